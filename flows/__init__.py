@@ -1,0 +1,1 @@
+"""Prefect flows: retries, schedules and artifacts around the steps in `tasks`."""

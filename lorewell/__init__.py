@@ -1,0 +1,1 @@
+"""Long-term memory for LLM products, run as a data pipeline."""

@@ -1,0 +1,1 @@
+"""Frozen models, errors and quality suites that every other layer shares."""

@@ -1,0 +1,141 @@
+"""The interaction event that products publish."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, JsonValue, model_validator
+
+from lorewell.schemas.base import Frozen, digest
+
+DEFAULT_TENANT = "default"
+MAX_EVENT_CHARS = 2_000_000
+MAX_NESTING = 32
+MAX_NAME_CHARS = 512
+
+
+def _not_blank(name: str) -> str:
+    if not name.strip():
+        raise ValueError("must not be blank")
+    return name
+
+
+def _aware(moment: datetime) -> datetime:
+    # The bounds leave date arithmetic room on both sides.
+    if not 1900 <= moment.year < 3000:
+        raise ValueError("must lie in the years 1900 to 2999")
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS), AfterValidator(_not_blank)]
+Role = Literal["user", "assistant", "system", "developer", "tool"]
+
+
+class Scope(Frozen):
+    """Whose memory it is. Nothing is ever read, merged or replaced across scopes."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    tenant: Name = DEFAULT_TENANT
+    user_id: Name
+
+    @property
+    def key(self) -> str:
+        """An opaque name for the scope, fit for file names, logs and reports."""
+        return digest(self.tenant, self.user_id, length=32)
+
+
+class Part(Frozen):
+    """An OpenAI-style content part. Only its text is kept."""
+
+    type: str = "text"
+    text: str | None = None
+
+
+class Attachment(Frozen):
+    """A picture, recording or file. It is remembered through its caption or transcript."""
+
+    type: str = "file"
+    name: str | None = None
+    url: str | None = None
+    """A link. Inline `data:` content is dropped."""
+    caption: str | None = None
+    transcript: str | None = None
+
+
+class Signals(Frozen):
+    """How a turn sounded, where the product knows."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    tone: str | None = None
+    """A word such as "calm", "angry" or "excited"."""
+    speed: float | None = Field(default=None, gt=0)
+    """Relative to the speaker's usual pace, which is 1."""
+    volume: float | None = Field(default=None, gt=0)
+    """Relative to the speaker's usual loudness, which is 1."""
+
+
+class Event(Frozen):
+    """One thing that happened between a user and a product."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    schema_version: Literal[1] = 1
+    kind: Literal["message", "outcome", "feedback"] = "message"
+    event_id: Name | None = None
+    """Unique within a user. If missing, derived from the event and its place in its source."""
+    tenant: Name = DEFAULT_TENANT
+    user_id: Name
+    agent_id: Name | None = None
+    session_id: Name | None = None
+    """If missing, 30 idle minutes end a session."""
+    space: Name | None = None
+    role: Role = "user"
+    speaker: Name | None = None
+    """Who "I" is, where one history has several people."""
+    content: str | tuple[Part, ...] | None = None
+    """Required of a user's message, unless it has attachments."""
+    occurred_at: Annotated[datetime, AfterValidator(_aware)] | None = None
+    """A time with no offset is read as UTC. If missing, the time of first receipt."""
+    attachments: tuple[Attachment, ...] = ()
+    signals: Signals | None = None
+    metadata: dict[str, JsonValue] = Field(default_factory=dict)
+    reply_to: Name | None = None
+    recall_id: Name | None = None
+    """The recall behind an assistant's turn."""
+    target: Name | None = None
+    """For feedback: the id of a recall or of an assistant's event."""
+    signal: Literal["like", "dislike", "correction", "copy", "interrupt", "regenerate"] | None = (
+        None
+    )
+    memory_ids: tuple[Name, ...] = ()
+    """For feedback: the recalled items that are meant."""
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.kind == "feedback":
+            if not (self.target and self.signal):
+                raise ValueError("feedback needs a target and a signal")
+        elif self.role == "user" and self.content is None and not self.attachments:
+            raise ValueError("content is required")
+        return self
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(tenant=self.tenant, user_id=self.user_id)
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, tuple):
+            return "\n".join(part.text for part in self.content if part.text)
+        return self.content or ""
+
+
+class LoggedEvent(Event):
+    """An event as the log keeps it: masked, with its content as text, an id and a time."""
+
+    event_id: Name
+    content: str
+    occurred_at: datetime
+    fingerprint: str
+    """Of what was sent, to tell a replay from another event under the same id."""

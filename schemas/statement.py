@@ -1,0 +1,72 @@
+"""What an extractor reads and what it returns."""
+
+from datetime import date
+from typing import Literal
+
+from pydantic import AwareDatetime, Field
+
+from lorewell.schemas.base import Frozen
+
+Category = Literal[
+    "identity",
+    "relation",
+    "health",
+    "instruction",
+    "preference",
+    "possession",
+    "habit",
+    "plan",
+    "experience",
+    "other",
+]
+
+
+class Turn(Frozen):
+    """A person's own words, with secrets masked and echoes of recalled memory removed."""
+
+    event_id: str
+    text: str
+    said_at: AwareDatetime
+    """In the speaker's own offset, which decides what "tomorrow" means."""
+    subject: str
+    """Who "I" is, as the subject of facts: the event's speaker, or else the user id."""
+    name: str
+    """Who "I" is, in the text of facts: the event's speaker, or else "User"."""
+
+
+class Statement(Frozen):
+    """One thing that a turn asserts.
+
+    Two statements say the same when subject, predicate, object and `negated` agree, letter case,
+    articles and inflection aside. They conflict when only `negated` differs, or when the predicate
+    is `exclusive` and the objects differ.
+    """
+
+    subject: str
+    """The turn's subject, or someone else: "Ana's brother", "Marta"."""
+    predicate: str
+    """In snake case and in its positive form: a dislike is `likes` with `negated`."""
+    object: str
+    text: str
+    """A sentence that stands alone, with calendar dates in place of relative ones."""
+    category: Category
+    quote: str
+    """The words of the turn that say so, verbatim."""
+    confidence: float = Field(default=0.8, ge=0, le=1)
+    negated: bool = False
+    exclusive: bool = False
+    """The subject has one object of this predicate at a time: `lives_in`, `favourite_colour`."""
+    ended: bool = False
+    """It held once and holds no more: "I used to smoke", "I sold my van"."""
+    marks_change: bool = False
+    """It announces an update ("moved", "now", "any more"), which settles a tie in time."""
+    denies_past: bool = False
+    """A negation that covers earlier times too ("I have never..."), so being later is no proof."""
+    valid_from: AwareDatetime | None = None
+    """When it began to hold, if the turn says so: "since 2019", "moved last week"."""
+    valid_to: AwareDatetime | None = None
+    """When a passing state stops holding: "until Friday" ends as Saturday begins."""
+    happens_on: date | None = None
+    """The day of an appointment, a plan or an experience; the last day, if it names a period."""
+    replaces: tuple[str, ...] = ()
+    """The keys of earlier facts that this one outdates, where no shared predicate shows it."""
