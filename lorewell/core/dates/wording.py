@@ -1,0 +1,44 @@
+"""Fitting a calendar date into the place that a relative one had in its sentence."""
+
+from lorewell.core.dates.context import Phrase, word_set
+from lorewell.core.dates.periods import Period
+
+_PREPOSITIONS = word_set(
+    """until till til untill by since from before after for of to through thru during than about
+    around between within throughout all"""
+)
+# These are as often the tail of a verb: "I moved in yesterday".
+_PARTICLES = word_set("in on over")
+_VERBS = word_set("is was isn't wasn't will would has had marks works sounds looks feels felt went")
+_AFTER_IS = word_set("a an the my our been going gonna not so just")
+_CLAUSE_OPENERS = word_set(", : - and but so because that think hope if") | {""}
+
+
+def reword(phrase: Phrase, period: Period) -> tuple[str, int]:
+    """The words that take the phrase's place, and the offset at which the text goes on."""
+    end = phrase.match.end()
+    possessive = phrase.match.string.startswith("'s", end)
+    if possessive and _AFTER_IS.isdisjoint(phrase.after[2:3]) and phrase.after[2:]:
+        words, end = f"the {period.label}", end + 2
+    elif possessive or _has_its_preposition(phrase, period) or _is_subject(phrase):
+        words = period.noun
+    elif phrase["stage"]:
+        words = f"in {phrase['stage']}{period.noun}"
+    else:
+        words = f"{period.preposition} {period.noun}".lstrip()
+    if not phrase.before and phrase.capitalised():
+        words = words[0].upper() + words[1:]
+    return words, end
+
+
+def _has_its_preposition(phrase: Phrase, period: Period) -> bool:
+    if phrase.previous in _PARTICLES:
+        named = not phrase["which"] and (phrase["month"] or phrase["weekday"])
+        return bool(named or phrase.previous == period.preposition or phrase.match[0][:3] == "the")
+    if phrase.previous in ("early", "late") and not phrase["which"]:
+        return bool(phrase["month"])
+    return phrase.previous in _PREPOSITIONS and not phrase["stage"]
+
+
+def _is_subject(phrase: Phrase) -> bool:
+    return phrase.previous in _CLAUSE_OPENERS and phrase.following in _VERBS
