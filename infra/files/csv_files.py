@@ -1,0 +1,151 @@
+"""Records from CSV and TSV files."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from lorewell.infra.files.fields import check_columns, field_for
+from lorewell.infra.files.records import MAX_RECORD_CHARS, BrokenRowError, Line, Record, read_lines
+from lorewell.infra.files.values import content_of_cell
+from lorewell.schemas.errors import InvalidInputError
+
+HEADER_WITHIN_LINES = 50
+
+_SEPARATORS = ",;\t|"
+_MAX_HEADER_CHARS = 100_000
+_NO_VALUE = {"NULL", "null", "\\N", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None"}
+_ROUNDED_NUMBER = re.compile(r"[0-9][.,][0-9]+E\+[0-9]{2}")
+
+
+@dataclass(frozen=True, slots=True)
+class _Header:
+    line: int
+    separator: str
+    names: list[str]
+
+    @property
+    def known(self) -> int:
+        return len({field_for(name) for name in self.names} - {None})
+
+
+def read_csv(path: Path) -> Iterator[Record]:
+    # The limit is the process's, and its default of 128 KiB is less than people paste.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARS))
+    lines = read_lines(path)
+    opening: list[Line] = []
+    for line in islice(lines, HEADER_WITHIN_LINES):
+        opening.append(line)
+        if header := _as_header(line, opening[0]):
+            break
+    else:
+        if not any(line.text.strip(_SEPARATORS + " \n") for line in chain(opening, lines)):
+            return
+        raise InvalidInputError(
+            f"{path.name} has no header in its first {HEADER_WITHIN_LINES} lines. Add a line that"
+            " names the columns, user_id and content among them, with commas, semicolons, tabs or"
+            " bars in between."
+        )
+    check_columns(path.name, header.names)
+    for line in opening[:-1]:
+        # A title is narrower than the table. What is as wide may be a row that was sorted upwards.
+        if sum(map(bool, _cells(line, header.separator))) >= max(3, header.known):
+            yield Record(f"line {line.number}", line.text, problem="stands above the header")
+    for used, cells in _split(lines, header.separator):
+        if record := _record(used, cells, header):
+            yield record
+
+
+def _as_header(line: Line, first: Line) -> _Header | None:
+    declared = re.match(r'(?i)"?sep=(.)', first.text)
+    separators = declared[1] if declared and declared[1] not in '"\n' else _SEPARATORS
+    readings = (_Header(line.number, sep, _cells(line, sep)) for sep in separators)
+    best = max(readings, key=lambda header: header.known)
+    return best if best.known >= 2 else None
+
+
+def _cells(line: Line, separator: str) -> list[str]:
+    """Of a line taken alone, without the empty ones at its end."""
+    text = line.text[:_MAX_HEADER_CHARS]
+    cells = [cell.strip() for cell in next(csv.reader([text], **_dialect(separator)), [])]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _dialect(separator: str) -> dict:  # type: ignore[type-arg]
+    return {"delimiter": separator, "skipinitialspace": separator != " "}
+
+
+def _split(lines: Iterator[Line], separator: str) -> Iterator[tuple[list[Line], list[str] | None]]:
+    """Each record's lines and its cells, or None where its quotation marks do not pair up.
+
+    A stray quotation mark swallows the lines after it, so those are read again.
+    """
+    again: deque[tuple[Line, int]] = deque()
+    taken: list[tuple[Line, int]] = []
+
+    def feed() -> Iterator[str]:
+        size = 0
+        while size <= MAX_RECORD_CHARS:
+            line, tries = again.popleft() if again else (next(lines, None), 0)
+            if line is None:
+                return
+            taken.append((line, tries + 1))
+            # Without a limit on tries, a stray mark on every line would cost quadratic time.
+            if line.oversized or (tries >= 3 and len(taken) > 1):
+                return
+            size += len(line.text)
+            yield line.text
+
+    while True:
+        taken.clear()
+        cells = None
+        with suppress(csv.Error):
+            cells = next(csv.reader(feed(), strict=True, **_dialect(separator)), None)
+        if not taken:
+            return
+        if cells is None:
+            again.extendleft(reversed(taken[1:]))
+            del taken[1:]
+        yield [line for line, _ in taken], cells
+
+
+def _record(used: list[Line], cells: list[str] | None, header: _Header) -> Record | None:
+    """None for an empty row, and for the header repeated where two files were joined."""
+    place, raw = f"line {used[0].number}", "".join(line.text for line in used)
+    if problem := next(filter(None, (line.problem for line in used)), None):
+        return Record(place, raw, problem=problem)
+    if cells is None and header.separator == "\t":  # Most TSV writers quote nothing.
+        cells = raw.removesuffix("\n").split("\t")
+    if cells is None:
+        return Record(place, raw, problem="has a quotation mark that is not closed or not doubled")
+    tidy = [cell.strip().lstrip("\ufeff") for cell in cells]
+    width = len(header.names)
+    if not any(tidy) or tidy[:width] == header.names:
+        return None
+    try:
+        if len(cells) < width or any(tidy[width:]):
+            raise BrokenRowError(
+                f"has {len(cells)} cells where the header has {width}; a cell that holds the"
+                " separator or a line break needs quotation marks around it"
+            )
+        names = (name or f"column_{n}" for n, name in enumerate(header.names, 1))
+        fields = [(name, _value(name, cell)) for name, cell in zip(names, cells, strict=False)]
+    except BrokenRowError as error:
+        return Record(place, raw, problem=str(error))
+    return Record(place, raw, fields)
+
+
+def _value(column: str, cell: str) -> object:
+    field, text = field_for(column), cell.strip()
+    if field == "content":
+        return content_of_cell(cell) if text else None
+    if field and field.endswith("_id") and _ROUNDED_NUMBER.fullmatch(text):
+        raise BrokenRowError(f"{field} was rounded by a spreadsheet; format the column as text")
+    # A user or a tenant may really be called "NA", and must not be merged with another.
+    return None if text in _NO_VALUE and field not in (None, "user_id", "tenant") else text

@@ -1,0 +1,106 @@
+"""Putting a record's values under the event's own field names, in the event's own forms."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from lorewell.infra.files.records import BrokenRowError
+from lorewell.infra.files.times import DateOrder, read_time
+from lorewell.infra.files.values import decode_json
+from lorewell.schemas.errors import InvalidInputError
+from lorewell.schemas.event import Event
+
+_FIELDS = {name.replace("_", ""): name for name in Event.model_fields}
+_KEYWORDS = {"role", "kind", "signal"}
+_STRUCTURED = {"metadata", "attachments", "signals", "memory_ids"}
+_IDS = {name for name in Event.model_fields if name.endswith("_id")} | {"reply_to", "target"}
+
+
+@lru_cache(maxsize=1024)
+def _field_for(name: str) -> str | None:
+    return _FIELDS.get(re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold()))
+
+
+def field_for(name: str) -> str | None:
+    """The field that a column or key means: "User ID" and "userId" are both user_id."""
+    return _field_for(name) if len(name) < 100 else None
+
+
+def check_columns(file_name: str, columns: Sequence[str]) -> None:
+    """Refuse a table in which every row would fail for the same reason."""
+    fields = [field for column in columns if (field := field_for(column))]
+    for field in fields:
+        if fields.count(field) > 1:
+            raise InvalidInputError(f"{file_name} has two columns for {field}. Remove one.")
+    for needed in (["user_id"], ["content", "attachments", "signal"]):
+        if set(needed).isdisjoint(fields):
+            raise InvalidInputError(
+                f"{file_name} has no {needed[0]} column. Add one, or rename the column that holds it."
+            )
+
+
+def event_fields(pairs: Iterable[tuple[str, object]], order: DateOrder | None) -> dict[str, object]:
+    """Missing values are left out, and what is no field of an event goes under metadata."""
+    event: dict[str, object] = {}
+    others: list[tuple[str, object]] = []
+    for name, value in pairs:
+        field = field_for(name)
+        if value is None or (field != "content" and isinstance(value, str) and not value.strip()):
+            continue
+        if field is None:
+            others.append((name.strip(), value))
+        elif field in event:
+            raise BrokenRowError(f"gives {field} twice")
+        else:
+            event[field] = _tidied(field, value, order)
+    # Copies, so that what is added here reaches neither the raw record nor another event.
+    event |= {field: dict(inner) for field, inner in event.items() if isinstance(inner, dict)}
+    for name, value in others:
+        _tuck_in(event, name, value)
+    return {field: value for field, value in event.items() if value is not None}
+
+
+def _tidied(field: str, value: object, order: DateOrder | None) -> object:
+    if field == "occurred_at":
+        return read_time(value, order).isoformat()
+    if field in _IDS and isinstance(value, int | float) and not isinstance(value, bool):
+        return _id_text(field, value)
+    if not isinstance(value, str):
+        return value
+    if field in _KEYWORDS:
+        return value.strip().lower()
+    if field == "schema_version" and re.fullmatch(r"\s*[0-9]{1,4}(\.0)?\s*", value):
+        return int(float(value))
+    if field == "memory_ids" and not value.lstrip().startswith("["):
+        return re.findall(r"[^\s,;|]+", value)
+    if field in _STRUCTURED:
+        try:
+            return decode_json(value)
+        except BrokenRowError as error:
+            raise BrokenRowError(f"{field} {error}") from None
+    return value
+
+
+def _id_text(field: str, number: float) -> str:
+    """A data frame turns a column of whole numbers into floats as soon as one is missing."""
+    if isinstance(number, int):
+        return str(number)
+    if abs(number) >= 2**53:
+        raise BrokenRowError(f"{field} was saved as a number too long to be exact; save it as text")
+    return str(int(number) if number.is_integer() else number)
+
+
+def _tuck_in(event: dict[str, object], name: str, value: object) -> None:
+    """Put an unknown value under metadata, or a flattened "signals.tone" back in its place."""
+    head, _, key = name.partition(".")
+    parent = field_for(head)
+    if not key or parent not in ("metadata", "signals"):
+        parent, key = "metadata", name
+    inner = event.get(parent) or {}
+    if not isinstance(inner, dict):
+        raise BrokenRowError(f"{parent} is not a JSON object")
+    while key in inner:
+        key = f"{key}_{len(inner) + 1}"
+    inner[key] = value
+    event[parent] = inner

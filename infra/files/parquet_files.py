@@ -1,0 +1,76 @@
+"""Records from Parquet files."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+from pydantic_core import to_jsonable_python
+
+from lorewell.infra.files.fields import check_columns, field_for
+from lorewell.infra.files.records import BrokenRowError, Record
+from lorewell.infra.files.values import content_of_cell
+from lorewell.schemas.errors import InvalidInputError
+
+BATCH_ROWS = 10_000
+
+
+def read_parquet(path: Path) -> Iterator[Record]:
+    with _scanned(path) as table:
+        check_columns(path.name, table.collect_schema().names())
+        # As text, a time outside Python's range spoils its own row and not the batch.
+        table = table.with_columns(pl.selectors.temporal().dt.to_string("iso:strict"))
+        for start in range(0, count_parquet(path), BATCH_ROWS):
+            batch = table.slice(start, BATCH_ROWS).collect()
+            for number, row in enumerate(batch.iter_rows(named=True), start + 1):
+                if any(value not in (None, "") for value in row.values()):
+                    yield _record(f"row {number}", row)
+
+
+def count_parquet(path: Path) -> int:
+    with _scanned(path) as table:
+        return int(table.select(pl.len()).collect().item())
+
+
+@contextmanager
+def _scanned(path: Path) -> Iterator[pl.LazyFrame]:
+    try:
+        yield pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        # The library's own message may quote a value.
+        raise InvalidInputError(
+            f"{path.name} is not a Parquet file, or is damaged or cut short. Export it again."
+        ) from None
+
+
+def _record(place: str, row: dict[str, object]) -> Record:
+    try:
+        plain = {name: _plain(value) for name, value in row.items()}
+    except BrokenRowError as error:
+        return Record(place, row, problem=str(error))
+    for name, value in plain.items():
+        if field_for(name) == "content" and isinstance(value, str):
+            plain[name] = content_of_cell(value)
+    return Record(place, row, list(plain.items()))
+
+
+def _plain(value: object) -> object:
+    """The value in JSON's types."""
+    match value:
+        case None | str() | int():
+            return value
+        case float():
+            return value if math.isfinite(value) else None if math.isnan(value) else str(value)
+        case dict():
+            # A struct column gives each row the keys of all rows, as nulls.
+            filled = {str(key): _plain(inner) for key, inner in value.items()}
+            return {key: inner for key, inner in filled.items() if inner is not None} or None
+        case list():
+            return [_plain(inner) for inner in value]
+        case bytes():
+            try:
+                return value.decode()
+            except UnicodeDecodeError:
+                raise BrokenRowError("has a binary value that is not UTF-8 text") from None
+    return to_jsonable_python(value)
