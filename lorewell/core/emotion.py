@@ -12,10 +12,12 @@ from lorewell.schemas.event import Signals
 
 # Code's "!", capitals and repeats are syntax. A fence left open runs to the end.
 _NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|https?://\S+", re.DOTALL)
-_SENTENCE = re.compile(r"([^.!?\n。！？]+)([.!?。！？]*)")
-_TOKEN = re.compile(r"[^\W\d_]+(?:'[a-z]+)?|[\u2600-\u27bf\U0001f300-\U0001faff]")
-_STRETCH = re.compile(r"([a-z])\1\1+")
-_STAMMER = re.compile(r"\b([a-z]{1,4})(?:-|, )\1\b")
+# Marks end a sentence only before a gap, which leaves out "!=", "!done" and "notes.txt".
+_SENTENCE_END = re.compile(r"((?<![.!?])[.!?]++(?![\w=(\[])|[。！？]+|\n)")
+_TOKEN = re.compile(r"[^\W\d_]+(?:'[a-z]+)?|[\u2600-\u27bf\U0001f300-\U0001faff]|:['-]?[()](?!\S)")
+_STRETCH = re.compile(r"([a-hj-vyz])\1\1+")  # Not "www" or Roman numerals.
+_STAMMER = re.compile(r"\b([a-z]{1,4}+)(?:-|, )\1\b")
+_CAPITALS = re.compile(r"[A-Z]{3,}")
 
 
 def _set(words: str) -> frozenset[str]:
@@ -25,8 +27,13 @@ def _set(words: str) -> frozenset[str]:
 _PERSONAL = _set("i i'm im i've i'd i'll me my myself we we're us our you're she he her him")
 _NEGATIONS = _set("not never don't dont didn't isn't wasn't aren't doesn't won't hardly")
 _INTENSIFIERS = _set("so really very totally absolutely completely extremely utterly such too")
+_COURTESY = _set(
+    "hi hello hey there bye thanks thank you please sure certainly absolutely of course ok okay "
+    "good great morning question welcome"
+)
 _CALM_TONES = _set("calm neutral flat normal relaxed bored polite even steady")
 
+_GREETED = 0.1
 _EXCLAIMED = 0.3
 _EXCLAIMED_TWICE = 0.5
 _SHOUTED = 0.4
@@ -34,6 +41,7 @@ _STRETCHED = 0.25
 _STAMMERED = 0.12
 _INTENSIFIED = 0.05
 _TONE = 0.6
+_MILD = 0.25
 
 
 class _Cue(NamedTuple):
@@ -42,9 +50,13 @@ class _Cue(NamedTuple):
     """1 for pleasant, -1 for unpleasant, 0 for either."""
 
 
+_NO_CUE = _Cue(0.0, 0)
+
+
 class _Lexicon(NamedTuple):
     cues: dict[str, _Cue]
-    phrase_starts: frozenset[str]
+    starts: frozenset[str]
+    """The first word of every cue."""
 
 
 class _Sentence(NamedTuple):
@@ -56,14 +68,19 @@ class _Sentence(NamedTuple):
 
 def emotion_entropy(text: str, signals: Signals | None = None) -> float:
     """From 0 for flat talk to 1 for strong emotion, or for joy and pain in one turn."""
-    prose = _NOT_PROSE.sub(" ", text)
-    read = [_read(body, marks) for body, marks in _SENTENCE.findall(prose)]
+    pieces = [*_SENTENCE_END.split(_NOT_PROSE.sub(" ", text)), ""]
+    read = [
+        _read(body, marks) for body, marks in zip(pieces[::2], pieces[1::2], strict=True) if body
+    ]
     return round(_any_of([_written(read), _voiced(signals) if signals else 0.0]), 4)
 
 
 def _any_of(strengths: Iterable[float]) -> float:
     """Independent evidence adds up, with diminishing returns, and never passes 1."""
-    return 1.0 - math.prod(1.0 - strength for strength in strengths)
+    calm = 1.0
+    for strength in strengths:
+        calm *= 1.0 - strength
+    return 1.0 - calm
 
 
 def _written(read: list[_Sentence]) -> float:
@@ -78,11 +95,12 @@ def _written(read: list[_Sentence]) -> float:
 
 
 def _swing(joy: float, pain: float) -> float:
-    """The entropy of the split between the two, in bits, scaled by the weaker."""
-    if not (joy and pain):
+    """The entropy of the split between the two, in bits, scaled by how far both pass mild."""
+    weaker = min(joy, pain)
+    if weaker <= _MILD:
         return 0.0
     shares = (joy / (joy + pain), pain / (joy + pain))
-    return min(joy, pain) * -sum(share * math.log2(share) for share in shares)
+    return (weaker - _MILD) / (1.0 - _MILD) * -sum(share * math.log2(share) for share in shares)
 
 
 def _read(body: str, marks: str) -> _Sentence:
@@ -91,20 +109,24 @@ def _read(body: str, marks: str) -> _Sentence:
     if not tokens:
         return _Sentence(0, 0.0, 0.0, 0.0)
     personal = not _PERSONAL.isdisjoint(tokens)
-    manner = [_exclaimed(fold(marks))]
-    if personal and len(tokens) > 2 and body.isupper():
+    exclaimed = _exclaimed(fold(marks), tokens)
+    manner = [exclaimed]
+    if _shouted(body, personal and len(tokens) > 2):
         manner.append(_SHOUTED)
     if _STRETCH.search(folded):
         manner.append(_STRETCHED)
         tokens = [_unstretched(token) for token in tokens]
-    if _STAMMER.search(folded):
+    if personal and _STAMMER.search(folded):
         manner.append(_STAMMERED)
     if personal and not _INTENSIFIERS.isdisjoint(tokens):
         manner.append(_INTENSIFIED)
     # "The build died" tells of a thing and "my dog died" of a feeling. A fragment ("So sad.")
     # leaves its speaker unsaid.
-    weight = 1.0 if personal or manner[0] or len(tokens) <= 4 else 0.5
-    cues = sorted(set(_cues(tokens)), reverse=True)[:3]
+    weight = 1.0 if personal or exclaimed or len(tokens) <= 4 else 0.5
+    # Only the strongest few count, or a long sentence would pile up weak cues.
+    cues = sorted(_cues(tokens), reverse=True)[:3]
+    if not cues:
+        return _Sentence(len(tokens), _any_of(manner), 0.0, 0.0)
     return _Sentence(
         length=len(tokens),
         arousal=_any_of([*manner, *(weight * cue.strength for cue in cues)]),
@@ -113,10 +135,20 @@ def _read(body: str, marks: str) -> _Sentence:
     )
 
 
-def _exclaimed(marks: str) -> float:
-    if "!" in marks:
-        return _EXCLAIMED_TWICE if "!!" in marks or "?" in marks else _EXCLAIMED
-    return _EXCLAIMED if "??" in marks else 0.0
+def _exclaimed(marks: str, tokens: list[str]) -> float:
+    if "!" not in marks:
+        return _EXCLAIMED if "??" in marks else 0.0
+    if "!!" in marks or "?" in marks:
+        return _EXCLAIMED_TWICE
+    return _GREETED if _COURTESY.issuperset(tokens) else _EXCLAIMED
+
+
+def _shouted(body: str, personal: bool) -> bool:
+    """Acronyms and SQL are in capitals too, so it takes a whole remark or a word of feeling."""
+    if personal and body.isupper():
+        return True
+    cues = _lexicon().cues
+    return any(cues.get(word.lower(), _NO_CUE).strength for word in _CAPITALS.findall(body))
 
 
 def _unstretched(token: str) -> str:
@@ -125,18 +157,16 @@ def _unstretched(token: str) -> str:
 
 
 def _cues(tokens: list[str]) -> Iterator[_Cue]:
-    cues, phrase_starts = _lexicon()
+    cues, starts = _lexicon()
     taken = 0
-    for at, token in enumerate(tokens):
+    for at in [at for at, token in enumerate(tokens) if token in starts]:
         if at < taken:
             continue
-        cue = cues.get(token)
-        if token in phrase_starts:
-            for end in range(at + 2, at + 5):
-                if phrase := cues.get("_".join(tokens[at:end])):
-                    cue, taken = phrase, end
-                    break
-        if cue is None:
+        for end in range(at + 4, at, -1):
+            if cue := cues.get("_".join(tokens[at:end])):
+                taken = end
+                break
+        else:
             continue
         before = tokens[max(at - 2, 0) : at]
         if not _NEGATIONS.isdisjoint(before):
@@ -170,11 +200,11 @@ def _lexicon() -> _Lexicon:
         # Ratings run to 4. Below 1.5 they mostly mark useful or awkward things, not feelings.
         if abs(valence) > 1.5:
             cues[word] = _Cue((abs(valence) - 1.5) * 0.15, 1 if valence > 0 else -1)
-    cue = _Cue(0.0, 0)
+    cue = _NO_CUE
     for line in files(__package__).joinpath("emotion_words.txt").read_text("utf-8").splitlines():
         if line.startswith("["):
             strength, side = line.strip("[]").split()
             cue = _Cue(float(strength), "-=+".index(side) - 1)
         elif not line.startswith("#"):
             cues.update(dict.fromkeys(line.split(), cue))
-    return _Lexicon(cues, frozenset(key.split("_")[0] for key in cues if "_" in key))
+    return _Lexicon(cues, frozenset(key.split("_")[0] for key in cues))
