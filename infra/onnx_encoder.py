@@ -16,7 +16,7 @@ _WORTH_THREADS = 8
 
 
 class OnnxEncoder:
-    def __init__(self, model: Path, tokenizer: Path) -> None:
+    def __init__(self, model: Path, tokenizer: Path, *, first_token: bool = False) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
 
@@ -29,8 +29,8 @@ class OnnxEncoder:
         draft = Tokenizer.from_file(tokenizer)
         draft.padding, draft.truncation = None, Truncation(MAX_TOKENS)
         self._tokenizer = draft.compile()
-        with model.open("rb") as weights:
-            self.identity = "onnx:" + hashlib.file_digest(weights, "sha256").hexdigest()[:16]
+        self._first_token = first_token
+        self.identity = f"onnx:{_fingerprint(model, tokenizer)}" + (":cls" if first_token else "")
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         # One text a pass: a quantised model scales a whole batch together, so a text's vector
@@ -47,15 +47,15 @@ class OnnxEncoder:
             "attention_mask": np.ones_like(ids),
             "token_type_ids": np.zeros_like(ids),
         }
-        tokens = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
-        mean: Vectors = tokens.mean(axis=0)
-        return mean / np.linalg.norm(mean)
+        output = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+        tokens = np.atleast_2d(output)  # Some exports pool for themselves.
+        pooled: Vectors = tokens[0] if self._first_token else tokens.mean(axis=0)
+        return pooled / np.linalg.norm(pooled)
 
 
-def default_encoder() -> OnnxEncoder:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import hf_hub_download
-
-    repo = "Xenova/all-MiniLM-L6-v2"
-    files = ("onnx/model_quantized.onnx", "tokenizer.json")
-    return OnnxEncoder(*(Path(hf_hub_download(repo, name)) for name in files))
+def _fingerprint(*files: Path) -> str:
+    whole = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            whole.update(hashlib.file_digest(file, "sha256").digest())
+    return whole.hexdigest()[:16]

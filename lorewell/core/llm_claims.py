@@ -1,0 +1,170 @@
+"""Turning a model's claim into a statement, if its turn bears it out."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from typing import TypedDict
+
+import regex
+
+from lorewell.core.dates import find_dates, with_calendar_dates
+from lorewell.core.llm_evidence import RELATIVES, Evidence, sounds_negative
+from lorewell.core.llm_grounding import Source, content, is_english, numbers
+from lorewell.core.llm_predicates import Predicate, canonical, describe
+from lorewell.core.llm_prompt import Claim
+from lorewell.core.text import fold, terms, words
+from lorewell.schemas.statement import Statement, Turn
+
+_GROUNDED = 0.75
+_LONGEST_STAND_IN = 300
+# What rewording into the third person brings in, without saying anything new.
+_GLUE = frozenset(
+    terms(
+        "user assistant not no longer doesn't isn't can't cannot currently recently now own named"
+        " called name use used want plan going intend prefer ask work year old age get got take"
+        " follow diet answer reply response himself herself themselves"
+    )
+)
+_SELF = {"i", "me", "myself", "we", "user", "the user", "speaker", "the speaker", "ich", "我", "私"}
+_NOBODY = {"he", "she", "it", "they", "you", "this", "that", "assistant", "someone"}
+_THE_USER = regex.compile(r"(?i)^(?:the )?(?:user|speaker)\b")
+_MINE = regex.compile(r"(?i)(?:my|our) ")
+_OWNED = regex.compile(r"(?i)(?:my|our|(?P<owner>.+?)['’]s) (?P<whom>.+)")
+_RELATIVE = regex.compile(rf"(?i)\b(?:{RELATIVES})\b")
+_SINCE = regex.compile(r"(?i)\b(?:since|from|starting|as of)\W+(?:(?:on|in|the week of) )?$")
+_UNTIL = regex.compile(r"(?i)\b(?:until|till|til|through)\W+(?:(?:on|in|the week of) )?$")
+
+
+class _Timing(TypedDict, total=False):
+    valid_from: datetime
+    valid_to: datetime
+    happens_on: date
+
+
+def check(claim: Claim, turn: Turn) -> Statement | None:
+    name, denied = canonical(claim.predicate)
+    evidence = Evidence.find(claim.quote, claim.object or claim.text, turn.text)
+    if not (name and evidence):
+        return None
+    claim = claim.model_copy(update={"predicate": name, "negated": claim.negated or denied})
+    said = (turn.text, with_calendar_dates(turn.text, turn.said_at), turn.name)
+    return _Case(claim, turn, evidence, describe(name), said, is_english(turn.text)).verdict()
+
+
+@dataclass(frozen=True, slots=True)
+class _Case:
+    claim: Claim
+    turn: Turn
+    evidence: Evidence
+    predicate: Predicate
+    said: tuple[str, ...]
+    """All that the claim may draw on."""
+    english: bool
+
+    def verdict(self) -> Statement | None:
+        claim, said_at = self.claim, self.turn.said_at
+        subject, text = self._subject(), self._text()
+        if not (
+            subject
+            and text
+            and self._is_asserted(of_speaker=subject == self.turn.subject)
+            and self._object_is_grounded()
+            and self._means_the_same()
+        ):
+            return None
+        text = with_calendar_dates(text, said_at)
+        return Statement(
+            subject=subject,
+            predicate=claim.predicate,
+            object=with_calendar_dates(claim.object, said_at),
+            text=text,
+            category=self.predicate.category or claim.category,
+            quote=self.evidence.quote,
+            negated=claim.negated,
+            exclusive=self.predicate.exclusive,
+            ended=claim.ended,
+            marks_change=self.evidence.marks_change,
+            denies_past=claim.negated and self.evidence.denies_past,
+            **self._timing(text),
+        )
+
+    def _is_speaker(self, who: str) -> bool:
+        return fold(who) in _SELF | {fold(self.turn.name), fold(self.turn.subject)}
+
+    def _subject(self) -> str | None:
+        given, source = self.claim.subject, Source(*self.said)
+        if self._is_speaker(given):
+            return self.turn.subject
+        if (owned := _OWNED.fullmatch(given)) and self._is_speaker(owned["owner"] or "I"):
+            whom = owned["whom"]
+            return f"{self.turn.subject}'s {whom}" if source.supports(whom, 1) else None
+        is_named = fold(given) not in _NOBODY and content(given) and source.supports(given, 1)
+        return given if is_named else None
+
+    def _is_asserted(self, *, of_speaker: bool) -> bool:
+        claim, evidence = self.claim, self.evidence
+        if claim.predicate == "instruction":  # "Could you always...?", "If I ask for code, ..."
+            return not evidence.is_quoted
+        if evidence.is_question or evidence.is_supposed:
+            return False
+        if not of_speaker:
+            return True
+        # "My sister is a vet" does say that the speaker has a sister.
+        is_kinship = claim.predicate == "partner" or (
+            claim.predicate == "has" and _RELATIVE.search(claim.object)
+        )
+        return not evidence.is_quoted and bool(is_kinship or not evidence.is_about_someone_else)
+
+    def _object_is_grounded(self) -> bool:
+        thing, source = self.claim.object, Source(*self.said)
+        if not thing:  # "I smoke"
+            return not self.predicate.is_shared and source.supports(self.claim.predicate, 1)
+        if not (content(thing) or numbers(thing)):  # "IT" and "US" are things; "it" is not.
+            return thing.isupper() and thing in regex.findall(r"\w{2,}", self.turn.text)
+        return source.supports(thing, _GROUNDED)
+
+    def _means_the_same(self) -> bool:
+        """A real object can still be put under the wrong predicate, or the wrong way round."""
+        claim, evidence, cues = self.claim, self.evidence, self.predicate.cues
+        if not self.english or claim.predicate == "instruction":
+            return True
+        if cues and cues.isdisjoint(terms(self.turn.text)):
+            return False
+        if evidence.denies(claim.object):
+            return (claim.negated or claim.ended) and sounds_negative(claim.text)
+        return not claim.negated or sounds_negative(evidence.sentence)
+
+    def _text(self) -> str | None:
+        name, subject = self.turn.name, self.claim.subject
+        text = _THE_USER.sub(lambda _: name, self.claim.text)
+        source = Source(*self.said, allowed=_GLUE | self.predicate.cues if self.english else ())
+        if not (source.supports(text, _GROUNDED) and Source(text).share(self.claim.object) >= 0.5):
+            # Beyond English, a translation or an inflection cannot be told from an invention.
+            # The speaker's own words are safe, and keep the language.
+            if self.english or len(self.evidence.quote) > _LONGEST_STAND_IN:
+                return None
+            text = self.evidence.quote
+        if len(words(text)) > 2 * len(words(self.turn.text)) + 10:  # Grounded words, repeated.
+            return None
+        names_another = not (self._is_speaker(subject) or _MINE.match(subject)) and subject in text
+        return text if names_another or fold(name) in fold(text) else f"{name}: {text}"
+
+    def _timing(self, text: str) -> _Timing:
+        said_at, timing = self.turn.said_at, _Timing()
+        # A model may leave the date out of its sentence, but the clause still has it.
+        dated = text if find_dates(text, said_at) else self.evidence.clause
+        for mention in find_dates(dated, said_at):
+            lead = dated[: mention.start]
+            begins = datetime.combine(mention.first, time(), said_at.tzinfo)
+            if _UNTIL.search(lead):
+                timing["valid_to"] = begins + (mention.last - mention.first) + timedelta(days=1)
+            elif _SINCE.search(lead):
+                timing["valid_from"] = begins
+            elif self.predicate.category in {None, "plan"}:
+                timing["happens_on"] = mention.last
+            # "I moved today" holds from the turn on; from midnight it would lose to this morning.
+            elif self._announces_start() and not mention.first <= said_at.date() <= mention.last:
+                timing["valid_from"] = begins
+        return timing
+
+    def _announces_start(self) -> bool:
+        return self.evidence.marks_change and not self.claim.ended

@@ -1,0 +1,80 @@
+"""Whether a model's words come from the text that it was shown."""
+
+from collections.abc import Iterable
+
+import regex
+
+from lorewell.core.text import fold, sentences, stem, terms, words
+
+_ENGLISH = frozenset(
+    """about and any are at been but can can't does don't for from got had has have he here his how
+    i'd i'll i'm i've im is it it's just likes my not of our please she that the their they this to
+    what with you your""".split()  # noqa: SIM905
+)
+_PRONOUN_I = regex.compile(r"\bI\b|^i\b")
+_NUMBER = regex.compile(r"\d+(?:[.,]\d+)*")
+_NUMBER_WORDS = {
+    word: str(value)
+    for value, word in enumerate(
+        "two three four five six seven eight nine ten eleven twelve".split(),  # noqa: SIM905
+        start=2,
+    )
+}
+_CAPITALISED = regex.compile(r"(?<![\p{L}\p{N}'’])\p{Lu}[\p{L}\p{M}]+")
+_POSSESSIVE = regex.compile(r"'s$")
+_SHORTEST_ROOT = 4
+_LONGEST_ENDING = 2
+
+
+def is_english(text: str) -> bool:
+    found = words(text)
+    common = sum(word in _ENGLISH for word in found) + len(_PRONOUN_I.findall(text))
+    foreign = sum(len(word) for word in found if not word.isascii())
+    return 6 * common >= len(found) > 0 and 2 * foreign < len(text)
+
+
+def numbers(text: str) -> set[str]:
+    digits = {found.replace(",", "").lstrip("0") or "0" for found in _NUMBER.findall(fold(text))}
+    return digits | {_NUMBER_WORDS[word] for word in words(text) if word in _NUMBER_WORDS}
+
+
+def names(text: str) -> list[str]:
+    """Capitalised words, but for the first of a sentence, whose capital tells nothing."""
+    return [found[0] for each in sentences(text) for found in _CAPITALISED.finditer(each, 1)]
+
+
+def content(text: str) -> set[str]:
+    """The stems that carry meaning. Numbers are held to a stricter test of their own."""
+    spoken = (_POSSESSIVE.sub("", word) for word in words(text) if word not in _NUMBER_WORDS)
+    return set(terms(_NUMBER.sub(" ", " ".join(spoken))))
+
+
+class Source:
+    """The words that a model may use."""
+
+    def __init__(self, *texts: str, allowed: Iterable[str] = ()) -> None:
+        text = "\n".join(texts)
+        self._stems = content(text) | {stem(word) for word in words(text)} | set(allowed)
+        self._roots = {root for each in self._stems for root in _roots(each)}
+        self._numbers = numbers(text)
+
+    def knows(self, term: str) -> bool:
+        return term in self._stems or not self._roots.isdisjoint(_roots(term))
+
+    def share(self, text: str) -> float:
+        """How much of a text's content is found here, from 0 to 1."""
+        found = content(text)
+        return sum(map(self.knows, found)) / len(found) if found else 1.0
+
+    def has_names_and_numbers(self, text: str) -> bool:
+        named = content(" ".join(names(text)))
+        return numbers(text) <= self._numbers and named <= self._stems
+
+    def supports(self, text: str, at_least: float) -> bool:
+        return self.share(text) >= at_least and self.has_names_and_numbers(text)
+
+
+def _roots(term: str) -> set[str]:
+    """Joins forms that the English stemmer leaves apart: allergic and allergy, wohne and wohnt."""
+    shortest = max(_SHORTEST_ROOT, len(term) - _LONGEST_ENDING)
+    return {term[:length] for length in range(shortest, len(term) + 1)}

@@ -1,0 +1,100 @@
+"""Facts from turns, read by an LLM and checked against what was said."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pydantic import ValidationError
+
+from lorewell.core.llm_batches import batches
+from lorewell.core.llm_claims import check
+from lorewell.core.llm_prompt import INSTRUCTIONS, MAX_KNOWN, SCHEMA, Claim, render
+from lorewell.core.llm_replacing import replaced
+from lorewell.infra.llm import ChatModel
+from lorewell.infra.meter import Meter, estimate_tokens
+from lorewell.schemas.errors import LLMReplyError
+from lorewell.schemas.statement import Statement, Turn
+
+__all__ = ["Reading", "batches", "read_facts"]
+
+Known = Sequence[tuple[str, str]]
+
+_MOST_REPLY_TOKENS = 4_096
+
+
+@dataclass(slots=True)
+class Reading:
+    """Each event that was given is in `statements` or in `failed`, never in both."""
+
+    statements: dict[str, list[Statement]] = field(default_factory=dict)
+    rejected: int = 0
+    """Facts that were malformed, or that their turn does not bear out."""
+    failed: dict[str, str] = field(default_factory=dict)
+    """Why the model gave no usable reply for an event, in words that hold none of its text."""
+
+
+def read_facts(llm: ChatModel, turns: Sequence[Turn], known: Known, *, meter: Meter) -> Reading:
+    """Read one user's turns, beside (key, text) pairs of their facts that may now be outdated.
+
+    A batch takes one question, or at most two for each of its turns if replies fail.
+    LLMUnavailableError and TokenCapError pass through, so give one batch at a time to lose no work.
+    """
+    reader = _Reader(llm, known[:MAX_KNOWN], meter)
+    reader.reading.statements = {turn.event_id: [] for turn in turns}
+    for batch in batches(turns):
+        reader.read(batch)
+    for event_id in reader.reading.failed:
+        del reader.reading.statements[event_id]
+    return reader.reading
+
+
+@dataclass(slots=True)
+class _Reader:
+    llm: ChatModel
+    known: Known
+    meter: Meter
+    reading: Reading = field(default_factory=Reading)
+
+    def read(self, batch: list[Turn], *, again: bool = False) -> None:
+        prompt = render(batch, [text for _, text in self.known])
+        try:
+            reply = self.llm.ask(
+                INSTRUCTIONS, prompt, SCHEMA, meter=self.meter, max_tokens=_room(batch, again)
+            )
+        except LLMReplyError as error:
+            if again and len(batch) == 1:
+                self.reading.failed[batch[0].event_id] = str(error)
+                return
+        else:
+            for item in reply["facts"]:
+                self.reading.rejected += not self._keep(item, batch)
+            return
+        middle = len(batch) // 2
+        for half in filter(None, (batch[:middle], batch[middle:])):
+            self.read(half, again=True)
+
+    def _keep(self, item: object, batch: list[Turn]) -> bool:
+        try:
+            claim = Claim.model_validate(item)
+        except ValidationError:
+            return False
+        ordered = [self.known[at] for at in claim.replaces if at < len(self.known)]
+        # The quote decides which turn is meant, for models miscount. The id only settles a tie.
+        borne_out = {at: found for at, turn in enumerate(batch) if (found := check(claim, turn))}
+        if claim.turn in borne_out:
+            borne_out = {claim.turn: borne_out[claim.turn]}
+        for at, statement in borne_out.items():
+            kept = self.reading.statements[batch[at].event_id]
+            if _sense(statement) not in map(_sense, kept):
+                keys = replaced(statement, batch[at], ordered)
+                kept.append(statement.model_copy(update={"replaces": keys}))
+        return bool(borne_out)
+
+
+def _sense(statement: Statement) -> tuple[object, ...]:
+    return statement.subject, statement.predicate, statement.object.casefold(), statement.negated
+
+
+def _room(batch: list[Turn], again: bool) -> int:
+    """Tokens for the reply. A second try gets more, in case the first was cut off."""
+    tokens = 300 + sum(100 + 3 * estimate_tokens(turn.text) for turn in batch)
+    return min(2 * tokens + 1_000 if again else tokens, _MOST_REPLY_TOKENS)

@@ -1,0 +1,26 @@
+"""An abstractive summary, written by an LLM and checked against its sources."""
+
+from collections.abc import Sequence
+
+from lorewell.core.llm_gist import SCHEMA, Purpose, excerpt, fault, instructions, render
+from lorewell.core.secrets import mask
+from lorewell.core.text import clean
+from lorewell.infra.llm import ChatModel
+from lorewell.infra.meter import Meter
+from lorewell.schemas.errors import LLMReplyError
+
+_REPLY_TOKENS = 1_000
+
+
+def write_gist(llm: ChatModel, purpose: Purpose, lines: Sequence[str], *, meter: Meter) -> str:
+    """One question. Raises LLMReplyError for a summary that the lines do not bear out."""
+    shown = excerpt(lines)
+    if not shown:
+        return ""
+    reply = llm.ask(
+        instructions(purpose), render(shown), SCHEMA, meter=meter, max_tokens=_REPLY_TOKENS
+    )
+    gist = mask(" ".join(clean(reply["summary"]).split()))
+    if why := fault(gist, shown):
+        raise LLMReplyError(f"The LLM's summary {why}.")
+    return gist
