@@ -1,0 +1,165 @@
+"""Facts told of a thing of one's own: "my locker is number 41", "my exam is on Friday"."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from lorewell.core.extraction import phrases
+from lorewell.core.extraction.finding import Finding
+from lorewell.core.extraction.mentions import named_relative
+from lorewell.core.extraction.people import (
+    OWN,
+    Cast,
+    Person,
+    is_personal_name,
+    proper,
+    role_and_name,
+)
+from lorewell.core.extraction.predication import Predication
+from lorewell.core.extraction.tokens import Phrase, mentions, spell
+from lorewell.core.extraction.wording import sentence, third_person
+from lorewell.schemas.statement import Category
+
+_SAME_AS = {
+    "job": "works_as",
+    "occupation": "works_as",
+    "profession": "works_as",
+    "job_title": "works_as",
+    "employer": "works_at",
+    "hometown": "comes_from",
+    "home_town": "comes_from",
+    "first_name": "name",
+    "full_name": "name",
+    "date_of_birth": "birthday",
+    "birth_date": "birthday",
+}
+_LINKING = frozenset({"be", "start", "begin", "end", "leave", "expire", "move", "get", "fall"})
+
+
+def attributes(said: Predication, cast: Cast) -> Iterator[Finding]:
+    owned, value = said.clause.subject, said.core[1:]
+    is_copula = said.verb.lemma == "be"
+    if is_copula and value and value[0].word in OWN and not (owned and owned[0].word in OWN):
+        owned, value = phrases.noun_phrase(value), owned  # "Sushi is my favourite food"
+    if len(owned) < 2 or owned[0].word not in OWN or said.verb.lemma not in _LINKING:
+        return
+    if is_copula and said.tense == "present" and role_and_name(owned)[0]:
+        yield from _relative(said, owned, value, cast)
+        return
+    owner, thing = _owner(owned, cast)
+    if not thing or mentions(thing, "credential"):
+        return
+    text = sentence(f"{owner.name}'s", third_person(_as_said(said, thing, value)))
+    if phrases.is_a(thing, "occasion", "term") and any(t.tag == "TIME" for t in said.clause.tokens):
+        yield from _occasion(said, owner, thing, text)
+    elif is_copula and value and said.tense == "present":
+        yield from _value(said, owner, thing, value, text)
+
+
+def _owner(owned: Phrase, cast: Cast) -> tuple[Person, Phrase]:
+    """ "My sister's birthday" is the sister's."""
+    for at, token in enumerate(owned):
+        if token.tag == "POS" and (relative := cast.relative(owned[:at])):
+            return relative, owned[at + 1 :]
+    return cast.speaker, owned[1:]
+
+
+def _as_said(said: Predication, thing: Phrase, value: Phrase) -> Phrase:
+    verbs = tuple(replace(t, text="is") if t.word == "'s" else t for t in said.clause.verbs)
+    if value and value[0] in said.clause.subject:
+        times = (t for t in said.clause.tokens if t.tag == "TIME")
+        denial = (t for t in said.clause.rest if t.is_a("negation"))
+        return (*thing, *verbs, *denial, *(value if value[0].tag != "PRP" else times))
+    return (*thing, *verbs, *(t for t in said.clause.rest if t.word != "now"))
+
+
+def _key(thing: Phrase) -> str:
+    words = ("favourite" if t.is_a("favourite") else t.word for t in thing if t.text[0].isalnum())
+    kept = [
+        word for word in words if word not in {"the", "my", "our", "new", "current", "all-time"}
+    ]
+    key = "_".join(kept).replace("-", "_").replace(" ", "_").replace("color", "colour")
+    return _SAME_AS.get(key, key)
+
+
+def _relative(said: Predication, owned: Phrase, value: Phrase, cast: Cast) -> Iterator[Finding]:
+    """ "Marta is my sister", "my dog is called Rex"."""
+    role, known = role_and_name(owned)
+    name = phrases.noun_phrase(
+        value[1:] if value and value[0].word in {"called", "named"} else value
+    )
+    if name and not known and not said.negated and all(map(is_personal_name, name)):
+        yield named_relative(cast, role, name)
+
+
+def _occasion(said: Predication, owner: Person, thing: Phrase, text: str) -> Iterator[Finding]:
+    time = next(token for token in said.clause.tokens if token.tag == "TIME")
+    if said.negated or time.is_a("duration"):
+        return
+    if _key(thing) in {"birthday", "anniversary", "wedding_anniversary"}:
+        day = (
+            f"{time.date.last:%B} {time.date.last.day}"
+            if time.date and time.date.first == time.date.last
+            else time.text
+        )
+        text = sentence(f"{owner.name}'s", spell(thing), "is", "in" if day.isalpha() else "on", day)
+        if not time.date or time.date.first == time.date.last or day.isalpha():
+            yield Finding(owner, _key(thing), day, "identity", exclusive=True, text=text)
+        return
+    moved = said.says("change", "rescheduled")
+    yield Finding(
+        owner,
+        f"{_key(thing)}_on",
+        time.date.label if time.date else time.text,
+        "experience" if said.tense == "past" and not moved else "plan",
+        # One may have two exams, but a deadline, or an exam that was moved, has one date.
+        exclusive=moved or phrases.is_a(thing, "attribute"),
+        happens=True,
+        changes=moved,
+        text=text,
+    )
+
+
+def _value(
+    said: Predication, owner: Person, thing: Phrase, value: Phrase, text: str
+) -> Iterator[Finding]:
+    if value[0].word == "number" and len(value) > 1:
+        thing, value = (*thing, value[0]), value[1:]
+    liked = phrases.is_a(thing, "hobby") or (len(thing) == 1 and thing[0].is_a("favourite"))
+    listed = [i for i in phrases.items(value, whole=True) if phrases.is_definite_enough(i.words)]
+    if liked or (mentions(thing, "favourite") and not phrases.is_a(thing, "vague")):
+        for item in listed:
+            alone = not liked and len(listed) == 1 and phrases.head(thing).tag != "NNS"
+            others = phrases.around(item, listed, value)
+            told = tuple(t for t in _as_said(said, thing, value) if t not in others)
+            yield Finding(
+                owner,
+                _key(thing) if alone else "likes",
+                phrases.as_object(item.words),
+                "preference",
+                negated=said.negated,
+                exclusive=alone,
+                text=sentence(f"{owner.name}'s", third_person(told)),
+            )
+    elif category := _category(thing, value):
+        whole = phrases.whole_phrase(value) if value[0].tag != "TO" else value
+        if whole and not any(token.text == "[secret]" for token in value):
+            stated = proper(whole) if _key(thing).endswith("name") else phrases.as_object(whole)
+            single = phrases.head(thing).tag != "NNS" and not phrases.is_a(thing, "aim")
+            yield Finding(owner, _key(thing), stated, category, said.negated, single, text=text)
+
+
+def _category(thing: Phrase, value: Phrase) -> Category | None:
+    """None where the value is a passing remark: "my laptop is slow", "my job is killing me"."""
+    words = phrases.noun_phrase(value)
+    if phrases.is_a(thing, "aim") and value[0].tag == "TO":
+        return "plan" if phrases.is_definite_enough(phrases.whole_phrase(value[2:])) else None
+    is_exact = mentions(words or value[:2], "number", "name")
+    if phrases.is_a(thing, "attribute"):
+        is_noun = bool(words) and phrases.head(words).is_noun and words[0].tag != "VBG"
+        is_label = phrases.is_a(thing, "label") and value[0].tag not in {"IN", "VBG", "VBN"}
+        plain = is_noun and not phrases.is_a(words, "vague", "figurative", "complaint")
+        return "identity" if is_exact or is_label or plain else None
+    is_make = is_exact and bool(words) and words[0].tag not in {"VBG", "VBN"}
+    return (
+        "possession" if is_make and phrases.is_a(thing, "artifact", "belonging", "group") else None
+    )

@@ -1,0 +1,231 @@
+"""Cutting a sentence into clauses around its verbs, whether or not it has punctuation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from lorewell.core.extraction.tokens import Phrase, Token, mentions
+
+_FINITE = frozenset({"VBD", "VBP", "VBZ", "MD"})
+_SUBJECT_PRONOUNS = frozenset({"i", "we", "he", "she", "they"})
+_MODIFIERS = frozenset({"NN", "NNS", "NNP", "JJ", "CD", "POS", "VBG", "VBN", "X"})
+_SUBORDINATORS = ("reason", "condition", "time_clause")
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    """In "and last week my son began to ski in Oslo", the fields are cut as shown."""
+
+    lead: Phrase
+    """ "and last week" """
+    subject: Phrase
+    """ "my son"; empty in a command."""
+    verbs: Phrase
+    """ "began to ski", with any adverbs before and among them."""
+    rest: Phrase
+    """ "in Oslo" """
+    shares_subject: bool = False
+    """The subject, and maybe some of the verbs, come from the clause before."""
+
+    @property
+    def tokens(self) -> Phrase:
+        return self.lead + self.subject + self.verbs + self.rest
+
+    @property
+    def verb(self) -> Token:
+        return next(token for token in reversed(self.verbs) if token.is_verb)
+
+    @property
+    def first_verb(self) -> Token:
+        return next(token for token in self.verbs if token.is_verb)
+
+    @property
+    def is_joined(self) -> bool:
+        """Whether a conjunction or a comma sets it beside the clause before, not inside it."""
+        return any(t.tag == "," or t.is_a("coordinator", *_SUBORDINATORS) for t in self.lead)
+
+
+def split_clauses(tokens: Phrase) -> list[Clause]:
+    clauses: list[Clause] = []
+    done = 0
+    for start, end in _verb_groups(tokens):
+        between, verbs = tokens[done:start], tokens[start:end]
+        subject_at = _subject_start(between, first=not clauses)
+        lead_at = _lead_start(between, subject_at) if clauses else 0
+        clause = Clause(between[lead_at:subject_at], _trimmed(between[subject_at:]), verbs, ())
+        if clauses:
+            previous = replace(clauses[-1], rest=between[:lead_at])
+            if _describes_a_thing(clause, previous):
+                continue
+            clauses[-1] = previous
+            clause = _completed(clause, previous)
+        clauses.append(clause)
+        done = end
+    if clauses:
+        clauses[-1] = replace(clauses[-1], rest=tokens[done:])
+    return [replace(clause, rest=_trimmed(clause.rest)) for clause in clauses]
+
+
+def _trimmed(phrase: Phrase) -> Phrase:
+    while phrase and phrase[-1].tag in {",", ".", "CC"} and phrase[-1].text != ")":
+        phrase = phrase[:-1]
+    return phrase
+
+
+def _verb_groups(tokens: Phrase) -> Iterator[tuple[int, int]]:
+    at = done = 0
+    last: Token | None = None
+    while at < len(tokens):
+        start = at
+        while start > done and _is_adverb(tokens[start - 1]):
+            start -= 1
+        if _starts_group(tokens[at], tokens[start - 1] if start else None, last):
+            while following := _governed(tokens, at):
+                at = following
+            last, done = tokens[at], at + 1
+            yield start, done
+        at += 1
+
+
+def _is_adverb(token: Token) -> bool:
+    return token.tag == "RB" and not token.is_a("coordinator")
+
+
+def _starts_group(token: Token, previous: Token | None, last_verb: Token | None) -> bool:
+    if not token.is_verb or (previous and previous.tag == "TO"):
+        return False
+    if previous is None:
+        return token.tag not in {"VBG", "VBN"}
+    if previous.word in _SUBJECT_PRONOUNS:
+        return True
+    joined = previous.tag == "," or previous.is_a("coordinator")
+    if token.tag in _FINITE:
+        return previous.tag not in {"IN", "DT"} or previous.word in {"that", "this", "so"}
+    if token.tag == "VB":
+        return joined or last_verb is None
+    if last_verb is None:
+        return token.tag == "VBN" and previous.is_a("relative", "pet", "given_name")
+    return joined and (token.tag == last_verb.tag or (token.tag, last_verb.tag) == ("VBN", "VBD"))
+
+
+def _governed(tokens: Phrase, at: int) -> int | None:
+    """Where the verb is that this one leads on to, as "have" to "been" or "plan" to "move"."""
+    verb = tokens[at]
+    ahead = [n for n in range(at + 1, min(at + 7, len(tokens))) if not _is_adverb(tokens[n])][:2]
+    if not ahead:
+        return None
+    first, second = tokens[ahead[0]], tokens[ahead[-1]]
+    if first.word == "to" and second.tag in {"VB", "VBP"}:
+        leads_on = verb.is_a("resolve_to", "wish_to", "lean_to", "begin") or verb.word == "used"
+        wishes = verb.lemma not in {"like", "love"} or any(t.word == "would" for t in tokens[:at])
+        return ahead[-1] if leads_on and wishes else None
+    if (verb.lemma, first.word) in {("plan", "on"), ("give", "up")} and second.word.endswith("ing"):
+        return ahead[-1] if second.is_verb else None
+    if not first.is_verb:
+        return None
+    if verb.tag == "MD" or verb.lemma == "do":
+        governs = first.tag in {"VB", "VBP"}
+    elif verb.lemma == "have" or verb.word == "'s":
+        governs = first.tag in {"VBN", "VBD", "VBG"} or first.is_a("cease")
+    else:
+        governs = first.tag == "VBG" and (verb.lemma == "be" or verb.is_a("begin", "cease"))
+    return ahead[0] if governs else None
+
+
+def _subject_start(between: Phrase, *, first: bool) -> int:
+    """Where the subject begins among the words between two verbs."""
+    end = len(between)
+    if first and end > 3 and between[-1].text == ",":  # "My son, Tom, plays"
+        end -= 1
+    start = _phrase_start(between, end)
+    while 1 < start < end:
+        link, earlier = between[start - 1], _phrase_start(between, start - 1)
+        opens = earlier < start - 1 and (between[earlier - 1].tag == "," if earlier else first)
+        if between[start].tag == "PRP" and between[start].word not in {"mine", "ours"}:
+            joins = link.word == "and" and opens and between[start].word == "i"
+        elif link.text == ",":
+            joins = end < len(between) and opens
+        else:
+            follows_joiner = earlier > 0 and between[earlier - 1].is_a("coordinator", "reason")
+            joins = (opens or follows_joiner) and _links_nouns(link)
+        if not joins:
+            break
+        start = earlier
+    return start if start < end else len(between)
+
+
+def _links_nouns(token: Token) -> bool:
+    return token.word == "and" or (token.tag in {"IN", "TO"} and not token.is_a(*_SUBORDINATORS))
+
+
+def _phrase_start(tokens: Phrase, end: int) -> int:
+    if end and (
+        tokens[end - 1].tag in {"PRP", "EX", "WP", "WDT"} or tokens[end - 1].word == "that"
+    ):
+        return end - 1
+    start = end
+    while start and tokens[start - 1].tag in _MODIFIERS:
+        start -= 1
+    return start - (start > 0 and tokens[start - 1].tag in {"DT", "PRP$"})
+
+
+def _lead_start(between: Phrase, subject_at: int) -> int:
+    """Where the words that open a clause begin: conjunctions, commas and "last week"."""
+    start = subject_at
+    for at in range(subject_at - 1, -1, -1):
+        token = between[at]
+        adjoins = at == start - 1
+        if token.tag == "," or (token.is_a("coordinator") and token.tag != "JJ"):
+            gap = between[at + 1 : start]
+            if gap and gap[0].tag not in {"RB", "TIME", "IN"} and not mentions(gap, "frequency"):
+                break
+            start = at
+        elif adjoins and start == subject_at and _subordinates(token):
+            start = at
+    return start
+
+
+def _subordinates(token: Token) -> bool:
+    return token.is_a(*_SUBORDINATORS) or token.tag in {"WRB", "WP", "WDT"} or token.word == "that"
+
+
+def _is_relative(clause: Clause) -> bool:
+    return len(clause.subject) == 1 and clause.subject[0].word in {"who", "that", "which"}
+
+
+def _describes_a_thing(clause: Clause, previous: Clause) -> bool:
+    """In "films that end badly", the clause is part of the object."""
+    described = previous.rest[-1:]
+    return (
+        _is_relative(clause)
+        and not clause.lead
+        and any(token.is_noun and not token.is_a("relative", "pet") for token in described)
+    )
+
+
+def _completed(clause: Clause, previous: Clause) -> Clause:
+    """A clause with what it leaves unsaid: "I don't drink or [I don't] smoke"."""
+    if _is_relative(clause):
+        described = _trimmed(previous.rest)
+        person = described[_phrase_start(described, len(described)) :]
+        return replace(clause, subject=person) if mentions(person, "relative", "pet") else clause
+    if clause.subject or not clause.lead or clause.first_verb.word == "let":
+        return clause
+    if (
+        mentions(clause.verbs, "standing")
+        and clause.first_verb.tag == "VB"
+        and clause.lead[0].tag == ","
+    ):
+        return clause
+    helpers = previous.verbs[: previous.verbs.index(previous.verb)]
+    tags = {clause.first_verb.tag, previous.verb.tag}
+    parallel = len(tags) == 1 or tags == {"VB", "VBP"}
+    contrasts = (
+        any(token.word in {"but", "so"} for token in clause.lead)
+        or clause.verb != clause.first_verb
+    )
+    if mentions(helpers, "negation") and not any(t.word in {"or", "nor"} for t in clause.lead):
+        contrasts = True
+    shared = helpers if parallel and not contrasts and any(t.is_verb for t in helpers) else ()
+    return replace(
+        clause, subject=previous.subject, verbs=shared + clause.verbs, shares_subject=True
+    )

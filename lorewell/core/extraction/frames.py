@@ -1,0 +1,157 @@
+"""Facts with a canonical predicate, found by the patterns of `data/frames.toml`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Literal
+
+from lorewell.core.extraction import phrases
+from lorewell.core.extraction.finding import Finding
+from lorewell.core.extraction.lexicon import read_table
+from lorewell.core.extraction.patterns import Match, Pattern
+from lorewell.core.extraction.people import Person
+from lorewell.core.extraction.phrases import Item
+from lorewell.core.extraction.predication import Predication
+from lorewell.core.extraction.tokens import Phrase, Token, mentions, spell
+from lorewell.core.extraction.wording import from_template
+from lorewell.schemas.statement import Category
+
+Relation = Literal["holds", "denies", "starts", "ends", "always"]
+_RELATIONS: tuple[Relation, ...] = ("holds", "denies", "starts", "ends", "always")
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    predicate: str
+    category: Category
+    exclusive: bool = False
+    object: str = ""
+    says: str = ""
+    lasting: bool = True
+    """False where the simple past tells of one occasion: "I loved it", "I played chess"."""
+    general: bool = False
+    """True where "the colours" is a remark on something at hand, and only "colours" a fact."""
+    unless: tuple[str, ...] = ()
+    """Classes that the object may not be of."""
+
+
+@cache
+def _by_verb() -> dict[str, list[tuple[Frame, Relation, Pattern]]]:
+    index = defaultdict(list)
+    for row in read_table("frames.toml")["frame"]:
+        patterns = {relation: row.pop(relation, ()) for relation in _RELATIONS}
+        frame = Frame(**{**row, "unless": tuple(row.get("unless", ()))})
+        for relation, texts in patterns.items():
+            for pattern in map(Pattern.parse, texts):
+                for verb in pattern.verbs:
+                    index[verb].append((frame, relation, pattern))
+    return dict(index)
+
+
+def framed(said: Predication, who: Person) -> list[Finding]:
+    taken: set[Token] = set()
+    found: list[tuple[Frame, Item, Finding]] = []
+    for frame, relation, match in _matches(said):
+        for item in match.wanted or [Item(said.core[1:])]:
+            if taken.isdisjoint(item.words) and (frame.object or _suits(frame, item.words)):
+                taken.update(item.words)
+                finding = _finding(frame, relation, item, said, who)
+                others = phrases.around(item, match.listed, said.clause.rest)
+                found.append((frame, item, replace(finding, leaves_out=others)))
+    shared = len({frame for frame, _, _ in found}) > 1
+    return [_worded(*each, said, shared=shared) for each in found]
+
+
+def _matches(said: Predication) -> Iterator[tuple[Frame, Relation, Match]]:
+    for frame, relation, pattern in _by_verb().get(said.verb.lemma, ()):
+        fits = _is_timely(frame, relation, said) and (said.negated or not pattern.needs_negation)
+        if fits and (match := pattern.match(said.core)):
+            yield frame, relation, match
+
+
+def _is_timely(frame: Frame, relation: Relation, said: Predication) -> bool:
+    if said.tense == "future":
+        return False
+    if relation in {"starts", "ends"}:
+        return said.tense == "past" and not said.negated and not said.ceased
+    if relation == "always" or said.ceased or said.begun:
+        return True
+    if said.says("passing") and not frame.lasting:
+        return False
+    if said.tense == "past":
+        return _goes_on(said) or said.says("formerly") or (frame.lasting and not said.negated)
+    return not said.progressive or said.perfect or frame.lasting
+
+
+def _goes_on(said: Predication) -> bool:
+    """ "I have lived here for years" still holds; "I lived here for years" does not."""
+    since = any(token.word in {"since", "always", "never"} for token in said.clause.tokens)
+    return said.perfect and (since or said.says("duration") or said.verb.lemma in {"be", "have"})
+
+
+def _suits(frame: Frame, words: Phrase) -> bool:
+    if not phrases.is_definite_enough(words):
+        return False
+    if phrases.is_a(words, *frame.unless) and not _recurs(words):
+        return False
+    at_hand = words[0].word in {"the", "my", "our", "his", "her", "their", "all", "both"}
+    return not (frame.general and at_hand) or phrases.is_a(words, "name", "pastime", "nature")
+
+
+def _recurs(words: Phrase) -> bool:
+    """ "Headaches" and "a chronic cough" are conditions, where "a headache" passes."""
+    head = phrases.head(words)
+    return head.is_a("ailment") and (head.tag == "NNS" or mentions(words, "impaired"))
+
+
+def _finding(
+    frame: Frame, relation: Relation, item: Item, said: Predication, who: Person
+) -> Finding:
+    is_event = relation in {"starts", "ends"}
+    is_over = relation in {"holds", "denies"} and said.tense == "past" and not _goes_on(said)
+    return Finding(
+        who,
+        frame.predicate,
+        frame.object or _object(item.words),
+        _category(frame, item.words),
+        negated=said.negated ^ item.denied ^ (relation == "denies"),
+        exclusive=frame.exclusive and not said.says("addition"),
+        ended=relation == "ends" or said.ceased or is_over,
+        happens=is_event,
+        changes=is_event or said.begun or said.ceased,
+    )
+
+
+def _object(words: Phrase) -> str:
+    return words[0].lemma if words[-1].is_a("age") and len(words) == 1 else phrases.as_object(words)
+
+
+def _category(frame: Frame, words: Phrase) -> Category:
+    is_kin = frame.category == "possession" and phrases.is_a(words, "relative")
+    return "relation" if is_kin else frame.category
+
+
+def _worded(
+    frame: Frame, item: Item, finding: Finding, said: Predication, *, shared: bool
+) -> Finding:
+    """The clause's own words keep its details, but would put two facts in one text."""
+    is_plain = said.core[-1] == item.words[-1] and not any(
+        t.tag == "TIME" for t in said.clause.tokens
+    )
+    if item.denied and item.words[0].word != "no":
+        template = frame.says or f"{spell(_before(item, finding, said))} {{}}"
+    elif frame.says and not frame.object and (shared or is_plain):
+        template = frame.says
+    else:
+        return finding
+    named = finding.object if frame.predicate == "age" else item.words
+    return replace(finding, text=from_template(template, named, finding))
+
+
+def _before(item: Item, finding: Finding, said: Predication) -> Phrase:
+    start = min(token.start for token in finding.leaves_out + item.words)
+    return (
+        replace(said.verb, text=said.verb.lemma),
+        *(t for t in said.core[1:] if t.start < start),
+    )

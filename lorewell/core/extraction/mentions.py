@@ -1,0 +1,79 @@
+"""Facts that a sentence takes for granted: "my sister Ana", "as a nurse", "my nut allergy"."""
+
+from collections.abc import Iterator
+
+from lorewell.core.extraction import phrases
+from lorewell.core.extraction.clauses import Clause
+from lorewell.core.extraction.finding import Finding
+from lorewell.core.extraction.people import OWN, Cast, is_personal_name, proper, role_and_name
+from lorewell.core.extraction.tokens import Phrase, Token, spell
+from lorewell.core.extraction.wording import sentence
+
+
+def named_relative(cast: Cast, role: Phrase, name: Phrase) -> Finding:
+    speaker, kind = cast.speaker, role[-1]
+    is_partner = kind.is_a("partner") and len(role) == 1
+    return Finding(
+        speaker,
+        "partner" if is_partner else f"has_{kind.lemma.replace('-', '_')}",
+        proper(name),
+        "possession" if kind.is_a("pet") else "relation",
+        exclusive=is_partner,
+        text=sentence(f"{speaker.name}'s", spell(role), "is called", proper(name)),
+    )
+
+
+def named_relatives(tokens: Phrase, cast: Cast) -> Iterator[Finding]:
+    for at, token in enumerate(tokens):
+        if token.word in OWN and (role := role_and_name(_up_to_role(tokens[at:]))[0]):
+            name = _name(tokens[at + 1 + len(role) :])
+            cast.relative((token, *role, *name))
+            if name and role[-1].tag != "NNS":
+                yield named_relative(cast, role, name)
+
+
+def _up_to_role(tokens: Phrase) -> Phrase:
+    words = phrases.noun_phrase(tokens)
+    ends = [at + 1 for at, token in enumerate(words) if token.is_a("relative", "pet")]
+    return words[: ends[-1]] if ends else ()
+
+
+def _name(after: Phrase) -> Phrase:
+    set_off = bool(after) and after[0].word in {",", "(", "named", "called"}
+    words = after[set_off : set_off + 3]
+    name = words[: next((n for n, t in enumerate(words) if not is_personal_name(t)), len(words))]
+    closed = len(words) == len(name) or words[len(name)].tag in {",", "."}
+    return name if closed or not set_off or after[0].tag != "," else ()
+
+
+def implied_clauses(tokens: Phrase) -> Iterator[Clause]:
+    """ "As a nurse" as "I am a nurse", and "my asthma" as "I have asthma"."""
+    for at, token in enumerate(tokens):
+        opens = at == 0 or tokens[at - 1].tag in {",", "CC"}
+        if token.word in {"as", "being"} and opens:
+            described = phrases.noun_phrase(tokens[at + 1 :])
+            if described and _is_about_speaker(tokens[at + 1 + len(described) :]):
+                yield _clause("am", "be", described)
+        elif token.word == "my" and (owned := phrases.noun_phrase(tokens[at + 1 :])):
+            is_named = len(owned) > 1 or owned[0].tag != "NNS" and not owned[0].is_a("generic_ill")
+            if (
+                is_named
+                and phrases.is_a(owned, "illness")
+                and not any(t.tag == "POS" for t in owned)
+            ):
+                yield _clause("have", "have", owned)
+
+
+def _is_about_speaker(following: Phrase) -> bool:
+    """Not so in "as a teacher, you should" or "as a student I lived in Rome"."""
+    for at, token in enumerate(following):
+        if token.tag == "PRP":
+            return token.word in {"i", "me"} and not any(
+                t.tag == "VBD" for t in following[at : at + 3]
+            )
+    return True
+
+
+def _clause(verb: str, lemma: str, rest: Phrase) -> Clause:
+    at = rest[0].start
+    return Clause((), (Token("I", at, at, "PRP", "i"),), (Token(verb, at, at, "VBP", lemma),), rest)

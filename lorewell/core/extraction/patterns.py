@@ -1,0 +1,74 @@
+"""The small pattern language of `data/frames.toml`, which is described there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lorewell.core.extraction.phrases import Item, is_a, items, noun_phrase
+from lorewell.core.extraction.tokens import Phrase, Token
+
+_LONGEST_GAP = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    wanted: Sequence[Item] = ()
+    """The members of the list in the slot that are of the slot's classes."""
+    listed: Sequence[Item] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    steps: tuple[str, ...]
+    needs_negation: bool
+
+    @classmethod
+    def parse(cls, text: str) -> "Pattern":
+        return cls(tuple(text.removeprefix("not ").split()), text.startswith("not "))
+
+    @property
+    def verbs(self) -> list[str]:
+        return self.steps[0].split("|")
+
+    def match(self, core: Phrase) -> Match | None:
+        return _match(self.steps[1:], core[1:], Match())
+
+
+def _match(steps: tuple[str, ...], tokens: Phrase, found: Match) -> Match | None:
+    if not steps:
+        return found
+    for length, filled in _ways(steps[0], tokens, is_last=len(steps) == 1):
+        if match := _match(steps[1:], tokens[length:], filled or found):
+            return match
+    return None
+
+
+def _ways(step: str, tokens: Phrase, *, is_last: bool) -> list[tuple[int, Match | None]]:
+    """Each number of tokens that a step can take, with what it finds in them."""
+    if step == "$":
+        return [(0, None)] if not tokens or tokens[0].tag in {",", "."} else []
+    if step == "...":
+        return [(length, None) for length in range(min(len(tokens), _LONGEST_GAP) + 1)]
+    if step[0] == "=":
+        word = [Item(tokens[:1])]
+        return [(1, Match(word, word))] if tokens and _fits(f"@{step[1:]}", tokens[0]) else []
+    if step[0] == "<":
+        return _slot(step[1:-1], tokens, is_last=is_last)
+    skipped: list[tuple[int, Match | None]] = [(0, None)] if step[-1] == "?" else []
+    return [(1, None), *skipped] if tokens and _fits(step.rstrip("?"), tokens[0]) else skipped
+
+
+def _fits(step: str, token: Token) -> bool:
+    return any(
+        token.is_a(option[1:]) if option[0] == "@" else option in {token.word, token.lemma}
+        for option in step.split("|")
+    )
+
+
+def _slot(classes: str, tokens: Phrase, *, is_last: bool) -> list[tuple[int, Match | None]]:
+    ways: list[tuple[int, Match | None]] = []
+    for end in [len(tokens)] if is_last else range(len(noun_phrase(tokens)), 0, -1):
+        listed = list(items(tokens[:end], whole=classes == "*"))
+        fitting = [i for i in listed if classes in {"", "*"} or is_a(i.words, *classes.split("|"))]
+        if fitting:
+            ways.append((end, Match(fitting, listed)))
+    return ways

@@ -1,0 +1,77 @@
+"""Whom a clause is about."""
+
+from dataclasses import dataclass
+
+from lorewell.core.extraction.tokens import Phrase, Token, mentions, spell
+from lorewell.schemas.statement import Turn
+
+OWN = frozenset({"my", "our"})
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    subject: str
+    name: str
+    is_speaker: bool = False
+
+
+class Cast:
+    """The people of one turn, so that "she" can be the sister of the sentence before."""
+
+    def __init__(self, turn: Turn) -> None:
+        self.speaker = Person(turn.subject, turn.name, is_speaker=True)
+        self._latest: Person | None = None
+
+    def resolve(self, subject: Phrase) -> Person | None:
+        words = [token.word for token in subject]
+        if {"i", "we"} & {*words} or words[:2] == ["me", "and"] or words[-2:] == ["and", "me"]:
+            return self.speaker
+        if words in (["he"], ["she"]):
+            return self._latest
+        is_named = 0 < len(subject) < 3 and subject[0].is_a("given_name")
+        if is_named and subject[-1].is_a("name"):
+            return self.introduce(Person(name := proper(subject), name))
+        return self.relative(subject)
+
+    def relative(self, phrase: Phrase) -> Person | None:
+        """ "My older sister" or "my friend Marta"; a name, where given, is the better key."""
+        role, name = role_and_name(phrase)
+        if not role:
+            return None
+        described = f"{self.speaker.name}'s {spell(role)}"
+        if name:
+            return self.introduce(Person(proper(name), f"{described} {proper(name)}"))
+        return self.introduce(Person(f"{self.speaker.subject}'s {spell(role).lower()}", described))
+
+    def introduce(self, person: Person) -> Person:
+        self._latest = person
+        return person
+
+
+def role_and_name(phrase: Phrase) -> tuple[Phrase, Phrase]:
+    """ "Best friend" and "Marta" from "my best friend, Marta"; nothing if it is no such phrase."""
+    if not phrase or not (phrase[0].word in OWN or phrase[0].word in {"a", "an"}):
+        return (), ()
+    words = tuple(token for token in phrase[1:] if token.tag != ",")
+    ends = [at + 1 for at, token in enumerate(words) if token.is_a("relative", "pet")]
+    if not ends or any(token.tag in {"CC", "IN"} for token in words):
+        return (), ()
+    role, name = words[: ends[-1]], words[ends[-1] :]
+    if not all(token.is_a("name") for token in name) or (
+        phrase[0].word not in OWN and not name and not mentions(role, "relative", "pet")
+    ):
+        return (), ()
+    return role, name
+
+
+def proper(name: Phrase) -> str:
+    text = spell(name).strip("\"“”'‘’")
+    return text.title() if text.islower() else text
+
+
+def is_personal_name(token: Token) -> bool:
+    if token.is_a("given_name"):
+        return True
+    return (
+        token.is_a("name") and token.is_noun and not token.is_a("language", "nationality", "month")
+    )

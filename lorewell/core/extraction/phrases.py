@@ -1,0 +1,165 @@
+"""Noun phrases and lists of them, and whether one names anything worth remembering."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from lorewell.core.extraction import lexicon
+from lorewell.core.extraction.tokens import Phrase, Token, mentions, spell
+
+_DETERMINERS = frozenset({"DT", "PRP$"})
+_ARTICLES = frozenset({"a", "an", "the", "my", "our", "some", "any", "no", "both", "another"})
+_JOINERS = frozenset({",", "and", "or", "nor", "plus", "but", "not", "also"})
+# What follows these is a comparison or a reason, and no part of the thing itself.
+_ASIDES = frozenset({"over", "than", "rather", "because", "since", "like", "such", "as", "due"})
+_LONGEST_OBJECT = 12
+
+
+class Item(NamedTuple):
+    """One member of a list."""
+
+    words: Phrase
+    denied: bool = False
+    """As "coffee" is in "tea but not coffee", and "pets" in "no pets"."""
+
+
+def noun_phrase(tokens: Phrase) -> Phrase:
+    """The noun or adjective phrase that these tokens begin with, if any."""
+    if tokens and tokens[0].tag == "PRP":
+        return tokens[:1]
+    end = 0
+    while end < len(tokens) and _continues(tokens, end):
+        end += 1
+    if 0 < end < len(tokens) - 1 and tokens[end].word == "of":
+        owner = noun_phrase(tokens[end + 1 :])
+        if owner and not tokens[end - 1].is_a("relative", "role"):
+            end += 1 + len(owner)
+    return tokens[:end]
+
+
+def _continues(tokens: Phrase, at: int) -> bool:
+    token, previous = tokens[at], tokens[at - 1] if at else None
+    after_noun = previous is not None and previous.is_noun
+    noun_follows = at + 1 < len(tokens) and tokens[at + 1].is_noun
+    if token.tag in _DETERMINERS:
+        return previous is None or previous.tag == "DT"
+    if token.word in {"named", "called"} or token.word in _ASIDES:
+        return False
+    if token.tag == "CD":
+        return not after_noun or not noun_follows or mentions(tokens[:at], "name") or at == 1
+    if token.tag in {"JJ", "VBN", "VBD", "VBG"}:
+        return not after_noun or noun_follows or token.tag == "VBG" or token.is_a("afflicted")
+    if token.tag in {"VB", "VBP", "VBZ"}:
+        return not after_noun and "n" in lexicon.parts_of_speech(token.word).lower()
+    return token.is_noun or token.tag in {"POS", "X"}
+
+
+def whole_phrase(tokens: Phrase) -> Phrase:
+    """Everything up to the next member of a list: "hiking in the rain"."""
+    for at, token in enumerate(tokens):
+        compares = token.word == "to" and at > 0 and tokens[at - 1].tag != "VBG"
+        relative = any(each.tag in {"WDT", "WP"} for each in tokens[:at])
+        if token.tag in {",", "."} or (token.word in _JOINERS and not relative):
+            return tokens[:at]
+        if token.word in _ASIDES or (compares and not relative and tokens[at - 1].is_noun):
+            return tokens[:at]
+    return tokens
+
+
+def items(tokens: Phrase, *, whole: bool = False) -> Iterator[Item]:
+    """The members of the list that these tokens begin with."""
+    denied, read = False, whole_phrase if whole else noun_phrase
+    while words := read(tokens):
+        yield Item(words, denied or words[0].word == "no")
+        tokens = tokens[len(words) :]
+        if len(tokens) > 1 and tokens[0].word in {"named", "called"}:
+            tokens = tokens[1 + len(noun_phrase(tokens[1:])) :]
+        joiners = next((at for at, t in enumerate(tokens) if t.word not in _JOINERS), len(tokens))
+        between = {token.word for token in tokens[:joiners]}
+        tokens = tokens[joiners:]
+        if not between or between == {"but"} or (between == {","} and not _goes_on(tokens, read)):
+            return
+        denied = denied or "not" in between
+
+
+def _goes_on(tokens: Phrase, read: Callable[[Phrase], Phrase]) -> bool:
+    """After a comma comes a member only if the list then ends or goes on; else it is a remark."""
+    words = read(tokens)
+    after = tokens[len(words) : len(words) + 1]
+    is_noun = (
+        bool(words) and len(words) < 5 and words[0].tag not in {"IN", "DT", "PRP", "WDT", "WP"}
+    )
+    return is_noun and (not after or after[0].word in _JOINERS or after[0].tag == ".")
+
+
+def around(item: Item, listed: Sequence[Item], tokens: Phrase) -> Phrase:
+    """The rest of the list that an item is in, with its commas and its "and"."""
+    if len(listed) < 2:
+        return ()
+    start, end = listed[0].words[0].start, _end(listed[-1], tokens)
+    own_start, own_end = item.words[0].start, _end(item, tokens)
+    return tuple(t for t in tokens if start <= t.start < own_start or own_end <= t.start < end)
+
+
+def _end(item: Item, tokens: Phrase) -> int:
+    after = [token for token in tokens if token.start >= item.words[-1].end][:2]
+    return (after if after and after[0].word in {"named", "called"} else item.words)[-1].end
+
+
+def bare(phrase: Phrase) -> Phrase:
+    """A phrase without its article and without "a lot of"."""
+    while len(phrase) > 1:
+        if phrase[0].word in _ARTICLES or phrase[0].tag == "TO" or phrase[0].is_a("age"):
+            phrase = phrase[1:]
+        elif len(phrase) > 2 and phrase[0].is_a("quantity") and phrase[1].word == "of":
+            phrase = phrase[2:]
+        else:
+            break
+    return phrase
+
+
+def head(phrase: Phrase) -> Token:
+    """The word that says what the phrase is: "van" in "an old van of mine"."""
+    phrase = bare(phrase)
+    words = noun_phrase(phrase) or phrase
+    words = words[: next((at for at, t in enumerate(words) if at and t.word == "of"), len(words))]
+    return next((t for t in reversed(words) if t.tag not in {"CD", "POS"}), words[-1])
+
+
+def is_a(phrase: Phrase, *names: str) -> bool:
+    """Whether a phrase names something of one of these classes."""
+    phrase = bare(phrase)
+    word = head(phrase)
+    before = phrase[: phrase.index(word)]
+    if before:
+        compound = f"{before[-1].word} {word.lemma}"
+        if not (lexicon.kinds(compound) | lexicon.classes(compound)).isdisjoint(names):
+            return True
+    if "name" in names and mentions(noun_phrase(phrase), "name") and not word.is_a("vague"):
+        return True
+    if "doing" in names and word.word.endswith("ing"):
+        return True
+    if "illness" in names and word.is_a("body") and mentions(before, "impaired"):
+        return True
+    return word.is_a(*names)
+
+
+def is_definite_enough(phrase: Phrase) -> bool:
+    """Whether a phrase means something away from its conversation, as "it" or "the idea" do not."""
+    words = bare(phrase)
+    if not words or len(words) > _LONGEST_OBJECT or words[0].tag in {"PRP", "WP", "WRB", "IN"}:
+        return False
+    if any(t.text == "[secret]" or t.word in {"you", "your", "it"} for t in phrase):
+        return False
+    if words[0].is_a("deictic") or any(t.word in {"this", "these", "those"} for t in words):
+        return False
+    if words[0].is_verb and len(words) > 1 and words[1].is_a("deictic", "vague"):
+        return False
+    word = head(words)
+    if word.is_a("function"):
+        return False
+    specified = any(t.is_noun and not t.is_a("vague") for t in words[: words.index(word)])
+    return not word.is_a("vague") or specified or word.text[0].isupper()
+
+
+def as_object(phrase: Phrase) -> str:
+    return spell(bare(phrase)).strip("\"“”'‘’`«»,.")

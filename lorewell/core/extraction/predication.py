@@ -1,0 +1,92 @@
+"""What a clause says, with tense, negation and helper verbs read off into flags."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from lorewell.core.dates import DateMention
+from lorewell.core.extraction.clauses import Clause
+from lorewell.core.extraction.tokens import Phrase, Token, mentions
+
+Tense = Literal["present", "past", "future"]
+
+_TIME_LINKS = frozenset({"on", "in", "at", "since", "until", "by", "from", "for", "through", "of"})
+
+
+@dataclass(frozen=True, slots=True)
+class Predication:
+    clause: Clause
+    core: Phrase
+    """The main verb and what it takes, without adverbs and times."""
+    tense: Tense
+    """The present perfect counts as past, unless it goes on: "have been living"."""
+    perfect: bool
+    progressive: bool
+    negated: bool
+    ceased: bool
+    """ "Used to", "stopped"."""
+    begun: bool
+    """ "Started"."""
+
+    @property
+    def verb(self) -> Token:
+        return self.core[0]
+
+    @property
+    def helpers(self) -> Phrase:
+        return self.clause.verbs[: self.clause.verbs.index(self.clause.verb)]
+
+    @property
+    def date(self) -> DateMention | None:
+        return next((token.date for token in self.clause.tokens if token.date), None)
+
+    def says(self, *names: str) -> bool:
+        return mentions(self.clause.lead + self.clause.verbs + self.clause.rest, *names)
+
+
+def predicate(clause: Clause) -> Predication:
+    helpers = clause.verbs[: clause.verbs.index(clause.verb)]
+    lemmas = [token.lemma for token in helpers if token.is_verb]
+    verb = clause.verb
+    has = "have" in lemmas or any(t.word == "'s" for t in helpers if verb.tag != "VBG")
+    perfect = has and not any(token.tag == "TO" for token in helpers)
+    progressive = "be" in lemmas and any(token.tag == "VBG" for token in clause.verbs)
+    tense = _tense(clause, helpers, perfect=perfect, progressive=progressive)
+    if perfect and verb.word == "got" and not (clause.rest and clause.rest[0].tag in {"VBN", "JJ"}):
+        verb = Token("have", verb.start, verb.end, "VBP", "have")
+        tense, perfect = "present", False
+    trailing = clause.rest[: next((n for n, t in enumerate(clause.rest) if t.tag != "RB"), 0)]
+    denials = sum(t.is_a("negation") or t.lemma == "refuse" for t in clause.verbs + trailing)
+    quits = any(token.is_a("cease") or token.lemma == "give" for token in helpers)
+    return Predication(
+        clause,
+        core=(verb, *_essentials(clause.rest)),
+        tense=tense,
+        perfect=perfect,
+        progressive=progressive,
+        negated=denials % 2 == 1,
+        ceased=tense != "future" and (quits or any(token.word == "used" for token in helpers)),
+        begun=tense != "future" and mentions(helpers, "begin"),
+    )
+
+
+def _tense(clause: Clause, helpers: Phrase, *, perfect: bool, progressive: bool) -> Tense:
+    first = clause.first_verb
+    is_past = first.tag in {"VBD", "VBN"} or (first.word == "quit" and not helpers)
+    if first.word in {"will", "shall"} or mentions(helpers, "resolve_to", "wish_to"):
+        return "past" if is_past and first.lemma != "decide" else "future"
+    if mentions(helpers, "begin", "cease") and not progressive:
+        return "present"
+    return "past" if is_past or (perfect and not progressive) else "present"
+
+
+def _essentials(rest: Phrase) -> list[Token]:
+    kept: list[Token] = []
+    for token in rest:
+        if token.tag == "TIME":
+            while kept and (kept[-1].word in _TIME_LINKS or kept[-1].word in {"the", "back"}):
+                kept.pop()
+        elif token.tag != "RB" or token.is_a("particle") or (token.word == "not" and kept):
+            kept.append(token)
+    while kept and kept[-1].tag in {",", "."}:
+        kept.pop()
+    return kept

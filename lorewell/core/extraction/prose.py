@@ -1,0 +1,36 @@
+"""The sentences that a person wrote as their own, without code, tables, logs or pasted text."""
+
+from collections.abc import Iterator
+
+import regex
+
+from lorewell.core.extraction.tokens import QUOTATION
+from lorewell.core.text import sentences
+
+_FENCE = regex.compile(r"```|~~~")
+_ATTACHMENT = regex.compile(r"\[\w+: [^\[\]\n]*\]")
+_BULLET = regex.compile(r"^\s*(?:[-*•]|\d{1,2}[.)])\s+")
+_NOT_PROSE = regex.compile(
+    r"^(?:\s*(?:[>|#$]|//|--|/\*|\[?\d{4}-\d\d-\d\d[T ]\d|\[?\d\d:\d\d:\d\d|\[?[A-Z]{4,8}[\]:])"
+    r"|\t| {4})|[{};]\s*$|^[\w.]+ ?[=(]"
+)
+# Longer than anything said in one breath; the bound also keeps the work linear in a turn's length.
+_LONGEST_SENTENCE = 1_000
+
+
+def own_sentences(text: str) -> Iterator[str]:
+    for outside_code in _FENCE.split(text)[::2]:
+        for line in _ATTACHMENT.sub("\n", outside_code).split("\n"):
+            line = _BULLET.sub("", line)
+            if not _NOT_PROSE.search(line):
+                yield from (s for s in _split(line) if len(s) <= _LONGEST_SENTENCE)
+
+
+def _split(line: str) -> Iterator[str]:
+    """Sentences, none of which ends inside a quotation."""
+    masked = QUOTATION.sub(lambda quoted: "x" * (len(quoted[0]) - 2) + quoted[0][-2:], line)
+    end = 0
+    for sentence in sentences(masked):
+        start = masked.index(sentence, end)
+        end = start + len(sentence)
+        yield line[start:end]
