@@ -16,9 +16,8 @@ RELATIVES = (
     "|partner|girlfriend|boyfriend|friend|boss|colleague|coworker|neighbou?r|cousin|aunt|uncle"
     "|niece|nephew|grand(?:ma|pa|mother|father|son|daughter)|roommate|flatmate"
 )
-_TOKEN = regex.compile(r"[\p{L}\p{N}\p{M}]+")
-_SPACED_LETTER = r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{N}]"
-_WORD_EDGE = rf"(?:(?<!{_SPACED_LETTER})|(?!{_SPACED_LETTER}))"
+# A word; or a single letter, in scripts where words may have no spaces between them.
+_TOKEN = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{N}\p{M}]+|\p{L}")
 _SENTENCE = regex.compile(r"(?s).+?(?:[.!?…]+[\"'”’)]?(?=\s|$)|[。！？\n]|$)")
 _CLAUSE_START = regex.compile(
     r"(?V1i)(?<=[,;:]\s|[，；—–]|\s-\s)|\b(?=(?:but|because|so|and|though|since) (?:i|we|my)\b)"
@@ -72,24 +71,21 @@ class Evidence:
     @classmethod
     def find(cls, quote: str, about: str, text: str) -> Self | None:
         """Letter case, spacing and punctuation may differ; no word may."""
-        tokens = [regex.escape(token) for token in _TOKEN.findall(quote)]
-        pattern = _WORD_EDGE + r"[^\p{L}\p{N}\p{M}]*".join(tokens) + _WORD_EDGE
-        found = regex.search(pattern, text, regex.IGNORECASE, cache_pattern=False)
-        if not (tokens and found):
+        if not (found := _locate(quote, text)):
             return None
         wanted = content(about)
 
         def bearing(span: tuple[int, int, int, int]) -> tuple[bool, bool, int]:
             _, start, end, _ = span
             shared = len(wanted & content(text[start:end]))
-            return shared > 0, start < found.end() and found.start() < end, shared
+            return shared > 0, start < found.stop and found.start < end, shared
 
         opening, start, end, closing = max(_clauses(text), key=bearing)
         is_quoted = any(
-            each.start() <= found.start() and found.end() <= each.end() and each[0] != text.strip()
+            each.start() <= found.start and found.stop <= each.end() and each[0] != text.strip()
             for each in _QUOTED.finditer(text)
         )
-        return cls(found[0], text[start:end], text[opening:start], text[end:closing], is_quoted)
+        return cls(text[found], text[start:end], text[opening:start], text[end:closing], is_quoted)
 
     @property
     def sentence(self) -> str:
@@ -135,6 +131,16 @@ class Evidence:
 
 def sounds_negative(text: str) -> bool:
     return bool(_ANY_NEGATIVE.search(fold(text)))
+
+
+def _locate(quote: str, text: str) -> slice | None:
+    wanted = [fold(token) for token in _TOKEN.findall(quote)]
+    spans = list(_TOKEN.finditer(text))
+    tokens = [fold(each[0]) for each in spans]
+    for at in range(len(tokens)):
+        if wanted and tokens[at : at + len(wanted)] == wanted:
+            return slice(spans[at].start(), spans[at + len(wanted) - 1].end())
+    return None
 
 
 def _clauses(text: str) -> list[tuple[int, int, int, int]]:
