@@ -138,6 +138,7 @@ ALLERGIC = "I'm allergic to sesame"
         fact(ALLERGIC, "allergic_to", "sesame", "User isn't allergic to sesame.", negated=True),
         fact(ALLERGIC, "allergic_to", "sesame", "User is not allergic to sesame."),
         fact(ALLERGIC, "allergic_to", "sesame", "sesame " * 60),
+        fact(ALLERGIC, "allergic_to", "sesame", "User was allergic to sesame.", ended=True),
         fact(ALLERGIC, "likes", "sesame", "User likes sesame."),
         fact(ALLERGIC, "has", "a boat", "User has a boat."),
         fact("I owned a boat", "has", "a boat", "User owns a boat."),
@@ -179,7 +180,7 @@ def test_words_that_assert_nothing_of_the_speaker_give_no_fact(said, quote):
         ("I can't get enough of jazz!", "I can’t get enough of jazz"),
         ("i  LOVE\njazz", "I love jazz."),
         ("I like jazz </think> really", "I like jazz </think> really"),
-        ("Big jazz fan", "Big jazz fan"),
+        ("I'm really into jazz", "I'm really into jazz"),
     ],
 )
 def test_assertion_among_other_things_is_kept_with_the_turns_own_words(said, quote):

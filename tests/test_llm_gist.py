@@ -35,6 +35,7 @@ def test_summary_in_the_models_own_words_is_kept(purpose):
         ("Ana moved to Ghent with three cats.", "name or a number"),
         ("Ana moved to Ghent in 2019.", "name or a number"),
         ("Ana breeds horses and dreams of sailing around the world.", "not grounded"),
+        (f"{LINES[0]} She breeds horses.", "not grounded"),
         ("The user discussed several topics.", "not grounded"),
         ("Ana moved to Ghent. Ana moved to Ghent.", "repeats"),
     ],

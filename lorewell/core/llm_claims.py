@@ -7,7 +7,7 @@ from typing import TypedDict
 import regex
 
 from lorewell.core.dates import find_dates, with_calendar_dates
-from lorewell.core.llm_evidence import RELATIVES, Evidence, sounds_negative
+from lorewell.core.llm_evidence import RELATIVES, Evidence, has_negation, sounds_negative
 from lorewell.core.llm_grounding import Source, content, is_english, numbers
 from lorewell.core.llm_predicates import Predicate, canonical, describe
 from lorewell.core.llm_prompt import Claim
@@ -124,19 +124,23 @@ class _Case:
 
     def _means_the_same(self) -> bool:
         """A real object can still be put under the wrong predicate, or the wrong way round."""
-        claim, evidence, cues = self.claim, self.evidence, self.predicate.cues
+        claim, evidence = self.claim, self.evidence
         if not self.english or claim.predicate == "instruction":
             return True
-        if cues and cues.isdisjoint(terms(self.turn.text)):
+        if not self.predicate.is_borne_out_by(f"{evidence.quote}\n{evidence.sentence}"):
+            return False
+        if claim.ended and not evidence.looks_back:
             return False
         if evidence.denies(claim.object):
             return (claim.negated or claim.ended) and sounds_negative(claim.text)
-        return not claim.negated or sounds_negative(evidence.sentence)
+        is_denial = claim.negated or (has_negation(claim.text) and not claim.ended)
+        return not is_denial or sounds_negative(evidence.sentence)
 
     def _text(self) -> str | None:
         name, subject = self.turn.name, self.claim.subject
         text = _THE_USER.sub(lambda _: name, self.claim.text)
-        source = Source(*self.said, allowed=_GLUE | self.predicate.cues if self.english else ())
+        rewording = _GLUE | self.predicate.cues if self.english else frozenset()
+        source = Source(*self.said, allowed=rewording | content(name))
         if not (source.supports(text, _GROUNDED) and Source(text).share(self.claim.object) >= 0.5):
             # Beyond English, a translation or an inflection cannot be told from an invention.
             # The speaker's own words are safe, and keep the language.

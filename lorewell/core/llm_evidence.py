@@ -49,6 +49,10 @@ _ANY_NEGATIVE = regex.compile(
     rf"{_NEGATION}|\b(?:hat(?:e|ing)|dislik|detest|loath|despis|avoid|avers|without|quit|stop|gave"
     r"|give|refus|sold|left|used to|zero|none|nothing|gross|disgust|awful|boring|sick|tired)"
 )
+_PAST = regex.compile(
+    r"\b(?:ex|former(?:ly)?|previous(?:ly)?|ago|once|was|were|had|did|lost|broke|grew|threw|got rid"
+    r"|done|over|gone|(?!moved (?:back )?to)\w\w+[^e\W]ed|died)\b"
+)
 _NEVER = regex.compile(r"(?:\bhave|\bhas|'ve|\bive) never\b|\bnever (?:\w+ed|been|had|was|ate)\b")
 _CHANGE = regex.compile(
     r"\b(?:now|nowadays|these days|any ?more|no longer|moved|relocated|switched|changed|became"
@@ -114,6 +118,10 @@ class Evidence:
         return bool(_SOMEONE_ELSE.match(clause)) and not _FIRST_PERSON.search(clause)
 
     @property
+    def looks_back(self) -> bool:
+        return sounds_negative(self.sentence) or bool(_PAST.search(fold(self.sentence)))
+
+    @property
     def denies_past(self) -> bool:
         return bool(_NEVER.search(fold(self.clause)))
 
@@ -127,6 +135,10 @@ class Evidence:
         clause = fold(self.clause)
         at = clause.find(fold(thing))
         return at > 0 and bool(_DENIAL.search(clause[:at]))
+
+
+def has_negation(text: str) -> bool:
+    return bool(regex.search(_NEGATION, fold(text)))
 
 
 def sounds_negative(text: str) -> bool:

@@ -1,6 +1,5 @@
 """What an LLM is asked for a summary, and what the summary must pass."""
 
-import calendar
 import json
 from collections.abc import Sequence
 from typing import Literal
@@ -8,7 +7,7 @@ from typing import Literal
 import regex
 
 from lorewell.core.llm_grounding import Source, content, is_english
-from lorewell.core.text import clean, sentences, terms, words
+from lorewell.core.text import clean, sentences, words
 
 Purpose = Literal["session", "period", "reflection", "profile"]
 
@@ -34,11 +33,14 @@ _TASKS: dict[Purpose, str] = {
     " starting with who they are and with what matters to their health.",
 }
 # The words in which any conversation is retold.
-_RETELLING = terms(
+_RETELLING = content(
     "user assistant person conversation discuss talk mention say said tell told ask explain share"
     " describe decide plan want like enjoy often repeatedly regularly recently later earlier"
     " finally overall meanwhile additionally however afterwards throughout over during several"
     " keep topic theme recurring interest currently now first next together not no one"
+)
+_MONTHS = words(
+    "January February March April May June July August September October November December"
 )
 _ISO_MONTH = regex.compile(r"\b\d{4}-(0[1-9]|1[0-2])\b")
 _NOT_A_NAME = regex.compile(r"(?:ly|ing|ed)$")
@@ -74,18 +76,19 @@ def render(lines: Sequence[str]) -> str:
 def fault(gist: str, lines: Sequence[str]) -> str | None:
     """Why a summary cannot be kept, as the end of the sentence "The summary ..."."""
     text = "\n".join(lines)
-    months = [calendar.month_name[int(month)] for month in set(_ISO_MONTH.findall(text))]
     english = is_english(text)
+    months = {_MONTHS[int(n) - 1] if english else n for n in _ISO_MONTH.findall(text)}
     source = Source(text, *months, "User", allowed=_RETELLING if english else ())
+    said = sentences(gist)
     if not content(gist):
         return "is empty"
     if len(gist) > min(MAX_GIST_CHARS, 2 * len(text) + 100):
         return "is too long"
     if not source.has_names_and_numbers(gist) or (english and _opens_with_stranger(gist, source)):
         return "holds a name or a number that its sources lack"
-    if source.share(gist) < _GROUNDED or not content(gist) & content(text):
+    if min(map(source.share, said)) < _GROUNDED or content(gist) <= _RETELLING:
         return "is not grounded in its sources"
-    if len(set(said := sentences(gist))) < len(said):
+    if len(set(said)) < len(said):
         return "repeats itself"
     return None
 

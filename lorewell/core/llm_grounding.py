@@ -12,7 +12,8 @@ _ENGLISH = frozenset(
     what with you your""".split()  # noqa: SIM905
 )
 _PRONOUN_I = regex.compile(r"\bI\b|^i\b")
-_NUMBER = regex.compile(r"\d+(?:[.,]\d+)*")
+_DATE = regex.compile(r"((\d{4})-\d\d)(?:-(\d\d))?(?!\d)")
+_NUMBER = regex.compile(r"\d{4}(?:-\d\d){1,2}(?!\d)|\d+(?:[.,]\d+)*")
 _NUMBER_WORDS = {
     word: str(value)
     for value, word in enumerate(
@@ -34,6 +35,7 @@ def is_english(text: str) -> bool:
 
 
 def numbers(text: str) -> set[str]:
+    """A calendar date is one number, so that its month vouches for no dose or count."""
     digits = {found.replace(",", "").lstrip("0") or "0" for found in _NUMBER.findall(fold(text))}
     return digits | {_NUMBER_WORDS[word] for word in words(text) if word in _NUMBER_WORDS}
 
@@ -50,24 +52,26 @@ def content(text: str) -> set[str]:
 
 
 class Source:
-    """The words that a model may use."""
+    """The words that a model may use. The `allowed` stems count neither for nor against it."""
 
     def __init__(self, *texts: str, allowed: Iterable[str] = ()) -> None:
         text = "\n".join(texts)
-        self._stems = content(text) | {stem(word) for word in words(text)} | set(allowed)
+        self._allowed = frozenset(allowed)
+        self._stems = content(text) | {stem(word) for word in words(text)}
         self._roots = {root for each in self._stems for root in _roots(each)}
-        self._numbers = numbers(text)
+        date_parts = (part for found in _DATE.findall(text) for part in found)
+        self._numbers = numbers(" ".join([text, *date_parts]))
 
     def knows(self, term: str) -> bool:
         return term in self._stems or not self._roots.isdisjoint(_roots(term))
 
     def share(self, text: str) -> float:
         """How much of a text's content is found here, from 0 to 1."""
-        found = content(text)
+        found = content(text) - self._allowed
         return sum(map(self.knows, found)) / len(found) if found else 1.0
 
     def has_names_and_numbers(self, text: str) -> bool:
-        named = content(" ".join(names(text)))
+        named = content(" ".join(names(text))) - self._allowed
         return numbers(text) <= self._numbers and named <= self._stems
 
     def supports(self, text: str, at_least: float) -> bool:

@@ -14,15 +14,23 @@ class Predicate:
     """None where it depends on the object: one has a sister as one has a van."""
     exclusive: bool = False
     cues: frozenset[str] = frozenset()
-    """Stems of which a turn must hold one. With none, too many wordings say it to list them."""
+    """Stems of which the sentence must hold one. Empty if too many wordings say it."""
+    phrase: str | None = None
+    """A pattern that says it without any cue."""
     is_shared: bool = True
     """False for a verb of the model's own."""
+
+    def is_borne_out_by(self, sentence: str) -> bool:
+        if self.phrase and regex.search(self.phrase, fold(sentence)):
+            return True
+        return not self.cues or not self.cues.isdisjoint(terms(sentence))
 
 
 def _cues(wordings: str) -> frozenset[str]:
     return frozenset(terms(wordings))
 
 
+_BEING = r"\b(?:i'?m|am|is|are|we're|as) "
 _JOB = "work job employ employer employee hire join career profession position role"
 _PARTNER = "partner wife husband spouse girlfriend boyfriend fiance fiancee fiancé fiancée gf bf"
 _FAVOURITE = Predicate("preference", True, _cues("favourite favorite fave fav best top beats"))
@@ -34,10 +42,14 @@ _CANONICAL = {
         "identity",
         True,
         _cues("live move based relocate settle reside resident home house flat apartment address"),
+        phrase=rf"{_BEING}(?:an? .*|now |back )?in\b|\bhere in\b",
     ),
     "comes_from": Predicate("identity", True),
     "works_at": Predicate(
-        "identity", True, _cues(f"{_JOB} start quit left fired laid company office intern teach")
+        "identity",
+        True,
+        _cues(f"{_JOB} start quit left fired laid company office intern teach"),
+        phrase=rf"{_BEING}(?:(?:an?|the) .*|now |still )?(?:at|for|with)\b",
     ),
     "works_as": Predicate("identity", True),
     "studies_at": Predicate(
@@ -53,6 +65,7 @@ _CANONICAL = {
     "staying_at": Predicate("plan", True, _cues("stay hotel hostel airbnb crash check booked")),
     "likes": Predicate(
         "preference",
+        phrase=rf"{_BEING}(?:\w+ )?into\b|\bfor me\b|\bto die for\b|\bwithout\b",
         cues=_cues(
             "like love enjoy adore prefer preference fan fond keen favourite favorite passion"
             " passionate obsessed interested hobby fun best great amazing enough crazy thing"

@@ -15,6 +15,7 @@ MAX_KNOWN = 20
 _KNOWN_CHARS = 160
 _CATEGORIES = get_args(Category)
 
+# The example ends and replaces nothing, because small models copy its flags into every fact.
 INSTRUCTIONS = """\
 You read chat turns and note the facts worth remembering about the speaker and the people in \
 their life: identity, relations, health, likes, possessions, habits, plans, experiences and \
@@ -38,11 +39,11 @@ speaker's name for "I". Copy times as written ("yesterday"). Add nothing.
 - ended: true if it held once and holds no more.
 - replaces: the ids of known facts that it makes untrue; nearly always []. Never copy known facts.
 
-Example input: {"known": [{"id": 0, "text": "Odile owns a tandem."}], "turns": [{"id": 0, \
-"speaker": "Odile", "text": "I sold my tandem today. Is rhubarb a fruit?"}]}
-Example answer: {"facts": [{"turn": 0, "quote": "I sold my tandem today", "subject": "I", \
-"predicate": "has", "object": "tandem", "text": "Odile sold the tandem today.", "category": \
-"possession", "negated": false, "ended": true, "replaces": [0]}]}"""
+Example input: {"known": [], "turns": [{"id": 0, "speaker": "Odile", "text": "Is rhubarb a \
+fruit? I bought a tandem today."}]}
+Example answer: {"facts": [{"turn": 0, "quote": "I bought a tandem today", "subject": "I", \
+"predicate": "has", "object": "tandem", "text": "Odile bought a tandem today.", "category": \
+"possession", "negated": false, "ended": false, "replaces": []}]}"""
 
 
 def _record(**properties: dict[str, Any]) -> dict[str, Any]:
