@@ -1,5 +1,11 @@
 """Lorewell's errors. No message holds users' text, because messages reach logs."""
 
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+Model = TypeVar("Model", bound=BaseModel)
+
 
 class LorewellError(Exception):
     """Something that the caller or the operator can put right. The message says how."""
@@ -43,3 +49,20 @@ class LLMReplyError(LorewellError):
 
 class TokenCapError(LorewellError):
     """The next LLM call could pass the spending cap. Its work waits for the next run."""
+
+
+def explain(error: ValidationError) -> str:
+    """What is wrong with which field, in one line and without the values."""
+    problems = {
+        ": ".join([*map(str, problem["loc"][:1]), problem["msg"].removeprefix("Value error, ")])
+        for problem in error.errors()
+    }
+    return "; ".join(sorted(problems))
+
+
+def checked(model: type[Model], **fields: object) -> Model:
+    """Builds a model from a caller's arguments, refusing bad ones with Lorewell's own error."""
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        raise InvalidInputError(explain(error)) from None

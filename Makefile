@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := LOREWELL_HOME=.demo $(BIN)/lorewell
+
+.PHONY: demo test lint
+
+demo: .venv/ready
+	@rm -rf .demo
+	@echo "== The main job, on examples/history.jsonl"
+	@$(DEMO) run examples/history.jsonl
+	@echo; echo "== Ana's facts. Her move superseded her old address."
+	@$(DEMO) facts --user ana --history
+	@echo "== Recall: where do I live?"
+	@$(DEMO) recall "where do I live?" --user ana -k 3
+	@echo "== The same, as of 1 July 2025"
+	@$(DEMO) recall "where do I live?" --user ana -k 1 --as-of 2025-07-01
+
+test: .venv/ready
+	$(BIN)/pytest
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/ready: pyproject.toml constraints.txt
+	@echo "Building the environment in .venv. This takes a few minutes, once."
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@touch $@

@@ -1,0 +1,62 @@
+"""Which encoder serves which user: the one that made their vectors, until they are reindexed."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from lorewell.schemas.errors import EncoderError
+from lorewell.schemas.ports import Encoder, Vectors
+from lorewell.schemas.storage import Account, EncoderStamp
+
+log = logging.getLogger("lorewell")
+
+_FIX = "Run `lorewell reindex`, or call `reindex()`, to encode the memories again."
+
+
+@dataclass(frozen=True)
+class StampedEncoder:
+    stamp: EncoderStamp
+    encode: Callable[[Sequence[str]], Vectors]
+
+
+class Encoders:
+    """Loads nothing until it is needed, so that listing facts never waits for a model."""
+
+    def __init__(self, name: str, load: Callable[[str], Encoder]) -> None:
+        self._name = name
+        self._load = load
+        self._loaded: dict[str, StampedEncoder] = {}
+        self._lock = threading.Lock()
+
+    def configured(self) -> StampedEncoder:
+        return self._named(self._name)
+
+    def serving(self, account: Account) -> StampedEncoder:
+        wanted, used = self.configured(), account.encoder
+        if used is None or used.matches(wanted.stamp):
+            return wanted
+        change = f"The encoder changed from {_describe(used)} to {_describe(wanted.stamp)}."
+        first_time = used.name not in self._loaded
+        try:
+            earlier = self._named(used.name)
+        except EncoderError:
+            earlier = wanted
+        if not earlier.stamp.matches(used):
+            raise EncoderError(f"{change} The old one cannot be loaded any more. {_FIX}")
+        if first_time:
+            log.warning("%s The old one serves for now. %s", change, _FIX)
+        return earlier
+
+    def _named(self, name: str) -> StampedEncoder:
+        with self._lock:
+            if name not in self._loaded:
+                encoder = self._load(name)
+                width = encoder.encode(["width"]).shape[1]
+                stamp = EncoderStamp(name=name, identity=encoder.identity, width=width)
+                self._loaded[name] = StampedEncoder(stamp, encoder.encode)
+            return self._loaded[name]
+
+
+def _describe(stamp: EncoderStamp) -> str:
+    return f"{stamp.name} ({stamp.identity}, {stamp.width} wide)"

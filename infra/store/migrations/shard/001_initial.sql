@@ -1,0 +1,65 @@
+-- `body` is a model from `schemas` as JSON; the other columns are what queries filter on.
+-- `scope` is the key of a tenant and user, and `version` that user's version when the row was
+-- written. There are no primary keys, whose indexes would have to stay in memory: the version
+-- check in each transaction is what keeps ids unique.
+
+CREATE TABLE accounts (
+    scope VARCHAR NOT NULL,
+    changed BOOLEAN NOT NULL,
+    due_at DOUBLE,
+    body VARCHAR NOT NULL
+);
+
+CREATE TABLE events (
+    scope VARCHAR NOT NULL,
+    id VARCHAR NOT NULL,
+    version BIGINT NOT NULL,
+    body VARCHAR NOT NULL
+);
+
+CREATE TABLE claims (
+    scope VARCHAR NOT NULL,
+    id VARCHAR NOT NULL,
+    version BIGINT NOT NULL,
+    slots VARCHAR[] NOT NULL,
+    event_id VARCHAR NOT NULL,
+    text_id VARCHAR NOT NULL,
+    body VARCHAR NOT NULL
+);
+
+CREATE TABLE edits (
+    scope VARCHAR NOT NULL,
+    id VARCHAR NOT NULL,
+    version BIGINT NOT NULL,
+    slots VARCHAR[] NOT NULL,
+    body VARCHAR NOT NULL
+);
+
+CREATE TABLE memories (
+    scope VARCHAR NOT NULL,
+    id VARCHAR NOT NULL,
+    version BIGINT NOT NULL,
+    slots VARCHAR[] NOT NULL,
+    kind VARCHAR NOT NULL,
+    status VARCHAR NOT NULL,
+    text_id VARCHAR NOT NULL,
+    body VARCHAR NOT NULL
+);
+
+CREATE TABLE changes (
+    scope VARCHAR NOT NULL,
+    id VARCHAR NOT NULL,
+    version BIGINT NOT NULL,
+    memory_id VARCHAR NOT NULL,
+    action VARCHAR NOT NULL,
+    body VARCHAR NOT NULL
+);
+
+-- One for each distinct text, as little-endian 16-bit floats.
+CREATE TABLE vectors (scope VARCHAR NOT NULL, id VARCHAR NOT NULL, vector BLOB NOT NULL);
+
+CREATE TABLE jobs (scope VARCHAR NOT NULL, id VARCHAR NOT NULL, version BIGINT NOT NULL, body VARCHAR NOT NULL);
+
+CREATE TABLE usage (scope VARCHAR NOT NULL, id VARCHAR NOT NULL, version BIGINT, body VARCHAR NOT NULL);
+
+CREATE TABLE dead_letters (scope VARCHAR NOT NULL, id VARCHAR NOT NULL, version BIGINT, body VARCHAR NOT NULL);

@@ -1,0 +1,159 @@
+"""The folder as a whole: who owns it, which shard holds whom, and what spans users."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from lorewell.infra.store.database import Database, migrations
+from lorewell.infra.store.tables import DEAD_LETTERS
+from lorewell.infra.store.user import UserStore
+from lorewell.schemas.errors import LorewellError, StoreInUseError
+from lorewell.schemas.event import Scope
+from lorewell.schemas.reports import StoreStatus
+from lorewell.schemas.storage import Account, DeadLetter
+
+BUCKETS = 256
+_NO_OWNER = ""
+_DUE = "changed OR due_at <= ?"
+
+
+class Store:
+    def __init__(self, home: Path, shards: int) -> None:
+        """`shards` counts only for a new store. After that the stored map decides."""
+        self._turns = [threading.RLock() for _ in range(BUCKETS)]
+        with ExitStack() as opened:
+            opened.callback(_take_ownership(home).release)
+            self._control = Database(home / "control.duckdb", migrations("control"))
+            opened.callback(self._control.close)
+            with self._control.session() as session:
+                stored_map = dict(session.run("SELECT bucket, shard FROM shard_map"))
+            self._shard_map = stored_map or {bucket: bucket % shards for bucket in range(BUCKETS)}
+            self._shards: dict[int, Database] = {}
+            for number in sorted(set(self._shard_map.values())):
+                path = home / f"shard-{number:03}.duckdb"
+                if stored_map and not path.exists():
+                    raise LorewellError(f"{path} is missing. Restore it from a backup.")
+                self._shards[number] = Database(path, migrations("shard"))
+                opened.callback(self._shards[number].close)
+            if not stored_map:
+                with self._control.transaction() as session:
+                    rows = [{"bucket": b, "shard": s} for b, s in self._shard_map.items()]
+                    session.insert("shard_map", rows)
+            self.close = opened.pop_all().close
+
+    def user(self, scope: Scope) -> UserStore:
+        return UserStore(self._database_of(scope), scope)
+
+    def turn(self, scope: Scope) -> AbstractContextManager[bool]:
+        """Held from a step's read to its write, so that writers queue instead of colliding."""
+        return self._turns[_bucket(scope)]
+
+    def has_users(self) -> bool:
+        return self._count("accounts") > 0
+
+    def accounts(self) -> list[Account]:
+        return self._accounts("true")
+
+    def accounts_due(self, now: datetime) -> list[Account]:
+        return self._accounts(_DUE, now.timestamp())
+
+    def accounts_with_jobs(self) -> list[Account]:
+        return self._accounts("scope IN (SELECT scope FROM jobs)")
+
+    def accounts_off_encoder(self, identity: str, width: int) -> list[Account]:
+        return self._accounts(
+            "(body->>'$.encoder.identity') != ? OR (body->>'$.encoder.width')::INT != ?",
+            identity,
+            width,
+        )
+
+    def park(self, letters: Sequence[DeadLetter]) -> None:
+        by_owner: defaultdict[Scope | None, dict[str, DeadLetter]] = defaultdict(dict)
+        for letter in letters:
+            by_owner[letter.scope][letter.id] = letter
+        for scope, own in by_owner.items():
+            with self._database_of(scope).transaction() as session:
+                DEAD_LETTERS.write(session, scope.key if scope else _NO_OWNER, [*own.values()])
+
+    def unpark(self, letter: DeadLetter) -> None:
+        with self._database_of(letter.scope).transaction() as session:
+            DEAD_LETTERS.delete(
+                session, letter.scope.key if letter.scope else _NO_OWNER, [letter.id]
+            )
+
+    def dead_letters(self) -> list[DeadLetter]:
+        letters = []
+        for database in (self._control, *self._shards.values()):
+            with database.session() as session:
+                letters += DEAD_LETTERS.select(session, "true")
+        return sorted(letters, key=lambda letter: letter.at)
+
+    def status(self, now: datetime) -> StoreStatus:
+        memories: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for kind, status, count in self._everywhere(
+            "SELECT kind, status, count(*) FROM memories GROUP BY ALL ORDER BY ALL"
+        ):
+            memories[kind][status] += count
+        encoders: Counter[str] = Counter()
+        for name, count in self._everywhere(
+            "SELECT body->>'$.encoder.name' AS name, count(*) FROM accounts "
+            "WHERE name IS NOT NULL GROUP BY ALL"
+        ):
+            encoders[name] += count
+        with self._control.session() as session:
+            [(ownerless,)] = session.run("SELECT count(*) FROM dead_letters")
+        return StoreStatus(
+            format_version=len(migrations("shard")),
+            shards=len(self._shards),
+            users=self._count("accounts"),
+            users_due=self._count(f"accounts WHERE {_DUE}", now.timestamp()),
+            events=self._count("events"),
+            memories={kind: dict(counts) for kind, counts in sorted(memories.items())},
+            llm_queue=self._count("jobs"),
+            dead_letters=self._count("dead_letters") + ownerless,
+            encoders=dict(encoders),
+        )
+
+    def _database_of(self, scope: Scope | None) -> Database:
+        return self._shards[self._shard_map[_bucket(scope)]] if scope else self._control
+
+    def _accounts(self, where: str, *parameters: object) -> list[Account]:
+        rows = self._everywhere(f"SELECT scope, body FROM accounts WHERE {where}", *parameters)
+        return [Account.model_validate_json(body) for _, body in sorted(rows)]
+
+    def _count(self, rows: str, *parameters: object) -> int:
+        return sum(n for (n,) in self._everywhere(f"SELECT count(*) FROM {rows}", *parameters))
+
+    def _everywhere(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
+        rows = []
+        for shard in self._shards.values():
+            with shard.session() as session:
+                rows += session.run(query, *parameters)
+        return rows
+
+
+def _bucket(scope: Scope) -> int:
+    return int(scope.key, 16) % BUCKETS
+
+
+def _take_ownership(home: Path) -> FileLock:
+    # DuckDB's own lock is lost if anything else in this process opens and closes its file.
+    lock = FileLock(home / "owner.lock", thread_local=False)
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise StoreInUseError(
+            f"The store at {home} is already open, and it can have only one owner. Wait for that "
+            "program or close its Lorewell client; within one program, share one client between "
+            "threads. To use another store, set LOREWELL_HOME."
+        ) from None
+    except OSError as error:
+        raise LorewellError(f"Cannot keep a store at {home}: {error.strerror}.") from None
+    return lock

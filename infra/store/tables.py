@@ -1,0 +1,94 @@
+"""How each model lies in its table: as JSON, beside the columns that queries filter on."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from pydantic import TypeAdapter
+
+from lorewell.infra.store.database import Session
+from lorewell.schemas.event import LoggedEvent
+from lorewell.schemas.ledger import Change, Claim, Edit, slots_of
+from lorewell.schemas.memory import Memory, Usage, text_id
+from lorewell.schemas.storage import DeadLetter, Job
+
+Record = TypeVar("Record")
+
+ID_IN = "id IN (SELECT unnest(?::VARCHAR[]))"
+
+
+@dataclass(frozen=True)
+class Table(Generic[Record]):
+    name: str
+    model: TypeAdapter[Record]
+    columns: Callable[[Record], dict[str, object]]
+    append_only: bool = False
+
+    def select(self, session: Session, where: str, *parameters: object) -> list[Record]:
+        """In the order in which they were written."""
+        query = f"SELECT body FROM {self.name} WHERE {where} ORDER BY rowid"
+        return [self.model.validate_json(body) for (body,) in session.run(query, *parameters)]
+
+    def write(
+        self, session: Session, scope: str, records: Sequence[Record], version: int = 0
+    ) -> None:
+        """Replaces any rows that have the same ids."""
+        rows = [
+            {"scope": scope, "version": version, "body": self._json(record), **self.columns(record)}
+            for record in records
+        ]
+        if not self.append_only:
+            self.delete(session, scope, [row["id"] for row in rows])
+        session.insert(self.name, rows)
+
+    def delete(self, session: Session, scope: str, ids: Collection[object]) -> None:
+        if ids:
+            session.run(f"DELETE FROM {self.name} WHERE scope = ? AND {ID_IN}", scope, list(ids))
+
+    def _json(self, record: Record) -> str:
+        return self.model.dump_json(record, exclude_none=True).decode()
+
+
+EVENTS = Table(
+    "events", TypeAdapter(LoggedEvent), lambda event: {"id": event.event_id}, append_only=True
+)
+CLAIMS = Table(
+    "claims",
+    TypeAdapter(Claim),
+    lambda claim: {
+        "id": claim.id,
+        "slots": list(claim.slots),
+        "event_id": claim.event_id,
+        "text_id": text_id(claim.text),
+    },
+    append_only=True,
+)
+EDITS = Table(
+    "edits",
+    TypeAdapter(Edit),
+    lambda edit: {"id": edit.id, "slots": list(edit.slots)},
+    append_only=True,
+)
+MEMORIES: Table[Memory] = Table(
+    "memories",
+    TypeAdapter(Memory),
+    lambda memory: {
+        "id": memory.id,
+        "slots": list(slots_of(memory)),
+        "kind": memory.kind,
+        "status": memory.status,
+        "text_id": text_id(memory.search_text),
+    },
+)
+CHANGES = Table(
+    "changes",
+    TypeAdapter(Change),
+    lambda change: {"id": change.id, "memory_id": change.memory_id, "action": change.action},
+    append_only=True,
+)
+JOBS = Table("jobs", TypeAdapter(Job), lambda job: {"id": job.id})
+USAGE = Table("usage", TypeAdapter(Usage), lambda usage: {"id": usage.memory_id})
+DEAD_LETTERS = Table("dead_letters", TypeAdapter(DeadLetter), lambda letter: {"id": letter.id})
+
+# Each is named as its field of `Records`.
+USER_TABLES = (EVENTS, CLAIMS, EDITS, MEMORIES, CHANGES, JOBS, USAGE, DEAD_LETTERS)

@@ -1,0 +1,192 @@
+"""One user's part of a shard. Every query here is bound to that user's scope."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+
+from lorewell.infra.store import tables
+from lorewell.infra.store.database import Database, Session
+from lorewell.infra.store.tables import ID_IN, Record, Table
+from lorewell.schemas.errors import StaleVersionError
+from lorewell.schemas.event import LoggedEvent, Scope
+from lorewell.schemas.ledger import Change, Claim, Edit, Ledger
+from lorewell.schemas.memory import Kind, Memory, Usage
+from lorewell.schemas.ports import Vectors
+from lorewell.schemas.storage import Account, ChangeSet, Job, Records
+
+_VECTOR_TYPE = "<f2"
+_SLOT_IN = (
+    "rowid IN (SELECT place FROM (SELECT rowid AS place, unnest(slots) AS id FROM {table} "
+    f"WHERE scope = ?) WHERE {ID_IN})"
+)
+
+
+class UserStore:
+    def __init__(self, shard: Database, scope: Scope) -> None:
+        self._shard = shard
+        self.scope = scope
+        self._key = scope.key
+
+    def account(self) -> Account:
+        """Read this before anything else: then a later write shows as a stale version."""
+        with self._shard.session() as session:
+            return self._account(session)
+
+    def events(self, ids: Collection[str] | None = None, *, since: int = 0) -> list[LoggedEvent]:
+        return self._select(tables.EVENTS, ids, "version > ?", since)
+
+    def event_counts(self) -> dict[str, int]:
+        """How many rows of the log have each id, which should be one."""
+        with self._shard.session() as session:
+            query = "SELECT id, count(*) FROM events WHERE scope = ? GROUP BY id"
+            return dict(session.run(query, self._key))
+
+    def memories(
+        self, ids: Collection[str] | None = None, *, kind: Kind | None = None, since: int = 0
+    ) -> list[Memory]:
+        return self._select(
+            tables.MEMORIES, ids, "kind = coalesce(?, kind) AND version > ?", kind, since
+        )
+
+    def memory_ids(self, *, since: int) -> set[str]:
+        """Of the memories written after that version."""
+        return self._ids("SELECT id FROM memories WHERE scope = ? AND version > ?", since)
+
+    def removed_memory_ids(self, *, since: int) -> set[str]:
+        return self._ids(
+            "SELECT memory_id FROM changes "
+            "WHERE scope = ? AND version > ? AND action IN ('merged', 'withdrawn')",
+            since,
+        )
+
+    def claims_of_events(self, event_ids: Collection[str]) -> list[Claim]:
+        return self._select(tables.CLAIMS, None, f"event_{ID_IN}", list(event_ids))
+
+    def changes(
+        self, ids: Collection[str] | None = None, *, memory_id: str | None = None
+    ) -> list[Change]:
+        return self._select(tables.CHANGES, ids, "memory_id = coalesce(?, memory_id)", memory_id)
+
+    def jobs(self) -> list[Job]:
+        return self._select(tables.JOBS)
+
+    def usage(self) -> dict[str, Usage]:
+        return {usage.memory_id: usage for usage in self._select(tables.USAGE)}
+
+    def ledger(self, slots: Iterable[str] | None = None) -> Ledger:
+        """All records in those slots, and in every slot that a merge or a replacement links."""
+        if slots is None:
+            return Ledger(
+                claims=tuple(self._select(tables.CLAIMS)),
+                edits=tuple(self._select(tables.EDITS)),
+                memories=tuple(self._select(tables.MEMORIES)),
+            )
+        claims: dict[str, Claim] = {}
+        edits: dict[str, Edit] = {}
+        seen: set[str] = set()
+        wanted = set(slots)
+        while wanted:
+            seen |= wanted
+            claims |= {claim.id: claim for claim in self._in_slots(tables.CLAIMS, wanted)}
+            edits |= {edit.id: edit for edit in self._in_slots(tables.EDITS, wanted)}
+            linked = [*(c.slots for c in claims.values()), *(e.slots for e in edits.values())]
+            wanted = set[str]().union(*linked) - seen
+        return Ledger(
+            claims=tuple(claims.values()),
+            edits=tuple(edits.values()),
+            memories=tuple(self._in_slots(tables.MEMORIES, seen)),
+        )
+
+    def vectors(self, text_ids: Collection[str]) -> dict[str, Vectors]:
+        with self._shard.session() as session:
+            query = f"SELECT id, vector FROM vectors WHERE scope = ? AND {ID_IN}"
+            rows = session.run(query, self._key, list(text_ids)) if text_ids else []
+        return {name: np.frombuffer(raw, _VECTOR_TYPE).astype(np.float32) for name, raw in rows}
+
+    def records(self) -> Records:
+        """Everything but the vectors, as of one moment."""
+        with self._shard.session() as session:
+            session.run("BEGIN")
+            return Records.model_validate(
+                {t.name: t.select(session, "scope = ?", self._key) for t in tables.USER_TABLES}
+            )
+
+    def apply(self, change_set: ChangeSet) -> Account:
+        """Writes all of it in one transaction, unless the user has changed since it was read."""
+        account = change_set.account.model_copy(update={"version": change_set.account.version + 1})
+        with self._shard.transaction() as session:
+            if self._account(session).version != change_set.account.version:
+                raise StaleVersionError("the user changed while this step ran")
+            self._write_account(session, account)
+            tables.MEMORIES.delete(session, self._key, change_set.removed_memories)
+            tables.JOBS.delete(session, self._key, change_set.finished_jobs)
+            for table in tables.USER_TABLES:
+                records = getattr(change_set.records, table.name)
+                table.write(session, self._key, records, account.version)
+            self._write_vectors(session, change_set)
+        return account
+
+    def record_usage(self, recent: Sequence[Usage]) -> None:
+        """Adds to the counts. Being recalled is no change, so the version stays."""
+        with self._shard.transaction() as session:
+            ids = [usage.memory_id for usage in recent]
+            stored = tables.USAGE.select(session, f"scope = ? AND {ID_IN}", self._key, ids)
+            earlier = {usage.memory_id: usage.uses for usage in stored}
+            totals = [
+                usage.model_copy(update={"uses": usage.uses + earlier.get(usage.memory_id, 0)})
+                for usage in recent
+            ]
+            tables.USAGE.write(session, self._key, totals)
+
+    def drop_unused_vectors(self) -> None:
+        with self._shard.transaction() as session:
+            session.run(
+                "DELETE FROM vectors WHERE scope = $1 AND id NOT IN ("
+                "SELECT text_id FROM memories WHERE scope = $1 "
+                "UNION ALL SELECT text_id FROM claims WHERE scope = $1)",
+                self._key,
+            )
+
+    def _account(self, session: Session) -> Account:
+        rows = session.run("SELECT body FROM accounts WHERE scope = ?", self._key)
+        return Account.model_validate_json(rows[0][0]) if rows else Account(scope=self.scope)
+
+    def _write_account(self, session: Session, account: Account) -> None:
+        session.run(
+            "INSERT INTO accounts (changed, due_at, body, scope) VALUES (?, ?, ?, ?)"
+            if account.version == 1
+            else "UPDATE accounts SET changed = ?, due_at = ?, body = ? WHERE scope = ?",
+            account.version > account.nightly_version,
+            account.due_at and account.due_at.timestamp(),
+            account.model_dump_json(),
+            self._key,
+        )
+
+    def _write_vectors(self, session: Session, change_set: ChangeSet) -> None:
+        if change_set.replaces_vectors:
+            session.run("DELETE FROM vectors WHERE scope = ?", self._key)
+        rows = [
+            {"scope": self._key, "id": name, "vector": vector.astype(_VECTOR_TYPE).tobytes()}
+            for name, vector in change_set.vectors.items()
+        ]
+        session.insert("vectors", rows)
+
+    def _select(
+        self,
+        table: Table[Record],
+        ids: Collection[str] | None = None,
+        where: str = "true",
+        *parameters: object,
+    ) -> list[Record]:
+        if ids is not None:
+            where, parameters = f"{where} AND {ID_IN}", (*parameters, list(ids))
+        with self._shard.session() as session:
+            return table.select(session, f"scope = ? AND {where}", self._key, *parameters)
+
+    def _in_slots(self, table: Table[Record], slots: Collection[str]) -> list[Record]:
+        where = _SLOT_IN.format(table=table.name)
+        return self._select(table, None, where, self._key, list(slots)) if slots else []
+
+    def _ids(self, query: str, *parameters: object) -> set[str]:
+        with self._shard.session() as session:
+            return {found for (found,) in session.run(query, self._key, *parameters)}

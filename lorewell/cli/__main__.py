@@ -1,0 +1,3 @@
+from lorewell.cli import main
+
+main()

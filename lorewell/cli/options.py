@@ -1,0 +1,46 @@
+"""Arguments and options that several commands share."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from lorewell.client import Lorewell
+
+
+def open_store(date_order: str | None = None) -> "Lorewell":
+    from lorewell.client import Lorewell
+
+    return Lorewell(date_order=date_order)
+
+
+def _moment(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter("write it as 2026-03-02 or 2026-03-02T09:00+01:00") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(exists=True, dir_okay=False, help="Events as JSONL, JSON, CSV or Parquet."),
+]
+DateOrder = Annotated[
+    Literal["dmy", "mdy"] | None,
+    typer.Option(help="How to read 01/02/2024, where the file does not show it."),
+]
+User = Annotated[str, typer.Option("--user", help="The user's id.")]
+Tenant = Annotated[str, typer.Option(help="The user's tenant.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+History = Annotated[bool, typer.Option("--history", help="Include facts that no longer hold.")]
+AsOf = Annotated[
+    datetime | None,
+    typer.Option(parser=_moment, metavar="TIME", help="As things stood then. UTC by default."),
+]
+Now = Annotated[
+    datetime | None,
+    typer.Option(parser=_moment, metavar="TIME", help="Run as if it were this time."),
+]

@@ -1,0 +1,73 @@
+"""Commands that run the pipeline."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from lorewell.cli.options import AsJson, DateOrder, Files, Now, open_store
+
+commands = typer.Typer()
+
+_CALM_PREFECT = {
+    "PREFECT_LOGGING_LEVEL": "CRITICAL",
+    "PREFECT_SERVER_LOGGING_LEVEL": "CRITICAL",
+    "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",
+    # The first start builds Prefect's database, which outlasts the default on a busy machine.
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+}
+
+
+@commands.command()
+def run(files: Files, date_order: DateOrder = None, as_json: AsJson = False) -> None:
+    """The main job, under Prefect: ingest the files, then do the nightly run."""
+    from lorewell.cli import views
+
+    open_store().close()  # Better to hear of an owned store now than after Prefect has started.
+    os.environ.update(_CALM_PREFECT | dict(os.environ))
+    if date_order:
+        os.environ["LOREWELL_DATE_ORDER"] = date_order
+    with views.working("Starting Prefect"):
+        from lorewell.flows.pipeline import run_flow
+        from lorewell.flows.steps import connect
+
+        connect()
+    report = run_flow(files)
+    views.show(report, views.run, as_json)
+    raise typer.Exit(report.ingest.all_rejected)
+
+
+@commands.command()
+def ingest(files: Files, date_order: DateOrder = None, as_json: AsJson = False) -> None:
+    """Take in files of events. They can be recalled as soon as this returns."""
+    from lorewell.cli import views
+    from lorewell.schemas.reports import IngestReport
+
+    with open_store(date_order) as well:
+        report = sum((well.ingest_file(path, progress=True) for path in files), IngestReport())
+    views.show(report, views.ingest, as_json)
+    raise typer.Exit(report.all_rejected)
+
+
+@commands.command()
+def nightly(
+    now: Now = None,
+    force: Annotated[bool, typer.Option("--force", help="Let failed gates hold nobody.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Deduplicate, consolidate, decay, check and reindex the users who need it."""
+    from lorewell.cli import views
+
+    with open_store() as well, views.working("Consolidating"):
+        report = well.nightly(now, force=force)
+    views.show(report, views.nightly, as_json)
+
+
+@commands.command()
+def reindex() -> None:
+    """Encode every memory again, after a change of LOREWELL_ENCODER."""
+    from lorewell.cli import views
+
+    with open_store() as well, views.working("Encoding"):
+        users = well.reindex()
+    typer.echo(f"Reindexed {views.count(users, 'user')}.")

@@ -1,0 +1,55 @@
+"""Commands that read memories."""
+
+from typing import Annotated
+
+import typer
+
+from lorewell.cli.options import AsJson, AsOf, History, Tenant, User, open_store
+
+commands = typer.Typer()
+
+
+@commands.command()
+def recall(
+    query: str,
+    user: User,
+    k: Annotated[int, typer.Option("--k", "-k", help="How many memories at most.")] = 10,
+    budget: Annotated[int | None, typer.Option(help="How many tokens at most.")] = None,
+    as_of: AsOf = None,
+    history: History = False,
+    tenant: Tenant = "default",
+    as_json: AsJson = False,
+) -> None:
+    """Find the memories that bear on a query."""
+    from lorewell.cli import views
+
+    with open_store() as well:
+        found = well.recall(
+            query, user_id=user, k=k, budget=budget, as_of=as_of, history=history, tenant=tenant
+        )
+    views.show(found, views.recall, as_json)
+
+
+@commands.command()
+def facts(
+    user: User,
+    as_of: AsOf = None,
+    history: History = False,
+    tenant: Tenant = "default",
+    as_json: AsJson = False,
+) -> None:
+    """List a user's facts."""
+    from lorewell.cli import views
+
+    with open_store() as well:
+        found = well.facts(user_id=user, as_of=as_of, history=history, tenant=tenant)
+    views.show(found, views.facts, as_json)
+
+
+@commands.command()
+def status(as_json: AsJson = False) -> None:
+    """Count what the store holds, and what is waiting."""
+    from lorewell.cli import views
+
+    with open_store() as well:
+        views.show(well.status(), views.status, as_json)

@@ -1,0 +1,189 @@
+"""How results look in a terminal."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from datetime import UTC, datetime
+from typing import TypeVar
+
+import regex
+from pydantic_core import to_json
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from lorewell.schemas.memory import Fact
+from lorewell.schemas.recall import Recall
+from lorewell.schemas.reports import (
+    ImportReport,
+    IngestReport,
+    LLMReport,
+    NightlyReport,
+    Rejection,
+    RunReport,
+    StoreStatus,
+)
+from lorewell.schemas.storage import DeadLetter
+
+Shown = TypeVar("Shown")
+View = Iterator[RenderableType]
+
+_MOST_REJECTIONS = 10
+_MOST_SOURCES = 4
+
+
+def show(result: Shown, view: Callable[[Shown], View], as_json: bool) -> None:
+    if as_json:
+        sys.stdout.buffer.write(to_json(result, indent=2) + b"\n")
+        return
+    console = Console(markup=False, emoji=False, highlight=False)
+    for part in view(result):
+        console.print(part, soft_wrap=isinstance(part, str))
+
+
+def working(what: str) -> AbstractContextManager[object]:
+    return Console(stderr=True).status(what)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def run(report: RunReport) -> View:
+    yield from ingest(report.ingest)
+    yield from nightly(report.nightly)
+
+
+def ingest(report: IngestReport) -> View:
+    yield (
+        f"Ingest: {report.accepted:,} accepted, {count(report.duplicates, 'duplicate')}, "
+        f"{report.rejected:,} rejected; {count(report.episodes, 'episode')} and "
+        f"{count(report.facts, 'new fact')}."
+    )
+    if report.rejected:
+        yield _rejections(report.rejections[:_MOST_REJECTIONS])
+        yield "Rejected rows are kept: see `lorewell dead-letters`."
+
+
+def nightly(report: NightlyReport) -> View:
+    changes = ", ".join(f"{what} {times:,}" for what, times in report.changes.items())
+    yield f"Nightly: {count(report.users, 'user')} due; {changes or 'nothing changed'}."
+    if report.reencoded_users:
+        yield f"Encoded {count(report.reencoded_users, 'user')} again with the new encoder."
+    yield from _llm(report.llm)
+    if report.gates:
+        yield _table(
+            ["Suite", "Quality check", "Rows", "Result"],
+            (
+                [gate.suite, gate.check, f"{gate.rows:,}", _verdict(gate.failures, gate.blocking)]
+                for gate in report.gates
+            ),
+        )
+        yield f"Data Docs: {report.data_docs}"
+    if report.held:
+        yield _table(["Held back", "Cause"], ([user.key, user.cause] for user in report.held))
+        yield "They stay due. To apply changes in spite of a gate: `lorewell nightly --force`."
+
+
+def recall(found: Recall) -> View:
+    if not found.items:
+        yield "Nothing found."
+        return
+    yield _table(
+        ["Score", "Kind", "Said", "Memory", "Sources"],
+        (
+            [
+                f"{item.score:.2f}{' weak' if item.weak else ''}",
+                item.kind,
+                str(item.said_on),
+                item.text if item.status == "active" else f"({item.status}) {item.text}",
+                _sources(item.sources),
+            ]
+            for item in found.items
+        ),
+    )
+    yield from (_inert(f"Ask the user: {question.text}") for question in found.questions)
+
+
+def facts(found: list[Fact]) -> View:
+    if not found:
+        yield "No facts."
+        return
+    now = datetime.now(UTC)
+    yield _table(
+        ["Fact", "Status", "From", "Until", "Sources"],
+        (
+            [
+                fact.text,
+                "expired" if fact.status == "active" and not fact.is_live(now) else fact.status,
+                f"{fact.valid_from:%Y-%m-%d}",
+                f"{fact.valid_to:%Y-%m-%d}" if fact.valid_to else "",
+                _sources(fact.sources),
+            ]
+            for fact in found
+        ),
+    )
+
+
+def status(store: StoreStatus) -> View:
+    rows = {
+        "users": f"{store.users:,} ({store.users_due:,} due tonight)",
+        "events": f"{store.events:,}",
+        **{
+            f"{kind} memories": ", ".join(f"{n:,} {state}" for state, n in states.items())
+            for kind, states in store.memories.items()
+        },
+        "LLM queue": f"{store.llm_queue:,}",
+        "dead letters": f"{store.dead_letters:,}",
+        **{f"encoder {name}": count(users, "user") for name, users in store.encoders.items()},
+        "store": f"format {store.format_version}, {count(store.shards, 'shard')}",
+    }
+    yield _table(["What", "How many"], rows.items())
+
+
+def imported(report: ImportReport) -> View:
+    yield f"Imported {count(report.users, 'user')}; {report.skipped_users:,} here already."
+
+
+def dead_letters(letters: list[DeadLetter]) -> View:
+    yield _rejections(map(Rejection.of, letters)) if letters else "No dead letters."
+
+
+def _llm(report: LLMReport) -> View:
+    if report != LLMReport():
+        yield (
+            f"LLM: {count(report.facts, 'fact')} kept and {report.rejected:,} rejected from "
+            f"{count(report.turns, 'turn')}; {report.waiting:,} waiting, {report.parked:,} parked; "
+            f"{count(report.calls, 'call')}, "
+            f"{count(report.prompt_tokens + report.completion_tokens, 'token')}."
+        )
+        yield from report.problems
+
+
+def _verdict(failures: int, blocking: bool) -> str:
+    return f"{failures:,} {'failed' if blocking else 'warned'}" if failures else "passed"
+
+
+def _rejections(rejections: Iterable[Rejection]) -> Table:
+    rows = ([each.letter_id, f"{each.source}, {each.place}", each.cause] for each in rejections)
+    return _table(["Dead letter", "Place", "Cause"], rows)
+
+
+def _sources(ids: Sequence[str]) -> str:
+    more = len(ids) - _MOST_SOURCES
+    return ", ".join(ids[:_MOST_SOURCES]) + (f" and {more} more" if more > 0 else "")
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*map(_inert, row))
+    return table
+
+
+def _inert(text: str) -> Text:
+    """Users' text and ids stay text: no markup, and no control codes for the terminal."""
+    return Text(regex.sub(r"[\s\p{Cc}]+", " ", text))

@@ -1,0 +1,265 @@
+"""The embedded client."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO, Self
+
+from lorewell.core import disputes, outlines
+from lorewell.core.scrub import scrub_text
+from lorewell.infra.meter import Meter
+from lorewell.schemas.errors import InvalidInputError, checked
+from lorewell.schemas.event import DEFAULT_TENANT, Event, LoggedEvent, Scope
+from lorewell.schemas.ledger import Change
+from lorewell.schemas.memory import Fact, Kind, Memory, Question, Summary
+from lorewell.schemas.ports import Encoder
+from lorewell.schemas.recall import Query, Recall
+from lorewell.schemas.reports import (
+    ImportReport,
+    IngestReport,
+    LLMReport,
+    NightlyReport,
+    StoreStatus,
+)
+from lorewell.schemas.rows import Row
+from lorewell.schemas.storage import DeadLetter
+from lorewell.settings import read_settings
+from lorewell.tasks import dead_letters, llm_queue, reindex, transfer
+from lorewell.tasks.by_hand import Editor
+from lorewell.tasks.ingest import ingest, ingest_file
+from lorewell.tasks.nightly import nightly
+from lorewell.wiring import open_services
+
+FilePath = str | os.PathLike[str]
+
+
+class Lorewell:
+    """A store of memories in a folder, which this object owns until it is closed.
+
+    Threads may share it. `settings` are the `LOREWELL_*` variables in lower case, without the
+    prefix.
+    """
+
+    def __init__(
+        self,
+        home: FilePath | None = None,
+        *,
+        encoder: str | Encoder | None = None,
+        token_counter: Callable[[str], int] | None = None,
+        **settings: object,
+    ) -> None:
+        if str(home).startswith(("http://", "https://")):
+            raise InvalidInputError("This release opens a folder; it has no server to connect to.")
+        name, own = (encoder, None) if isinstance(encoder, str) else (None, encoder)
+        chosen = read_settings(home=home, encoder=name, **settings)
+        self._services = open_services(chosen, encoder=own, token_counter=token_counter)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._services.close()
+
+    # The pipeline
+
+    def ingest(self, events: Iterable[Mapping[str, object] | Event]) -> IngestReport:
+        """Returns once the events are durable, and their episodes and local facts recallable."""
+        if isinstance(events, str | os.PathLike):
+            raise InvalidInputError("ingest takes events. For a file, call ingest_file.")
+        given = [events] if isinstance(events, Mapping | Event) else events
+        rows = (Row("python", f"item {at}", event) for at, event in enumerate(given, start=1))
+        return ingest(self._services, rows, _now())
+
+    def ingest_file(self, path: FilePath, *, progress: bool = False) -> IngestReport:
+        """Ingests a JSONL, JSON, CSV or Parquet file of events."""
+        return ingest_file(self._services, Path(path), _now(), progress=progress)
+
+    def extract(self) -> LLMReport:
+        """Has the LLM read the queued events now, instead of at the next nightly run."""
+        meter = Meter(self._services.llm_token_cap)
+        return llm_queue.drain(self._services, meter, _now()) + llm_queue.spending(meter)
+
+    def nightly(self, now: datetime | None = None, *, force: bool = False) -> NightlyReport:
+        """With `force`, a failed gate is reported but holds nobody back."""
+        return nightly(self._services, _aware(now, "now") or _now(), force=force)
+
+    def reindex(self) -> int:
+        """Encodes every memory again with the configured encoder. Returns how many users."""
+        return reindex.reencode_everyone(self._services)
+
+    # Reading
+
+    def recall(
+        self,
+        query: str,
+        *,
+        user_id: str,
+        k: int = 10,
+        budget: int | None = None,
+        as_of: datetime | None = None,
+        history: bool = False,
+        kinds: Iterable[Kind] | None = None,
+        agent_id: str | None = None,
+        session_id: str | None = None,
+        min_score: float = 0,
+        tenant: str = DEFAULT_TENANT,
+    ) -> Recall:
+        """The best `k` memories whose context block fits in `budget` tokens."""
+        request = checked(
+            Query,
+            text=scrub_text(query) if isinstance(query, str) else query,
+            k=k,
+            budget=budget,
+            as_of=as_of,
+            history=history,
+            kinds=kinds,
+            agent_id=agent_id,
+            session_id=session_id,
+            min_score=min_score,
+        )
+        return self._services.recaller.recall(self._scope(user_id, tenant), request, _now())
+
+    def facts(
+        self,
+        *,
+        user_id: str,
+        as_of: datetime | None = None,
+        history: bool = False,
+        tenant: str = DEFAULT_TENANT,
+    ) -> list[Fact]:
+        """The live facts, or those that held at `as_of`; with `history`, all the others too."""
+        as_of, now = _aware(as_of, "as_of"), _now()
+        found = (m for m in self._memories(user_id, tenant, "fact") if m.kind == "fact")
+        shown = [fact for fact in found if fact.is_shown(now, as_of, history)]
+        return sorted(shown, key=lambda fact: (fact.valid_from, fact.first_seen, fact.id))
+
+    def profile(self, *, user_id: str, tenant: str = DEFAULT_TENANT) -> list[Fact]:
+        """The live facts that say who the user is, the most important first."""
+        return outlines.profile(self.facts(user_id=user_id, tenant=tenant), _now())
+
+    def summaries(self, *, user_id: str, tenant: str = DEFAULT_TENANT) -> list[Summary]:
+        found = (m for m in self._memories(user_id, tenant, "summary") if m.kind == "summary")
+        kept = (summary for summary in found if summary.status != "deleted")
+        return sorted(kept, key=lambda summary: (summary.first_seen, summary.id))
+
+    def questions(self, *, user_id: str, tenant: str = DEFAULT_TENANT) -> list[Question]:
+        """What to ask the user to settle their open disputes."""
+        return disputes.questions(self.facts(user_id=user_id, tenant=tenant))
+
+    def get(self, memory_id: str, *, user_id: str, tenant: str = DEFAULT_TENANT) -> Memory:
+        return self._editor(user_id, tenant).get(memory_id)
+
+    def history(
+        self, memory_id: str, *, user_id: str, tenant: str = DEFAULT_TENANT
+    ) -> list[Change]:
+        """Every change to a memory, oldest first."""
+        return self._editor(user_id, tenant).history(memory_id)
+
+    def sources(
+        self, memory_id: str, *, user_id: str, tenant: str = DEFAULT_TENANT
+    ) -> list[LoggedEvent]:
+        return self._editor(user_id, tenant).sources(memory_id)
+
+    def status(self) -> StoreStatus:
+        return self._services.store.status(_now())
+
+    def count_tokens(self, text: str) -> int:
+        """By the counter that budgets use: `token_counter`, or else an estimate."""
+        return self._services.recaller.count_tokens(text)
+
+    # By hand
+
+    def add(
+        self,
+        text: str,
+        *,
+        user_id: str,
+        expires: datetime | None = None,
+        tenant: str = DEFAULT_TENANT,
+    ) -> Fact:
+        """Stores a ready-made fact, with no LLM call."""
+        return self._editor(user_id, tenant).add(text, _aware(expires, "expires"))
+
+    def correct(
+        self, memory_id: str, text: str, *, user_id: str, tenant: str = DEFAULT_TENANT
+    ) -> Fact:
+        """Supersedes a fact with this one."""
+        return self._editor(user_id, tenant).correct(memory_id, text)
+
+    def settle(self, memory_id: str, *, user_id: str, tenant: str = DEFAULT_TENANT) -> Fact:
+        """Ends a dispute in favour of this fact."""
+        return self._editor(user_id, tenant).settle(memory_id)
+
+    def pin(self, memory_id: str, *, user_id: str, tenant: str = DEFAULT_TENANT) -> list[Change]:
+        """A pinned memory never fades."""
+        return self._editor(user_id, tenant).pin(memory_id)
+
+    def unpin(self, memory_id: str, *, user_id: str, tenant: str = DEFAULT_TENANT) -> list[Change]:
+        return self._editor(user_id, tenant).unpin(memory_id)
+
+    def delete(
+        self,
+        memory_id: str,
+        *,
+        user_id: str,
+        keep_passages: bool = False,
+        tenant: str = DEFAULT_TENANT,
+    ) -> list[Change]:
+        """Hides a memory, and with a fact the passages that state it. It can be undone."""
+        return self._editor(user_id, tenant).delete(memory_id, keep_passages=keep_passages)
+
+    def undo(self, change_id: str, *, user_id: str, tenant: str = DEFAULT_TENANT) -> list[Change]:
+        """Takes back what caused a change, for good: no later run makes that change again."""
+        return self._editor(user_id, tenant).undo(change_id)
+
+    # Dead letters, export and import
+
+    def dead_letters(self) -> list[DeadLetter]:
+        return self._services.store.dead_letters()
+
+    def replay(self, letter_id: str, fixed: Mapping[str, object] | None = None) -> IngestReport:
+        """Tries a dead letter again, as it is or as `fixed`."""
+        letter = dead_letters.find(self._services, letter_id)
+        return dead_letters.replay(self._services, letter, fixed, _now())
+
+    def discard(self, letter_id: str) -> None:
+        self._services.store.unpark(dead_letters.find(self._services, letter_id))
+
+    def export(
+        self, to: FilePath | BinaryIO, *, user_id: str | None = None, tenant: str = DEFAULT_TENANT
+    ) -> None:
+        """Writes one user, or with no `user_id` the whole store, with all history."""
+        if user_id is None and tenant != DEFAULT_TENANT:
+            raise InvalidInputError("A tenant narrows an export only together with a user.")
+        scope = None if user_id is None else self._scope(user_id, tenant)
+        if isinstance(to, str | os.PathLike):
+            transfer.export_file(self._services, scope, Path(to))
+        else:
+            to.writelines(transfer.export_lines(self._services, scope))
+
+    def import_file(self, path: FilePath) -> ImportReport:
+        """Takes in the users of an export that this store does not have yet."""
+        return transfer.import_file(self._services, Path(path))
+
+    def _scope(self, user_id: str, tenant: str) -> Scope:
+        return checked(Scope, tenant=tenant, user_id=user_id)
+
+    def _editor(self, user_id: str, tenant: str) -> Editor:
+        return Editor(self._services, self._scope(user_id, tenant), _now())
+
+    def _memories(self, user_id: str, tenant: str, kind: Kind) -> list[Memory]:
+        return self._services.store.user(self._scope(user_id, tenant)).memories(kind=kind)
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
+def _aware(moment: datetime | None, name: str) -> datetime | None:
+    if moment is not None and not (isinstance(moment, datetime) and moment.tzinfo):
+        raise InvalidInputError(f"{name} must be a datetime with a time zone.")
+    return moment

@@ -1,0 +1,116 @@
+"""Saying what changed between two states of a user's memories, why, and how to take it back."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from lorewell.schemas.base import digest
+from lorewell.schemas.ledger import Action, Change, Claim, Edit, slots_of
+from lorewell.schemas.memory import Fact, Memory
+from lorewell.schemas.storage import Account
+
+_ORIGINS = {
+    "local": "said",
+    "llm": "read by the LLM",
+    "answer": "answered",
+    "hand": "added by hand",
+}
+
+
+class _Cause(NamedTuple):
+    words: str
+    inputs: tuple[str, ...] = ()
+    slots: tuple[str, ...] = ()
+
+
+def changes_between(
+    before: Mapping[str, Memory],
+    after: Mapping[str, Memory],
+    new_claims: Sequence[Claim],
+    new_edits: Sequence[Edit],
+    account: Account,
+    now: datetime,
+) -> tuple[Change, ...]:
+    causes = _Causes(after, new_claims, new_edits)
+    changes = []
+    for memory in {**before, **after}.values():
+        for action in _actions(before.get(memory.id), after.get(memory.id)):
+            cause = causes.of(action, memory)
+            changes.append(
+                Change(
+                    id=digest(memory.id, action, account.version),
+                    memory_id=memory.id,
+                    action=action,
+                    cause=cause.words,
+                    at=now,
+                    inputs=cause.inputs,
+                    slots=cause.slots,
+                )
+            )
+    return tuple(changes)
+
+
+def _actions(old: Memory | None, new: Memory | None) -> Iterator[Action]:
+    if new is None:
+        yield "merged" if isinstance(old, Fact) else "withdrawn"
+    elif old is None:
+        yield "created"
+        if new.status != "active":
+            yield new.status
+    elif new.status != old.status:
+        yield "restored" if new.status == "active" else new.status
+    elif new.pinned != old.pinned:
+        yield "pinned" if new.pinned else "unpinned"
+    elif new != old:
+        yield "confirmed" if new.kind == "fact" and {*new.sources} > {*old.sources} else "revised"
+
+
+class _Causes:
+    def __init__(
+        self, after: Mapping[str, Memory], claims: Sequence[Claim], edits: Sequence[Edit]
+    ) -> None:
+        self._after = after
+        self._claims = {claim.id: claim for claim in claims}
+        self._claims_in: defaultdict[str, list[Claim]] = defaultdict(list)
+        self._edits_in: defaultdict[str, list[Edit]] = defaultdict(list)
+        for claim in claims:
+            for slot in claim.slots:
+                self._claims_in[slot].append(claim)
+        for edit in edits:
+            for slot in edit.slots:
+                self._edits_in[slot].append(edit)
+
+    def of(self, action: Action, memory: Memory) -> _Cause:
+        if edits := self._edits_behind(action, memory):
+            slots = {slot for edit in edits for slot in edit.slots}
+            return _Cause(edits[0].reason, tuple(edit.id for edit in edits), tuple(sorted(slots)))
+        if memory.kind == "fact":
+            return self._of_fact(action, memory)
+        if action != "created":
+            return _Cause("its sources changed")
+        words = "said" if memory.kind == "episode" else "summarised"
+        return _Cause(words, (memory.id,), (memory.id,))
+
+    def _edits_behind(self, action: Action, memory: Memory) -> list[Edit]:
+        near = {edit.id: edit for slot in slots_of(memory) for edit in self._edits_in[slot]}
+        own = sorted(memory.claim_ids) if memory.kind == "fact" else []
+        archivals = [e for e in near.values() if e.kind == "archive" and list(e.targets) == own]
+        if action == "archived" and archivals:
+            return archivals
+        if action == "created" and not self._claims.keys().isdisjoint(own):
+            return []
+        return [edit for edit in near.values() if edit.kind != "archive"]
+
+    def _of_fact(self, action: Action, fact: Fact) -> _Cause:
+        winner = self._after.get(fact.superseded_by or "")
+        if action == "superseded" and isinstance(winner, Fact):
+            return _Cause(f"replaced by {winner.id}", winner.claim_ids, winner.slots)
+        claims = [self._claims[each] for each in fact.claim_ids if each in self._claims] or [
+            claim for slot in fact.slots for claim in self._claims_in[slot]
+        ]
+        if not claims:
+            return _Cause("derived again from its claims")
+        words = f"{_ORIGINS[claims[-1].origin]} in event {claims[-1].event_id}"
+        slots = {slot for claim in claims for slot in claim.slots}
+        return _Cause(words, tuple(claim.id for claim in claims), tuple(sorted(slots)))

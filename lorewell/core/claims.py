@@ -1,0 +1,98 @@
+"""Tying statements to their events, and telling which of them say the same."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+import regex
+
+from lorewell.core.echo import without_echo
+from lorewell.core.emotion import emotion_entropy
+from lorewell.core.text import fold, stem, words
+from lorewell.schemas.base import digest
+from lorewell.schemas.event import LoggedEvent
+from lorewell.schemas.ledger import Claim
+from lorewell.schemas.memory import Episode
+from lorewell.schemas.statement import Statement, Turn
+
+_DETERMINERS = frozenset({"a", "an", "the", "my", "our", "some"})
+# "AB+" is not "AB-", and "$500" is not "€500".
+_SIGNS = regex.compile(r"[\p{Sc}%]|(?<=\w)[+-](?!\w)|(?<!\w)-(?=\d)")
+
+
+def turn_of(event: LoggedEvent) -> Turn | None:
+    """Only a person's own words make facts: never an assistant's guess or a tool's output."""
+    if event.kind != "message" or event.role != "user":
+        return None
+    spoken = (each.transcript for each in event.attachments if each.type in ("audio", "voice"))
+    text = "\n".join(filter(None, [without_echo(event.content), *spoken]))
+    if not text:
+        return None
+    return Turn(
+        event_id=event.event_id,
+        text=text,
+        said_at=event.occurred_at,
+        subject=event.speaker or event.user_id,
+        name=event.speaker or "User",
+    )
+
+
+def claims_of(
+    event: LoggedEvent,
+    statements: Iterable[Statement],
+    origin: Literal["local", "llm", "answer", "hand"],
+    episodes: Sequence[Episode] = (),
+) -> list[Claim]:
+    claims = []
+    for position, statement in enumerate(statements):
+        slot, key = slot_and_key(statement)
+        opening = statement.quote[:40]
+        claims.append(
+            Claim(
+                **statement.model_dump(include=set(Statement.model_fields)),
+                id=digest(event.event_id, key, origin, position),
+                slot=slot,
+                key=key,
+                event_id=event.event_id,
+                episode_id=next((each.id for each in episodes if opening in each.text), None),
+                said_at=event.occurred_at,
+                position=position,
+                origin=origin,
+                emotion_entropy=round(emotion_entropy(statement.quote, event.signals), 3),
+                agent_id=event.agent_id,
+                session_id=event.session_id,
+            )
+        )
+    return claims
+
+
+def slot_and_key(statement: Statement) -> tuple[str, str]:
+    value = essence(statement.object)
+    topic = (fold(statement.subject), statement.predicate)
+    slot = digest(*topic) if statement.exclusive else digest(*topic, value)
+    # Two trips to Rome are two facts; living in Rome is one, whatever dates come with it.
+    occasion = None if statement.exclusive else statement.happens_on
+    return slot, f"{slot}.{digest(value, statement.negated, occasion, length=8)}"
+
+
+def essence(phrase: str) -> str:
+    """A phrase without what does not change its meaning: case, articles and inflection."""
+    found = words(phrase)
+    if len(found) > 1 and found[0] in _DETERMINERS:
+        found = found[1:]
+    return " ".join([*map(stem, found), *_SIGNS.findall(phrase)]) or fold(phrase)
+
+
+def contradict(one: Claim, other: Claim) -> bool:
+    if one.slot != other.slot or one.key == other.key:
+        return False
+    if one.negated == other.negated:
+        return one.exclusive and not one.negated
+    if one.exclusive:
+        return essence(one.object) == essence(other.object)
+    return None in (one.happens_on, other.happens_on) or one.happens_on == other.happens_on
+
+
+def restates(statement: Statement, claim: Claim) -> bool:
+    """Whether a second reader of a turn found what the first had found, in other words."""
+    ours, theirs = set(essence(statement.object).split()), set(essence(claim.object).split())
+    return (ours <= theirs or theirs <= ours) and fold(statement.subject) == fold(claim.subject)

@@ -1,0 +1,75 @@
+"""Asking about conflicts that nothing settles, and hearing the answer."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+
+from lorewell.core.text import terms, words
+from lorewell.core.timeline import Stretch
+from lorewell.schemas.base import digest
+from lorewell.schemas.ledger import Claim
+from lorewell.schemas.memory import Episode, Fact, Question
+
+_LONGEST_ANSWER = 12
+_DOUBT = frozenset({"no", "not", "neither", "never", "maybe", "perhaps", "if", "was", "used"})
+
+
+def questions(facts: Iterable[Fact]) -> list[Question]:
+    """One for each dispute among these facts."""
+    disputed = {fact.id: fact for fact in facts if fact.status == "disputed"}
+    groups = {
+        tuple(sorted({fact.id, *fact.disputed_with} & disputed.keys()))
+        for fact in disputed.values()
+    }
+    return [_ask([disputed[each] for each in group]) for group in sorted(groups) if len(group) > 1]
+
+
+def _ask(options: list[Fact]) -> Question:
+    choices = " or ".join(f"“{option.text.rstrip('.')}”" for option in options)
+    return Question(text=f"Which is right: {choices}?", options=tuple(options))
+
+
+def short_answers(timeline: Sequence[Stretch], episodes: Sequence[Episode]) -> Iterator[Claim]:
+    """Claims from replies such as "Ghent", which state no fact unless read with their question."""
+    contested = [stretch for stretch in timeline if stretch.rivals]
+    for question, reply in pairwise(episodes if contested else ()):
+        if question.role == "assistant" and reply.role == "user" and _is_plain_answer(reply.text):
+            for stretch in contested:
+                if _picks(stretch, question, reply):
+                    yield _confirmation(stretch.claims[0], reply)
+
+
+def _is_plain_answer(text: str) -> bool:
+    said = words(text)
+    doubtful = any(word in _DOUBT or word.endswith("n't") for word in said)
+    return len(said) <= _LONGEST_ANSWER and "?" not in text and not doubtful
+
+
+def _picks(stretch: Stretch, question: Episode, reply: Episode) -> bool:
+    asked, answered = set(terms(question.text)), set(terms(reply.text))
+    sides = [stretch, *stretch.rivals]
+    chosen, *others = values = [set(terms(side.claims[0].object)) for side in sides]
+    return (
+        all(side.claims[0].said_at < question.first_seen for side in sides)
+        and all(side.is_open(reply.first_seen) for side in sides)
+        and "?" in question.text
+        and all(value and value <= asked for value in values)
+        and not asked.isdisjoint(terms(stretch.claims[0].predicate.replace("_", " ")))
+        and chosen <= answered
+        and not any(other <= answered for other in others)
+    )
+
+
+def _confirmation(claim: Claim, reply: Episode) -> Claim:
+    return claim.model_copy(
+        update={
+            "id": digest(reply.id, claim.key),
+            "origin": "answer",
+            "quote": reply.text,
+            "event_id": reply.sources[0],
+            "episode_id": reply.id,
+            "said_at": reply.first_seen,
+            "emotion_entropy": reply.emotion_entropy,
+            "agent_id": next(iter(reply.agent_ids), None),
+            "session_id": next(iter(reply.session_ids), None),
+        }
+    )

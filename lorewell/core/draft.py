@@ -1,0 +1,87 @@
+"""One user's memories as a step would leave them, before anything is written."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from lorewell.core.changelog import changes_between
+from lorewell.core.edits import Rulings
+from lorewell.core.facts import derive_facts
+from lorewell.schemas.event import LoggedEvent
+from lorewell.schemas.ledger import Claim, Edit, Ledger
+from lorewell.schemas.memory import Episode, Fact, Memory, Summary
+from lorewell.schemas.storage import Account, ChangeSet, DeadLetter, Job, Records
+
+
+class Draft:
+    """The ledger must hold all the records of every slot that the step touches."""
+
+    def __init__(self, account: Account, ledger: Ledger) -> None:
+        self.account = account
+        self.stored = ledger
+        self.claims = {claim.id: claim for claim in ledger.claims}
+        self.edits = {edit.id: edit for edit in ledger.edits}
+        self.memories: dict[str, Memory] = {memory.id: memory for memory in ledger.memories}
+        self.events: list[LoggedEvent] = []
+        self.jobs: list[Job] = []
+        self.finished_jobs: list[str] = []
+        self.dead_letters: list[DeadLetter] = []
+
+    @property
+    def facts(self) -> list[Fact]:
+        return [memory for memory in self.memories.values() if memory.kind == "fact"]
+
+    @property
+    def episodes(self) -> list[Episode]:
+        """In the order in which they were said."""
+        found = (memory for memory in self.memories.values() if memory.kind == "episode")
+        return sorted(found, key=lambda each: (each.first_seen, each.sources, each.position))
+
+    @property
+    def summaries(self) -> list[Summary]:
+        return [memory for memory in self.memories.values() if memory.kind == "summary"]
+
+    def add(
+        self,
+        claims: Iterable[Claim] = (),
+        edits: Iterable[Edit] = (),
+        texts: Iterable[Episode | Summary] = (),
+    ) -> None:
+        """Takes in records, and derives the memories again."""
+        self.claims = {claim.id: claim for claim in claims} | self.claims
+        self.edits = {edit.id: edit for edit in edits} | self.edits
+        rulings = Rulings(list(self.edits.values()))
+        verbatim = [m for m in (*self.memories.values(), *texts) if m.kind != "fact"]
+        facts = derive_facts(self.account.scope, list(self.claims.values()), rulings)
+        self.memories = {m.id: m for m in (*(_ruled(m, rulings) for m in verbatim), *facts)}
+
+    def withdraw(self, summaries: Iterable[Summary]) -> None:
+        for summary in summaries:
+            del self.memories[summary.id]
+
+    def change_set(self, now: datetime) -> ChangeSet:
+        before = {memory.id: memory for memory in self.stored.memories}
+        known = {each.id for each in self.stored.claims} | {each.id for each in self.stored.edits}
+        claims = tuple(claim for claim in self.claims.values() if claim.id not in known)
+        edits = tuple(edit for edit in self.edits.values() if edit.id not in known)
+        return ChangeSet(
+            self.account,
+            Records(
+                events=tuple(self.events),
+                jobs=tuple(self.jobs),
+                dead_letters=tuple(self.dead_letters),
+                claims=claims,
+                edits=edits,
+                memories=tuple(m for m in self.memories.values() if before.get(m.id) != m),
+                changes=changes_between(before, self.memories, claims, edits, self.account, now),
+            ),
+            removed_memories=tuple(before.keys() - self.memories.keys()),
+            finished_jobs=tuple(self.finished_jobs),
+        )
+
+
+def _ruled(memory: Episode | Summary, rulings: Rulings) -> Episode | Summary:
+    status = "deleted" if memory.id in rulings.deleted else "active"
+    pinned = memory.id in rulings.pinned
+    if (status, pinned) == (memory.status, memory.pinned):
+        return memory
+    return memory.model_copy(update={"status": status, "pinned": pinned})

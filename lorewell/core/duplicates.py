@@ -1,0 +1,49 @@
+"""When two claims with different keys say the same.
+
+Similar sentences are not enough: "5 mg in the morning" and "15 mg in the evening" are close to any
+encoder. So the words in which two claims differ must themselves mean the same.
+"""
+
+import regex
+
+from lorewell.core.text import fold, stem, words
+from lorewell.schemas.ledger import Claim
+
+SIMILAR_TEXTS = 0.8
+SIMILAR_WORDS = 0.8
+
+_NUMBER = regex.compile(r"\d+(?:[.,]\d+)*|[\p{Sc}%]|(?<=\w)[+-](?!\w)")
+_NAME = regex.compile(r"(?<=\s)\p{Lu}[\p{L}'’]*")
+_FILLER = frozenset({"a", "an", "the", "my", "some", "very", "really", "quite", "just", "also"})
+
+
+def differing_words(one: Claim, other: Claim) -> tuple[str, str] | None:
+    """The words that each has and the other lacks; or none, if no synonym could make them one."""
+    if one.key == other.key or _particulars(one) != _particulars(other):
+        return None
+    ours, theirs = _wording(one), _wording(other)
+    only_ours = " ".join(word for root, word in ours.items() if root not in theirs)
+    only_theirs = " ".join(word for root, word in theirs.items() if root not in ours)
+    # Extra words on one side narrow the meaning: green tea is not all tea.
+    if bool(only_ours) != bool(only_theirs):
+        return None
+    # "Tea to coffee" and "coffee to tea" have the same words.
+    if [root for root in ours if root in theirs] != [root for root in theirs if root in ours]:
+        return None
+    return only_ours, only_theirs
+
+
+def _particulars(claim: Claim) -> tuple[object, ...]:
+    return (
+        fold(claim.subject),
+        claim.negated,
+        claim.ended,
+        claim.happens_on,
+        _NUMBER.findall(claim.text),
+        set(_NAME.findall(claim.text)),
+    )
+
+
+def _wording(claim: Claim) -> dict[str, str]:
+    phrase = f"{claim.predicate.replace('_', ' ')} {claim.object}"
+    return {stem(word): word for word in words(phrase) if word not in _FILLER}

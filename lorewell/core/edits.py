@@ -1,0 +1,63 @@
+"""Making edits, and working out which of them are in force."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import cache
+from typing import Literal
+
+from lorewell.schemas.base import digest
+from lorewell.schemas.ledger import Edit
+
+
+def edit(
+    kind: Literal["delete", "pin", "archive", "merge"],
+    targets: Iterable[str],
+    slots: Iterable[str],
+    *,
+    at: datetime,
+    reason: str,
+    occasion: int | None = None,
+) -> Edit:
+    """Without an `occasion` the same decision has the same id, so an undone one is not remade."""
+    ordered = tuple(sorted(set(targets)))
+    return Edit(
+        id=digest(kind, ordered, occasion),
+        kind=kind,
+        targets=ordered,
+        slots=tuple(sorted(set(slots))),
+        at=at,
+        reason=reason,
+    )
+
+
+class Rulings:
+    """The net effect of some edits, whatever their order."""
+
+    def __init__(self, edits: Sequence[Edit]) -> None:
+        deleters: defaultdict[str, list[str]] = defaultdict(list)
+        for each in edits:
+            for target in each.targets if each.kind == "delete" else ():
+                deleters[target].append(each.id)
+
+        @cache
+        def is_deleted(target: str) -> bool:
+            return any(not is_deleted(deleter) for deleter in deleters.get(target, ()))
+
+        self.deleted = {target for target in deleters if is_deleted(target)}
+        self.in_force = [each for each in edits if each.id not in self.deleted]
+        self.pinned = {t for each in self.in_force if each.kind == "pin" for t in each.targets}
+        self.merged = _synonyms(each for each in self.in_force if each.kind == "merge")
+        self._archivals = {each.targets: each for each in edits if each.kind == "archive"}
+
+    def archival(self, claim_ids: Iterable[str]) -> Edit | None:
+        """The archival of exactly these claims, even if undone. One more claim revives a fact."""
+        return self._archivals.get(tuple(sorted(claim_ids)))
+
+
+def _synonyms(merges: Iterable[Edit]) -> dict[str, str]:
+    groups: dict[str, set[str]] = {}
+    for merge in merges:
+        joined = set[str]().union(*(groups.get(key, {key}) for key in merge.targets))
+        groups.update(dict.fromkeys(joined, joined))
+    return {key: min(group) for key, group in groups.items()}

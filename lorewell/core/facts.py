@@ -1,0 +1,111 @@
+"""Deriving facts from claims and edits. The same records give the same facts, in any order."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from lorewell.core.edits import Rulings
+from lorewell.core.timeline import Stretch, stretches
+from lorewell.schemas.base import digest
+from lorewell.schemas.event import Scope
+from lorewell.schemas.ledger import Claim
+from lorewell.schemas.memory import Fact
+from lorewell.schemas.statement import Category
+
+IMPORTANCE: dict[Category, float] = {
+    "health": 0.9,
+    "instruction": 0.85,
+    "identity": 0.8,
+    "relation": 0.75,
+    "preference": 0.6,
+    "possession": 0.55,
+    "habit": 0.5,
+    "plan": 0.5,
+    "experience": 0.45,
+    "other": 0.4,
+}
+
+
+def derive_facts(scope: Scope, claims: Sequence[Claim], rulings: Rulings) -> list[Fact]:
+    everything = stretches(claims, rulings.merged)
+    standing = [claim for claim in claims if claim.id not in rulings.deleted]
+    kept = everything if len(standing) == len(claims) else stretches(standing, rulings.merged)
+    deleted = [each for each in everything if all(c.id in rulings.deleted for c in each.claims)]
+    ids = _name(scope, everything, [*kept, *deleted])
+    return [
+        *(_with_standing(_fact(each, ids[each]), each, ids, rulings) for each in kept),
+        *(_fact(each, ids[each]).model_copy(update={"status": "deleted"}) for each in deleted),
+    ]
+
+
+def _name(scope: Scope, everything: list[Stretch], shown: list[Stretch]) -> dict[Stretch, str]:
+    """Ids come from the timeline with deleted claims in it, so that a delete renames nothing."""
+    names = {claim.id: each.name for each in everything for claim in each.claims}
+    ids: dict[Stretch, str] = {}
+    taken = set()
+    for stretch in shown:
+        name = names[stretch.claims[0].id]
+        ids[stretch] = digest(scope.key, stretch.claims[0].id if name in taken else name)
+        taken.add(name)
+    return ids
+
+
+def _fact(stretch: Stretch, fact_id: str) -> Fact:
+    claims = stretch.claims
+    by_hand = [claim for claim in claims if claim.origin == "hand"]
+    # A person's own wording wins; otherwise the fullest, as it holds the most detail.
+    best = by_hand[-1] if by_hand else max(reversed(claims), key=lambda claim: len(claim.text))
+    # Two readings of one turn are one witness.
+    witnesses = {c.event_id: c.confidence for c in sorted(claims, key=lambda c: c.confidence)}
+    emotion = max(claim.emotion_entropy for claim in claims)
+    base = max(IMPORTANCE[claim.category] for claim in claims)
+    return Fact(
+        id=fact_id,
+        text=best.text,
+        subject=best.subject,
+        predicate=_predicate(best),
+        object=best.object,
+        category=best.category,
+        sources=_distinct(claim.event_id for claim in claims),
+        first_seen=claims[0].said_at,
+        last_confirmed=claims[-1].said_at,
+        valid_from=stretch.start,
+        valid_to=stretch.end or stretch.expires,
+        happens_on=best.happens_on,
+        confidence=round(1 - math.prod(1 - each for each in witnesses.values()), 3),
+        importance=round(base + (1 - base) * 0.6 * emotion, 3),
+        emotion_entropy=emotion,
+        agent_ids=_distinct(claim.agent_id for claim in claims),
+        session_ids=_distinct(claim.session_id for claim in claims),
+        episode_ids=_distinct(claim.episode_id for claim in claims),
+        key=best.key,
+        claim_ids=tuple(claim.id for claim in claims),
+        slots=_distinct(slot for claim in claims for slot in claim.slots),
+    )
+
+
+def _with_standing(fact: Fact, stretch: Stretch, ids: dict[Stretch, str], rulings: Rulings) -> Fact:
+    pinned = not rulings.pinned.isdisjoint(fact.claim_ids)
+    standing: dict[str, object] = {"pinned": pinned}
+    archival = rulings.archival(fact.claim_ids)
+    if archival and archival.id in rulings.deleted:
+        archival = None
+        standing["valid_to"] = stretch.end  # Bringing back what expired lifts its expiry.
+    if stretch.end is not None:
+        successor = ids[stretch.successor] if stretch.successor else None
+        standing |= {"status": "superseded", "superseded_by": successor}
+    elif archival and (archival.reason == "expired" or not pinned):
+        standing |= {"status": "archived", "archived_at": archival.at}
+    elif rivals := [ids[rival] for rival in stretch.rivals if rival.end is None]:
+        standing |= {"status": "disputed", "disputed_with": tuple(rivals)}
+    return fact.model_copy(update=standing)
+
+
+def _predicate(claim: Claim) -> str:
+    """Negation goes into the predicate, so that the bare triple never says the opposite."""
+    if not claim.negated:
+        return claim.predicate
+    return "dislikes" if claim.predicate == "likes" else f"not_{claim.predicate}"
+
+
+def _distinct(values: Iterable[str | None]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, values)))

@@ -1,0 +1,107 @@
+"""From a raw row to a loggable event, or to a dead letter that says why not."""
+
+import json
+import reprlib
+from collections import Counter
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from pydantic import ValidationError
+
+from lorewell.core.scrub import scrub_event
+from lorewell.core.secrets import mask
+from lorewell.core.text import clean
+from lorewell.schemas.base import digest
+from lorewell.schemas.errors import InvalidInputError, explain
+from lorewell.schemas.event import MAX_EVENT_CHARS, Event, LoggedEvent, Scope
+from lorewell.schemas.rows import Row
+from lorewell.schemas.storage import DeadLetter
+
+
+class Intake:
+    """Admits the rows of one source, in order. It counts them, to derive what they lack."""
+
+    def __init__(self, now: datetime) -> None:
+        self._now = now
+        self._position = 0
+        self._repeats: Counter[str] = Counter()
+
+    def admit(self, row: Row) -> LoggedEvent | DeadLetter:
+        self._position += 1
+        if row.problem:
+            return dead_letter(row, row.problem, self._now)
+        try:
+            return self._complete(Event.model_validate(scrub_event(_fields(row))))
+        except ValidationError as error:
+            return dead_letter(row, explain(error), self._now)
+        except InvalidInputError as error:
+            return dead_letter(row, str(error), self._now)
+
+    def _complete(self, event: Event) -> LoggedEvent:
+        said = [attachment.model_dump(exclude_none=True) for attachment in event.attachments]
+        fingerprint = digest(
+            event.kind, event.role, event.speaker, event.text, said, event.target, event.signal
+        )
+        # A microsecond a row keeps the source's order among events that have no time.
+        received = self._now + timedelta(microseconds=self._position)
+        known = {
+            "event_id": event.event_id or self._derive_id(event, fingerprint),
+            "content": event.text,
+            "occurred_at": event.occurred_at or received,
+            "fingerprint": fingerprint,
+        }
+        return LoggedEvent.model_validate(dict(event) | known)
+
+    def _derive_id(self, event: Event, fingerprint: str) -> str:
+        base = digest(event.tenant, event.user_id, event.agent_id, event.session_id, fingerprint)
+        if event.occurred_at is None:
+            return digest(base, self._position)
+        # With a time, only exact twins need their order, so a shuffled file adds nothing.
+        base = digest(base, event.occurred_at.timestamp())
+        self._repeats[base] += 1
+        return digest(base, self._repeats[base])
+
+
+def _fields(row: Row) -> Mapping[str, object]:
+    if isinstance(row.data, Event):
+        return row.data.model_dump(exclude_none=True)
+    if isinstance(row.data, Mapping):
+        return row.data
+    raise InvalidInputError(f"an event is an object, not {type(row.data).__name__}")
+
+
+def dead_letter(row: Row, cause: str, now: datetime) -> DeadLetter:
+    scope, replayable = None, True
+    try:
+        fields = _fields(row)
+        scope = _owner(fields)
+        raw = json.dumps(scrub_event(fields), default=str)
+    except InvalidInputError:
+        raw, replayable = mask(clean(_abridge(row.data))), False
+    return DeadLetter(
+        id=digest(row.source, row.place, raw),
+        stage="ingest",
+        source=clean(row.source),
+        place=row.place,
+        cause=cause,
+        raw=raw,
+        replayable=replayable and not row.problem,
+        scope=scope,
+        at=now,
+    )
+
+
+def _owner(fields: Mapping[str, object]) -> Scope | None:
+    try:
+        return Scope.model_validate({name: v for name, v in fields.items() if v is not None})
+    except ValidationError:
+        return None
+
+
+def _abridge(data: object) -> str:
+    """What can be kept of a row that is no event at all, or is past a limit."""
+    if isinstance(data, str):
+        return data[:MAX_EVENT_CHARS]
+    outline = reprlib.Repr()
+    outline.maxdict, outline.maxstring = len(Event.model_fields), 10_000
+    return outline.repr(data)[:MAX_EVENT_CHARS]

@@ -1,0 +1,127 @@
+"""Ordering claims by event time into the stretches for which each held."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from lorewell.core.claims import contradict
+from lorewell.schemas.ledger import Claim
+
+DECISIVE_MARGIN = 0.15
+# "Since 2019" may mean any day of that year, so only a longer overlap is a contradiction.
+_VAGUENESS = timedelta(days=366)
+
+
+@dataclass(eq=False)
+class Stretch:
+    """Claims that say the same, with nothing between them that ended it."""
+
+    name: tuple[str, int]
+    """Its first claim's key, and how many earlier stretches began with that key."""
+    start: datetime
+    claims: list[Claim] = field(default_factory=list)
+    wordings: dict[str, Claim] = field(default_factory=dict)
+    """One claim for each key. There are several after a merge."""
+    expires: datetime | None = None
+    end: datetime | None = None
+    successor: "Stretch | None" = None
+    rivals: list["Stretch"] = field(default_factory=list)
+
+    def add(self, claim: Claim) -> None:
+        self.claims.append(claim)
+        self.wordings[claim.key] = claim
+        self.expires = claim.valid_to or self.expires
+
+    def is_open(self, moment: datetime) -> bool:
+        return self.end is None and (self.expires is None or moment < self.expires)
+
+    def close(self, moment: datetime, successor: "Stretch | None") -> None:
+        self.end, self.successor = max(moment, self.start), successor
+
+
+def stretches(claims: Iterable[Claim], merged: Mapping[str, str]) -> list[Stretch]:
+    """`merged` maps each key that has synonyms to one name that they share."""
+    timeline = _Timeline(merged)
+    for claim in sorted(claims, key=lambda c: (c.said_at, c.event_id, c.position, c.id)):
+        timeline.hear(claim)
+    return timeline.stretches
+
+
+class _Timeline:
+    def __init__(self, merged: Mapping[str, str]) -> None:
+        self.stretches: list[Stretch] = []
+        self._merged = merged
+        self._latest: dict[tuple[str, bool], Stretch] = {}
+        self._begun: Counter[str] = Counter()
+        self._in_slot: defaultdict[str, list[Stretch]] = defaultdict(list)
+
+    def hear(self, claim: Claim) -> None:
+        stretch = self._hear_ending(claim) if claim.ended else self._hear_value(claim)
+        for key in claim.replaces:
+            if (outdated := self._open(key, claim.said_at)) and outdated is not stretch:
+                outdated.close(claim.said_at, stretch)
+
+    def _hear_ending(self, claim: Claim) -> Stretch:
+        """Talk of the past ends that same thing, and leaves the present alone."""
+        ending = self._open(claim.key, claim.said_at)
+        record = self._latest.get(self._meaning(claim.key, ended=True))
+        if ending or record is None:
+            record = self._begin(claim)
+            record.close(min(claim.valid_to or claim.said_at, claim.said_at), None)
+        record.add(claim)
+        if ending:
+            ending.close(claim.said_at, record)
+        return record
+
+    def _hear_value(self, claim: Claim) -> Stretch:
+        stretch = self._open(claim.key, claim.said_at) or self._begin(claim)
+        stretch.add(claim)
+        others = [
+            other
+            for other in self._in_slot[claim.slot]
+            if other is not stretch and other.is_open(claim.said_at)
+        ]
+        self._in_slot[claim.slot] = [*others, stretch]
+        for other in others:
+            if stretch.end is None and any(contradict(claim, c) for c in other.wordings.values()):
+                _contest(other, stretch)
+        return stretch
+
+    def _begin(self, claim: Claim) -> Stretch:
+        start = min(filter(None, [claim.valid_from, claim.said_at, claim.valid_to]))
+        stretch = Stretch((claim.key, self._begun[claim.key]), start)
+        self._begun[claim.key] += 1
+        self._latest[self._meaning(claim.key, claim.ended)] = stretch
+        self.stretches.append(stretch)
+        return stretch
+
+    def _open(self, key: str, moment: datetime) -> Stretch | None:
+        stretch = self._latest.get(self._meaning(key, ended=False))
+        return stretch if stretch and stretch.is_open(moment) else None
+
+    def _meaning(self, key: str, ended: bool) -> tuple[str, bool]:
+        return self._merged.get(key, key), ended
+
+
+def _contest(holder: Stretch, challenger: Stretch) -> None:
+    """Event time decides; failing that, weight; failing that, the two are in dispute."""
+    old, new = holder.claims[-1], challenger.claims[-1]
+    simultaneous = old.said_at == new.said_at and old.event_id != new.event_id
+    # Saying it a second time is the answer to the dispute that the first time raised.
+    reaches_back = len(challenger.claims) == 1 and (
+        new.denies_past or challenger.start + _VAGUENESS < old.said_at
+    )
+    lead = _weight(new) - _weight(old)
+    if not (simultaneous or reaches_back) or new.origin == "hand" or lead >= DECISIVE_MARGIN:
+        challenger.start = max(challenger.start, old.said_at)
+        holder.close(challenger.start, challenger)
+    elif simultaneous and lead <= -DECISIVE_MARGIN:
+        challenger.close(challenger.start, holder)
+    elif challenger not in holder.rivals:
+        holder.rivals.append(challenger)
+        challenger.rivals.append(holder)
+
+
+def _weight(claim: Claim) -> float:
+    return claim.confidence + 0.4 * claim.emotion_entropy + 0.3 * claim.marks_change

@@ -1,0 +1,52 @@
+"""Writing recalled memories as a block for a prompt, within a budget."""
+
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date
+
+from lorewell.core.echo import CLOSE, OPEN, as_data
+from lorewell.recall.ranking import WEAK_BELOW, Match
+from lorewell.schemas.memory import Fact, Question
+
+
+def line(match: Match, today: date) -> str:
+    memory = match.memory
+    notes = [f"{memory.last_confirmed:%Y-%m-%d}"]
+    text = memory.text
+    if memory.kind == "fact":
+        notes += _fact_notes(memory, match, today)
+    elif match.status == "superseded":
+        notes.append("superseded in whole or part")
+    if memory.kind == "episode":
+        text = f"{memory.said_by}: {text}"
+        if resolved := {
+            f"{each.phrase} = {each.label}": 0 for each in memory.dates if each.relative
+        }:
+            text += f" ({'; '.join(resolved)})"
+    if match.score < WEAK_BELOW:
+        notes.append("weak match")
+    return f"- [{', '.join(notes)}] {as_data(text)}"
+
+
+def _fact_notes(fact: Fact, match: Match, today: date) -> list[str]:
+    notes = [] if match.status == "active" else [str(match.status)]
+    if fact.valid_to:
+        notes.append(f"until {fact.valid_to:%Y-%m-%d}")
+    if fact.happens_on and not fact.valid_to:
+        notes.append("past" if fact.happens_on < today else "upcoming or today")
+    return notes
+
+
+def block(lines: Sequence[str], questions: Iterable[Question] = ()) -> str:
+    asks = [f"- [ask the user] {as_data(question.text)}" for question in questions]
+    return "\n".join([OPEN, *lines, *asks, CLOSE]) if lines else ""
+
+
+def fitting(
+    matches: Iterable[Match], today: date, budget: int, count_tokens: Callable[[str], int]
+) -> Iterable[Match]:
+    """Passes over what is too long, so that a long passage does not shut out short facts."""
+    room = budget - count_tokens(f"{OPEN}\n{CLOSE}")
+    for match in matches:
+        if (size := count_tokens(line(match, today) + "\n")) <= room:
+            room -= size
+            yield match

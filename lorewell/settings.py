@@ -1,0 +1,46 @@
+"""Every setting. Each is a `LOREWELL_*` variable, and a keyword of `Lorewell`."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from lorewell.schemas.errors import InvalidInputError, explain
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="LOREWELL_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    home: Path = Path(".lorewell")
+    shards: int = Field(default=4, ge=1, le=256)
+    cached_memories: int = Field(default=200_000, ge=0)
+    date_order: Literal["dmy", "mdy"] | None = None
+
+    encoder: str = "default"
+    encoder_url: str | None = None
+    encoder_api_key: SecretStr | None = None
+    encoder_dimensions: int | None = Field(default=None, gt=0)
+
+    llm_url: str | None = None
+    llm_model: str | None = None
+    llm_api_key: SecretStr | None = None
+    llm_token_cap: int | None = Field(default=None, ge=0)
+    llm_timeout: float = Field(default=120, gt=0)
+    llm_retries: int = Field(default=3, ge=0)
+
+    @model_validator(mode="after")
+    def _llm_is_whole(self) -> Self:
+        if bool(self.llm_url) != bool(self.llm_model):
+            raise ValueError("an LLM needs both LOREWELL_LLM_URL and LOREWELL_LLM_MODEL")
+        return self
+
+
+def read_settings(**overrides: object) -> Settings:
+    """The environment's settings, under any overrides that are not None."""
+    try:
+        return Settings(**{name: v for name, v in overrides.items() if v is not None})  # type: ignore[arg-type]
+    except ValidationError as error:
+        raise InvalidInputError(f"Bad setting: {explain(error)}") from None

@@ -1,0 +1,73 @@
+"""The one place that builds adapters from settings."""
+
+from collections.abc import Callable
+
+from pydantic import SecretStr
+
+from lorewell.core.extraction import LocalExtractor
+from lorewell.core.tokens import estimate_tokens
+from lorewell.infra.encoders import load_encoder
+from lorewell.infra.llm import ChatModel
+from lorewell.infra.serving import Encoders
+from lorewell.infra.store import Store
+from lorewell.recall.recaller import Recaller
+from lorewell.recall.shelf import Shelves
+from lorewell.schemas.ports import Encoder
+from lorewell.settings import Settings
+from lorewell.tasks.services import Services
+
+_OWN_ENCODER = "(passed in)"
+
+
+def open_services(
+    settings: Settings,
+    *,
+    encoder: Encoder | None = None,
+    token_counter: Callable[[str], int] | None = None,
+) -> Services:
+    """Takes ownership of the store until the result is closed."""
+    home = settings.home.expanduser()
+    llm, encoders = _llm(settings), _encoders(settings, encoder)
+    store = Store(home, settings.shards)
+    shelves = Shelves(store, home / "indexes", settings.cached_memories)
+    return Services(
+        store=store,
+        encoders=encoders,
+        shelves=shelves,
+        recaller=Recaller(store, shelves, encoders, token_counter or estimate_tokens),
+        extractor=LocalExtractor(),
+        llm=llm,
+        llm_token_cap=settings.llm_token_cap,
+        date_order=settings.date_order,
+        data_docs=home / "data-docs",
+    )
+
+
+def _encoders(settings: Settings, own: Encoder | None) -> Encoders:
+    def load(name: str) -> Encoder:
+        if own and name == _OWN_ENCODER:
+            return own
+        return load_encoder(
+            name,
+            base_url=settings.encoder_url,
+            api_key=_reveal(settings.encoder_api_key),
+            dimensions=settings.encoder_dimensions if name == settings.encoder else None,
+        )
+
+    return Encoders(_OWN_ENCODER if own else settings.encoder, load)
+
+
+def _llm(settings: Settings) -> ChatModel | None:
+    if not (settings.llm_url and settings.llm_model):
+        return None
+    return ChatModel(
+        base_url=settings.llm_url,
+        model=settings.llm_model,
+        api_key=_reveal(settings.llm_api_key),
+        timeout=settings.llm_timeout,
+        retries=settings.llm_retries,
+    )
+
+
+def _reveal(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None

@@ -1,0 +1,88 @@
+"""The records from which facts are derived, and the log of what that did to memories."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from lorewell.schemas.base import Frozen
+from lorewell.schemas.memory import Memory
+from lorewell.schemas.statement import Statement
+
+
+class Claim(Statement):
+    """A statement, tied to the event that made it. Claims are never changed."""
+
+    id: str
+    slot: str
+    """Only claims in one slot can contradict each other."""
+    key: str
+    """Claims with one key say the same. It begins with the slot and a dot."""
+    event_id: str
+    episode_id: str | None
+    said_at: AwareDatetime
+    position: int
+    origin: Literal["local", "llm", "answer", "hand"]
+    emotion_entropy: float
+    agent_id: str | None = None
+    session_id: str | None = None
+
+    @property
+    def slots(self) -> tuple[str, ...]:
+        """Every slot that this claim can affect."""
+        return (self.slot, *(key.partition(".")[0] for key in self.replaces))
+
+
+class Edit(Frozen):
+    """A decision about claims or memories. Edits are never changed: deleting one undoes it."""
+
+    id: str
+    kind: Literal["delete", "pin", "archive", "merge"]
+    targets: tuple[str, ...]
+    """Ids of claims, episodes, summaries or edits; for a merge, two claim keys."""
+    slots: tuple[str, ...]
+    """The slots of those claims. An episode's or a summary's id is a slot of its own."""
+    at: AwareDatetime
+    reason: str
+
+
+Action = Literal[
+    "created",
+    "confirmed",
+    "revised",
+    "superseded",
+    "disputed",
+    "archived",
+    "deleted",
+    "restored",
+    "pinned",
+    "unpinned",
+    "merged",
+    "withdrawn",
+]
+
+
+class Change(Frozen):
+    """One row of the change log."""
+
+    id: str
+    memory_id: str
+    action: Action
+    cause: str
+    at: AwareDatetime
+    """When it was recorded."""
+    inputs: tuple[str, ...]
+    """Internal: the claims, edits or memories that an undo takes back."""
+    slots: tuple[str, ...]
+    """Internal: the slots of those inputs."""
+
+
+class Ledger(Frozen):
+    """Claims and edits, with the memories that they bear on."""
+
+    claims: tuple[Claim, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    memories: tuple[Memory, ...] = ()
+
+
+def slots_of(memory: Memory) -> tuple[str, ...]:
+    return memory.slots if memory.kind == "fact" else (memory.id,)

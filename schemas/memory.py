@@ -1,0 +1,142 @@
+"""What Lorewell remembers: episodes, facts and summaries."""
+
+from datetime import date, datetime
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field
+
+from lorewell.schemas.base import Frozen, digest
+from lorewell.schemas.event import Role
+from lorewell.schemas.statement import Category
+
+Kind = Literal["episode", "fact", "summary"]
+Status = Literal["active", "superseded", "disputed", "archived", "deleted"]
+Level = Literal["session", "period", "reflection", "profile"]
+
+
+def text_id(text: str) -> str:
+    """The name under which a text's vector is kept, so that no text is encoded twice."""
+    return digest(text)
+
+
+class _Remembered(Frozen):
+    id: str
+    text: str
+    status: Status = "active"
+    sources: tuple[str, ...]
+    """The ids of the events behind it, oldest first."""
+    first_seen: AwareDatetime
+    last_confirmed: AwareDatetime
+    importance: float
+    emotion_entropy: float
+    pinned: bool = False
+    agent_ids: tuple[str, ...] = ()
+    session_ids: tuple[str, ...] = ()
+
+    @property
+    def search_text(self) -> str:
+        return self.text
+
+
+class Period(Frozen):
+    """A date that a passage names, resolved against the time at which it was said."""
+
+    phrase: str
+    label: str
+    first: date
+    last: date
+    relative: bool
+
+
+class Episode(_Remembered):
+    """A verbatim passage of one event."""
+
+    kind: Literal["episode"] = "episode"
+    role: Role
+    speaker: str | None = None
+    position: int = 0
+    """Which passage of its event it is."""
+    dates: tuple[Period, ...] = ()
+
+    @property
+    def search_text(self) -> str:
+        return f"{self.speaker}: {self.text}" if self.speaker else self.text
+
+    @property
+    def said_by(self) -> str:
+        return self.speaker or self.role.capitalize()
+
+
+class Fact(_Remembered):
+    """Something that held for a stretch of time, as one or more events say."""
+
+    kind: Literal["fact"] = "fact"
+    subject: str
+    predicate: str
+    object: str
+    category: Category
+    confidence: float
+    valid_from: AwareDatetime
+    valid_to: AwareDatetime | None = None
+    happens_on: date | None = None
+    archived_at: AwareDatetime | None = None
+    superseded_by: str | None = None
+    disputed_with: tuple[str, ...] = ()
+    episode_ids: tuple[str, ...] = ()
+    """The passages that state it."""
+    key: str = Field(repr=False)
+    """Internal: what its claims have in common."""
+    claim_ids: tuple[str, ...] = Field(repr=False)
+    """Internal: the claims from which it is derived."""
+    slots: tuple[str, ...] = Field(repr=False)
+    """Internal: where those claims compete with others."""
+
+    def is_live(self, now: datetime) -> bool:
+        """Expiry needs no sweep: a fact past its date is not live, whatever its status."""
+        return self.status in ("active", "disputed") and not self._over_by(now)
+
+    def held_at(self, moment: datetime) -> bool:
+        archived = self.archived_at is not None and self.archived_at <= moment
+        gone = self.status == "deleted" or archived or self._over_by(moment)
+        return self.valid_from <= moment and not gone
+
+    def is_shown(self, now: datetime, as_of: datetime | None, history: bool) -> bool:
+        if history:
+            return as_of is None or self.valid_from <= as_of
+        return self.held_at(as_of) if as_of else self.is_live(now)
+
+    def _over_by(self, moment: datetime) -> bool:
+        return self.valid_to is not None and self.valid_to <= moment
+
+
+class Summary(_Remembered):
+    """The gist of a session, a month, a recurring theme or the user, made from sources."""
+
+    kind: Literal["summary"] = "summary"
+    level: Level
+    title: str
+    made_from: tuple[str, ...] = ()
+    """The episodes or facts whose words it holds or rewrites."""
+    parts: tuple[str, ...] = ()
+    """For a period: the summaries of its sessions."""
+    abstractive: bool = False
+    basis: str = Field(repr=False)
+    """Internal: changes whenever the summary needs writing again."""
+
+
+Memory = Annotated[Episode | Fact | Summary, Field(discriminator="kind")]
+
+
+class Usage(Frozen):
+    """How often a memory was recalled, which slows its decay."""
+
+    memory_id: str
+    uses: int
+    last_used: AwareDatetime
+
+
+class Question(Frozen):
+    """What an agent can ask to settle a dispute."""
+
+    text: str
+    options: tuple[Fact, ...]

@@ -1,0 +1,49 @@
+"""The Great Expectations suites. They see derived columns only: Data Docs show failing values."""
+
+from great_expectations.expectations import core as gxe
+from great_expectations.expectations.expectation import Expectation
+from great_expectations.expectations.metadata_types import FailureSeverity
+
+MOST_RETIRED_SHARE = 0.5
+
+
+def suites() -> dict[str, list[Expectation]]:
+    """A failure holds back the user in that row, unless its severity is only a warning."""
+    return {
+        "events": [
+            _true("unique", "Each event is logged once"),
+            _true("masked", "No event holds a secret"),
+            gxe.ExpectColumnValuesToBeBetween(
+                column="days_ahead",
+                max_value=1,
+                description="No event is dated in the future",
+                severity=FailureSeverity.WARNING,
+            ),
+        ],
+        "memories": [
+            gxe.ExpectColumnValuesToBeBetween(
+                column="text_length", min_value=1, description="Each memory has text"
+            ),
+            _true("masked", "No memory holds a secret"),
+            _true("scores_in_range", "Importance, emotion and confidence lie from 0 to 1"),
+            _true("times_in_order", "No memory ends before it begins"),
+        ],
+        "store": [
+            _none("untraceable", "Each memory cites events that are in the log"),
+            _none("double_values", "One value is current where only one can hold"),
+            _none("index_mismatches", "The index agrees with the table"),
+            gxe.ExpectColumnValuesToBeBetween(
+                column="retired_share",
+                max_value=MOST_RETIRED_SHARE,
+                description="No sudden mass change",
+            ),
+        ],
+    }
+
+
+def _true(column: str, description: str) -> Expectation:
+    return gxe.ExpectColumnValuesToBeInSet(column=column, value_set=[True], description=description)
+
+
+def _none(column: str, description: str) -> Expectation:
+    return gxe.ExpectColumnValuesToBeInSet(column=column, value_set=[0], description=description)

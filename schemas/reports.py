@@ -1,0 +1,106 @@
+"""What the steps report. Reports hold counts and opaque keys, never users' text."""
+
+from typing import Self
+
+from lorewell.schemas.base import Frozen
+from lorewell.schemas.storage import DeadLetter
+
+
+class Tally(Frozen):
+    """A report whose fields add up over batches."""
+
+    def __add__(self, other: Self) -> Self:
+        return self.model_copy(update={name: mine + getattr(other, name) for name, mine in self})
+
+
+class Rejection(Frozen):
+    letter_id: str
+    source: str
+    place: str
+    cause: str
+
+    @classmethod
+    def of(cls, letter: DeadLetter) -> Self:
+        return cls(
+            letter_id=letter.id, source=letter.source, place=letter.place, cause=letter.cause
+        )
+
+
+class IngestReport(Tally):
+    accepted: int = 0
+    duplicates: int = 0
+    rejected: int = 0
+    episodes: int = 0
+    facts: int = 0
+    """Facts that are new, as against confirmed."""
+    rejections: tuple[Rejection, ...] = ()
+    """The first rejected rows. All of them are dead letters."""
+
+    @property
+    def all_rejected(self) -> bool:
+        return self.rejected > 0 and not (self.accepted or self.duplicates)
+
+
+class LLMReport(Tally):
+    turns: int = 0
+    facts: int = 0
+    rejected: int = 0
+    """Facts that failed the checks against their source."""
+    parked: int = 0
+    waiting: int = 0
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    problems: tuple[str, ...] = ()
+    """Why work was left for a later run."""
+
+
+class GateResult(Frozen):
+    suite: str
+    check: str
+    rows: int
+    failures: int
+    blocking: bool
+
+
+class HeldUser(Frozen):
+    key: str
+    """The scope's opaque key."""
+    cause: str
+
+
+class NightlyReport(Frozen):
+    users: int = 0
+    """Those that had changed or had something due."""
+    changes: dict[str, int] = {}  # noqa: RUF012
+    """By kind and action: "fact merged", "summary created"."""
+    reencoded_users: int = 0
+    held: tuple[HeldUser, ...] = ()
+    gates: tuple[GateResult, ...] = ()
+    data_docs: str | None = None
+    llm: LLMReport = LLMReport()
+
+
+class RunReport(Frozen):
+    ingest: IngestReport
+    nightly: NightlyReport
+
+
+class ImportReport(Frozen):
+    users: int = 0
+    skipped_users: int = 0
+    """Those that the store has already. An import never changes them."""
+
+
+class StoreStatus(Frozen):
+    format_version: int
+    shards: int
+    users: int
+    users_due: int
+    events: int
+    memories: dict[str, dict[str, int]]
+    """By kind, then by status."""
+    llm_queue: int
+    dead_letters: int
+    encoders: dict[str, int]
+    """How many users each encoder serves."""

@@ -1,0 +1,86 @@
+"""What passes between the steps and the store."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from lorewell.schemas.base import Frozen
+from lorewell.schemas.event import LoggedEvent, Scope
+from lorewell.schemas.ledger import Change, Claim, Edit
+from lorewell.schemas.memory import Memory, Usage
+from lorewell.schemas.ports import Vectors
+
+
+class EncoderStamp(Frozen):
+    """Which encoder made a user's vectors."""
+
+    name: str
+    identity: str
+    width: int
+
+    def matches(self, other: "EncoderStamp") -> bool:
+        return (self.identity, self.width) == (other.identity, other.width)
+
+
+class Account(Frozen):
+    """The store's own notes on one user."""
+
+    scope: Scope
+    version: int = 0
+    """Rises by one with every change set."""
+    nightly_version: int = 0
+    """The version that the last nightly run left."""
+    due_at: AwareDatetime | None = None
+    """When the nightly run has work even if nothing changes, such as an expiry."""
+    encoder: EncoderStamp | None = None
+
+
+class Job(Frozen):
+    """An event that waits for the LLM."""
+
+    id: str
+    tries: int = 0
+
+
+class DeadLetter(Frozen):
+    """A row that could not be taken in, or an event that the LLM kept failing on."""
+
+    id: str
+    stage: Literal["ingest", "llm"]
+    source: str
+    place: str
+    cause: str
+    raw: str
+    """The row, with secrets masked. At the `llm` stage, the id of the stored event."""
+    replayable: bool = True
+    """False if `raw` is not the whole event. Then a replay needs the row put right."""
+    scope: Scope | None = None
+    at: AwareDatetime
+
+
+class Records(Frozen):
+    """Rows of one user. All of them together are that user's export."""
+
+    events: tuple[LoggedEvent, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    memories: tuple[Memory, ...] = ()
+    changes: tuple[Change, ...] = ()
+    jobs: tuple[Job, ...] = ()
+    dead_letters: tuple[DeadLetter, ...] = ()
+    usage: tuple[Usage, ...] = ()
+
+
+@dataclass(frozen=True)
+class ChangeSet:
+    """Everything that one step does to one user. The store applies all of it or none."""
+
+    account: Account
+    """The notes to keep, under the version that the step read."""
+    records: Records = field(default_factory=Records)
+    vectors: dict[str, Vectors] = field(default_factory=dict)
+    """By text id."""
+    removed_memories: tuple[str, ...] = ()
+    finished_jobs: tuple[str, ...] = ()
+    replaces_vectors: bool = False

@@ -1,0 +1,205 @@
+"""Edits by people and tools. Each is logged, so it outlasts a rebuild and can be undone."""
+
+import uuid
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Literal
+
+from lorewell.core.claims import claims_of, turn_of
+from lorewell.core.dates import with_calendar_dates
+from lorewell.core.draft import Draft
+from lorewell.core.edits import Rulings, edit
+from lorewell.core.scrub import scrub_text
+from lorewell.schemas.base import digest
+from lorewell.schemas.errors import InvalidInputError, NotFoundError, checked
+from lorewell.schemas.event import LoggedEvent, Scope
+from lorewell.schemas.ledger import Change, Claim, Edit, slots_of
+from lorewell.schemas.memory import Fact, Memory
+from lorewell.schemas.statement import Statement
+from lorewell.tasks.services import Services
+
+MAX_FACT_CHARS = 2_000
+
+
+class Editor:
+    """Edits one user's memories. An id of any other scope is simply not found."""
+
+    def __init__(self, services: Services, scope: Scope, now: datetime) -> None:
+        self._services = services
+        self._scope = scope
+        self._now = now
+        self._user = services.store.user(scope)
+
+    def get(self, memory_id: str) -> Memory:
+        for memory in self._user.memories([memory_id]):
+            return memory
+        raise NotFoundError("Memory not found for this user.")
+
+    def history(self, memory_id: str) -> list[Change]:
+        """A fact that was merged into another is gone, but its history stays."""
+        if changes := self._user.changes(memory_id=memory_id):
+            return changes
+        raise NotFoundError("Memory not found for this user.")
+
+    def sources(self, memory_id: str) -> list[LoggedEvent]:
+        events = self._user.events(self.get(memory_id).sources)
+        return sorted(events, key=lambda event: event.occurred_at)
+
+    def add(self, text: str, expires: datetime | None) -> Fact:
+        event = self._event(text, self._now)
+        statement = self._read(event) or _note(event, self._scope.user_id)
+        return self._assert(event, statement, {"valid_to": expires} if expires else {})
+
+    def correct(self, memory_id: str, text: str) -> Fact:
+        old, claim = self._fact(memory_id)
+        event = self._event(text, _after(old, self._now))
+        # Wording that the extractor cannot read still fills the old slot, for later updates.
+        inherited = claim.model_dump(include={"subject", "predicate", "category", "exclusive"})
+        statement = self._read(event) or _note(event, old.subject).model_copy(update=inherited)
+        return self._assert(event, statement, {"replaces": (old.key,)}, like=claim)
+
+    def settle(self, memory_id: str) -> Fact:
+        fact, claim = self._fact(memory_id)
+        if fact.status != "disputed":
+            raise InvalidInputError(f"Only a disputed fact can be settled; this is {fact.status}.")
+        sides = [fact, *map(self.get, fact.disputed_with)]
+        event = self._event(fact.text, max(_after(side, self._now) for side in sides))
+        return self._assert(event, claim, {}, like=claim)
+
+    def pin(self, memory_id: str) -> list[Change]:
+        with self._services.store.turn(self._scope):
+            memory = self.get(memory_id)
+            return self._decide("pin", _targets(memory), slots_of(memory), "pinned by hand")
+
+    def unpin(self, memory_id: str) -> list[Change]:
+        with self._services.store.turn(self._scope):
+            memory = self.get(memory_id)
+            pins = [each.id for each in self._in_force(memory) if each.kind == "pin"]
+            return self._decide("delete", pins, slots_of(memory), "unpinned by hand")
+
+    def delete(self, memory_id: str, *, keep_passages: bool) -> list[Change]:
+        with self._services.store.turn(self._scope):
+            memory = self.get(memory_id)
+            # Otherwise recall would go on serving the deleted fact in its speaker's own words.
+            passages = memory.episode_ids if memory.kind == "fact" and not keep_passages else ()
+            targets, slots = [*_targets(memory), *passages], [*slots_of(memory), *passages]
+            return self._decide("delete", targets, slots, "deleted by hand")
+
+    def undo(self, change_id: str) -> list[Change]:
+        for change in self._user.changes([change_id]):
+            if not change.inputs:
+                raise InvalidInputError(
+                    "This change only followed from others. Undo the change to its sources, or "
+                    "delete the memory."
+                )
+            return self._decide("delete", change.inputs, change.slots, f"undo of {change.id}")
+        raise NotFoundError("Change not found for this user.")
+
+    def _decide(
+        self,
+        kind: Literal["delete", "pin"],
+        targets: Iterable[str],
+        slots: Iterable[str],
+        reason: str,
+    ) -> list[Change]:
+        slots = set(slots)
+        with self._services.store.turn(self._scope):
+            summaries = [summary.id for summary in self._user.memories(kind="summary")]
+            with self._services.drafting(self._scope, [*slots, *summaries]) as draft:
+                occasion = draft.account.version
+                ruling = edit(kind, targets, slots, at=self._now, reason=reason, occasion=occasion)
+                if _is_news(ruling, draft):
+                    draft.add(edits=[ruling])
+                    _withdraw_summaries_of_deleted(draft)
+                    change_set = draft.change_set(self._now)
+                    self._services.commit(change_set)
+                    return list(change_set.records.changes)
+        return []
+
+    def _assert(
+        self,
+        event: LoggedEvent,
+        statement: Statement,
+        overrides: dict[str, object],
+        like: Claim | None = None,
+    ) -> Fact:
+        if like:
+            event = event.model_copy(update={"agent_id": like.agent_id})
+        wording = with_calendar_dates(event.content, event.occurred_at)
+        fields = statement.model_dump() | {"text": wording, "quote": event.content, "confidence": 1}
+        [claim] = claims_of(event, [checked(Statement, **fields | overrides)], "hand")
+        with self._services.drafting(self._scope, claim.slots) as draft:
+            draft.events.append(event)
+            draft.add(claims=[claim])
+            self._services.commit(draft.change_set(self._now))
+        return next(fact for fact in draft.facts if claim.id in fact.claim_ids)
+
+    def _event(self, text: str, at: datetime) -> LoggedEvent:
+        content = scrub_text(text).strip()
+        if not 0 < len(content) <= MAX_FACT_CHARS:
+            raise InvalidInputError(f"A fact's text has 1 to {MAX_FACT_CHARS:,} characters.")
+        return LoggedEvent(
+            **self._scope.model_dump(),
+            event_id=f"by-hand-{uuid.uuid4().hex[:16]}",
+            content=content,
+            occurred_at=at,
+            fingerprint=digest(content),
+        )
+
+    def _read(self, event: LoggedEvent) -> Statement | None:
+        turn = turn_of(event)
+        if turn is None:
+            return None
+        found = self._services.extractor.extract(
+            [turn.model_copy(update={"text": _as_own(turn.text)})]
+        )
+        return found[0][0] if len(found[0]) == 1 and not found[0][0].ended else None
+
+    def _fact(self, memory_id: str) -> tuple[Fact, Claim]:
+        fact = self.get(memory_id)
+        if fact.kind != "fact":
+            raise InvalidInputError(
+                "Only facts can be changed: episodes and summaries follow what was said."
+            )
+        claims = self._user.claims_of_events(fact.sources)
+        return fact, next(c for c in claims if c.id in fact.claim_ids and c.key == fact.key)
+
+    def _in_force(self, memory: Memory) -> list[Edit]:
+        rulings = Rulings(self._user.ledger(slots_of(memory)).edits)
+        return [
+            each for each in rulings.in_force if not {*each.targets}.isdisjoint(_targets(memory))
+        ]
+
+
+def _as_own(text: str) -> str:
+    """Facts are worded as "User lives in Ghent", and people correct them in that form."""
+    opening, _, rest = text.partition(" ")
+    return {"user": f"I {rest}", "user's": f"My {rest}"}.get(opening.lower(), text)
+
+
+def _note(event: LoggedEvent, subject: str) -> Statement:
+    text = event.content
+    return Statement(
+        subject=subject, predicate="note", object=text, text=text, category="other", quote=text
+    )
+
+
+def _targets(memory: Memory) -> tuple[str, ...]:
+    return memory.claim_ids if memory.kind == "fact" else (memory.id,)
+
+
+def _after(memory: Memory, now: datetime) -> datetime:
+    """A producer's clock may run ahead of ours, and a correction must still come last."""
+    return max(now, memory.last_confirmed + timedelta(microseconds=1))
+
+
+def _is_news(ruling: Edit, draft: Draft) -> bool:
+    """Doing a thing twice must not take two undos to reverse."""
+    rulings = Rulings(list(draft.edits.values()))
+    return not (rulings.deleted if ruling.kind == "delete" else rulings.pinned) >= {*ruling.targets}
+
+
+def _withdraw_summaries_of_deleted(draft: Draft) -> None:
+    """At once, for they hold its words. The next nightly run writes them again without it."""
+    deleted = {memory.id for memory in draft.memories.values() if memory.status == "deleted"}
+    draft.withdraw([each for each in draft.summaries if not deleted.isdisjoint(each.made_from)])

@@ -1,0 +1,13 @@
+"""Archiving the facts that have expired or faded."""
+
+from lorewell.core.decay import archival
+from lorewell.tasks.night import Night
+from lorewell.tasks.services import Services
+
+
+def decay(services: Services, night: Night) -> None:
+    draft = night.draft
+    usage = services.store.user(draft.account.scope).usage()
+    archivals = [edit for fact in draft.facts if (edit := archival(fact, usage.get(fact.id)))]
+    draft.add(edits=[edit for edit in archivals if edit.at <= night.now])
+    night.due += [edit.at for edit in archivals if edit.at > night.now]

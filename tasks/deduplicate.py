@@ -1,0 +1,51 @@
+"""Merging facts that say the same in other words. Equal words were merged as they arrived."""
+
+import numpy as np
+
+from lorewell.core.duplicates import SIMILAR_TEXTS, SIMILAR_WORDS, differing_words
+from lorewell.core.edits import edit
+from lorewell.infra.vector_index import similar_pairs
+from lorewell.schemas.ledger import Claim
+from lorewell.schemas.memory import text_id
+from lorewell.tasks.night import Night
+from lorewell.tasks.services import Services, encoded
+
+
+def deduplicate(services: Services, night: Night) -> None:
+    """Each pair is judged by itself, so the order in which claims arrived cannot matter."""
+    draft = night.draft
+    suspects = [
+        (one, other, words)
+        for one, other in _similar_claims(services, night)
+        if (words := differing_words(one, other))
+    ]
+    if not suspects:
+        return
+    phrases = {phrase: phrase for *_, words in suspects for phrase in words if phrase}
+    meanings = encoded(phrases, services.encoders.serving(draft.account).encode)
+    draft.add(
+        edits=[
+            edit(
+                "merge",
+                [one.key, other.key],
+                [one.slot, other.slot],
+                at=max(one.said_at, other.said_at),
+                reason="same meaning",
+            )
+            for one, other, (ours, theirs) in suspects
+            if not ours or meanings[ours] @ meanings[theirs] >= SIMILAR_WORDS
+        ]
+    )
+
+
+def _similar_claims(services: Services, night: Night) -> list[tuple[Claim, Claim]]:
+    distinct = {
+        (claim.key, claim.text, claim.ended): claim for claim in night.draft.claims.values()
+    }
+    user = services.store.user(night.draft.account.scope)
+    vectors = user.vectors({text_id(claim.text) for claim in distinct.values()})
+    claims = [claim for claim in distinct.values() if text_id(claim.text) in vectors]
+    if not claims:
+        return []
+    matrix = np.array([vectors[text_id(claim.text)] for claim in claims])
+    return [(claims[row], claims[other]) for row, other in similar_pairs(matrix, SIMILAR_TEXTS)]

@@ -1,0 +1,25 @@
+"""What one event yields at once, with no LLM: its passages and its claims."""
+
+from typing import NamedTuple
+
+from lorewell.core.claims import claims_of, turn_of
+from lorewell.core.episodes import episodes_of
+from lorewell.schemas.event import LoggedEvent
+from lorewell.schemas.ledger import Claim
+from lorewell.schemas.memory import Episode
+from lorewell.schemas.ports import Extractor
+
+
+class Extracted(NamedTuple):
+    event: LoggedEvent
+    episodes: list[Episode]
+    claims: list[Claim]
+    has_turn: bool
+    """A person spoke in it, so an LLM may find more."""
+
+
+def extract(extractor: Extractor, event: LoggedEvent) -> Extracted:
+    episodes = episodes_of(event)
+    turn = turn_of(event)
+    statements = extractor.extract([turn])[0] if turn else []
+    return Extracted(event, episodes, claims_of(event, statements, "local", episodes), bool(turn))

@@ -1,0 +1,115 @@
+"""Taking rows in: validate and mask, log, and make them recallable."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from lorewell.core.intake import Intake, dead_letter
+from lorewell.infra.files import read_rows
+from lorewell.infra.progress import with_progress
+from lorewell.schemas.event import LoggedEvent, Scope
+from lorewell.schemas.reports import IngestReport, Rejection
+from lorewell.schemas.rows import Row
+from lorewell.schemas.storage import DeadLetter, Job
+from lorewell.tasks.extract import Extracted, extract
+from lorewell.tasks.services import Runner, Services, directly
+
+BATCH_ROWS = 500
+BATCH_CHARS = 500_000
+_REJECTIONS_SHOWN = 100
+
+Admitted = tuple[Row, LoggedEvent | DeadLetter]
+
+
+def ingest(
+    services: Services,
+    rows: Iterable[Row],
+    now: datetime,
+    *,
+    run: Runner = directly,
+) -> IngestReport:
+    """Each batch is durable before the next is read, so a rerun takes up where this stopped."""
+    total = IngestReport()
+    for batch in _batches(rows, Intake(now)):
+        total += run("ingest batch", partial(_ingest_batch, services, batch, now))
+        total = total.model_copy(update={"rejections": total.rejections[:_REJECTIONS_SHOWN]})
+    return total
+
+
+def ingest_file(
+    services: Services, path: Path, now: datetime, *, run: Runner = directly, progress: bool = False
+) -> IngestReport:
+    rows = read_rows(path, date_order=services.date_order)
+    return ingest(services, with_progress(rows, path) if progress else rows, now, run=run)
+
+
+def _batches(rows: Iterable[Row], intake: Intake) -> Iterator[list[Admitted]]:
+    batch: list[Admitted] = []
+    size = 0
+    for row in rows:
+        outcome = intake.admit(row)
+        batch.append((row, outcome))
+        size += len(outcome.raw if isinstance(outcome, DeadLetter) else outcome.content)
+        if len(batch) == BATCH_ROWS or size >= BATCH_CHARS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) -> IngestReport:
+    letters = [outcome for _, outcome in batch if isinstance(outcome, DeadLetter)]
+    by_user: defaultdict[Scope, list[tuple[Row, LoggedEvent]]] = defaultdict(list)
+    for row, outcome in batch:
+        if isinstance(outcome, LoggedEvent):
+            by_user[outcome.scope].append((row, outcome))
+    report = IngestReport()
+    for scope, arrivals in by_user.items():
+        with services.store.turn(scope):
+            fresh, refused = _sift(services, scope, arrivals, now)
+            report += _log(services, scope, fresh, now)
+        report += IngestReport(duplicates=len(arrivals) - len(fresh) - len(refused))
+        letters += refused
+    services.store.park(letters)
+    rejections = tuple(map(Rejection.of, letters))
+    return report + IngestReport(rejected=len(letters), rejections=rejections)
+
+
+def _sift(
+    services: Services, scope: Scope, arrivals: Sequence[tuple[Row, LoggedEvent]], now: datetime
+) -> tuple[list[Extracted], list[DeadLetter]]:
+    logged = services.store.user(scope).events([event.event_id for _, event in arrivals])
+    fingerprints = {event.event_id: event.fingerprint for event in logged}
+    fresh, refused = [], []
+    for row, event in arrivals:
+        if event.event_id not in fingerprints:
+            try:
+                fresh.append(extract(services.extractor, event))
+                fingerprints[event.event_id] = event.fingerprint
+            except Exception as error:  # noqa: BLE001 - One turn's fault must not stop the rest.
+                refused.append(dead_letter(row, f"extraction failed: {type(error).__name__}", now))
+        elif fingerprints[event.event_id] != event.fingerprint:
+            cause = "event_id: this user has a different event under the same id"
+            refused.append(dead_letter(row, cause, now))
+    return fresh, refused
+
+
+def _log(
+    services: Services, scope: Scope, fresh: Sequence[Extracted], now: datetime
+) -> IngestReport:
+    if not fresh:
+        return IngestReport()
+    claims = [claim for each in fresh for claim in each.claims]
+    episodes = [episode for each in fresh for episode in each.episodes]
+    with services.drafting(scope, {slot for claim in claims for slot in claim.slots}) as draft:
+        facts_before = len(draft.facts)
+        draft.events += [each.event for each in fresh]
+        if services.llm:
+            draft.jobs += [Job(id=each.event.event_id) for each in fresh if each.has_turn]
+        draft.add(claims=claims, texts=episodes)
+        services.commit(draft.change_set(now))
+    return IngestReport(
+        accepted=len(fresh), episodes=len(episodes), facts=max(len(draft.facts) - facts_before, 0)
+    )

@@ -1,0 +1,130 @@
+"""Working off the events that wait for the LLM. Each leaves the queue with its facts, or parked."""
+
+import heapq
+from collections.abc import Sequence
+from datetime import datetime
+
+from lorewell.core.claims import claims_of, restates, turn_of
+from lorewell.core.episodes import episodes_of
+from lorewell.infra.llm import ChatModel
+from lorewell.infra.meter import Meter
+from lorewell.schemas.base import digest
+from lorewell.schemas.errors import EncoderError, TokenCapError, TransientError
+from lorewell.schemas.event import LoggedEvent, Scope
+from lorewell.schemas.ledger import Claim
+from lorewell.schemas.reports import LLMReport
+from lorewell.schemas.statement import Turn
+from lorewell.schemas.storage import DeadLetter, Job
+from lorewell.tasks.llm_facts import Reading, batches, read_facts
+from lorewell.tasks.services import Services
+
+MAX_TRIES = 3
+_KNOWN_FACTS = 20
+
+
+def drain(services: Services, meter: Meter, now: datetime) -> LLMReport:
+    """An outage or the cap stops the work and loses none: the rest waits for the next run."""
+    report = LLMReport()
+    if services.llm is None:
+        return report
+    try:
+        for account in services.store.accounts_with_jobs():
+            queue = _Queue(services, services.llm, account.scope, meter, now)
+            for events in queue.groups():
+                report += queue.work_off(events)
+    except (TransientError, TokenCapError, EncoderError) as error:
+        report += LLMReport(problems=(str(error),))
+    return report + LLMReport(waiting=services.store.status(now).llm_queue)
+
+
+def spending(meter: Meter) -> LLMReport:
+    return LLMReport(
+        calls=meter.calls,
+        prompt_tokens=meter.prompt_tokens,
+        completion_tokens=meter.completion_tokens,
+    )
+
+
+class _Queue:
+    def __init__(
+        self, services: Services, llm: ChatModel, scope: Scope, meter: Meter, now: datetime
+    ) -> None:
+        self._services, self._llm, self._meter, self._now = services, llm, meter, now
+        self._user = services.store.user(scope)
+        self._tries = {job.id: job.tries for job in self._user.jobs()}
+
+    def groups(self) -> list[list[LoggedEvent]]:
+        """Oldest first, about one prompt's worth each, and never half an event."""
+        events = sorted(self._user.events(self._tries), key=lambda e: (e.occurred_at, e.event_id))
+        unplaced = {event.event_id: event for event in events}
+        groups = [
+            [unplaced.pop(turn.event_id) for turn in batch if turn.event_id in unplaced]
+            for batch in batches(_turns(events))
+        ]
+        return [group for group in (*groups, list(unplaced.values())) if group]
+
+    def work_off(self, events: Sequence[LoggedEvent]) -> LLMReport:
+        turns = _turns(events)
+        reading = read_facts(self._llm, turns, self._related_facts(turns), meter=self._meter)
+        claims = self._new_claims(events, reading)
+        retries = [Job(id=each, tries=self._tries[each] + 1) for each in reading.failed]
+        letters = tuple(
+            self._letter(job.id, reading.failed[job.id])
+            for job in retries
+            if job.tries >= MAX_TRIES
+        )
+        slots = {slot for claim in claims for slot in claim.slots}
+        with self._services.drafting(self._user.scope, slots) as draft:
+            draft.add(claims=claims)
+            draft.jobs += [job for job in retries if job.tries < MAX_TRIES]
+            draft.finished_jobs += [event.event_id for event in events]
+            draft.dead_letters += letters
+            self._services.commit(draft.change_set(self._now))
+        return LLMReport(
+            turns=len(events) - len(retries),
+            facts=len(claims),
+            rejected=reading.rejected,
+            parked=len(letters),
+            problems=tuple(set(reading.failed.values())),
+        )
+
+    def _related_facts(self, turns: Sequence[Turn]) -> list[tuple[str, str]]:
+        """A bounded few, so that the prompt does not grow with the store."""
+        said = " ".join(turn.text for turn in turns)
+        with self._services.shelves.open(self._user.scope) as shelf:
+            scores = shelf.keywords.scores(said)
+            live = [m for m in shelf.memories.values() if m.kind == "fact" and m.is_live(self._now)]
+        related = heapq.nlargest(
+            _KNOWN_FACTS, live, key=lambda f: (scores.get(f.id, 0), f.importance, f.id)
+        )
+        return [(fact.key, fact.text) for fact in related]
+
+    def _new_claims(self, events: Sequence[LoggedEvent], reading: Reading) -> list[Claim]:
+        """What the local extractor found stands: a poor model can add to it but not undo it."""
+        found = self._user.claims_of_events([event.event_id for event in events])
+        claims = []
+        for event in events:
+            own = [claim for claim in found if claim.event_id == event.event_id]
+            novel = [
+                statement
+                for statement in reading.statements.get(event.event_id, [])
+                if statement.replaces or not any(restates(statement, claim) for claim in own)
+            ]
+            claims += claims_of(event, novel, "llm", episodes_of(event) if novel else ())
+        return claims
+
+    def _letter(self, event_id: str, cause: str) -> DeadLetter:
+        return DeadLetter(
+            id=digest(self._user.scope.key, event_id),
+            stage="llm",
+            source="LLM queue",
+            place=f"event {event_id}",
+            cause=cause,
+            raw=event_id,
+            scope=self._user.scope,
+            at=self._now,
+        )
+
+
+def _turns(events: Sequence[LoggedEvent]) -> list[Turn]:
+    return [turn for event in events if (turn := turn_of(event))]

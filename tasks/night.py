@@ -1,0 +1,28 @@
+"""One user's way through a nightly run."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from lorewell.core.draft import Draft
+from lorewell.infra.meter import Meter
+from lorewell.schemas.ledger import Change
+
+
+@dataclass
+class Budget:
+    """The run's use of the LLM. After an outage or at the cap, nobody asks again tonight."""
+
+    meter: Meter
+    problem: str | None = None
+
+
+@dataclass
+class Night:
+    draft: Draft
+    now: datetime
+    budget: Budget
+    due: list[datetime] = field(default_factory=list)
+    """When this user will have work again, even with no new events."""
+    held: str | None = None
+    """Why tonight's changes are not applied."""
+    applied: tuple[Change, ...] = ()

@@ -1,0 +1,166 @@
+"""The nightly run: the order of its steps, over the users that changed or have something due."""
+
+import logging
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from functools import partial
+
+from lorewell.core.draft import Draft
+from lorewell.infra.meter import Meter
+from lorewell.schemas.errors import LorewellError, StaleVersionError
+from lorewell.schemas.event import Scope
+from lorewell.schemas.reports import GateResult, HeldUser, LLMReport, NightlyReport
+from lorewell.tasks.check import check
+from lorewell.tasks.consolidate import consolidate
+from lorewell.tasks.decay import decay
+from lorewell.tasks.deduplicate import deduplicate
+from lorewell.tasks.llm_queue import drain, spending
+from lorewell.tasks.night import Budget, Night
+from lorewell.tasks.reindex import on_old_encoder, reencode, reindex
+from lorewell.tasks.services import Runner, Services, directly
+from lorewell.tasks.summarise import summarise
+
+log = logging.getLogger("lorewell")
+
+Step = Callable[[Services, Night], None]
+
+# Summaries come last, so that the profile holds nothing that decay has just archived.
+STEPS: tuple[Step, ...] = (deduplicate, consolidate, decay, summarise)
+_BATCH_USERS = 200
+_BATCH_MEMORIES = 50_000
+
+
+def nightly(
+    services: Services, now: datetime, *, force: bool = False, run: Runner = directly
+) -> NightlyReport:
+    """With `force`, the gates still report but hold nobody back."""
+    services.recaller.save_usage()
+    budget = Budget(Meter(services.llm_token_cap))
+    tally = _Tally()
+    outdated = on_old_encoder(services)
+    if outdated:
+        run("reencode", partial(_reencode_all, services, outdated, tally))
+    llm = (
+        run("extract", partial(drain, services, budget.meter, now)) if services.llm else LLMReport()
+    )
+    due = [account.scope for account in services.store.accounts_due(now)]
+    data_docs = None
+    if due:
+        from lorewell.infra.gates import Gates
+
+        gates = Gates(services.data_docs)
+        for nights in _batches(services, due, now, budget, tally):
+            for step in STEPS:
+                run(step.__name__, partial(_for_each, services, nights, step))
+            tally.count_gates(run("check", partial(check, services, gates, nights, force=force)))
+            run("apply", partial(_for_each, services, nights, _apply))
+            run("reindex", partial(_reindex_all, services, nights, tally))
+            tally.count_nights(nights)
+        data_docs = str(run("data docs", gates.write_docs))
+    problems = tuple(dict.fromkeys(filter(None, [*llm.problems, budget.problem])))
+    return NightlyReport(
+        users=len(due),
+        changes=dict(sorted(tally.changes.items())),
+        reencoded_users=tally.reencoded,
+        held=tuple(HeldUser(key=key, cause=cause) for key, cause in tally.held.items()),
+        gates=tuple(tally.gates.values()),
+        data_docs=data_docs,
+        llm=(llm + spending(budget.meter)).model_copy(update={"problems": problems}),
+    )
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.changes: Counter[str] = Counter()
+        self.gates: dict[str, GateResult] = {}
+        self.held: dict[str, str] = {}
+        self.reencoded = 0
+
+    def attempt(self, scope: Scope, work: Callable[[], object]) -> bool:
+        if cause := _failure(scope, work):
+            self.held.setdefault(scope.key, cause)
+        return cause is None
+
+    def count_gates(self, results: Sequence[GateResult]) -> None:
+        for result in results:
+            if earlier := self.gates.get(result.check):
+                rows, failures = result.rows + earlier.rows, result.failures + earlier.failures
+                result = result.model_copy(update={"rows": rows, "failures": failures})
+            self.gates[result.check] = result
+
+    def count_nights(self, nights: Sequence[Night]) -> None:
+        for night in nights:
+            if night.held:
+                self.held[night.draft.account.scope.key] = night.held
+            kinds = {
+                m.id: m.kind for m in (*night.draft.stored.memories, *night.draft.memories.values())
+            }
+            self.changes.update(f"{kinds[c.memory_id]} {c.action}" for c in night.applied)
+
+
+def _batches(
+    services: Services, due: Sequence[Scope], now: datetime, budget: Budget, tally: _Tally
+) -> Iterator[list[Night]]:
+    """Few enough users to fit in RAM, and enough to spread a task's and a gate's fixed cost."""
+    nights: list[Night] = []
+
+    def load(scope: Scope) -> None:
+        user = services.store.user(scope)
+        nights.append(Night(Draft(user.account(), user.ledger()), now, budget))
+
+    for scope in due:
+        tally.attempt(scope, partial(load, scope))
+        size = sum(len(night.draft.memories) for night in nights)
+        if len(nights) >= _BATCH_USERS or size >= _BATCH_MEMORIES:
+            yield nights
+            nights = []
+    if nights:
+        yield nights
+
+
+def _for_each(services: Services, nights: Sequence[Night], step: Step) -> None:
+    for night in nights:
+        night.held = night.held or _failure(
+            night.draft.account.scope, partial(step, services, night)
+        )
+
+
+def _apply(services: Services, night: Night) -> None:
+    draft = night.draft
+    draft.account = draft.account.model_copy(
+        update={
+            "nightly_version": draft.account.version + 1,
+            "due_at": min(night.due, default=None),
+        }
+    )
+    change_set = draft.change_set(night.now)
+    services.commit(change_set)
+    night.applied = change_set.records.changes
+
+
+def _reencode_all(services: Services, scopes: Sequence[Scope], tally: _Tally) -> None:
+    for scope in scopes:
+        tally.reencoded += tally.attempt(scope, partial(reencode, services, scope))
+
+
+def _reindex_all(services: Services, nights: Sequence[Night], tally: _Tally) -> None:
+    for scope in (night.draft.account.scope for night in nights):
+        tally.attempt(scope, partial(reindex, services, scope))
+
+
+def _failure(scope: Scope, work: Callable[[], object]) -> str | None:
+    """Runs one user's work. Whatever goes wrong holds back that user, who stays due."""
+    try:
+        work()
+    except StaleVersionError:
+        return "changed during the run; the next run takes it up"
+    except LorewellError as error:
+        return str(error)
+    except Exception as error:  # noqa: BLE001
+        # The frames without the message, which might quote a user.
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        log.error("%s for user %s:\n%s", type(error).__name__, scope.key, frames)
+        return f"a step raised {type(error).__name__}"
+    return None

@@ -1,0 +1,82 @@
+"""What the steps work with, and the one way in which they write."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, Protocol, TypeVar
+
+from lorewell.core.draft import Draft
+from lorewell.infra.llm import ChatModel
+from lorewell.infra.serving import Encoders
+from lorewell.infra.store import Store
+from lorewell.recall.recaller import Recaller
+from lorewell.recall.shelf import Shelves
+from lorewell.schemas.event import Scope
+from lorewell.schemas.ledger import Claim
+from lorewell.schemas.memory import Memory, text_id
+from lorewell.schemas.ports import Extractor, Vectors
+from lorewell.schemas.storage import ChangeSet
+
+Result = TypeVar("Result")
+
+
+class Runner(Protocol):
+    """Runs one named step. A flow's runner makes a Prefect task of it."""
+
+    def __call__(self, name: str, step: Callable[[], Result]) -> Result: ...
+
+
+def directly(name: str, step: Callable[[], Result]) -> Result:
+    return step()
+
+
+@dataclass(frozen=True)
+class Services:
+    store: Store
+    encoders: Encoders
+    shelves: Shelves
+    recaller: Recaller
+    extractor: Extractor
+    llm: ChatModel | None
+    llm_token_cap: int | None
+    date_order: Literal["dmy", "mdy"] | None
+    data_docs: Path
+
+    def close(self) -> None:
+        try:
+            self.recaller.save_usage()
+        finally:
+            self.store.close()
+
+    @contextmanager
+    def drafting(self, scope: Scope, slots: Iterable[str]) -> Iterator[Draft]:
+        """A draft of those slots. No other write to the user can come before its commit."""
+        with self.store.turn(scope):
+            user = self.store.user(scope)
+            yield Draft(user.account(), user.ledger(slots))
+
+    def commit(self, change_set: ChangeSet) -> None:
+        """Encodes whatever text in it has no vector yet, then applies it."""
+        account, records = change_set.account, change_set.records
+        user = self.store.user(account.scope)
+        texts = texts_of(records.claims, records.memories)
+        if unencoded := sorted(texts.keys() - user.vectors(texts).keys()):
+            encoder = self.encoders.serving(account)
+            change_set = replace(
+                change_set,
+                account=account.model_copy(update={"encoder": account.encoder or encoder.stamp}),
+                vectors=encoded({name: texts[name] for name in unencoded}, encoder.encode),
+            )
+        with self.store.turn(account.scope):
+            user.apply(change_set)
+
+
+def texts_of(claims: Iterable[Claim], memories: Iterable[Memory]) -> dict[str, str]:
+    """The texts that need a vector, by their ids."""
+    texts = [*(claim.text for claim in claims), *(memory.search_text for memory in memories)]
+    return {text_id(text): text for text in texts}
+
+
+def encoded(texts: dict[str, str], encode: Callable[[list[str]], Vectors]) -> dict[str, Vectors]:
+    return dict(zip(texts, encode(list(texts.values())), strict=True)) if texts else {}

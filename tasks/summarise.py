@@ -1,0 +1,48 @@
+"""Writing the summaries whose sources changed: sessions, months, reflections and the profile."""
+
+from collections import defaultdict
+
+from lorewell.core import summaries
+from lorewell.core.outlines import Outline, outlines
+from lorewell.core.summaries import Quotes
+from lorewell.schemas.errors import LLMReplyError, LLMUnavailableError, TokenCapError
+from lorewell.schemas.memory import Summary
+from lorewell.tasks.llm_gist import write_gist
+from lorewell.tasks.night import Night
+from lorewell.tasks.services import Services
+
+
+def summarise(services: Services, night: Night) -> None:
+    draft = night.draft
+    quotes: defaultdict[str, list[str]] = defaultdict(list)
+    for claim in sorted(draft.claims.values(), key=lambda claim: claim.id):
+        if claim.episode_id:
+            quotes[claim.episode_id].append(claim.quote)
+    existing = {summary.id: summary for summary in draft.summaries}
+    wanted = [
+        _up_to_date(services, night, outline, quotes, existing.get(outline.id))
+        for outline in outlines(draft.account.scope, draft.episodes, draft.facts, night.now)
+    ]
+    draft.withdraw(existing.values())
+    draft.add(texts=filter(None, wanted))
+
+
+def _up_to_date(
+    services: Services, night: Night, outline: Outline, quotes: Quotes, existing: Summary | None
+) -> Summary | None:
+    by_llm, by_rule = (summaries.basis(outline, quotes, writer) for writer in ("llm", None))
+    if existing and (existing.basis == by_llm or (existing.basis == by_rule and not services.llm)):
+        return existing
+    if services.llm and not night.budget.problem:
+        lines = summaries.source_lines(outline)
+        try:
+            gist = write_gist(services.llm, outline.level, lines, meter=night.budget.meter)
+            return summaries.abstractive(outline, gist, by_llm)
+        except LLMReplyError:
+            # Marked as the LLM's turn taken: asking every night would only pay for the same.
+            return summaries.extractive(outline, quotes, by_llm)
+        except (LLMUnavailableError, TokenCapError) as error:
+            night.budget.problem = str(error)
+    if services.llm:
+        night.due.append(night.now)
+    return summaries.extractive(outline, quotes, by_rule)

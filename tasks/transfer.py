@@ -1,0 +1,103 @@
+"""Exporting users with their whole history, and importing them with no extraction.
+
+An export is JSON Lines: a header, then one line for each user.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+from pydantic import ValidationError
+
+from lorewell.schemas.base import Frozen
+from lorewell.schemas.errors import InvalidInputError, NewerFormatError, NotFoundError, explain
+from lorewell.schemas.event import Scope
+from lorewell.schemas.reports import ImportReport
+from lorewell.schemas.storage import ChangeSet, DeadLetter, Records
+from lorewell.tasks.services import Services
+
+FORMAT_VERSION = 1
+
+
+class _Header(Frozen):
+    lorewell_export: int
+    users: int
+    dead_letters: tuple[DeadLetter, ...] = ()
+    """Those of no exported user."""
+
+
+class _User(Records):
+    scope: Scope
+
+
+def export_lines(services: Services, scope: Scope | None) -> Iterator[bytes]:
+    """One user, or with no scope the whole store."""
+    if scope and services.store.user(scope).account().version == 0:
+        raise NotFoundError("User not found.")
+    services.recaller.save_usage()
+    scopes: Sequence[Scope] = [scope] if scope else [a.scope for a in services.store.accounts()]
+    exported = set(scopes)
+    letters = [] if scope else [e for e in services.store.dead_letters() if e.scope not in exported]
+    header = _Header(lorewell_export=FORMAT_VERSION, users=len(scopes), dead_letters=tuple(letters))
+    yield header.model_dump_json().encode() + b"\n"
+    for each in scopes:
+        user = _User(scope=each, **dict(services.store.user(each).records()))
+        yield user.model_dump_json(exclude_none=True).encode() + b"\n"
+
+
+def export_file(services: Services, scope: Scope | None, path: Path) -> None:
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        partial.touch(mode=0o600)
+        with partial.open("wb") as file:
+            file.writelines(export_lines(services, scope))
+        partial.replace(path)
+    except OSError as error:
+        raise InvalidInputError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def import_file(services: Services, path: Path) -> ImportReport:
+    """Reads the file twice, so that a damaged one is refused before anything is written."""
+    try:
+        with path.open("rb") as file:
+            header = _header(file, path)
+            if (found := sum(1 for _ in _users(file, path))) != header.users:
+                raise InvalidInputError(f"{path} holds {found} of its {header.users} users.")
+            file.seek(0)
+            file.readline()
+            imported = sum(_restore(services, user) for user in _users(file, path))
+    except OSError as error:
+        raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from None
+    services.store.park(header.dead_letters)
+    return ImportReport(users=imported, skipped_users=header.users - imported)
+
+
+def _restore(services: Services, user: _User) -> bool:
+    with services.store.turn(user.scope):
+        account = services.store.user(user.scope).account()
+        if account.version == 0:
+            services.commit(ChangeSet(account, user))
+        return account.version == 0
+
+
+def _header(file: BinaryIO, path: Path) -> _Header:
+    try:
+        header = _Header.model_validate_json(file.readline())
+    except ValidationError:
+        raise InvalidInputError(
+            f"{path} is not a Lorewell export. For events, use ingest."
+        ) from None
+    if header.lorewell_export > FORMAT_VERSION:
+        raise NewerFormatError(f"{path} was exported by a later release. Upgrade Lorewell.")
+    return header
+
+
+def _users(file: BinaryIO, path: Path) -> Iterator[_User]:
+    for number, line in enumerate(file, start=2):
+        try:
+            if line.strip():
+                yield _User.model_validate_json(line)
+        except ValidationError as error:
+            raise InvalidInputError(f"{path}, line {number}: {explain(error)}") from None
