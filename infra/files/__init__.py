@@ -29,7 +29,7 @@ _SAMPLE_BYTES = 8_000_000
 def read_rows(path: Path, *, date_order: DateOrder | None = None) -> Iterator[Row]:
     """Every record of a file, in order. One that cannot be read comes with its `problem`.
 
-    A file that cannot be used at all raises InvalidInputError before the first row.
+    A file that cannot be used at all raises InvalidInputError, as do dates whose order is in doubt.
     """
     try:
         read = _reader_for(path)
@@ -42,7 +42,7 @@ def read_rows(path: Path, *, date_order: DateOrder | None = None) -> Iterator[Ro
 
 
 def count_rows(path: Path) -> int | None:
-    """About how many rows there are, for a progress bar. None where there is no cheap way to tell."""
+    """About how many rows there are, for a progress bar. None if that is costly to tell."""
     try:
         read = _reader_for(path)
         if read is read_parquet:

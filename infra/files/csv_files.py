@@ -1,10 +1,13 @@
-"""Records from CSV and TSV files."""
+"""Records from CSV and TSV files.
+
+The csv module splits them. polars fails a whole file for one stray quotation mark, byte or cell,
+pads a short row in silence, and knows no line numbers.
+"""
 
 import csv
 import re
 from collections import deque
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -71,14 +74,19 @@ def _as_header(line: Line, first: Line) -> _Header | None:
 def _cells(line: Line, separator: str) -> list[str]:
     """Of a line taken alone, without the empty ones at its end."""
     text = line.text[:_MAX_HEADER_CHARS]
-    cells = [cell.strip() for cell in next(csv.reader([text], **_dialect(separator)), [])]
+    cells = [cell.strip() for cell in _parse([text], separator, strict=False) or []]
     while cells and not cells[-1]:
         cells.pop()
     return cells
 
 
-def _dialect(separator: str) -> dict:  # type: ignore[type-arg]
-    return {"delimiter": separator, "skipinitialspace": separator != " "}
+def _parse(lines: Iterable[str], separator: str, *, strict: bool) -> list[str] | None:
+    """The cells of the first record. No line is taken beyond its end."""
+    padded = separator != " "
+    try:
+        return next(csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=strict))
+    except (csv.Error, StopIteration):
+        return None
 
 
 def _split(lines: Iterator[Line], separator: str) -> Iterator[tuple[list[Line], list[str] | None]]:
@@ -104,9 +112,7 @@ def _split(lines: Iterator[Line], separator: str) -> Iterator[tuple[list[Line], 
 
     while True:
         taken.clear()
-        cells = None
-        with suppress(csv.Error):
-            cells = next(csv.reader(feed(), strict=True, **_dialect(separator)), None)
+        cells = _parse(feed(), separator, strict=True)
         if not taken:
             return
         if cells is None:

@@ -36,7 +36,7 @@ def check_columns(file_name: str, columns: Sequence[str]) -> None:
     for needed in (["user_id"], ["content", "attachments", "signal"]):
         if set(needed).isdisjoint(fields):
             raise InvalidInputError(
-                f"{file_name} has no {needed[0]} column. Add one, or rename the column that holds it."
+                f"{file_name} has no {needed[0]} column. Add one, or rename the one that holds it."
             )
 
 
@@ -69,7 +69,7 @@ def _tidied(field: str, value: object, order: DateOrder | None) -> object:
     if not isinstance(value, str):
         return value
     if field in _KEYWORDS:
-        return value.strip().lower()
+        return unicodedata.normalize("NFKC", value).strip().rstrip(".").lower()
     if field == "schema_version" and re.fullmatch(r"\s*[0-9]{1,4}(\.0)?\s*", value):
         return int(float(value))
     if field == "memory_ids" and not value.lstrip().startswith("["):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
 
 import polars as pl
@@ -15,12 +16,13 @@ from lorewell.schemas.errors import InvalidInputError
 
 BATCH_ROWS = 10_000
 
+_CALENDAR = (date(2, 1, 1), date(9998, 12, 31))
+
 
 def read_parquet(path: Path) -> Iterator[Record]:
     with _scanned(path) as table:
         check_columns(path.name, table.collect_schema().names())
-        # As text, a time outside Python's range spoils its own row and not the batch.
-        table = table.with_columns(pl.selectors.temporal().dt.to_string("iso:strict"))
+        table = table.with_columns(_times_as_text(table.collect_schema()))
         for start in range(0, count_parquet(path), BATCH_ROWS):
             batch = table.slice(start, BATCH_ROWS).collect()
             for number, row in enumerate(batch.iter_rows(named=True), start + 1):
@@ -37,11 +39,22 @@ def count_parquet(path: Path) -> int:
 def _scanned(path: Path) -> Iterator[pl.LazyFrame]:
     try:
         yield pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OverflowError):
         # The library's own message may quote a value.
         raise InvalidInputError(
             f"{path.name} is not a Parquet file, or is damaged or cut short. Export it again."
         ) from None
+
+
+def _times_as_text(schema: pl.Schema) -> Iterator[pl.Expr]:
+    """A time beyond the calendar becomes its bare number, and so spoils no other row."""
+    for position, (name, kind) in enumerate(schema.items()):
+        if kind in (pl.Date, pl.Datetime):
+            column = pl.nth(position)
+            first, last = (pl.lit(day).cast(kind, strict=False) for day in _CALENDAR)
+            real = column.is_between(first, last).fill_null(True)
+            text = pl.when(real).then(column).dt.to_string("iso:strict")
+            yield text.fill_null(pl.format("@{}", column.to_physical())).alias(name)
 
 
 def _record(place: str, row: dict[str, object]) -> Record:

@@ -1,6 +1,7 @@
 """What each format's reader hands on: records as the file has them, or the reason why not."""
 
 import json
+import reprlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,9 +27,15 @@ class Record:
 
     @property
     def text(self) -> str:
-        if isinstance(self.raw, str):
-            return self.raw.removesuffix("\n").encode(errors="backslashreplace").decode()
-        return json.dumps(self.raw, ensure_ascii=False, default=str)
+        text = self.raw.removesuffix("\n") if isinstance(self.raw, str) else _as_json(self.raw)
+        return text.encode(errors="backslashreplace").decode()
+
+
+def _as_json(value: object) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, default=str)
+    except RecursionError:
+        return reprlib.repr(value)
 
 
 @dataclass(frozen=True, slots=True)

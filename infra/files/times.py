@@ -1,6 +1,7 @@
 """Reading the time of an event, however it is spelled, without guessing."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
@@ -22,17 +23,19 @@ _PER_SECOND = {9: 1, 10: 1, 12: 10**3, 13: 10**3, 15: 10**6, 16: 10**6, 18: 10**
 _YEAR_LAST = re.compile(
     r"(?<![\w:./+-])([0-9]{1,2})([-/. ]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})(?![0-9:])"
 )
+_YEAR_FIRST = re.compile(r"(?<![0-9])[0-9]{4}([-/.]?)(?:0?[1-9]|1[0-2])\1[0-9]{1,2}(?![0-9])")
+_MONTH_NAME = re.compile(r"(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
 # CST, IST and BST are left out: each stands for several zones.
 _ZONE_HOURS = {
-    **{"UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "KST": 9},
-    **{"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
-}
+    "UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "KST": 9,
+    "EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
+}  # fmt: skip
 _UNREADABLE = "occurred_at is not a date with a day, month and year; write 2026-03-02T09:00:00Z"
 
 
 def read_time(value: object, order: DateOrder | None) -> datetime:
     """An aware time, with its own offset or else in UTC."""
-    if not isinstance(value, str | int | float) or len(text := str(value).strip()) > _MAX_CHARS:
+    if not isinstance(value, str | int | float) or len(text := _plain(value)) > _MAX_CHARS:
         raise BrokenRowError(_UNREADABLE)
     try:
         moment = _from_number(text) if _NUMBER.fullmatch(text) else _from_text(text, order)
@@ -42,11 +45,11 @@ def read_time(value: object, order: DateOrder | None) -> datetime:
 
 
 def settle_order(file_name: str, times: Iterable[tuple[str, object]]) -> DateOrder | None:
-    """The order that a file's dates prove, given each time with its place. None if none is needed."""
+    """The order that a file's dates prove, given each with its place. None if none is needed."""
     proven: set[DateOrder] = set()
     in_doubt = None
     for place, value in times:
-        if isinstance(value, str) and (found := _YEAR_LAST.search(value[:_MAX_CHARS])):
+        if isinstance(value, str) and (found := _YEAR_LAST.search(_plain(value))):
             readings = _readings(found)
             if len(set(readings.values())) > 1 or (readings and _may_be_year_first(found)):
                 in_doubt = in_doubt or f"{place}: the date {found[0]}"
@@ -60,6 +63,11 @@ def settle_order(file_name: str, times: Iterable[tuple[str, object]]) -> DateOrd
             " LOREWELL_DATE_ORDER."
         )
     return proven.pop() if in_doubt else None
+
+
+def _plain(value: object) -> str:
+    """With single, ordinary spaces, and cut off once it is too long to be a date."""
+    return " ".join(unicodedata.normalize("NFKC", str(value)[: 10 * _MAX_CHARS]).split())
 
 
 def _readings(found: re.Match[str]) -> dict[DateOrder, str]:
@@ -106,6 +114,9 @@ def _from_text(text: str, order: DateOrder | None) -> datetime:
             raise BrokenRowError(f"occurred_at {found[0]} is not a real date")
         iso = readings[order] if order else next(iter(readings.values()))
         text = text.replace(found[0], iso)
+    # Left to itself, dateutil would pick an order for any other run of three numbers.
+    if not (_YEAR_FIRST.search(text) or _MONTH_NAME.search(text)):
+        raise BrokenRowError(_UNREADABLE)
     # dateutil reads "GMT+1" the POSIX way, as an hour behind, and trips on a zone's name after it.
     text = re.sub(
         r"(?i)(?:GMT|UTC) ?(?=[-+][0-9])|(?<=[0-9]) ?(?:\([A-Z ]+\)|\[[\w/]+\])$", "", text

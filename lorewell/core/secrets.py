@@ -78,9 +78,11 @@ _ORDINARY_WORDS = frozenset(
     good bad fine ok okay safe secure insecure unsafe same different old empty blank unknown
     lost gone stolen forgotten broken hidden private public unique random set reset ready enough
     important mandatory necessary sensitive terrible awful stupid silly obvious similar better
-    below above somewhere everywhere mine done sent shown kept case-sensitive""".split()  # noqa: SIM905
+    below above somewhere everywhere mine done sent shown kept like about quite pretty kind kinda
+    somewhat rather almost already much more less over under from with something nothing
+    case-sensitive""".split()  # noqa: SIM905
 )
-_DESCRIBES = re.compile(r"[a-z]+(?:ed|ing|ly|[ai]ble|less)|[0-9]{1,3}\+?|[a-z]+n['’]t")
+_DESCRIBES = re.compile(r"[a-z]+(?:ed|ing|[ai]ble|less)|[a-z]+n['’]t")
 _CLAUSE_END = re.compile(r"""[ \t]*(?:$|[\n\r,.;!)}"'&#\\]|(?:and|but|so|if|btw|for)\b)""")
 
 
@@ -95,20 +97,32 @@ def _looks_random(value: str) -> bool:
 
 def _is_named_secret(value: str, match: re.Match[str]) -> bool:
     """Whether what follows a name such as "password" is one, and not code or a remark on it."""
-    if _is_stand_in(value) or (match["bare"] and _CODE.fullmatch(value)):
+    in_code = match["bare"] and ("=" in match["link"] or match["link"].strip() == ":")
+    if _is_stand_in(value) or (in_code and _CODE.fullmatch(value)):
         return False
     if not match["sure"]:
         # Any mapping has keys, and any commit may be signed.
         vague = match[0].lower().startswith(("key", "sig")) and not _in_variable_or_query(match)
         return not vague and _looks_random(value)
     if match["quoted"]:
-        return not (" " in value and "password" in value.lower())  # A label in a form.
-    if value.lower() in _ORDINARY_WORDS or _DESCRIBES.fullmatch(value.lower()):
+        is_label = " " in value and "password" in value.lower()
+        return len(value) > 2 and not is_label
+    word = value.lower().rstrip("!")
+    if word in _ORDINARY_WORDS or len(value) < 3:
         return False
-    if match["link"] == "=" or not re.fullmatch(r"[^\W\d_]+(?:[-'’][^\W\d_]+)*", value):
-        return len(value) > 2
-    ends_clause = _CLAUSE_END.match(match.string, match.start("bare") + len(value))
-    return bool(ends_clause) and len(value) > 3
+    if match["link"] == "=" or not re.fullmatch(r"[^\W\d_]+(?:[-'’][^\W\d_]+)*", word):
+        return value[0] not in "(*" or _looks_random(value)  # An aside, or emphasis.
+    return _is_plain_password(word, match)
+
+
+def _is_plain_password(word: str, match: re.Match[str]) -> bool:
+    """Whether a word is the password ("is sunshine") or a remark on it ("is expired")."""
+    if len(word) < 4 or _DESCRIBES.fullmatch(word):
+        return False
+    if _CLAUSE_END.match(match.string, match.end("bare")) or match["bare"][-1] in _TRAILING + "!":
+        return True
+    owned = match.string[max(0, match.start() - 3) : match.start()].lower() == "my "
+    return owned and not word.endswith("ly")
 
 
 def _in_variable_or_query(match: re.Match[str]) -> bool:
@@ -217,8 +231,9 @@ _RULES = (
     ),
     _rule(
         ("pin", "cv", "otp", "code"),
-        rf"(?i)(?:{_START}pin(?: code| number)?|\botp|(?:security|verification|access|door|2fa) code"
-        rf"|(?P<short>cv[vc]2?))(?: (?:for|of|on|to)(?: [\w'-]{{1,20}}){{1,3}}?)?{_QUOTE}?"
+        rf"(?i)(?=[acdopsv2])(?:{_START}(?:pin(?:[ _]?code| number)?|otp)|(?P<short>cv[vc]2?)"
+        r"|(?:security|verification|access|door|2fa) code)"
+        rf"(?: (?:for|of|on|to)(?: [\w'-]{{1,20}}){{1,3}}?)?{_QUOTE}?"
         rf"(?: is:?| was| to|'s| ?[:=])? ?{_QUOTE}?"
         r"(?P<secret>[0-9]{3}(?(short)[0-9]?|[0-9]{1,5}))(?![\w-]|\.[0-9])",
     ),
@@ -231,7 +246,8 @@ _RULES = (
     _rule(
         _NAME_CUES,
         rf"(?i)(?=[abcejiklmprstw]){_NAME}(?: (?:for|to|on|of|at)(?: [\w.@'’-]{{1,40}}){{1,4}}?)?"
-        rf"(?P<link>(?: is| was|['’]s| will be| ist)(?: now| still| just| set to)?:?\s{{1,4}}){_VALUE}",
+        rf"(?P<link>(?: is| was|['’]s| will be| ist)(?: now| still| just| set to)?:?"
+        rf"\s{{1,4}}){_VALUE}",
         _is_named_secret,
     ),
     _rule(
@@ -241,7 +257,7 @@ _RULES = (
     ),
     _rule(
         tuple("23456"),
-        r"(?=[2-6])(?:(?<![\w.+/-])|(?<=\\[nrt]))(?<![0-9]{4} )"
+        r"(?=[2-6])(?:(?<![\w.+/-])|(?<=\\[nrt]))"
         r"(?P<secret>[0-9]{4}(?P<gap>[ -]?)(?:(?:[0-9]{4}(?P=gap)){2}[0-9]{4}"
         r"|[0-9]{6}(?P=gap)[0-9]{4,5}))(?![\w-]|\.[0-9])",
         _is_card,

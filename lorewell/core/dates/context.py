@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from itertools import pairwise, takewhile
 from typing import Literal
 
 Tense = Literal["past", "future"]
@@ -24,7 +25,7 @@ _PAST = word_set(
     eaten fed fell felt flew forgot found gave gone got grew heard held hung kept knew led left lost
     made met paid quit ran rang rode said sang sat saw seen sent shot slept sold spent spoke stole
     stood swam taken taught thought threw told took tore understood went woke won wore written
-    wrote"""
+    wrote rewrote rebuilt withdrew"""
 )
 _PRESENT_BE = word_set(
     """am is are be being get gets getting isn't aren't i'm im we're you're they're it's he's she's
@@ -39,8 +40,10 @@ _LOOKS_AHEAD = word_set("booked scheduled rescheduled planned postponed pushed m
 _NOT_VERBS = word_set("bed red wed need speed feed seed weed indeed hundred shed ted fred ahmed")
 _FILLERS = word_set("not so very really just all also still quite pretty super already finally")
 _RECURS = word_set(
-    "every each always usually normally typically often weekly monthly yearly annually"
+    "every each daily always usually normally typically often weekly monthly yearly annually"
 )
+_CLAUSE_ENDS = word_set(", : ( - and but so to which that")
+_SUBJECTS = word_set("i we he she they it")
 DETERMINERS = word_set("a an the my your his her our their its that every each any one per")
 
 
@@ -100,6 +103,19 @@ class Phrase:
             if tense := _tense_of(words[at], words[at - 1] if at else ""):
                 return tense
         return None
+
+    @property
+    def tense_is_sure(self) -> bool:
+        """Whether a past or future verb of its own clause governs it: "I left on 2 May"."""
+        if self.previous not in ("on", "in", "since", "until"):
+            return False
+        clause = list(takewhile(lambda word: word not in _CLAUSE_ENDS, self.before[:8]))
+        if self.tense == "past":
+            return self.previous != "until" and any(
+                _tense_of(word, previous) == "past" and previous in _SUBJECTS
+                for word, previous in pairwise(clause)
+            )
+        return any(word.endswith(("will", "'ll", "going", "gonna")) for word in clause)
 
 
 def _tense_of(word: str, previous: str) -> Tense | None:

@@ -1,11 +1,11 @@
 """Fitting a calendar date into the place that a relative one had in its sentence."""
 
-from lorewell.core.dates.context import Phrase, word_set
+from lorewell.core.dates.context import DETERMINERS, Phrase, word_set
 from lorewell.core.dates.periods import Period
 
 _PREPOSITIONS = word_set(
     """until till til untill by since from before after for of to through thru during than about
-    around between within throughout all"""
+    around between within throughout all due starting"""
 )
 # These are as often the tail of a verb: "I moved in yesterday".
 _PARTICLES = word_set("in on over")
@@ -20,10 +20,13 @@ def reword(phrase: Phrase, period: Period) -> tuple[str, int]:
     possessive = phrase.match.string.startswith("'s", end)
     if possessive and _AFTER_IS.isdisjoint(phrase.after[2:3]) and phrase.after[2:]:
         words, end = f"the {period.label}", end + 2
+    elif phrase["stage"]:
+        led = phrase.previous in _PREPOSITIONS | _PARTICLES
+        words = f"{'' if led else 'in '}mid-{period.noun}"
+    elif phrase["month"] and phrase.previous in DETERMINERS - {"that", "one", "her"}:
+        words = period.label  # "my June 30 deadline"
     elif possessive or _has_its_preposition(phrase, period) or _is_subject(phrase):
         words = period.noun
-    elif phrase["stage"]:
-        words = f"in {phrase['stage']}{period.noun}"
     else:
         words = f"{period.preposition} {period.noun}".lstrip()
     if not phrase.before and phrase.capitalised():
@@ -37,7 +40,7 @@ def _has_its_preposition(phrase: Phrase, period: Period) -> bool:
         return bool(named or phrase.previous == period.preposition or phrase.match[0][:3] == "the")
     if phrase.previous in ("early", "late") and not phrase["which"]:
         return bool(phrase["month"])
-    return phrase.previous in _PREPOSITIONS and not phrase["stage"]
+    return phrase.previous in _PREPOSITIONS
 
 
 def _is_subject(phrase: Phrase) -> bool:
