@@ -202,6 +202,9 @@ def test_assertion_among_other_things_is_kept_with_the_turns_own_words(said, quo
         ("My nut allergy is bad.", "allergic_to", "nuts", "User is allergic to nuts.", {}),
         ("I don't eat meat.", "eat", "meat", "User does not eat meat.", {"negated": True}),
         ("I no longer drive a van.", "drive", "van", "User used to drive a van.", {"ended": True}),
+        ("Why does my old parrot bite?", "has", "a parrot", "User has a parrot.", {}),
+        ("What grows, given that I live in Oslo?", "lives_in", "Oslo", "User lives in Oslo.", {}),
+        ("I go by they/them.", "uses", "they/them", "User uses they/them.", {}),
         ("I bought a kayak.", "has", "kayak", "User owns a kayak.", {}),
         ("My sister is a vet.", "has", "sister", "User has a sister.", {}),
         ("Can you always use metric?", "instruction", "use metric", "Always use metric.", {}),
@@ -249,9 +252,9 @@ def test_quote_outweighs_a_miscounted_turn():
     ("said", "thing", "text", "kept"),
     [
         ("Ich wohne in Köln.", "Köln", "User wohnt in Köln.", "User wohnt in Köln."),
-        ("Ich wohne in Köln.", "Ko\u0308ln", "User lives in Cologne.", "User: Ich wohne in Köln"),
+        ("Ich wohne in Köln.", "Ko\u0308ln", "User lives in Köln.", "User: Ich wohne in Köln"),
         ("我现在住在成都。", "成都", "User现在住在成都。", "User现在住在成都。"),
-        ("我现在住在成都。", "成都", "User lives in Chengdu.", "User: 我现在住在成都"),
+        ("我现在住在成都。", "成都", "User lives in 成都.", "User: 我现在住在成都"),
     ],
 )
 def test_fact_keeps_its_language(said, thing, text, kept):
@@ -261,6 +264,11 @@ def test_fact_keeps_its_language(said, thing, text, kept):
 @pytest.mark.parametrize(("said", "thing"), [("我住在成都。", "北京"), ("我住在成都吗？", "成都")])
 def test_other_languages_are_checked_too(said, thing):
     assert verdict(said, fact(said, "lives_in", thing, f"User住在{thing}。")) is None
+
+
+def test_invented_name_is_rejected_in_any_language():
+    said = "Ich wohne in Köln."
+    assert verdict(said, fact(said, "has", "Köln", "User lives in Porto.")) is None
 
 
 def test_each_turn_dates_its_facts_by_its_own_time():

@@ -25,6 +25,7 @@ _GLUE = frozenset(
     )
 )
 _SELF = {"i", "me", "myself", "we", "user", "the user", "speaker", "the speaker", "ich", "我", "私"}
+_OWNING = {"has", "has_condition", "partner", "takes", "uses"}
 _NOBODY = {"he", "she", "it", "they", "you", "this", "that", "assistant", "someone"}
 _THE_USER = regex.compile(r"(?i)^(?:the )?(?:user|speaker)\b")
 _MINE = regex.compile(r"(?i)(?:my|our) ")
@@ -104,7 +105,8 @@ class _Case:
         claim, evidence = self.claim, self.evidence
         if claim.predicate == "instruction":  # "Could you always...?", "If I ask for code, ..."
             return not evidence.is_quoted
-        if evidence.is_question or evidence.is_supposed:
+        is_granted = claim.predicate in _OWNING and evidence.calls_own(claim.object)
+        if (evidence.is_question and not is_granted) or evidence.is_supposed:
             return False
         if not of_speaker:
             return True
@@ -118,8 +120,8 @@ class _Case:
         thing, source = self.claim.object, Source(*self.said)
         if not thing:  # "I smoke"
             return not self.predicate.is_shared and source.supports(self.claim.predicate, 1)
-        if not (content(thing) or numbers(thing)):  # "IT" and "US" are things; "it" is not.
-            return thing.isupper() and thing in regex.findall(r"\w{2,}", self.turn.text)
+        if not (content(thing) or numbers(thing)):  # "IT" and "they/them" say something; "it" not.
+            return thing in self.turn.text and (thing.isupper() or len(words(thing)) > 1)
         return source.supports(thing, _GROUNDED)
 
     def _means_the_same(self) -> bool:
@@ -141,7 +143,9 @@ class _Case:
         text = _THE_USER.sub(lambda _: name, self.claim.text)
         rewording = _GLUE | self.predicate.cues if self.english else frozenset()
         source = Source(*self.said, allowed=rewording | content(name))
-        if not (source.supports(text, _GROUNDED) and Source(text).share(self.claim.object) >= 0.5):
+        if not source.has_names_and_numbers(text):
+            return None
+        if source.share(text) < _GROUNDED or Source(text).share(self.claim.object) < 0.5:
             # Beyond English, a translation or an inflection cannot be told from an invention.
             # The speaker's own words are safe, and keep the language.
             if self.english or len(self.evidence.quote) > _LONGEST_STAND_IN:

@@ -20,12 +20,15 @@ RELATIVES = (
 _TOKEN = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{N}\p{M}]+|\p{L}")
 _SENTENCE = regex.compile(r"(?s).+?(?:[.!?…]+[\"'”’)]?(?=\s|$)|[。！？\n]|$)")
 _CLAUSE_START = regex.compile(
-    r"(?V1i)(?<=[,;:]\s|[，；—–]|\s-\s)|\b(?=(?:but|because|so|and|though|since) (?:i|we|my)\b)"
+    r"(?V1i)(?<=[,;:]\s|[，；—–]|\s-\s)|\b(?=(?:but|because|so|and|though|since|while|given that) (?:now )?(?:i|we|my)\b)"
 )
 _QUOTED = regex.compile(r'"[^"]*"|“[^”]*”|```(?s:.*?)```|(?m:^>.*)')
 
 _FIRST_PERSON = regex.compile(r"\b(?:i|im|ive|we|me|us)\b")
-_STATEMENT = regex.compile(r"^\W*(?:(?:and|but|so|because|since|as) )?(?:i|im|we|my|our)\b")
+_STATEMENT = regex.compile(
+    r"^\W*(?:(?:and|but|so|because|since|as|which|(?:given|considering|seeing)(?: that| as)?) )?"
+    r"(?:i|im|we|my|our)\b"
+)
 _QUESTION = regex.compile(
     r"^\W*(?:(?:and|but|so) )?(?:(?:what|where|when|why|how|who|which)\b.{0,30}?)?"
     r"\b(?:am|are|is|do|does|did|should|shall|can|could|would|will) (?:i|we|you|my)\b"
@@ -40,6 +43,8 @@ _WOULD_IF = regex.compile(r"(?:\bwould|'d|\bcould|\bmight)\b.*\bif\b")
 _SOMEONE_ELSE = regex.compile(
     rf"^\W*(?:(?:and|but) )?(?:he|she|they|my (?:\w+ )?(?:{RELATIVES}))\b"
 )
+_ARTICLE = regex.compile(r"(?i)^(?:an?|the|my|our) ")
+_ENDS_IN_MY = regex.compile(r"\b(?:my|our) (?:[\w-]+ ){0,2}$")
 _NEGATION = r"\b(?:not|never|no|cannot|neither|nor|dont|cant|doesnt|\w+n't)\b"
 _DENIAL = regex.compile(
     rf"{_NEGATION}(?! (?:wait|only|just|get enough|stop|help|believe|live without|been (?:so|more)"
@@ -47,7 +52,7 @@ _DENIAL = regex.compile(
 )
 _ANY_NEGATIVE = regex.compile(
     rf"{_NEGATION}|\b(?:hat(?:e|ing)|dislik|detest|loath|despis|avoid|avers|without|quit|stop|gave"
-    r"|give|refus|sold|left|used to|zero|none|nothing|gross|disgust|awful|boring|sick|tired)"
+    r"|give|away|off\b|refus|sold|left|used to|zero|none|nothing|gross|disgust|awful|boring|sick|tired)"
 )
 _PAST = regex.compile(
     r"\b(?:ex|former(?:ly)?|previous(?:ly)?|ago|once|was|were|had|did|lost|broke|grew|threw|got rid"
@@ -129,6 +134,12 @@ class Evidence:
     def marks_change(self) -> bool:
         clause = fold(self.clause)
         return bool(_CHANGE.search(clause)) and not _ADDITION.search(clause)
+
+    def calls_own(self, thing: str) -> bool:
+        """As in "How do I descale my Gaggia?", which takes the Gaggia for granted."""
+        clause = fold(self.clause)
+        at = clause.find(fold(_ARTICLE.sub("", thing)))
+        return at > 0 and bool(_ENDS_IN_MY.search(clause[:at]))
 
     def denies(self, thing: str) -> bool:
         """Whether a negation comes before the thing, and is no part of it."""

@@ -15,7 +15,7 @@ MAX_KNOWN = 20
 _KNOWN_CHARS = 160
 _CATEGORIES = get_args(Category)
 
-# The example ends and replaces nothing, because small models copy its flags into every fact.
+# The example has no name, ending or replacement, because small models copy those into every fact.
 INSTRUCTIONS = """\
 You read chat turns and note the facts worth remembering about the speaker and the people in \
 their life: identity, relations, health, likes, possessions, habits, plans, experiences and \
@@ -39,10 +39,10 @@ speaker's name for "I". Copy times as written ("yesterday"). Add nothing.
 - ended: true if it held once and holds no more.
 - replaces: the ids of known facts that it makes untrue; nearly always []. Never copy known facts.
 
-Example input: {"known": [], "turns": [{"id": 0, "speaker": "Odile", "text": "Is rhubarb a \
+Example input: {"known": [], "turns": [{"id": 0, "speaker": "User", "text": "Is rhubarb a \
 fruit? I bought a tandem today."}]}
 Example answer: {"facts": [{"turn": 0, "quote": "I bought a tandem today", "subject": "I", \
-"predicate": "has", "object": "tandem", "text": "Odile bought a tandem today.", "category": \
+"predicate": "has", "object": "tandem", "text": "User bought a tandem today.", "category": \
 "possession", "negated": false, "ended": false, "replaces": []}]}"""
 
 
