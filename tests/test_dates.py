@@ -57,6 +57,7 @@ def test_stay_until_friday_ends_on_the_coming_friday():
     She said the exam is on Monday              | 2024-03-18
     I'm sick since Monday                       | 2024-03-11
     I'm invited on Sunday                       | 2024-03-17
+    I got here and I finish on Friday           | 2024-03-15
     lets meet on sat                            | 2024-03-16
     Tuesday next week                           | 2024-03-19
     last week on Monday                         | 2024-03-04
@@ -138,6 +139,7 @@ def test_full_date_is_found_and_left_as_typed(text, label):
         "I usually swim on Friday.",
         "I work Monday to Friday.",
         "Black Friday deals",
+        "It's Thursday.",
         "the last week of June",
         "my last year at school",
         "the next week we left",
@@ -163,6 +165,7 @@ def test_what_only_looks_like_a_date_is_left_alone(text):
 
 def test_month_is_not_put_in_the_wrong_year_when_the_sentence_has_its_own():
     assert labels("In 2019 we married in June.") == ["2019"]
+    assert labels("We married two years ago in June.") == ["2022"]
 
 
 @pytest.mark.parametrize(

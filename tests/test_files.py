@@ -29,6 +29,7 @@ ana,assistant,"Two
 ""lines""",
 '''
 JSONL = "".join(json.dumps(event) + "\n" for event in EVENTS)
+FAR_TIMES = pl.Series([[10**15], []]).cast(pl.List(pl.Datetime("ms")))
 GOOD = '{"user_id": "ana", "content": "hi"}\n'
 
 
@@ -282,8 +283,9 @@ def test_bad_parquet_row_keeps_its_number_across_batches(read, monkeypatch):
         ("a.json", '[\n{"content": "ZEBRA"\n]', "line 3"),
         ("a.json", "[" * 100_000, "nested too deeply"),
         ("a.parquet", "ZEBRA", "not a Parquet file"),
+        ("a.parquet", pl.DataFrame(EVENTS).with_columns(times=FAR_TIMES), "out of range"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_unusable_file_is_refused_with_its_cause(read, name, content, cause):
     with pytest.raises(InvalidInputError, match=cause) as refusal:

@@ -137,8 +137,22 @@ def test_masking_twice_changes_nothing_more(text):
 
 @pytest.mark.parametrize(
     "key",
-    ["password", "Password2", "db_pass", "api_key", "apiKey", "APIKEY", "X-Api-Key", "PIN"]
-    + ["Authorization", "accessToken", "token", "client_secret", "Set-Cookie", "private key"],
+    [
+        "password",
+        "Password2",
+        "db_pass",
+        "api_key",
+        "apiKey",
+        "APIKEY",
+        "X-Api-Key",
+        "PIN",
+        "Authorization",
+        "accessToken",
+        "token",
+        "client_secret",
+        "Set-Cookie",
+        "private key",
+    ],
 )
 def test_key_names_a_secret(key):
     assert is_secret_name(key)

@@ -137,7 +137,7 @@ def _record(used: list[Line], cells: list[str] | None, header: _Header) -> Recor
     try:
         if len(cells) < width or any(tidy[width:]):
             raise BrokenRowError(
-                f"has {len(cells)} cells where the header has {width}; a cell that holds the"
+                f"does not have the header's {width} cells but {len(cells)}; a cell that holds the"
                 " separator or a line break needs quotation marks around it"
             )
         names = (name or f"column_{n}" for n, name in enumerate(header.names, 1))

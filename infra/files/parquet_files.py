@@ -25,7 +25,7 @@ def read_parquet(path: Path) -> Iterator[Record]:
         table = table.with_columns(_times_as_text(table.collect_schema()))
         for start in range(0, count_parquet(path), BATCH_ROWS):
             batch = table.slice(start, BATCH_ROWS).collect()
-            for number, row in enumerate(batch.iter_rows(named=True), start + 1):
+            for number, row in enumerate(_rows(path, batch), start + 1):
                 if any(value not in (None, "") for value in row.values()):
                     yield _record(f"row {number}", row)
 
@@ -39,10 +39,19 @@ def count_parquet(path: Path) -> int:
 def _scanned(path: Path) -> Iterator[pl.LazyFrame]:
     try:
         yield pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OverflowError):
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         # The library's own message may quote a value.
         raise InvalidInputError(
             f"{path.name} is not a Parquet file, or is damaged or cut short. Export it again."
+        ) from None
+
+
+def _rows(path: Path, batch: pl.DataFrame) -> Iterator[dict[str, object]]:
+    try:
+        yield from batch.iter_rows(named=True)
+    except (ValueError, OverflowError):
+        raise InvalidInputError(
+            f"{path.name} has a time out of range in a list, struct or duration column. Mend it."
         ) from None
 
 

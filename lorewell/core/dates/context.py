@@ -38,6 +38,7 @@ _FUTURE = _PRESENT_BE | word_set(
 )
 _LOOKS_AHEAD = word_set("booked scheduled rescheduled planned postponed pushed moved set invited")
 _NOT_VERBS = word_set("bed red wed need speed feed seed weed indeed hundred shed ted fred ahmed")
+_TELL_NO_TENSE = word_set("put cut hit read let set hurt beat think guess mean believe remember")
 _FILLERS = word_set("not so very really just all also still quite pretty super already finally")
 _RECURS = word_set(
     "every each daily always usually normally typically often weekly monthly yearly annually"
@@ -129,4 +130,5 @@ def _tense_of(word: str, previous: str) -> Tense | None:
         return None if previous in _PAST else "future"
     if previous == "to" or previous in _PAST:  # "had to leave", "didn't have"
         return None
-    return "future" if word in _FUTURE or word.endswith("'ll") else None
+    plain_present = previous in ("i", "we") and word.isalpha() and word not in _TELL_NO_TENSE
+    return "future" if plain_present or word in _FUTURE or word.endswith("'ll") else None

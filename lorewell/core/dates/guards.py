@@ -25,6 +25,8 @@ HOW_LONG = word_set("times time once twice takes take could learn hours days muc
 
 def other_year(phrase: Phrase) -> bool:
     """Whether the sentence sets its scene in a year of its own: "In 2019 we met in March"."""
+    if "ago" in phrase.before[:3] and not {"year", "years"}.isdisjoint(phrase.before[:4]):
+        return True
     years = (word for word in phrase.before + phrase.after[:6] if len(word) == 4)
     return any(
         year.isdigit() and "1900" < year < "2100" and year != str(phrase.today.year)
@@ -95,6 +97,8 @@ def is_one_weekday(phrase: Phrase) -> bool:
     """Whether a bare weekday is one day, and not a habit, a feast or a part of a name."""
     if phrase.recurs or phrase.previous in (DETERMINERS - {"her"}) | _NAMED_DAYS:
         return False
+    if phrase.previous in ("it's", "its") or phrase.before[:2] == ["is", "today"]:
+        return phrase.today.weekday() != WEEKDAYS[phrase["weekday"]]
     if phrase.following in ("school", "roast", "live", "times", "before", "after", "of", "-"):
         return False
     if phrase.near(_RANGE_WORDS, within=1) and phrase.near(frozenset(WEEKDAYS), within=2):
@@ -104,4 +108,4 @@ def is_one_weekday(phrase: Phrase) -> bool:
 
 
 def is_today(phrase: Phrase) -> bool:
-    return phrase.near(word_set("today today's it's its"), within=3) or bool(phrase["part"])
+    return phrase.near(word_set("today tonight"), within=3) or bool(phrase["part"])

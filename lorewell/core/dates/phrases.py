@@ -279,6 +279,7 @@ def _year(phrase: Phrase) -> Period | None:
     led = phrase.previous in guards.SURE_LEADS | {"circa", "year"} or guards.follows_an_edge(phrase)
     # Round numbers after these words are more often amounts: "from 2000 to 3000".
     loosely_led = phrase.previous in ("from", "to", "by", "before", "after", "around")
+    loosely_led |= "between" in phrase.before[:3]
     if not led and not (loosely_led and int(phrase["year"]) % 50):
         return None
     if guards.counts_something(phrase):

@@ -29,7 +29,8 @@ def reword(phrase: Phrase, period: Period) -> tuple[str, int]:
         words = period.noun
     else:
         words = f"{period.preposition} {period.noun}".lstrip()
-    if not phrase.before and phrase.capitalised():
+    after_semicolon = phrase.text.endswith("; ", 0, phrase.match.start())
+    if not phrase.before and not after_semicolon and phrase.capitalised():
         words = words[0].upper() + words[1:]
     return words, end
 
