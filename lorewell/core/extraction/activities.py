@@ -1,150 +1,163 @@
 """Plans, habits, projects and experiences: facts whose predicate is simply their verb."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import date
 
-from lorewell.core.extraction import phrases
+from lorewell.core.extraction import lexicon, phrases
 from lorewell.core.extraction.finding import Finding
 from lorewell.core.extraction.people import Person
+from lorewell.core.extraction.phrases import Item
 from lorewell.core.extraction.predication import Predication
 from lorewell.core.extraction.tokens import Phrase, mentions, spell
 from lorewell.schemas.statement import Category
 
-_CONCRETE = ("animal", "artifact", "food", "plant", "name", "pastime", "building", "belonging")
+_CONCRETE = ("animal", "artifact", "food", "plant", "name", "pastime", "belonging", "doing")
 # Less sure than a frame, whose patterns know what kind of object to expect.
 _CONFIDENCE = 0.7
 
 
+@dataclass(frozen=True, slots=True)
+class _Activity:
+    said: Predication
+    links: Phrase
+    """The particles and prepositions between the verb and its objects."""
+    objects: list[Item]
+    today: date
+
+    @property
+    def target(self) -> Phrase:
+        return self.objects[0].words if self.objects else ()
+
+    def verb_is(self, *names: str) -> bool:
+        """A verb with its particle is another verb: "give up" is no kind of giving."""
+        whole = f"{self.said.verb.lemma} {self.links[0].word}" if self.links else ""
+        return not (lexicon.classes(whole) or self.said.verb.classes).isdisjoint(names)
+
+    def target_is(self, *names: str) -> bool:
+        return bool(self.target) and phrases.is_a(self.target, *names)
+
+
 def activities(said: Predication, who: Person, today: date) -> Iterator[Finding]:
-    links, objects = _complement(said.core[1:])
-    if objects and not phrases.is_definite_enough(objects[0].words):
-        return
-    target = objects[0].words if objects else ()
-    if _is_plan(said, target, today):
-        yield _plan(said, who, links + target)
-    elif category := _category(said, links, target, today):
-        yield from _by_verb(said, who, category, links, objects)
-
-
-def _complement(rest: Phrase) -> tuple[Phrase, list[phrases.Item]]:
-    """The particles and prepositions after a verb, and the objects after those."""
+    rest = said.core[1:]
     at = next((n for n, t in enumerate(rest) if t.tag not in {"IN", "TO", "RP", "RB"}), len(rest))
-    objects = list(phrases.items(rest[at:]))
-    if objects and (objects[0].words[0].word == "every" or _is_when(objects[0].words)):
-        return (), []
-    return rest[:at], objects
+    doing = _Activity(said, rest[:at], list(phrases.items(rest[at:])), today)
+    if doing.links and doing.target_is("time_of_day"):
+        doing = _Activity(said, doing.links[:-1], [], today)
+    if not lexicon.is_known(said.verb.lemma) or (
+        rest[at:] and not doing.target and not doing.links
+    ):
+        return
+    if doing.target and not phrases.is_definite_enough(doing.target):
+        return
+    aim = spell([said.verb, *doing.links, *doing.target]).replace(
+        said.verb.text, said.verb.lemma, 1
+    )
+    if any(token.word == "rather" for token in said.helpers) and not doing.verb_is("talk"):
+        yield Finding(who, "likes", aim, "preference", said.negated, confidence=_CONFIDENCE)
+    elif _is_plan(doing):
+        yield Finding(who, "plans_to", aim, "plan", happens=True, confidence=_CONFIDENCE)
+    elif category := _category(doing):
+        yield from _by_verb(doing, who, category)
 
 
-def _is_when(words: Phrase) -> bool:
-    return phrases.is_a(words, "frequency", "time_of_day", "span") and len(words) < 4
-
-
-def _is_a(said: Predication, links: Phrase, name: str) -> bool:
-    """Whether the verb is in a list, alone or with its particle."""
-    return said.verb.is_a(name) or bool(links and phrases.is_a((said.verb, links[0]), name))
-
-
-def _is_plan(said: Predication, target: Phrase, today: date) -> bool:
-    ahead = said.date is not None and said.date.last > today and said.date.first >= today
-    if said.tense == "past" or said.negated or said.ceased:
+def _is_plan(doing: _Activity) -> bool:
+    said, when = doing.said, doing.said.date
+    if said.tense in {"past", "abandoned"} or said.negated or said.ceased or said.says("passing"):
+        return False
+    is_dated = when is not None and when.first >= doing.today and when.last > doing.today
+    if doing.verb_is("talk", "chore"):
+        is_real = doing.target_is("occasion", "pet", "marital", "treatment", "achievement", "kin")
+        is_away = bool(doing.links) and doing.target_is("name")
+        is_open = said.tense == "future" or said.progressive
+        needs_date = said.clause.first_verb.word == "will" or not is_open or is_away
+        return (is_real or is_away) and doing.verb_is("outing") and (is_dated or not needs_date)
+    if not doing.target and not doing.verb_is("milestone", "upheaval"):
         return False
     if said.tense == "present":
-        moving = said.progressive and said.verb.is_a("upheaval") and not said.perfect
-        return (ahead or moving) and not _runs_until(said) and (said.progressive or bool(target))
-    if said.verb.is_a("talk") and not (
-        ahead and target and said.verb.lemma in {"get", "be", "have", "see"}
-    ):
-        return (
-            said.verb.lemma == "get"
-            and bool(target)
-            and phrases.is_a(target, "pet", "marital", "belonging")
-        )
-    if said.says("passing") or (not target and not said.verb.is_a("milestone")):
-        return False
-    resolved = mentions(said.helpers, "resolve_to")
-    is_promise = said.clause.first_verb.word == "will"
-    return ahead or resolved or (said.verb.is_a("milestone", "upheaval") and not is_promise)
+        is_moving = said.progressive and doing.verb_is("upheaval") and not said.perfect
+        return (is_dated or is_moving) and not said.lasts_until
+    if is_dated or mentions(said.helpers, "resolve_to"):
+        return True
+    is_big = doing.verb_is("ambition", "upheaval") or doing.target_is("achievement", "doing")
+    return is_big and said.clause.first_verb.word != "will"
 
 
-def _runs_until(said: Predication) -> bool:
-    return any(token.word in {"until", "through"} for token in said.clause.rest)
-
-
-def _plan(said: Predication, who: Person, what: Phrase) -> Finding:
-    aim = f"{said.verb.lemma} {spell(what)}".strip()
-    return Finding(who, "plans_to", aim, "plan", happens=True, confidence=_CONFIDENCE)
-
-
-def _category(said: Predication, links: Phrase, target: Phrase, today: date) -> Category | None:
-    if said.tense == "future" or said.says("passing") and not _is_a(said, links, "milestone"):
+def _category(doing: _Activity) -> Category | None:
+    said = doing.said
+    if said.tense in {"future", "abandoned"}:
         return None
     if said.ceased or said.begun:
-        return "habit" if _is_a(said, links, "pursuit") or _is_a(said, links, "project") else None
+        return "habit" if doing.verb_is("pursuit", "project", "routine") else None
     if said.tense == "past":
-        return "experience" if _is_notable(said, links, target, today) else None
+        return "experience" if _is_notable(doing) else None
     if said.progressive:
-        lasts = _is_a(said, links, "project") or (said.perfect and _is_a(said, links, "pursuit"))
-        return "plan" if lasts and (target or said.perfect) and not said.negated else None
-    return "habit" if _is_habit(said, links, target) else None
+        return "plan" if _is_project(doing) else None
+    return "habit" if _is_habit(doing) else None
 
 
-def _is_notable(said: Predication, links: Phrase, target: Phrase, today: date) -> bool:
-    if said.progressive or (said.negated and not said.perfect):
+def _is_notable(doing: _Activity) -> bool:
+    said = doing.said
+    if said.progressive or any(token.tag == "TO" for token in said.helpers):
         return False
     if said.negated:
-        return bool(target) and any(token.word == "never" for token in said.clause.verbs)
-    if _is_a(said, links, "turning_point"):
+        never = any(token.word == "never" for token in said.clause.verbs)
+        return never and bool(doing.target) and (said.perfect or doing.verb_is("milestone"))
+    if doing.verb_is("turning_point") or doing.target_is("befallen"):
         return True
-    if not target:
-        return False
-    if _is_a(said, links, "milestone"):
-        return said.date is not None or phrases.is_a(target, "name", "occasion", "achievement")
-    is_outing = phrases.is_a(target, "name", "occasion") and said.verb.is_a("outing")
-    if said.date is None or said.date.first == today:
-        return False
-    return is_outing or not said.verb.is_a("talk", "chore")
+    is_dated = said.date is not None and said.date.first < doing.today
+    if doing.verb_is("milestone"):
+        return (is_dated and bool(doing.target)) or doing.target_is("name", "achievement")
+    if doing.verb_is("talk", "chore"):
+        is_outing = doing.verb_is("outing") and doing.target_is("name", "occasion", "doing")
+        return is_outing and (is_dated or (said.perfect and doing.target_is("place")))
+    return is_dated and doing.target_is("name", "occasion", "achievement", "building", "pastime")
 
 
-def _is_habit(said: Predication, links: Phrase, target: Phrase) -> bool:
-    if said.verb.is_a("talk") or said.date and said.date.relative and not said.says("frequency"):
+def _is_project(doing: _Activity) -> bool:
+    said = doing.said
+    if said.negated or (said.says("passing") and not doing.verb_is("ambition")):
         return False
-    if (
-        said.helpers
-        and said.clause.first_verb.lemma != "do"
-        and any(t.is_verb for t in said.helpers)
-    ):
-        able = (
-            said.clause.first_verb.word == "can"
-            and said.negated
-            and said.verb.is_a("stative", "pursuit")
-        )
-        if not able and not any(token.lemma == "tend" for token in said.helpers):
-            return False
-    if _is_a(said, links, "pursuit"):
-        return True
-    if not target:
-        return False
-    is_general = target[0].word != "the" and phrases.is_a(target, *_CONCRETE, "doing")
-    return said.says("frequency") or is_general
+    if said.perfect and doing.verb_is("pursuit", "routine", "project"):
+        return bool(doing.target) or doing.verb_is("pursuit")
+    is_undertaking = doing.verb_is("outing") and doing.target_is("tuition", "kin")
+    return bool(doing.target) and (doing.verb_is("project") or is_undertaking)
 
 
-def _by_verb(
-    said: Predication, who: Person, category: Category, links: Phrase, objects: list[phrases.Item]
-) -> Iterator[Finding]:
-    predicate = "_".join([said.verb.lemma, *(token.word for token in links)])
-    named = [item for item in objects if phrases.is_definite_enough(item.words)]
-    if not named or (said.verb.lemma in {"do", "go"} and not links):
-        predicate = "does"
-    for item in named or [phrases.Item(())]:
+def _is_habit(doing: _Activity) -> bool:
+    said = doing.said
+    helpers = {token.lemma for token in said.helpers if token.is_verb}
+    is_unable = helpers == {"can"} and said.negated and doing.verb_is("pursuit", "stative")
+    if helpers - {"do", "tend", "try"} and not is_unable:
+        return False
+    if said.says("passing") or (said.date and said.date.first >= doing.today):
+        return False
+    if doing.verb_is("pursuit"):
+        return bool(doing.target) or not doing.links or doing.links[0].tag != "IN"
+    if said.says("schedule"):
+        return not doing.verb_is("report") or doing.target_is("relative", "clinician")
+    if doing.verb_is("talk") and not doing.verb_is("routine"):
+        return False
+    is_general = doing.target_is(*_CONCRETE) and doing.target[0].word != "the"
+    return is_general or (bool(doing.target) and said.says("frequency"))
+
+
+def _by_verb(doing: _Activity, who: Person, category: Category) -> Iterator[Finding]:
+    said = doing.said
+    verb = [said.verb.lemma, *(token.word for token in doing.links)]
+    named = [item for item in doing.objects if phrases.is_definite_enough(item.words)]
+    is_light = not named or verb in (["do"], ["go"], ["get"], ["be"])
+    light = "did" if category == "experience" else "does"
+    for item in named or [Item(())]:
         yield Finding(
             who,
-            predicate,
-            phrases.as_object(item.words) or said.verb.lemma,
+            light if is_light else "_".join(verb),
+            phrases.as_object(item.words) or " ".join(verb),
             category,
             negated=said.negated != item.denied,
             ended=said.ceased,
             happens=category == "experience",
             changes=said.ceased or said.begun,
             confidence=_CONFIDENCE,
-            leaves_out=phrases.around(item, objects, said.clause.rest),
+            leaves_out=phrases.around(item, doing.objects, said.clause.rest),
         )

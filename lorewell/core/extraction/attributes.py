@@ -32,7 +32,9 @@ _SAME_AS = {
     "date_of_birth": "birthday",
     "birth_date": "birthday",
 }
-_LINKING = frozenset({"be", "start", "begin", "end", "leave", "expire", "move", "get", "fall"})
+_LINKING = frozenset(
+    {"be", "start", "begin", "end", "leave", "expire", "move", "get", "fall", "finish"}
+)
 
 
 def attributes(said: Predication, cast: Cast) -> Iterator[Finding]:
@@ -40,6 +42,11 @@ def attributes(said: Predication, cast: Cast) -> Iterator[Finding]:
     is_copula = said.verb.lemma == "be"
     if is_copula and value and value[0].word in OWN and not (owned and owned[0].word in OWN):
         owned, value = phrases.noun_phrase(value), owned  # "Sushi is my favourite food"
+    if said.verb.lemma == "have" and (who := cast.resolve(owned)):
+        yield from _engagement(said, who)
+    elif is_copula and spell(value[:1]) == "born" and (who := cast.resolve(owned)):
+        yield from _birth(said, who)
+    owned = _compounded(owned)
     if len(owned) < 2 or owned[0].word not in OWN or said.verb.lemma not in _LINKING:
         return
     if is_copula and said.tense == "present" and role_and_name(owned)[0]:
@@ -49,10 +56,33 @@ def attributes(said: Predication, cast: Cast) -> Iterator[Finding]:
     if not thing or mentions(thing, "credential"):
         return
     text = sentence(f"{owner.name}'s", third_person(_as_said(said, thing, value)))
-    if phrases.is_a(thing, "occasion", "term") and any(t.tag == "TIME" for t in said.clause.tokens):
+    is_due = phrases.is_a(thing, "occasion", "term") or spell(value[:1]) == "due"
+    if is_due and any(token.tag == "TIME" for token in said.own_words):
         yield from _occasion(said, owner, thing, text)
     elif is_copula and value and said.tense == "present":
         yield from _value(said, owner, thing, value, text)
+
+
+def _compounded(owned: Phrase) -> Phrase:
+    """ "The deadline for my thesis" as "my thesis deadline"."""
+    words = [token.word for token in owned[:4]]
+    if len(owned) > 4 and words[0] == "the" and words[2] in {"for", "of"} and words[3] in OWN:
+        return (*owned[3:], owned[1])
+    return owned
+
+
+def _engagement(said: Predication, who: Person) -> Iterator[Finding]:
+    """ "I have an exam on Friday" is "my exam is on Friday"."""
+    thing = phrases.noun_phrase(said.core[1:])
+    if thing and said.date and said.tense == "present" and phrases.is_a(thing, "occasion"):
+        yield from _occasion(said, who, phrases.bare(thing), "")
+
+
+def _birth(said: Predication, who: Person) -> Iterator[Finding]:
+    for time in (token for token in said.own_words if token.tag == "TIME"):
+        key = "birth_year" if time.text.isdigit() else "birthday"
+        text = sentence(who.name, "was born", "in" if time.text.isdigit() else "on", time.text)
+        yield Finding(who, key, time.text, "identity", exclusive=True, text=text)
 
 
 def _owner(owned: Phrase, cast: Cast) -> tuple[Person, Phrase]:
@@ -89,6 +119,9 @@ def _relative(said: Predication, owned: Phrase, value: Phrase, cast: Cast) -> It
     )
     if name and not known and not said.negated and all(map(is_personal_name, name)):
         yield named_relative(cast, role, name)
+    elif name and role[-1].is_a("pet") and name[0].tag == "DT" and phrases.is_a(name, "animal"):
+        text = sentence(f"{cast.speaker.name}'s", spell(role), "is", spell(name))
+        yield Finding(cast.speaker, "has", phrases.as_object(name), "possession", text=text)
 
 
 def _occasion(said: Predication, owner: Person, thing: Phrase, text: str) -> Iterator[Finding]:
@@ -112,7 +145,7 @@ def _occasion(said: Predication, owner: Person, thing: Phrase, text: str) -> Ite
         time.date.label if time.date else time.text,
         "experience" if said.tense == "past" and not moved else "plan",
         # One may have two exams, but a deadline, or an exam that was moved, has one date.
-        exclusive=moved or phrases.is_a(thing, "attribute"),
+        exclusive=moved or phrases.is_a(thing, "attribute") or spell(said.core[1:2]) == "due",
         happens=True,
         changes=moved,
         text=text,

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
+from lorewell.core.extraction.phrases import noun_phrase
 from lorewell.core.extraction.tokens import Phrase, Token, mentions
 
 _FINITE = frozenset({"VBD", "VBP", "VBZ", "MD"})
-_SUBJECT_PRONOUNS = frozenset({"i", "we", "he", "she", "they"})
+_SUBJECT_PRONOUNS = frozenset({"i", "we", "you", "he", "she", "they"})
 _MODIFIERS = frozenset({"NN", "NNS", "NNP", "JJ", "CD", "POS", "VBG", "VBN", "X"})
+_NAMING = frozenset({"named", "called"})
 _SUBORDINATORS = ("reason", "condition", "time_clause")
 
 
@@ -54,15 +57,18 @@ def split_clauses(tokens: Phrase) -> list[Clause]:
         clause = Clause(between[lead_at:subject_at], _trimmed(between[subject_at:]), verbs, ())
         if clauses:
             previous = replace(clauses[-1], rest=between[:lead_at])
-            if _describes_a_thing(clause, previous):
+            if _is_part_of(previous, clause):
                 continue
             clauses[-1] = previous
             clause = _completed(clause, previous)
+        elif _is_relative(clause):
+            clause = _about_antecedent(clause, clause.lead)
         clauses.append(clause)
         done = end
     if clauses:
         clauses[-1] = replace(clauses[-1], rest=tokens[done:])
-    return [replace(clause, rest=_trimmed(clause.rest)) for clause in clauses]
+    clauses = [replace(clause, rest=_trimmed(clause.rest)) for clause in clauses]
+    return clauses[:1] + [_with_object_named(this, last) for last, this in pairwise(clauses)]
 
 
 def _trimmed(phrase: Phrase) -> Phrase:
@@ -116,7 +122,8 @@ def _governed(tokens: Phrase, at: int) -> int | None:
     first, second = tokens[ahead[0]], tokens[ahead[-1]]
     if first.word == "to" and second.tag in {"VB", "VBP"}:
         leads_on = verb.is_a("resolve_to", "wish_to", "lean_to", "begin") or verb.word == "used"
-        wishes = verb.lemma not in {"like", "love"} or any(t.word == "would" for t in tokens[:at])
+        would = any(token.word == "would" for token in tokens[max(at - 3, 0) : at])
+        wishes = would or verb.lemma not in {"like", "love"}
         return ahead[-1] if leads_on and wishes else None
     if (verb.lemma, first.word) in {("plan", "on"), ("give", "up")} and second.word.endswith("ing"):
         return ahead[-1] if second.is_verb else None
@@ -192,40 +199,64 @@ def _is_relative(clause: Clause) -> bool:
     return len(clause.subject) == 1 and clause.subject[0].word in {"who", "that", "which"}
 
 
-def _describes_a_thing(clause: Clause, previous: Clause) -> bool:
-    """In "films that end badly", the clause is part of the object."""
-    described = previous.rest[-1:]
-    return (
-        _is_relative(clause)
-        and not clause.lead
-        and any(token.is_noun and not token.is_a("relative", "pet") for token in described)
-    )
+def _is_part_of(previous: Clause, clause: Clause) -> bool:
+    """Whether a verb only describes an object: "films that end badly", "a dog called Rex"."""
+    last = previous.rest[-1] if previous.rest else previous.verb
+    if clause.lead:
+        is_participle = not clause.subject and clause.verb.tag in {"VBN", "VBD"}
+        return is_participle and previous.verb.lemma == "be" and last.tag == "VBN"
+    if _is_relative(clause):
+        return last.is_noun and not last.is_a("relative", "pet", "given_name")
+    if not clause.subject or last.tag in {"IN", "TO"}:
+        return not clause.subject or clause.subject[0].word not in _SUBJECT_PRONOUNS
+    is_new = clause.subject[0].tag in {"PRP", "PRP$", "EX"} and clause.verb.word not in _NAMING
+    return not is_new and not previous.verb.is_a("report") and bool(previous.subject)
+
+
+def _about_antecedent(clause: Clause, before: Phrase) -> Clause:
+    """In "my wife, who loves roses", it is the wife who does."""
+    before = _trimmed(before)
+    named = next((at for at, token in enumerate(before) if token.word in _NAMING), len(before))
+    person = before[_phrase_start(before, named) : named] + before[named + 1 :]
+    if not mentions(person, "relative", "pet"):
+        return clause
+    return replace(clause, subject=person, shares_subject=True)
 
 
 def _completed(clause: Clause, previous: Clause) -> Clause:
     """A clause with what it leaves unsaid: "I don't drink or [I don't] smoke"."""
     if _is_relative(clause):
-        described = _trimmed(previous.rest)
-        person = described[_phrase_start(described, len(described)) :]
-        return replace(clause, subject=person) if mentions(person, "relative", "pet") else clause
-    if clause.subject or not clause.lead or clause.first_verb.word == "let":
+        if previous.verb.lemma == "be" and clause.subject[0].word == "who":
+            return replace(clause, subject=previous.subject, shares_subject=True)
+        return _about_antecedent(clause, previous.rest)
+    if clause.subject or not clause.lead or _is_command(clause):
         return clause
-    if (
-        mentions(clause.verbs, "standing")
-        and clause.first_verb.tag == "VB"
-        and clause.lead[0].tag == ","
-    ):
-        return clause
+    verbs = _shared_helpers(clause, previous) + clause.verbs
+    return replace(clause, subject=previous.subject, verbs=verbs, shares_subject=True)
+
+
+def _is_command(clause: Clause) -> bool:
+    first = clause.first_verb
+    is_set_off = clause.lead[-1].word != "and" and clause.lead[-1].word != "or"
+    asks = first.tag == "MD" and first is clause.verb
+    return asks or (is_set_off and first.tag == "VB" and clause.verb.is_a("commanding", "talk"))
+
+
+def _shared_helpers(clause: Clause, previous: Clause) -> Phrase:
     helpers = previous.verbs[: previous.verbs.index(previous.verb)]
-    tags = {clause.first_verb.tag, previous.verb.tag}
-    parallel = len(tags) == 1 or tags == {"VB", "VBP"}
-    contrasts = (
-        any(token.word in {"but", "so"} for token in clause.lead)
-        or clause.verb != clause.first_verb
-    )
-    if mentions(helpers, "negation") and not any(t.word in {"or", "nor"} for t in clause.lead):
-        contrasts = True
-    shared = helpers if parallel and not contrasts and any(t.is_verb for t in helpers) else ()
-    return replace(
-        clause, subject=previous.subject, verbs=shared + clause.verbs, shares_subject=True
-    )
+    joiners = {token.word for token in clause.lead}
+    tags = {clause.verb.tag, previous.verb.tag}
+    is_parallel = len(tags) == 1 or tags in ({"VB", "VBP"}, {"VBN", "VBD"})
+    if not is_parallel or clause.verb is not clause.first_verb or joiners & {"but", "so"}:
+        return ()
+    if mentions(helpers, "negation"):
+        return helpers if joiners & {"or", "nor"} or joiners == {","} else ()
+    return helpers if any(token.is_verb for token in helpers) else ()
+
+
+def _with_object_named(clause: Clause, previous: Clause) -> Clause:
+    """In "I used to hate figs but now I love them", the change is all about the figs."""
+    looks_back = any(token.word == "used" for token in previous.verbs)
+    if looks_back and clause.rest and clause.rest[0].word in {"it", "them"}:
+        return replace(clause, rest=noun_phrase(previous.rest) + clause.rest[1:])
+    return clause

@@ -75,7 +75,8 @@ def _missing(words: list[Token]) -> str:
     following = next((token for token in rest if token.tag != "RB"), first)
     parts = lexicon.parts_of_speech(first.word)
     if first.is_a("relative", "favourite", "pet") or first.word in {"name", "birthday"}:
-        return "my" if _has_finite_verb(rest[:3]) or following.word == "'s" else ""
+        is_one = first.tag != "NNS" or first.word in {"kids", "parents"}
+        return "my" if is_one and (_has_finite_verb(rest[:3]) or following.word == "'s") else ""
     if following.tag == "PRP" and following.word not in {"it", "myself"}:
         return ""
     if first.word == "been":
@@ -84,7 +85,11 @@ def _missing(words: list[Token]) -> str:
         return "I" if rest and rest[0].word == "not" and following.is_a("stative") else ""
     if first.is_a("drops_subject"):
         return "" if following.tag in {"VBZ", "MD"} or following.word == "was" else "I"
-    is_past = "V" in parts and not first.word.endswith(("s", "ing")) and not first.is_a("function")
+    is_past = (
+        "V" in parts
+        and not first.word.endswith(("s", "ing"))
+        and not first.is_a("function", "prepositional")
+    )
     return "I" if is_past or first.word in {"quit", "had"} else ""
 
 

@@ -7,12 +7,12 @@ from lorewell.core.extraction import factuality
 from lorewell.core.extraction.activities import activities
 from lorewell.core.extraction.annotation import annotate
 from lorewell.core.extraction.attributes import attributes
-from lorewell.core.extraction.clauses import Clause, split_clauses
+from lorewell.core.extraction.clauses import split_clauses
 from lorewell.core.extraction.doses import doses
 from lorewell.core.extraction.finding import Finding
 from lorewell.core.extraction.frames import framed
 from lorewell.core.extraction.instructions import instructions
-from lorewell.core.extraction.mentions import implied_clauses, named_relatives
+from lorewell.core.extraction.mentions import household, implied_clauses, named_relatives
 from lorewell.core.extraction.people import Cast
 from lorewell.core.extraction.predication import Predication, predicate
 from lorewell.core.extraction.prose import own_sentences
@@ -40,43 +40,46 @@ def _distinct(statements: Iterator[Statement]) -> list[Statement]:
 def _statements(turn: Turn) -> Iterator[Statement]:
     cast = Cast(turn)
     for quote in own_sentences(turn.text):
-        if tokens := annotate(quote, turn.said_at):
-            clauses = split_clauses(tokens)
-            if factuality.sets_a_stage(clauses, tokens):
-                return
-            for finding, said in _findings(tokens, clauses, cast, turn):
-                yield _statement(finding, said, quote, turn)
+        tokens = annotate(quote, turn.said_at)
+        stage = factuality.stage_start(tokens)
+        if (tokens := tokens[:stage]) and not factuality.is_ironic(tokens):
+            found = [_statement(*each, quote, turn) for each in _findings(tokens, cast, turn)]
+            yield from found
+            for finding in household(tokens, cast.speaker):
+                if not any(finding.object in statement.text for statement in found):
+                    yield _statement(finding, None, quote, turn)
+        if stage is not None:
+            return
 
 
 def _findings(
-    tokens: Phrase, clauses: Sequence[Clause], cast: Cast, turn: Turn
+    tokens: Phrase, cast: Cast, turn: Turn
 ) -> Iterator[tuple[Finding, Predication | None]]:
-    if factuality.is_ironic(tokens):
-        return
-    yield from ((finding, None) for finding in instructions(tokens, clauses, cast.speaker))
-    yield from ((finding, None) for finding in named_relatives(tokens, cast))
+    for finding in (*instructions(tokens, cast.speaker), *named_relatives(tokens, cast)):
+        yield finding, None
     for said in map(predicate, implied_clauses(tokens)):
         yield from ((finding, said) for finding in framed(said, cast.speaker))
-    for said in map(predicate, factuality.asserted(clauses, tokens)):
+    for said in map(predicate, factuality.asserted(split_clauses(tokens), tokens)):
         yield from ((finding, said) for finding in _read(said, cast, turn))
 
 
 def _read(said: Predication, cast: Cast, turn: Turn) -> list[Finding]:
     """The findings of the most specific reader that has any."""
-    if found := list(attributes(said, cast)):
+    who = cast.resolve(said.clause.subject)
+    found = list(attributes(said, cast))
+    if not found and who is not cast.speaker and said.clause.subject:
+        found = framed(said, cast.speaker, from_subject=True)
+    if who is None:
         return found
-    if not (who := cast.resolve(said.clause.subject)):
-        return []
-    return (
-        list(doses(said, who))
-        or framed(said, who)
-        or list(activities(said, who, turn.said_at.date()))
-    )
+    if found:
+        return found + (framed(said, who) if who is cast.speaker else [])
+    today = turn.said_at.date()
+    return list(doses(said, who)) or framed(said, who) or list(activities(said, who, today))
 
 
 def _statement(finding: Finding, said: Predication | None, quote: str, turn: Turn) -> Statement:
     text = finding.text or (retell(said.clause, finding) if said else "")
-    when = timing(finding, said.clause.tokens, turn.said_at) if said else Timing()
+    when = timing(finding, said.own_words, turn.said_at) if said else Timing()
     never = said is not None and said.perfect and any(t.word == "never" for t in said.clause.verbs)
     return Statement(
         subject=finding.who.subject,

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 from typing import Literal
 
 from lorewell.core.extraction import phrases
@@ -13,7 +14,7 @@ from lorewell.core.extraction.patterns import Match, Pattern
 from lorewell.core.extraction.people import Person
 from lorewell.core.extraction.phrases import Item
 from lorewell.core.extraction.predication import Predication
-from lorewell.core.extraction.tokens import Phrase, Token, mentions, spell
+from lorewell.core.extraction.tokens import Phrase, Token, mentions
 from lorewell.core.extraction.wording import from_template
 from lorewell.schemas.statement import Category
 
@@ -25,13 +26,15 @@ _RELATIONS: tuple[Relation, ...] = ("holds", "denies", "starts", "ends", "always
 class Frame:
     predicate: str
     category: Category
+    says: str
     exclusive: bool = False
     object: str = ""
-    says: str = ""
     lasting: bool = True
     """False where the simple past tells of one occasion: "I loved it", "I played chess"."""
     general: bool = False
     """True where "the colours" is a remark on something at hand, and only "colours" a fact."""
+    may_add: bool = False
+    """True where "also" or "second" makes room for one more: a job, but not an age."""
     unless: tuple[str, ...] = ()
     """Classes that the object may not be of."""
 
@@ -49,39 +52,48 @@ def _by_verb() -> dict[str, list[tuple[Frame, Relation, Pattern]]]:
     return dict(index)
 
 
-def framed(said: Predication, who: Person) -> list[Finding]:
+def framed(said: Predication, who: Person, *, from_subject: bool = False) -> list[Finding]:
+    """With `from_subject`, what the clause says of `who` in passing: "nuts give me hives"."""
     taken: set[Token] = set()
     found: list[tuple[Frame, Item, Finding]] = []
-    for frame, relation, match in _matches(said):
-        for item in match.wanted or [Item(said.core[1:])]:
+    for frame, relation, match in _matches(said, from_subject=from_subject):
+        for item in match.wanted or [Item(said.core[1:] or said.core)]:
             if taken.isdisjoint(item.words) and (frame.object or _suits(frame, item.words)):
                 taken.update(item.words)
                 finding = _finding(frame, relation, item, said, who)
                 others = phrases.around(item, match.listed, said.clause.rest)
                 found.append((frame, item, replace(finding, leaves_out=others)))
-    shared = len({frame for frame, _, _ in found}) > 1
-    return [_worded(*each, said, shared=shared) for each in found]
+    # The clause's own words keep its details, but may be about another or hold a second fact.
+    afresh = from_subject or len({frame.predicate for frame, _, _ in found}) > 1
+    return [_worded(*each, said, afresh=afresh) for each in found]
 
 
-def _matches(said: Predication) -> Iterator[tuple[Frame, Relation, Match]]:
-    for frame, relation, pattern in _by_verb().get(said.verb.lemma, ()):
-        fits = _is_timely(frame, relation, said) and (said.negated or not pattern.needs_negation)
-        if fits and (match := pattern.match(said.core)):
+def _matches(said: Predication, *, from_subject: bool) -> Iterator[tuple[Frame, Relation, Match]]:
+    tokens = said.clause.subject + said.core if from_subject else said.core
+    for frame, relation, pattern in _by_verb().get("^" if from_subject else said.verb.lemma, ()):
+        fits = said.negated if pattern.needs_negation else not _is_mere_ability(said)
+        if fits and (match := pattern.match(tokens)) and _is_timely(frame, relation, said):
             yield frame, relation, match
 
 
+def _is_mere_ability(said: Predication) -> bool:
+    """What one can enjoy or need not have says little, unlike what one can speak."""
+    modal = said.clause.first_verb.word == "can" or mentions(said.helpers, "obligation")
+    return modal and not said.verb.is_a("skill")
+
+
 def _is_timely(frame: Frame, relation: Relation, said: Predication) -> bool:
-    if said.tense == "future":
+    if said.tense in {"future", "abandoned"}:
         return False
     if relation in {"starts", "ends"}:
-        return said.tense == "past" and not said.negated and not said.ceased
+        return said.tense == "past" and not (said.negated or said.ceased or said.progressive)
     if relation == "always" or said.ceased or said.begun:
         return True
-    if said.says("passing") and not frame.lasting:
+    if said.says("passing") and not frame.lasting and not said.verb.is_a("durative"):
         return False
     if said.tense == "past":
         return _goes_on(said) or said.says("formerly") or (frame.lasting and not said.negated)
-    return not said.progressive or said.perfect or frame.lasting
+    return not said.progressive or said.perfect or said.verb.is_a("durative")
 
 
 def _goes_on(said: Predication) -> bool:
@@ -96,7 +108,11 @@ def _suits(frame: Frame, words: Phrase) -> bool:
     if phrases.is_a(words, *frame.unless) and not _recurs(words):
         return False
     at_hand = words[0].word in {"the", "my", "our", "his", "her", "their", "all", "both"}
-    return not (frame.general and at_hand) or phrases.is_a(words, "name", "pastime", "nature")
+    if not (frame.general and at_hand) or phrases.is_a(words, "name", "pastime", "nature"):
+        return True
+    # "My coffee black" and "the smell of rain" are not about any one coffee or smell.
+    is_way = words[0].word == "my" and len(words) > 2 and words[1].is_a("food")
+    return is_way or any(a.word == "of" and b.tag not in {"DT", "PRP$"} for a, b in pairwise(words))
 
 
 def _recurs(words: Phrase) -> bool:
@@ -116,11 +132,16 @@ def _finding(
         frame.object or _object(item.words),
         _category(frame, item.words),
         negated=said.negated ^ item.denied ^ (relation == "denies"),
-        exclusive=frame.exclusive and not said.says("addition"),
-        ended=relation == "ends" or said.ceased or is_over,
+        exclusive=frame.exclusive and not (frame.may_add and _adds(said)),
+        ended=relation == "ends" or said.ceased or is_over or mentions(item.words[:-1], "former"),
         happens=is_event,
         changes=is_event or said.begun or said.ceased,
     )
+
+
+def _adds(said: Predication) -> bool:
+    extra = any(a.is_a("extra") and b.lemma in {"job", "gig"} for a, b in pairwise(said.core))
+    return extra or said.says("addition")
 
 
 def _object(words: Phrase) -> str:
@@ -133,25 +154,11 @@ def _category(frame: Frame, words: Phrase) -> Category:
 
 
 def _worded(
-    frame: Frame, item: Item, finding: Finding, said: Predication, *, shared: bool
+    frame: Frame, item: Item, finding: Finding, said: Predication, *, afresh: bool
 ) -> Finding:
-    """The clause's own words keep its details, but would put two facts in one text."""
-    is_plain = said.core[-1] == item.words[-1] and not any(
-        t.tag == "TIME" for t in said.clause.tokens
-    )
-    if item.denied and item.words[0].word != "no":
-        template = frame.says or f"{spell(_before(item, finding, said))} {{}}"
-    elif frame.says and not frame.object and (shared or is_plain):
-        template = frame.says
-    else:
+    is_plain = said.core[-1] == item.words[-1] and all(t.tag != "TIME" for t in said.own_words)
+    is_contrast = item.denied and item.words[0].word != "no"
+    if frame.object or not (afresh or is_contrast or (is_plain and frame.exclusive)):
         return finding
-    named = finding.object if frame.predicate == "age" else item.words
-    return replace(finding, text=from_template(template, named, finding))
-
-
-def _before(item: Item, finding: Finding, said: Predication) -> Phrase:
-    start = min(token.start for token in finding.leaves_out + item.words)
-    return (
-        replace(said.verb, text=said.verb.lemma),
-        *(t for t in said.core[1:] if t.start < start),
-    )
+    words = tuple(token for token in item.words if not token.is_a("former", "age"))
+    return replace(finding, text=from_template(frame.says, words or finding.object, finding))

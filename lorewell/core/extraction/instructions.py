@@ -1,155 +1,163 @@
 """Standing instructions to the assistant, as against requests for one answer."""
 
-from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from lorewell.core.extraction import phrases
-from lorewell.core.extraction.clauses import Clause
+from lorewell.core.extraction import lexicon, phrases
 from lorewell.core.extraction.finding import Finding
 from lorewell.core.extraction.people import Person, is_personal_name, proper
-from lorewell.core.extraction.tokens import Phrase, mentions
+from lorewell.core.extraction.tokens import Phrase, mentions, spell
 from lorewell.core.extraction.wording import sentence, third_person
 
-_POLITE = ("can you", "could you", "would you", "will you", "i want you to", "i need you to")
-_POLITE += ("i would like you to", "i would prefer you to", "i would prefer you", "i prefer you to")
-_POLITE += ("i would rather you", "i prefer that you", "i would prefer that you", "you should")
-_POLITE += ("you must", "make sure you", "make sure to", "be sure to", "remember to", "you can")
-_POLITE += ("i would prefer if you", "i would appreciate it if you", "just", "please")
-_DENIALS = ("do not", "did not", "never", "not", "stop", "quit", "no more", "no")
+_LONGEST_OPENING = 7
 
 
-def instructions(tokens: Phrase, clauses: Sequence[Clause], speaker: Person) -> Iterator[Finding]:
-    for condition, command in _commands(tokens, clauses):
-        negated, order = _without(command, _DENIALS)
-        order = tuple(token for token in order if token.word != "please")
-        words = tuple(t for t in order if not t.is_a("standing") or t.is_a("time_clause"))
-        while words and words[-1].tag in {",", "."}:
-            words = words[:-1]
-        if len(words) < 2 - negated or any(token.text == "[secret]" for token in words):
+@dataclass(frozen=True, slots=True)
+class _Command:
+    setting: Phrase
+    """What comes before the order: "when I ask for code, please never"."""
+    order: Phrase
+    """From its verb on: "use tabs"."""
+    negated: bool
+
+
+def instructions(tokens: Phrase, speaker: Person) -> Iterator[Finding]:
+    for command in _commands(tokens):
+        if name := _name(command.order):
+            wish = "does not want" if command.negated else "wants"
+            text = sentence(speaker.name, wish, "to be called", name)
+            yield Finding(speaker, "name", name, "identity", command.negated, True, text=text)
+        elif _stands(command):
+            yield _instruction(command, speaker)
+
+
+def _instruction(command: _Command, speaker: Person) -> Finding:
+    verb, *rest = (t for t in command.order if not t.is_a("standing") or t.is_a("time_clause"))
+    action = lexicon.lemma(verb.word, "v") if verb.tag == "VBG" else verb.word
+    action = action if verb.is_verb or verb.is_a("commanding") else f"use {action}"
+    what = f"{action} {third_person(t for t in rest if t.word != 'please')}".strip(" ,")
+    condition = third_person(_condition(command.setting))
+    whole = f"{what} {condition[:1].lower()}{condition[1:]}".strip()
+    how = "never to" if command.negated else "always to"
+    text = sentence(speaker.name, "wants the assistant", how, whole)
+    return Finding(speaker, "instruction", whole, "instruction", command.negated, text=text)
+
+
+def _commands(tokens: Phrase) -> Iterator[_Command]:
+    done = 0
+    for start in range(len(tokens)):
+        if start < done or not _may_open(tokens, start):
             continue
-        if name := _name(words):
-            text = sentence(
-                speaker.name, "does not want" if negated else "wants", "to be called", name
+        at, negated = _past_openings(tokens, start)
+        end = _end(tokens, at)
+        if at < end and _is_order(tokens[at:end], tokens[start:at]):
+            joined = done and tokens[done].word in {"and", ","} and start <= done + 2
+            carried = tuple(t for t in tokens[:done] if joined and " " in t.text)
+            own = (
+                tokens[done:at]
+                if _condition(tokens[done:at])
+                else tokens[max(start - 2, done) : at]
             )
-            yield Finding(speaker, "name", name, "identity", negated, exclusive=True, text=text)
-        elif _stands(tokens, condition, command, words, negated=negated):
-            what = third_person(words)
-            what = what[0].lower() + what[1:]
-            how = "never" if negated else "always"
-            text = sentence(speaker.name, f"tells the assistant: {how}", what, _lowered(condition))
-            yield Finding(speaker, "instruction", what, "instruction", negated, text=text)
-        else:
-            continue
-        return
+            yield _Command(carried + own, tokens[at:end], negated)
+            done = end
 
 
-def _lowered(condition: Phrase) -> str:
-    told = third_person(condition)
-    return told[:1].lower() + told[1:]
-
-
-def _commands(tokens: Phrase, clauses: Sequence[Clause]) -> Iterator[tuple[Phrase, Phrase]]:
-    """Each stretch that may be a command, with the "when I ask for code" that came before it."""
-    starts = [
-        0,
-        *(at + 1 for at, t in enumerate(tokens) if t.tag == "," or t.word in {"so", "but"}),
-    ]
-    starts += [
-        at
-        for at, t in enumerate(tokens)
-        if at and (t.word == "please" or " " in t.word and t.is_a("standing"))
-    ]
-    for start in sorted(set(starts)):
-        if (
-            start
-            and clauses
-            and not mentions(tokens[:1], "time_clause", "condition")
-            and tokens[0].word in {"do", "what", "should"}
-            and tokens[-1].text == "?"
-        ):
-            return
-        command = tokens[start:]
-        while command:
-            polite, command = _without(command, _POLITE)
-            if command and command[0].tag in {"RB", ",", "CC"} and not command[0].is_a("negation"):
-                command = command[1:]
-            elif not polite:
-                break
-        if command and _is_imperative(command):
-            is_condition = start > 0 and tokens[0].is_a("time_clause", "condition")
-            yield (
-                (tuple(takewhile(lambda t: t.tag != ",", tokens[:start])) if is_condition else ()),
-                command,
-            )
-
-
-def _is_imperative(command: Phrase) -> bool:
-    denied, words = _without(command, _DENIALS)
-    words = tuple(token for token in words if token.tag != "RB")
-    if (
-        not words
-        or words[0].is_a("idiom")
-        or (len(words) > 1 and words[1].word in {"i", "you", "we"})
-    ):
-        return False
-    if denied and command[0].word in {"no", "stop", "quit"}:
-        return mentions(words, "manner")
-    return (
-        words[0].tag in {"VB", "VBP"}
-        or words[0].is_a("commanding")
-        and words[0].word == words[0].lemma
+def _may_open(tokens: Phrase, at: int) -> bool:
+    token, previous = tokens[at], tokens[at - 1]
+    if at == 0 or previous.tag == "," or previous.word in {"so", "but", "and"}:
+        return at == 0 or previous.word != "and" or token.is_a("standing") or token.word == "do"
+    is_marked = token.word == "please" or (token.is_a("standing") and " " in token.text)
+    return is_marked or (
+        token.is_a("commanding") and token.tag == "VB" and _follows_condition(tokens, at)
     )
 
 
-def _without(tokens: Phrase, openings: Sequence[str]) -> tuple[bool, Phrase]:
-    """Whether the tokens begin with one of these openings, and what then remains."""
-    for length in range(min(7, len(tokens)), 0, -1):
-        if " ".join(token.word for token in tokens[:length]) in openings:
-            return True, tokens[length:]
-    return False, tokens
+def _follows_condition(tokens: Phrase, at: int) -> bool:
+    """With no comma to show it: "when i ask for code use tabs"."""
+    return (
+        tokens[0].is_a("time_clause") and at > 3 and tokens[at - 1].tag not in {"PRP", "TO", "MD"}
+    )
 
 
-def _name(words: Phrase) -> str:
-    opening = " ".join(token.word for token in words[:4])
+def _past_openings(tokens: Phrase, at: int) -> tuple[int, bool]:
+    """Past "could you please never", and whether that forbids."""
+    negated = False
+    while at < len(tokens):
+        runs = (tokens[at : at + n] for n in range(_LONGEST_OPENING, 0, -1))
+        run = next((r for r in runs if _opening(r) & {"entreaty", "prohibition"}), ())
+        if not run and tokens[at].tag not in {"RB", ","}:
+            break
+        negated = negated or "prohibition" in _opening(run)
+        at += len(run) or 1
+    return at, negated
+
+
+def _opening(run: Phrase) -> frozenset[str]:
+    return lexicon.classes(" ".join(token.word for token in run))
+
+
+def _end(tokens: Phrase, start: int) -> int:
+    """An order ends where a reason, a remark or another order begins."""
+    for at in range(start + 1, len(tokens)):
+        token, following = tokens[at], tokens[min(at + 1, len(tokens) - 1)]
+        turns = following.tag in {"PRP", "WP", "WRB"} or following.word in {"do", "never", "always"}
+        if token.tag == "." or token.word in {"because", "since", ";"}:
+            return at
+        if turns and (token.tag in {",", "CC"} or token.word == "so"):
+            return at
+    return len(tokens)
+
+
+def _is_order(order: Phrase, opening: Phrase) -> bool:
+    verb = order[0]
+    if verb.is_a("idiom", "function") or (len(order) > 1 and order[1].word in {"i", "you", "we"}):
+        return False
+    if opening and opening[-1].word in {"no", "more", "stop", "quit"}:
+        return mentions(order, "manner") or verb.tag == "VBG"
+    is_base = verb.word == lexicon.lemma(verb.word, "v")
+    return is_base and (verb.tag in {"VB", "VBP"} or verb.is_a("commanding"))
+
+
+def _condition(setting: Phrase) -> Phrase:
+    if not setting or not setting[0].is_a("time_clause", "condition"):
+        return ()
+    ends = (at for at, t in enumerate(setting) if at and (t.tag == "," or t.is_a("standing")))
+    return tuple(t for t in setting[: next(ends, len(setting))] if t.word != "please")
+
+
+def _name(order: Phrase) -> str:
     for way in ("call me", "address me as", "refer to me as"):
-        if opening.startswith(way):
-            name = phrases.noun_phrase(words[len(way.split()) :])
+        length = len(way.split())
+        if spell(order[:length]).lower() == way:
+            name = phrases.noun_phrase(order[length:])
             return proper(name) if name and all(map(is_personal_name, name)) else ""
     return ""
 
 
-def _stands(
-    tokens: Phrase, condition: Phrase, command: Phrase, words: Phrase, *, negated: bool
-) -> bool:
-    if (
-        mentions(tokens, "passing")
-        or words[0].is_a("deictic")
-        or mentions(words[1:2], "deictic")
-        and words[1].word != "your"
-    ):
+def _stands(command: _Command) -> bool:
+    setting, order = command.setting, command.order
+    words = {token.word for token in order}
+    if mentions(setting + order, "passing") or "[secret]" in words:
         return False
-    about_manner = mentions(words, "manner")
-    marks = [token for token in tokens if token.is_a("standing") and token.word != "again"]
-    if any(" " in token.word for token in marks):
+    about_manner = mentions(order, "manner")
+    if len(order) < 2 and not about_manner:
+        return False
+    is_ours = (
+        about_manner or order[0].is_a("commanding", "conduct") or bool(words & {"i", "me", "my"})
+    )
+    marks = [token for token in setting + order[-2:] if token.is_a("standing")]
+    if any(" " in token.text for token in marks):
         return True
-    is_general = bool(marks) or (bool(condition) and condition[0].is_a("time_clause"))
-    if is_general:
+    points = bool(words & {"this", "these"}) or (len(order) > 1 and order[1].word in {"it", "that"})
+    if marks or mentions(_condition(setting)[:1], "time_clause") or "whenever" in words:
         return (
-            about_manner
-            or words[0].is_a("commanding")
-            or any(t.word in {"i", "me", "my"} for t in words)
+            is_ours
+            and not (points and len(order) < 3)
+            and any(t.word != "again" or command.negated for t in marks or order)
         )
-    if any(token.word in {"this", "it", "these"} for token in words):
+    if points or _condition(setting):
         return False
-    if negated:
-        return about_manner
-    in_general = mentions(words, "standing_topic")
-    return in_general and words[0].lemma in {
-        "keep",
-        "make",
-        "format",
-        "limit",
-        "use",
-        "avoid",
-        "write",
-    }
+    if command.negated:
+        return about_manner or (order[0].is_a("conduct") and "me" in words)
+    in_general = mentions(order, "standing_topic") or "only" in {t.word for t in setting + order}
+    return in_general and about_manner and order[0].is_a("shaping")

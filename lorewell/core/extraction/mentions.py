@@ -5,9 +5,17 @@ from collections.abc import Iterator
 from lorewell.core.extraction import phrases
 from lorewell.core.extraction.clauses import Clause
 from lorewell.core.extraction.finding import Finding
-from lorewell.core.extraction.people import OWN, Cast, is_personal_name, proper, role_and_name
-from lorewell.core.extraction.tokens import Phrase, Token, spell
+from lorewell.core.extraction.people import (
+    OWN,
+    Cast,
+    Person,
+    is_personal_name,
+    proper,
+    role_and_name,
+)
+from lorewell.core.extraction.tokens import Phrase, Token, mentions, spell
 from lorewell.core.extraction.wording import sentence
+from lorewell.schemas.statement import Category
 
 
 def named_relative(cast: Cast, role: Phrase, name: Phrase) -> Finding:
@@ -27,9 +35,23 @@ def named_relatives(tokens: Phrase, cast: Cast) -> Iterator[Finding]:
     for at, token in enumerate(tokens):
         if token.word in OWN and (role := role_and_name(_up_to_role(tokens[at:]))[0]):
             name = _name(tokens[at + 1 + len(role) :])
-            cast.relative((token, *role, *name))
+            who = cast.relative((token, *role, *name))
             if name and role[-1].tag != "NNS":
                 yield named_relative(cast, role, name)
+            if who and role[0].is_a("age"):
+                text = sentence(who.name, "is", role[0].text)
+                yield Finding(who, "age", role[0].lemma, "identity", exclusive=True, text=text)
+
+
+def household(tokens: Phrase, speaker: Person) -> Iterator[Finding]:
+    """That there is a wife, a son or a cat at all, which "a gift for my wife" lets slip."""
+    for at, token in enumerate(tokens):
+        role = _up_to_role(tokens[at:])[1:] if token.word in OWN else ()
+        if role and role[-1].is_a("household") and not mentions(role[:-1], "relative", "former"):
+            kind = role[-1]
+            text = sentence(speaker.name, "has", "" if kind.tag == "NNS" else "a", kind.word)
+            category: Category = "possession" if kind.is_a("pet") else "relation"
+            yield Finding(speaker, "has", kind.word, category, confidence=0.6, text=text)
 
 
 def _up_to_role(tokens: Phrase) -> Phrase:
@@ -55,7 +77,9 @@ def implied_clauses(tokens: Phrase) -> Iterator[Clause]:
             if described and _is_about_speaker(tokens[at + 1 + len(described) :]):
                 yield _clause("am", "be", described)
         elif token.word == "my" and (owned := phrases.noun_phrase(tokens[at + 1 :])):
-            is_named = len(owned) > 1 or owned[0].tag != "NNS" and not owned[0].is_a("generic_ill")
+            is_named = len(owned) > 1 or (
+                owned[0].tag != "NNS" and not owned[0].is_a("generic_ill")
+            )
             if (
                 is_named
                 and phrases.is_a(owned, "illness")

@@ -20,17 +20,20 @@ class Match:
 class Pattern:
     steps: tuple[str, ...]
     needs_negation: bool
+    from_subject: bool
 
     @classmethod
     def parse(cls, text: str) -> "Pattern":
-        return cls(tuple(text.removeprefix("not ").split()), text.startswith("not "))
+        steps = text.removeprefix("not ").removeprefix("^ ").split()
+        return cls(tuple(steps), text.startswith("not "), "^" in text)
 
     @property
     def verbs(self) -> list[str]:
-        return self.steps[0].split("|")
+        """The verbs that it can match; "^" for any whose subject is not the speaker."""
+        return ["^"] if self.from_subject else self.steps[0].split("|")
 
-    def match(self, core: Phrase) -> Match | None:
-        return _match(self.steps[1:], core[1:], Match())
+    def match(self, tokens: Phrase) -> Match | None:
+        return _match(self.steps, tokens, Match())
 
 
 def _match(steps: tuple[str, ...], tokens: Phrase, found: Match) -> Match | None:

@@ -38,6 +38,7 @@ class Cast:
         role, name = role_and_name(phrase)
         if not role:
             return None
+        role = tuple(token for token in role if not token.is_a("age"))
         described = f"{self.speaker.name}'s {spell(role)}"
         if name:
             return self.introduce(Person(proper(name), f"{described} {proper(name)}"))

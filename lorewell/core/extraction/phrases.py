@@ -3,14 +3,20 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+import regex
+
 from lorewell.core.extraction import lexicon
-from lorewell.core.extraction.tokens import Phrase, Token, mentions, spell
+from lorewell.core.extraction.tokens import SECRET, Phrase, Token, mentions, spell
 
 _DETERMINERS = frozenset({"DT", "PRP$"})
 _ARTICLES = frozenset({"a", "an", "the", "my", "our", "some", "any", "no", "both", "another"})
 _JOINERS = frozenset({",", "and", "or", "nor", "plus", "but", "not", "also"})
 # What follows these is a comparison or a reason, and no part of the thing itself.
-_ASIDES = frozenset({"over", "than", "rather", "because", "since", "like", "such", "as", "due"})
+_ASIDES = frozenset(
+    {"over", "than", "rather", "because", "since", "like", "such", "as", "due", "instead"}
+)
+_POINTERS = frozenset({"you", "your", "it", "them", "this", "these", "those", SECRET})
+_QUOTE_MARKS = regex.compile(r"[\"“”`«»]|(?<!\w)['‘]|['’]$")
 _LONGEST_OBJECT = 12
 
 
@@ -47,7 +53,11 @@ def _continues(tokens: Phrase, at: int) -> bool:
     if token.tag == "CD":
         return not after_noun or not noun_follows or mentions(tokens[:at], "name") or at == 1
     if token.tag in {"JJ", "VBN", "VBD", "VBG"}:
-        return not after_noun or noun_follows or token.tag == "VBG" or token.is_a("afflicted")
+        if not after_noun:
+            return token.tag != "VBD" or noun_follows
+        if token.tag == "VBG":
+            return at + 1 == len(tokens) or tokens[at + 1].tag in {"CC", ","}
+        return (noun_follows and token.tag == "JJ") or token.is_a("afflicted", "trait")
     if token.tag in {"VB", "VBP", "VBZ"}:
         return not after_noun and "n" in lexicon.parts_of_speech(token.word).lower()
     return token.is_noun or token.tag in {"POS", "X"}
@@ -58,7 +68,8 @@ def whole_phrase(tokens: Phrase) -> Phrase:
     for at, token in enumerate(tokens):
         compares = token.word == "to" and at > 0 and tokens[at - 1].tag != "VBG"
         relative = any(each.tag in {"WDT", "WP"} for each in tokens[:at])
-        if token.tag in {",", "."} or (token.word in _JOINERS and not relative):
+        describes = 0 < at < len(tokens) - 1 and tokens[at - 1].tag == tokens[at + 1].tag == "JJ"
+        if not describes and (token.tag in {",", "."} or (token.word in _JOINERS and not relative)):
             return tokens[:at]
         if token.word in _ASIDES or (compares and not relative and tokens[at - 1].is_noun):
             return tokens[:at]
@@ -70,6 +81,8 @@ def items(tokens: Phrase, *, whole: bool = False) -> Iterator[Item]:
     denied, read = False, whole_phrase if whole else noun_phrase
     while words := read(tokens):
         yield Item(words, denied or words[0].word == "no")
+        if words[0].tag == "PRP":
+            return
         tokens = tokens[len(words) :]
         if len(tokens) > 1 and tokens[0].word in {"named", "called"}:
             tokens = tokens[1 + len(noun_phrase(tokens[1:])) :]
@@ -136,6 +149,8 @@ def is_a(phrase: Phrase, *names: str) -> bool:
             return True
     if "name" in names and mentions(noun_phrase(phrase), "name") and not word.is_a("vague"):
         return True
+    if "noun" in names and word.is_noun:
+        return True
     if "doing" in names and word.word.endswith("ing"):
         return True
     if "illness" in names and word.is_a("body") and mentions(before, "impaired"):
@@ -148,18 +163,28 @@ def is_definite_enough(phrase: Phrase) -> bool:
     words = bare(phrase)
     if not words or len(words) > _LONGEST_OBJECT or words[0].tag in {"PRP", "WP", "WRB", "IN"}:
         return False
-    if any(t.text == "[secret]" or t.word in {"you", "your", "it"} for t in phrase):
+    if words[0].is_a("deictic") or any(token.word in _POINTERS for token in phrase):
         return False
-    if words[0].is_a("deictic") or any(t.word in {"this", "these", "those"} for t in words):
-        return False
-    if words[0].is_verb and len(words) > 1 and words[1].is_a("deictic", "vague"):
+    if words[0].is_verb and words[0].tag != "VBN" and _is_idle(words):
         return False
     word = head(words)
-    if word.is_a("function"):
+    if word.is_a("function") or word.is_a("evaluative"):
         return False
-    specified = any(t.is_noun and not t.is_a("vague") for t in words[: words.index(word)])
-    return not word.is_a("vague") or specified or word.text[0].isupper()
+    narrowed = (
+        not token.is_a("vague", "evaluative", "function", "number")
+        and (token.is_noun or word.tag == "NNS")
+        for token in words[: words.index(word)]
+    )
+    return not word.is_a("vague") or word.is_a("name") or any(narrowed) or words[0].tag == "VBG"
+
+
+def _is_idle(doing: Phrase) -> bool:
+    """As in "hate to ask", "love seeing that" and "like doing things"."""
+    if len(doing) == 1:
+        return doing[0].is_a("talk", "needs_object")
+    return doing[1].is_a("deictic") or (doing[-1].is_a("vague") and len(doing) == 2)
 
 
 def as_object(phrase: Phrase) -> str:
-    return spell(bare(phrase)).strip("\"“”'‘’`«»,.")
+    kept = [token for token in bare(phrase) if not token.is_a("former", "ornament")]
+    return _QUOTE_MARKS.sub("", spell(kept or phrase)).strip(",.")

@@ -7,8 +7,10 @@ from lorewell.core.dates import DateMention
 from lorewell.core.extraction.clauses import Clause
 from lorewell.core.extraction.tokens import Phrase, Token, mentions
 
-Tense = Literal["present", "past", "future"]
+Tense = Literal["present", "past", "future", "abandoned"]
 
+_CONTRASTS = frozenset({"not", "instead", "rather"})
+_REACH = 12
 _TIME_LINKS = frozenset({"on", "in", "at", "since", "until", "by", "from", "for", "through", "of"})
 
 
@@ -18,7 +20,10 @@ class Predication:
     core: Phrase
     """The main verb and what it takes, without adverbs and times."""
     tense: Tense
-    """The present perfect counts as past, unless it goes on: "have been living"."""
+    """The present perfect counts as past, unless it goes on, as "have been living" does.
+
+    A future in the past, as in "was going to", is abandoned.
+    """
     perfect: bool
     progressive: bool
     negated: bool
@@ -37,10 +42,21 @@ class Predication:
 
     @property
     def date(self) -> DateMention | None:
-        return next((token.date for token in self.clause.tokens if token.date), None)
+        return next((token.date for token in self.own_words if token.date), None)
+
+    @property
+    def own_words(self) -> Phrase:
+        """Without the far end of a long clause, whose dates are those of other things."""
+        rest = self.clause.rest[:_REACH]
+        others = (n for n, t in enumerate(rest) if n > 1 and t.tag in {"WDT", "WP", "WRB", "VBZ"})
+        return self.clause.lead + self.clause.verbs + rest[: next(others, len(rest))]
+
+    @property
+    def lasts_until(self) -> bool:
+        return any(token.word in {"until", "through"} for token in self.own_words)
 
     def says(self, *names: str) -> bool:
-        return mentions(self.clause.lead + self.clause.verbs + self.clause.rest, *names)
+        return mentions(self.own_words, *names)
 
 
 def predicate(clause: Clause) -> Predication:
@@ -73,7 +89,7 @@ def _tense(clause: Clause, helpers: Phrase, *, perfect: bool, progressive: bool)
     first = clause.first_verb
     is_past = first.tag in {"VBD", "VBN"} or (first.word == "quit" and not helpers)
     if first.word in {"will", "shall"} or mentions(helpers, "resolve_to", "wish_to"):
-        return "past" if is_past and first.lemma != "decide" else "future"
+        return "abandoned" if is_past and not perfect and first.lemma != "decide" else "future"
     if mentions(helpers, "begin", "cease") and not progressive:
         return "present"
     return "past" if is_past or (perfect and not progressive) else "present"
@@ -85,7 +101,7 @@ def _essentials(rest: Phrase) -> list[Token]:
         if token.tag == "TIME":
             while kept and (kept[-1].word in _TIME_LINKS or kept[-1].word in {"the", "back"}):
                 kept.pop()
-        elif token.tag != "RB" or token.is_a("particle") or (token.word == "not" and kept):
+        elif token.tag != "RB" or token.is_a("particle") or (kept and token.word in _CONTRASTS):
             kept.append(token)
     while kept and kept[-1].tag in {",", "."}:
         kept.pop()

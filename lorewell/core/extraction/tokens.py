@@ -8,6 +8,7 @@ import regex
 from lorewell.core.dates import DateMention
 from lorewell.core.extraction.spelling import respell, respell_run
 
+SECRET = "[secret]"
 QUOTATION = regex.compile(
     r"\"[^\"\n]{1,600}\"|“[^”\n]{1,600}”|«[^»\n]{1,600}»|`[^`\n]{1,200}`"
     r"|(?<!\w)['‘](?=\w)(?:[^'’\n]|(?<=\w)['’](?=\w)){2,300}['’](?!\w)"

@@ -1,5 +1,6 @@
 """A clause retold in the third person."""
 
+import itertools
 from collections.abc import Iterable
 
 import regex
@@ -24,6 +25,8 @@ _UNSAID = frozenset({"just", "now", "right now", "also", "too", "still", "finall
 def retell(clause: Clause, finding: Finding) -> str:
     verbs = [token for token in clause.verbs if token.word not in _UNSAID]
     first = verbs.index(clause.first_verb)
+    if spell(verbs[-2:]).lower() == "have got" and not finding.happens:
+        verbs.pop()
     words = [token.word for token in verbs]
     if verbs[first].word == "'s":
         words[first] = "is" if clause.verb.tag != "VBN" else "has"
@@ -31,7 +34,15 @@ def retell(clause: Clause, finding: Finding) -> str:
         words[first] = _singular(verbs[first])
     rest = [t for t in clause.rest if t not in finding.leaves_out and t.word not in _UNSAID]
     times = _times(clause.lead) if not any(token.tag == "TIME" for token in rest) else ()
-    return sentence(finding.who.name, *words, third_person([*_up_to_remark(rest), *times]))
+    told = third_person([*_up_to_remark(rest), *_company(clause.subject), *times])
+    return sentence(finding.who.name, *words, told)
+
+
+def _company(subject: Phrase) -> Phrase:
+    """The "with my wife" of "my wife and I"."""
+    others = tuple(token for token in subject if token.word not in {"i", "me", "and"})
+    is_joint = len(others) == len(subject) - 2 > 0
+    return (Token("with", 0, 0), *others) if is_joint else ()
 
 
 def from_template(template: str, named: Phrase | str, finding: Finding) -> str:
@@ -57,7 +68,11 @@ def third_person(phrase: Iterable[Token]) -> str:
     told: list[Token] = []
     after_i = False
     for token in phrase:
-        text = token.text if token.text == "US" else _PRONOUNS.get(token.word, token.text)
+        text = (
+            token.text
+            if token.text == "US" or token.tag == "NN"
+            else _PRONOUNS.get(token.word, token.text)
+        )
         told.append(Token("were" if after_i and text == "was" else text, 0, 0))
         after_i = token.word == "i"
     return spell(told)
@@ -87,7 +102,7 @@ def _times(lead: Phrase) -> Phrase:
 
 def _up_to_remark(rest: list[Token]) -> list[Token]:
     """Without a closing ", remember" or "- any tips"."""
-    for at, (token, following) in enumerate(zip(rest, rest[1:], strict=False)):
+    for at, (token, following) in enumerate(itertools.pairwise(rest)):
         is_remark = following.tag in {"WP", "WRB", "UH"} or following.word in {
             "any",
             "so",
