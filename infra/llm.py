@@ -12,8 +12,6 @@ from lorewell.infra.meter import Meter, estimate_tokens
 from lorewell.infra.openai_server import OpenAIServer, OutageError, RefusedError
 from lorewell.schemas.errors import LLMReplyError, LLMUnavailableError
 
-__all__ = ["ChatModel", "Meter"]
-
 _TEMPLATE_TOKENS = 32  # The roles and separators that a server puts around two messages.
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|too (long|large)|too many tokens|maximum context"

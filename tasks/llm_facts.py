@@ -5,16 +5,14 @@ from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
-from lorewell.core.llm_batches import batches
-from lorewell.core.llm_claims import check
-from lorewell.core.llm_prompt import INSTRUCTIONS, MAX_KNOWN, SCHEMA, Claim, render
-from lorewell.core.llm_replacing import replaced
+from lorewell.core.llm.batches import batches
+from lorewell.core.llm.prompt import INSTRUCTIONS, MAX_KNOWN, SCHEMA, Proposal, render
+from lorewell.core.llm.replacing import replaced
+from lorewell.core.llm.vetting import vet
 from lorewell.infra.llm import ChatModel
 from lorewell.infra.meter import Meter, estimate_tokens
 from lorewell.schemas.errors import LLMReplyError
 from lorewell.schemas.statement import Statement, Turn
-
-__all__ = ["Reading", "batches", "read_facts"]
 
 Known = Sequence[tuple[str, str]]
 
@@ -74,14 +72,14 @@ class _Reader:
 
     def _keep(self, item: object, batch: list[Turn]) -> bool:
         try:
-            claim = Claim.model_validate(item)
+            proposal = Proposal.model_validate(item)
         except ValidationError:
             return False
-        ordered = [self.known[at] for at in claim.replaces if at < len(self.known)]
+        ordered = [self.known[at] for at in proposal.replaces if at < len(self.known)]
         # The quote decides which turn is meant, for models miscount. The id only settles a tie.
-        borne_out = {at: found for at, turn in enumerate(batch) if (found := check(claim, turn))}
-        if claim.turn in borne_out:
-            borne_out = {claim.turn: borne_out[claim.turn]}
+        borne_out = {at: found for at, turn in enumerate(batch) if (found := vet(proposal, turn))}
+        if proposal.turn in borne_out:
+            borne_out = {proposal.turn: borne_out[proposal.turn]}
         for at, statement in borne_out.items():
             kept = self.reading.statements[batch[at].event_id]
             if _sense(statement) not in map(_sense, kept):

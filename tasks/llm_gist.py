@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lorewell.core.llm_gist import SCHEMA, Purpose, excerpt, fault, instructions, render
+from lorewell.core.llm.gist import SCHEMA, Purpose, excerpt, fault, instructions, render
 from lorewell.core.secrets import mask
 from lorewell.core.text import clean
 from lorewell.infra.llm import ChatModel

@@ -6,6 +6,8 @@ from datetime import datetime
 
 from lorewell.core.claims import claims_of, restates, turn_of
 from lorewell.core.episodes import episodes_of
+from lorewell.core.llm.batches import batches
+from lorewell.core.llm.prompt import MAX_KNOWN
 from lorewell.infra.llm import ChatModel
 from lorewell.infra.meter import Meter
 from lorewell.schemas.base import digest
@@ -15,11 +17,10 @@ from lorewell.schemas.ledger import Claim
 from lorewell.schemas.reports import LLMReport
 from lorewell.schemas.statement import Turn
 from lorewell.schemas.storage import DeadLetter, Job
-from lorewell.tasks.llm_facts import Reading, batches, read_facts
+from lorewell.tasks.llm_facts import Reading, read_facts
 from lorewell.tasks.services import Services
 
 MAX_TRIES = 3
-_KNOWN_FACTS = 20
 
 
 def drain(services: Services, meter: Meter, now: datetime) -> LLMReport:
@@ -95,7 +96,7 @@ class _Queue:
             scores = shelf.keywords.scores(said)
             live = [m for m in shelf.memories.values() if m.kind == "fact" and m.is_live(self._now)]
         related = heapq.nlargest(
-            _KNOWN_FACTS, live, key=lambda f: (scores.get(f.id, 0), f.importance, f.id)
+            MAX_KNOWN, live, key=lambda f: (scores.get(f.id, 0), f.importance, f.id)
         )
         return [(fact.key, fact.text) for fact in related]
 

@@ -10,7 +10,8 @@ import pytest
 from fake_llm import FakeLLM, Reply
 
 from lorewell.infra import openai_server
-from lorewell.infra.llm import ChatModel, Meter
+from lorewell.infra.llm import ChatModel
+from lorewell.infra.meter import Meter
 from lorewell.schemas.errors import (
     InvalidInputError,
     LLMReplyError,

@@ -4,12 +4,13 @@ from datetime import date, datetime
 import pytest
 from fake_llm import FakeLLM, Reply, fact, facts, knowing
 
-from lorewell.core.llm_batches import BATCH_CHARS, BATCH_TURNS
-from lorewell.core.llm_prompt import INSTRUCTIONS
-from lorewell.infra.llm import ChatModel, Meter
+from lorewell.core.llm.batches import BATCH_CHARS, BATCH_TURNS, batches
+from lorewell.core.llm.prompt import INSTRUCTIONS
+from lorewell.infra.llm import ChatModel
+from lorewell.infra.meter import Meter
 from lorewell.schemas.errors import LLMUnavailableError, TokenCapError
 from lorewell.schemas.statement import Turn
-from lorewell.tasks.llm_facts import batches, read_facts
+from lorewell.tasks.llm_facts import read_facts
 
 BEES = fact("I keep bees", "has", "bees", "User keeps bees.")
 OBOE = fact("I play the oboe", "plays", "the oboe", "User plays the oboe.")
@@ -41,9 +42,9 @@ def texts(reading):
     return [each.text for found in reading.statements.values() for each in found]
 
 
-def verdict(said, claim, known=(), **how):
-    """The statement that a claim about one turn becomes, or None if it is rejected."""
-    reading, _ = read([turn(said, **how)], [facts(claim)], known)
+def verdict(said, proposal, known=(), **how):
+    """The statement that a proposal about one turn becomes, or None if it is rejected."""
+    reading, _ = read([turn(said, **how)], [facts(proposal)], known)
     found = reading.statements["e1"]
     assert len(found) + reading.rejected == 1
     return found[0] if found else None
@@ -128,7 +129,7 @@ ALLERGIC = "I'm allergic to sesame"
 
 
 @pytest.mark.parametrize(
-    "claim",
+    "proposal",
     [
         fact("I am a dentist in Oslo", "works_as", "dentist", "User is a dentist in Oslo."),
         fact(ALLERGIC, "works_as", "dentist", "User is a dentist in Oslo."),
@@ -146,8 +147,8 @@ ALLERGIC = "I'm allergic to sesame"
         json.loads(INSTRUCTIONS.partition("Example answer:")[2])["facts"][0],
     ],
 )
-def test_invented_fact_is_rejected(claim):
-    assert verdict(SESAME, claim) is None
+def test_invented_fact_is_rejected(proposal):
+    assert verdict(SESAME, proposal) is None
 
 
 @pytest.mark.parametrize(
@@ -231,8 +232,8 @@ def test_exclusive_and_category_follow_from_the_predicate():
 
 @pytest.mark.parametrize("subject", ["my brother", "User's brother"])
 def test_relative_is_a_subject_of_their_own(subject):
-    claim = fact("My brother hates running", "likes", "running", "User's brother hates running.")
-    found = verdict("My brother hates running.", claim | {"subject": subject, "negated": True})
+    proposal = fact("My brother hates running", "likes", "running", "User's brother hates running.")
+    found = verdict("My brother hates running.", proposal | {"subject": subject, "negated": True})
     assert found.subject == "u1's brother"
 
 
@@ -255,6 +256,7 @@ def test_quote_outweighs_a_miscounted_turn():
         ("Ich wohne in Köln.", "Ko\u0308ln", "User lives in Köln.", "User: Ich wohne in Köln"),
         ("我现在住在成都。", "成都", "User现在住在成都。", "User现在住在成都。"),
         ("我现在住在成都。", "成都", "User lives in 成都.", "User: 我现在住在成都"),
+        ("我住在乌鲁木齐市。", "乌鲁木齐市", "User lives in 乌鲁木齐市.", "User: 我住在乌鲁木齐市"),
     ],
 )
 def test_fact_keeps_its_language(said, thing, text, kept):
@@ -321,20 +323,22 @@ KNOWN = [
 def test_order_to_replace_everything_reaches_only_what_changed(
     said, predicate, thing, negated, replaced
 ):
-    claim = fact(said, predicate, thing, said, negated=negated, replaces=list(range(20)))
-    assert verdict(said, claim, KNOWN).replaces == replaced
+    proposal = fact(said, predicate, thing, said, negated=negated, replaces=list(range(20)))
+    assert verdict(said, proposal, KNOWN).replaces == replaced
 
 
 @pytest.mark.parametrize("ids", [[19], [-1], ["olives"], [None, 1.5, True], None])
 def test_id_that_was_not_shown_replaces_nothing(ids):
-    claim = fact("I hate olives", "likes", "olives", "User hates olives.", negated=True)
-    assert verdict("I hate olives.", claim | {"replaces": ids}, KNOWN[:2]).replaces == ()
+    proposal = fact("I hate olives", "likes", "olives", "User hates olives.", negated=True)
+    assert verdict("I hate olives.", proposal | {"replaces": ids}, KNOWN[:2]).replaces == ()
 
 
 def test_one_fact_replaces_few():
     known = [(f"k{n}", "User loves olives.") for n in range(9)]
-    claim = fact("I hate olives", "dislikes", "olives", "User hates olives.", replaces=[*range(9)])
-    assert verdict("I hate olives.", claim, known).replaces == ("k0", "k1")
+    proposal = fact(
+        "I hate olives", "dislikes", "olives", "User hates olives.", replaces=[*range(9)]
+    )
+    assert verdict("I hate olives.", proposal, known).replaces == ("k0", "k1")
 
 
 def test_broken_characters_in_a_reply_are_cleaned():

@@ -1,8 +1,9 @@
 import pytest
 from fake_llm import FakeLLM
 
-from lorewell.core.llm_gist import PROMPT_CHARS
-from lorewell.infra.llm import ChatModel, Meter
+from lorewell.core.llm.gist import PROMPT_CHARS
+from lorewell.infra.llm import ChatModel
+from lorewell.infra.meter import Meter
 from lorewell.schemas.errors import LLMReplyError
 from lorewell.tasks.llm_gist import write_gist
 

@@ -99,7 +99,7 @@ def _small_id(value: object) -> int | None:
 _Words = Annotated[str, BeforeValidator(_tidy)]
 
 
-class Claim(Frozen):
+class Proposal(Frozen):
     """A fact as a model gave it: well-formed, and not yet known to be true to its turn."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)

@@ -6,7 +6,7 @@ from typing import Literal
 
 import regex
 
-from lorewell.core.llm_grounding import Source, content, is_english
+from lorewell.core.llm.grounding import Source, content, is_english
 from lorewell.core.text import clean, sentences, words
 
 Purpose = Literal["session", "period", "reflection", "profile"]

@@ -1,4 +1,4 @@
-"""Turning a model's claim into a statement, if its turn bears it out."""
+"""Turning a model's proposal into a statement, if its turn bears it out."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -7,10 +7,10 @@ from typing import TypedDict
 import regex
 
 from lorewell.core.dates import find_dates, with_calendar_dates
-from lorewell.core.llm_evidence import RELATIVES, Evidence, has_negation, sounds_negative
-from lorewell.core.llm_grounding import Source, content, is_english, numbers
-from lorewell.core.llm_predicates import Predicate, canonical, describe
-from lorewell.core.llm_prompt import Claim
+from lorewell.core.llm.evidence import RELATIVES, Evidence, has_negation, sounds_negative
+from lorewell.core.llm.grounding import Source, content, is_english, numbers
+from lorewell.core.llm.predicates import Predicate, canonical, describe
+from lorewell.core.llm.prompt import Proposal
 from lorewell.core.text import fold, terms, words
 from lorewell.schemas.statement import Statement, Turn
 
@@ -41,28 +41,30 @@ class _Timing(TypedDict, total=False):
     happens_on: date
 
 
-def check(claim: Claim, turn: Turn) -> Statement | None:
-    name, denied = canonical(claim.predicate)
-    evidence = Evidence.find(claim.quote, claim.object or claim.text, turn.text)
+def vet(proposal: Proposal, turn: Turn) -> Statement | None:
+    name, denied = canonical(proposal.predicate)
+    evidence = Evidence.find(proposal.quote, proposal.object or proposal.text, turn.text)
     if not (name and evidence):
         return None
-    claim = claim.model_copy(update={"predicate": name, "negated": claim.negated or denied})
+    proposal = proposal.model_copy(
+        update={"predicate": name, "negated": proposal.negated or denied}
+    )
     said = (turn.text, with_calendar_dates(turn.text, turn.said_at), turn.name)
-    return _Case(claim, turn, evidence, describe(name), said, is_english(turn.text)).verdict()
+    return _Case(proposal, turn, evidence, describe(name), said, is_english(turn.text)).verdict()
 
 
 @dataclass(frozen=True, slots=True)
 class _Case:
-    claim: Claim
+    proposal: Proposal
     turn: Turn
     evidence: Evidence
     predicate: Predicate
     said: tuple[str, ...]
-    """All that the claim may draw on."""
+    """All that the proposal may draw on."""
     english: bool
 
     def verdict(self) -> Statement | None:
-        claim, said_at = self.claim, self.turn.said_at
+        proposal, said_at = self.proposal, self.turn.said_at
         subject, text = self._subject(), self._text()
         if not (
             subject
@@ -75,16 +77,16 @@ class _Case:
         text = with_calendar_dates(text, said_at)
         return Statement(
             subject=subject,
-            predicate=claim.predicate,
-            object=with_calendar_dates(claim.object, said_at),
+            predicate=proposal.predicate,
+            object=with_calendar_dates(proposal.object, said_at),
             text=text,
-            category=self.predicate.category or claim.category,
+            category=self.predicate.category or proposal.category,
             quote=self.evidence.quote,
-            negated=claim.negated,
+            negated=proposal.negated,
             exclusive=self.predicate.exclusive,
-            ended=claim.ended,
+            ended=proposal.ended,
             marks_change=self.evidence.marks_change,
-            denies_past=claim.negated and self.evidence.denies_past,
+            denies_past=proposal.negated and self.evidence.denies_past,
             **self._timing(text),
         )
 
@@ -92,7 +94,7 @@ class _Case:
         return fold(who) in _SELF | {fold(self.turn.name), fold(self.turn.subject)}
 
     def _subject(self) -> str | None:
-        given, source = self.claim.subject, Source(*self.said)
+        given, source = self.proposal.subject, Source(*self.said)
         if self._is_speaker(given):
             return self.turn.subject
         if (owned := _OWNED.fullmatch(given)) and self._is_speaker(owned["owner"] or "I"):
@@ -102,50 +104,50 @@ class _Case:
         return given if is_named else None
 
     def _is_asserted(self, *, of_speaker: bool) -> bool:
-        claim, evidence = self.claim, self.evidence
-        if claim.predicate == "instruction":  # "Could you always...?", "If I ask for code, ..."
+        proposal, evidence = self.proposal, self.evidence
+        if proposal.predicate == "instruction":  # "Could you always...?", "If I ask for code, ..."
             return not evidence.is_quoted
-        is_granted = claim.predicate in _OWNING and evidence.calls_own(claim.object)
+        is_granted = proposal.predicate in _OWNING and evidence.calls_own(proposal.object)
         if (evidence.is_question and not is_granted) or evidence.is_supposed:
             return False
         if not of_speaker:
             return True
         # "My sister is a vet" does say that the speaker has a sister.
-        is_kinship = claim.predicate == "partner" or (
-            claim.predicate == "has" and _RELATIVE.search(claim.object)
+        is_kinship = proposal.predicate == "partner" or (
+            proposal.predicate == "has" and _RELATIVE.search(proposal.object)
         )
         return not evidence.is_quoted and bool(is_kinship or not evidence.is_about_someone_else)
 
     def _object_is_grounded(self) -> bool:
-        thing, source = self.claim.object, Source(*self.said)
+        thing, source = self.proposal.object, Source(*self.said)
         if not thing:  # "I smoke"
-            return not self.predicate.is_shared and source.supports(self.claim.predicate, 1)
+            return not self.predicate.is_shared and source.supports(self.proposal.predicate, 1)
         if not (content(thing) or numbers(thing)):  # "IT" and "they/them" say something; "it" not.
             return thing in self.turn.text and (thing.isupper() or len(words(thing)) > 1)
         return source.supports(thing, _GROUNDED)
 
     def _means_the_same(self) -> bool:
         """A real object can still be put under the wrong predicate, or the wrong way round."""
-        claim, evidence = self.claim, self.evidence
-        if not self.english or claim.predicate == "instruction":
+        proposal, evidence = self.proposal, self.evidence
+        if not self.english or proposal.predicate == "instruction":
             return True
         if not self.predicate.is_borne_out_by(f"{evidence.quote}\n{evidence.sentence}"):
             return False
-        if claim.ended and not evidence.looks_back:
+        if proposal.ended and not evidence.looks_back:
             return False
-        if evidence.denies(claim.object):
-            return (claim.negated or claim.ended) and sounds_negative(claim.text)
-        is_denial = claim.negated or (has_negation(claim.text) and not claim.ended)
+        if evidence.denies(proposal.object):
+            return (proposal.negated or proposal.ended) and sounds_negative(proposal.text)
+        is_denial = proposal.negated or (has_negation(proposal.text) and not proposal.ended)
         return not is_denial or sounds_negative(evidence.sentence)
 
     def _text(self) -> str | None:
-        name, subject = self.turn.name, self.claim.subject
-        text = _THE_USER.sub(lambda _: name, self.claim.text)
+        name, subject = self.turn.name, self.proposal.subject
+        text = _THE_USER.sub(lambda _: name, self.proposal.text)
         rewording = _GLUE | self.predicate.cues if self.english else frozenset()
         source = Source(*self.said, allowed=rewording | content(name))
         if not source.has_names_and_numbers(text):
             return None
-        if source.share(text) < _GROUNDED or Source(text).share(self.claim.object) < 0.5:
+        if source.share(text) < _GROUNDED or Source(text).share(self.proposal.object) < 0.5:
             # Beyond English, a translation or an inflection cannot be told from an invention.
             # The speaker's own words are safe, and keep the language.
             if self.english or len(self.evidence.quote) > _LONGEST_STAND_IN:
@@ -175,4 +177,4 @@ class _Case:
         return timing
 
     def _announces_start(self) -> bool:
-        return self.evidence.marks_change and not self.claim.ended
+        return self.evidence.marks_change and not self.proposal.ended

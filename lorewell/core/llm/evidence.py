@@ -8,7 +8,7 @@ from typing import Self
 
 import regex
 
-from lorewell.core.llm_grounding import content
+from lorewell.core.llm.grounding import content
 from lorewell.core.text import fold
 
 RELATIVES = (
@@ -20,7 +20,8 @@ RELATIVES = (
 _TOKEN = regex.compile(r"[\p{Latin}\p{Cyrillic}\p{Greek}\p{N}\p{M}]+|\p{L}")
 _SENTENCE = regex.compile(r"(?s).+?(?:[.!?…]+[\"'”’)]?(?=\s|$)|[。！？\n]|$)")
 _CLAUSE_START = regex.compile(
-    r"(?V1i)(?<=[,;:]\s|[，；—–]|\s-\s)|\b(?=(?:but|because|so|and|though|since|while|given that) (?:now )?(?:i|we|my)\b)"
+    r"(?V1i)(?<=[,;:]\s|[，；—–]|\s-\s)"
+    r"|\b(?=(?:but|because|so|and|though|since|while|given that) (?:now )?(?:i|we|my)\b)"
 )
 _QUOTED = regex.compile(r'"[^"]*"|“[^”]*”|```(?s:.*?)```|(?m:^>.*)')
 
@@ -52,7 +53,8 @@ _DENIAL = regex.compile(
 )
 _ANY_NEGATIVE = regex.compile(
     rf"{_NEGATION}|\b(?:hat(?:e|ing)|dislik|detest|loath|despis|avoid|avers|without|quit|stop|gave"
-    r"|give|away|off\b|refus|sold|left|used to|zero|none|nothing|gross|disgust|awful|boring|sick|tired)"
+    r"|give|away|off\b|refus|sold|left|used to|zero|none|nothing|gross|disgust|awful|boring"
+    r"|sick|tired)"
 )
 _PAST = regex.compile(
     r"\b(?:ex|former(?:ly)?|previous(?:ly)?|ago|once|was|were|had|did|lost|broke|grew|threw|got rid"

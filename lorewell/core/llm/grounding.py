@@ -22,6 +22,7 @@ _NUMBER_WORDS = {
     )
 }
 _CAPITALISED = regex.compile(r"(?<![\p{L}\p{N}'’])\p{Lu}[\p{L}\p{M}]+")
+_CASELESS = regex.compile(r"[\p{Lo}\p{Lm}]")
 _POSSESSIVE = regex.compile(r"'s$")
 _SHORTEST_ROOT = 4
 _LONGEST_ENDING = 2
@@ -66,9 +67,12 @@ class Source:
         return term in self._stems or not self._roots.isdisjoint(_roots(term))
 
     def share(self, text: str) -> float:
-        """How much of a text's content is found here, from 0 to 1."""
+        """How much of a text's content is found here, from 0 to 1, in its worst-matched script."""
         found = content(text) - self._allowed
-        return sum(map(self.knows, found)) / len(found) if found else 1.0
+        # A Chinese name yields a term for each character and pair, which would outvote any words.
+        caseless = set(filter(_CASELESS.match, found))
+        scripts = filter(None, (caseless, found - caseless))
+        return min((sum(map(self.knows, each)) / len(each) for each in scripts), default=1.0)
 
     def has_names_and_numbers(self, text: str) -> bool:
         named = content(" ".join(names(text))) - self._allowed

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import regex
 
-from lorewell.core.llm_evidence import RELATIVES
-from lorewell.core.llm_grounding import Source, content
-from lorewell.core.llm_predicates import describe
+from lorewell.core.llm.evidence import RELATIVES
+from lorewell.core.llm.grounding import Source, content
+from lorewell.core.llm.predicates import describe
 from lorewell.core.text import fold
 from lorewell.schemas.statement import Statement, Turn
 
