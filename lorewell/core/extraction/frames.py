@@ -78,7 +78,8 @@ def _matches(said: Predication, *, from_subject: bool) -> Iterator[tuple[Frame, 
 
 def _is_mere_ability(said: Predication) -> bool:
     """What one can enjoy or need not have says little, unlike what one can speak."""
-    modal = said.clause.first_verb.word == "can" or mentions(said.helpers, "obligation")
+    is_obliged = mentions(said.helpers, "obligation") and any(t.tag == "TO" for t in said.helpers)
+    modal = said.clause.first_verb.word == "can" or is_obliged
     return modal and not said.verb.is_a("skill")
 
 
