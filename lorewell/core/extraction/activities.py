@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
 
 from lorewell.core.extraction import lexicon, phrases
 from lorewell.core.extraction.finding import Finding
@@ -12,7 +11,7 @@ from lorewell.core.extraction.predication import Predication
 from lorewell.core.extraction.tokens import Phrase, mentions, spell
 from lorewell.schemas.statement import Category
 
-_CONCRETE = ("animal", "artifact", "food", "plant", "name", "pastime", "belonging", "doing")
+_CONCRETE = ("animal", "artifact", "food", "plant", "name", "pastime", "belonging")
 # Less sure than a frame, whose patterns know what kind of object to expect.
 _CONFIDENCE = 0.7
 
@@ -23,7 +22,6 @@ class _Activity:
     links: Phrase
     """The particles and prepositions between the verb and its objects."""
     objects: list[Item]
-    today: date
 
     @property
     def target(self) -> Phrase:
@@ -38,21 +36,10 @@ class _Activity:
         return bool(self.target) and phrases.is_a(self.target, *names)
 
 
-def activities(said: Predication, who: Person, today: date) -> Iterator[Finding]:
-    rest = said.core[1:]
-    at = next((n for n, t in enumerate(rest) if t.tag not in {"IN", "TO", "RP", "RB"}), len(rest))
-    doing = _Activity(said, rest[:at], list(phrases.items(rest[at:])), today)
-    if doing.links and doing.target_is("time_of_day"):
-        doing = _Activity(said, doing.links[:-1], [], today)
-    if not lexicon.is_known(said.verb.lemma) or (
-        rest[at:] and not doing.target and not doing.links
-    ):
+def activities(said: Predication, who: Person) -> Iterator[Finding]:
+    if not (doing := _activity(said)) or not _stands_alone(doing):
         return
-    if doing.target and not phrases.is_definite_enough(doing.target):
-        return
-    aim = spell([said.verb, *doing.links, *doing.target]).replace(
-        said.verb.text, said.verb.lemma, 1
-    )
+    aim = f"{said.verb.lemma} {spell([*doing.links, *doing.target])}".strip()
     if any(token.word == "rather" for token in said.helpers) and not doing.verb_is("talk"):
         yield Finding(who, "likes", aim, "preference", said.negated, confidence=_CONFIDENCE)
     elif _is_plan(doing):
@@ -61,11 +48,50 @@ def activities(said: Predication, who: Person, today: date) -> Iterator[Finding]
         yield from _by_verb(doing, who, category)
 
 
+def _activity(said: Predication) -> _Activity | None:
+    """None where the verb takes something other than things: "I found that it works"."""
+    rest = said.core[1:]
+    at = next((n for n, t in enumerate(rest) if t.tag not in {"IN", "TO", "RP", "RB"}), len(rest))
+    links, objects = rest[:at], list(phrases.items(rest[at:]))
+    if not lexicon.is_known(said.verb.lemma) or any(token.word == "that" for token in links):
+        return None
+    if rest[at:] and not objects and not links:
+        return None
+    doing = _Activity(said, links, objects)
+    is_purpose = bool(links) and links[-1].tag == "TO" and any(t.tag == "VB" for t in rest[at:][:1])
+    is_when = mentions(links[-1:], "time_clause") and said.verb.lemma != "look"
+    if links and (is_purpose or is_when or doing.target_is("time_of_day")):
+        return _Activity(said, links[:-1], [])
+    return doing
+
+
+def _stands_alone(doing: _Activity) -> bool:
+    """Whether it names what was done, and that is more than the task at hand."""
+    said, target = doing.said, doing.target
+    is_aside = said.clause.follows_noun or mentions(said.clause.lead, "reason")
+    if not target:
+        return not is_aside and not doing.verb_is("needs_object")
+    if (said.clause.follows_noun or said.verb.lemma == "do") and doing.links:
+        return False
+    after = said.core[said.core.index(target[-1]) + 1 :][:1]
+    if not phrases.is_definite_enough(target) or any(map(phrases.points_elsewhere, after)):
+        return False
+    word = phrases.head(target)
+    is_plain = all(t.is_a("function", "evaluative") for t in target if t is not word)
+    is_empty = is_plain and word.is_a("unspecific") and not after and not said.says("schedule")
+    is_thing = word.tag != "JJ" or word.is_a("name", "befallen")
+    return (
+        is_thing and not is_empty and not word.is_a("workpiece") and target[0].word != "including"
+    )
+
+
 def _is_plan(doing: _Activity) -> bool:
     said, when = doing.said, doing.said.date
     if said.tense in {"past", "abandoned"} or said.negated or said.ceased or said.says("passing"):
         return False
-    is_dated = when is not None and when.first >= doing.today and when.last > doing.today
+    if said.is_obliged and not when:
+        return False
+    is_dated = when is not None and when.first >= said.today and when.last > said.today
     if doing.verb_is("talk", "chore"):
         is_real = doing.target_is("occasion", "pet", "marital", "treatment", "achievement", "kin")
         is_away = bool(doing.links) and doing.target_is("name")
@@ -79,7 +105,7 @@ def _is_plan(doing: _Activity) -> bool:
         return (is_dated or is_moving) and not said.lasts_until
     if is_dated or mentions(said.helpers, "resolve_to"):
         return True
-    is_big = doing.verb_is("ambition", "upheaval") or doing.target_is("achievement", "doing")
+    is_big = doing.verb_is("ambition", "upheaval") or doing.target_is("achievement")
     return is_big and said.clause.first_verb.word != "will"
 
 
@@ -103,9 +129,11 @@ def _is_notable(doing: _Activity) -> bool:
     if said.negated:
         never = any(token.word == "never" for token in said.clause.verbs)
         return never and bool(doing.target) and (said.perfect or doing.verb_is("milestone"))
-    if doing.verb_is("turning_point") or doing.target_is("befallen"):
+    if doing.verb_is("turning_point") or (
+        doing.target_is("befallen") and said.verb.lemma != "feel"
+    ):
         return True
-    is_dated = said.date is not None and said.date.first < doing.today
+    is_dated = said.date is not None and said.date.first < said.today
     if doing.verb_is("milestone"):
         return (is_dated and bool(doing.target)) or doing.target_is("name", "achievement")
     if doing.verb_is("talk", "chore"):
@@ -116,7 +144,8 @@ def _is_notable(doing: _Activity) -> bool:
 
 def _is_project(doing: _Activity) -> bool:
     said = doing.said
-    if said.negated or (said.says("passing") and not doing.verb_is("ambition")):
+    is_brief = said.says("passing") or any(token.lemma == "try" for token in said.helpers)
+    if said.negated or (is_brief and not doing.verb_is("ambition")):
         return False
     if said.perfect and doing.verb_is("pursuit", "routine", "project"):
         return bool(doing.target) or doing.verb_is("pursuit")
@@ -130,7 +159,9 @@ def _is_habit(doing: _Activity) -> bool:
     is_unable = helpers == {"can"} and said.negated and doing.verb_is("pursuit", "stative")
     if helpers - {"do", "tend", "try"} and not is_unable:
         return False
-    if said.says("passing") or (said.date and said.date.first >= doing.today):
+    if said.says("passing") or (said.date and said.date.first >= said.today):
+        return False
+    if said.verb.lemma == "be" or any(token.word == "then" for token in said.clause.tokens):
         return False
     if doing.verb_is("pursuit"):
         return bool(doing.target) or not doing.links or doing.links[0].tag != "IN"
@@ -138,7 +169,7 @@ def _is_habit(doing: _Activity) -> bool:
         return not doing.verb_is("report") or doing.target_is("relative", "clinician")
     if doing.verb_is("talk") and not doing.verb_is("routine"):
         return False
-    is_general = doing.target_is(*_CONCRETE) and doing.target[0].word != "the"
+    is_general = doing.target_is(*_CONCRETE) and doing.target[0].word not in {"the", "my"}
     return is_general or (bool(doing.target) and said.says("frequency"))
 
 

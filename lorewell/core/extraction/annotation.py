@@ -21,7 +21,7 @@ def annotate(sentence: str, said_at: datetime) -> Phrase:
     if not words or not _is_english(words):
         return ()
     tokens = tagged(words)
-    if len(restored := restore_subjects(tokens)) != len(tokens):
+    if (restored := restore_subjects(tokens)) != tokens:
         tokens = tagged(restored)
     return join_times(tokens, find_dates(sentence, said_at), sentence)
 
@@ -34,7 +34,15 @@ def _without_fillers(tokens: Sequence[Token]) -> list[Token]:
             continue
         if not (token.text == "," and kept[-1].text == ","):
             kept.append(token)
-    return kept
+    return _without_closing(kept)
+
+
+def _without_closing(tokens: list[Token]) -> list[Token]:
+    """Without the "remember" of "I'm vegan remember", but with that of "I can't remember"."""
+    last = len(tokens) - 1 - (bool(tokens) and not tokens[-1].text[0].isalnum())
+    if last > 0 and tokens[last].is_a("closing") and not tokens[last - 1].is_a("function"):
+        return tokens[:last]
+    return tokens
 
 
 def _is_english(tokens: Sequence[Token]) -> bool:

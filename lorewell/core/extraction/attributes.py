@@ -15,8 +15,8 @@ from lorewell.core.extraction.people import (
     role_and_name,
 )
 from lorewell.core.extraction.predication import Predication
-from lorewell.core.extraction.tokens import Phrase, mentions, spell
-from lorewell.core.extraction.wording import sentence, third_person
+from lorewell.core.extraction.tokens import Phrase, Token, mentions, spell
+from lorewell.core.extraction.wording import from_template, sentence, third_person
 from lorewell.schemas.statement import Category
 
 _SAME_AS = {
@@ -53,14 +53,19 @@ def attributes(said: Predication, cast: Cast) -> Iterator[Finding]:
         yield from _relative(said, owned, value, cast)
         return
     owner, thing = _owner(owned, cast)
-    if not thing or mentions(thing, "credential"):
+    if not thing or mentions(thing, "credential") or thing[-1].is_a("home"):
         return
     text = sentence(f"{owner.name}'s", third_person(_as_said(said, thing, value)))
     is_due = phrases.is_a(thing, "occasion", "term") or spell(value[:1]) == "due"
     if is_due and any(token.tag == "TIME" for token in said.own_words):
         yield from _occasion(said, owner, thing, text)
-    elif is_copula and value and said.tense == "present":
+    elif is_copula and value and _is_so(said):
         yield from _value(said, owner, thing, value, text)
+
+
+def _is_so(said: Predication) -> bool:
+    """It "is" or "has always been", and not merely "can be"."""
+    return (said.tense == "present" or said.perfect) and said.clause.first_verb.tag != "MD"
 
 
 def _compounded(owned: Phrase) -> Phrase:
@@ -96,6 +101,8 @@ def _owner(owned: Phrase, cast: Cast) -> tuple[Person, Phrase]:
 def _as_said(said: Predication, thing: Phrase, value: Phrase) -> Phrase:
     verbs = tuple(replace(t, text="is") if t.word == "'s" else t for t in said.clause.verbs)
     if value and value[0] in said.clause.subject:
+        agreeing = "are" if phrases.head(thing).tag == "NNS" else "is"
+        verbs = tuple(replace(t, text=agreeing) if t.word in {"is", "are"} else t for t in verbs)
         times = (t for t in said.clause.tokens if t.tag == "TIME")
         denial = (t for t in said.clause.rest if t.is_a("negation"))
         return (*thing, *verbs, *denial, *(value if value[0].tag != "PRP" else times))
@@ -157,6 +164,8 @@ def _value(
 ) -> Iterator[Finding]:
     if value[0].word == "number" and len(value) > 1:
         thing, value = (*thing, value[0]), value[1:]
+    elif spell(value).isdigit() and phrases.is_a(thing, "numbered"):
+        thing = (*thing, Token("number", 0, 0, "NN", "number", frozenset(["attribute"])))
     liked = phrases.is_a(thing, "hobby") or (len(thing) == 1 and thing[0].is_a("favourite"))
     listed = [i for i in phrases.items(value, whole=True) if phrases.is_definite_enough(i.words)]
     if liked or (mentions(thing, "favourite") and not phrases.is_a(thing, "vague")):
@@ -164,19 +173,22 @@ def _value(
             alone = not liked and len(listed) == 1 and phrases.head(thing).tag != "NNS"
             others = phrases.around(item, listed, value)
             told = tuple(t for t in _as_said(said, thing, value) if t not in others)
-            yield Finding(
+            finding = Finding(
                 owner,
                 _key(thing) if alone else "likes",
                 phrases.as_object(item.words),
                 "preference",
                 negated=said.negated,
                 exclusive=alone,
-                text=sentence(f"{owner.name}'s", third_person(told)),
             )
+            own_words = sentence(f"{owner.name}'s", third_person(told))
+            plain = from_template("like {}", item.words, finding)
+            yield replace(finding, text=plain if liked else own_words)
     elif category := _category(thing, value):
         whole = phrases.whole_phrase(value) if value[0].tag != "TO" else value
-        if whole and not any(token.text == "[secret]" for token in value):
+        if whole and not any(map(phrases.points_elsewhere, value)):
             stated = proper(whole) if _key(thing).endswith("name") else phrases.as_object(whole)
+            text = text.replace(spell(whole), stated) if _key(thing).endswith("name") else text
             single = phrases.head(thing).tag != "NNS" and not phrases.is_a(thing, "aim")
             yield Finding(owner, _key(thing), stated, category, said.negated, single, text=text)
 

@@ -28,6 +28,8 @@ class Clause:
     """ "in Oslo" """
     shares_subject: bool = False
     """The subject, and maybe some of the verbs, come from the clause before."""
+    follows_noun: bool = False
+    """Its object may be that noun: "the advice I got from Tom"."""
 
     @property
     def tokens(self) -> Phrase:
@@ -40,6 +42,13 @@ class Clause:
     @property
     def first_verb(self) -> Token:
         return next(token for token in self.verbs if token.is_verb)
+
+    @property
+    def company(self) -> Phrase:
+        """The "with my wife" of "my wife and I"."""
+        others = tuple(token for token in self.subject if token.word not in {"i", "me", "and"})
+        is_joint = len(others) == len(self.subject) - 2 > 0
+        return (Token("with", 0, 0, "IN", "with"), *others) if is_joint else ()
 
     @property
     def is_joined(self) -> bool:
@@ -55,6 +64,8 @@ def split_clauses(tokens: Phrase) -> list[Clause]:
         subject_at = _subject_start(between, first=not clauses)
         lead_at = _lead_start(between, subject_at) if clauses else 0
         clause = Clause(between[lead_at:subject_at], _trimmed(between[subject_at:]), verbs, ())
+        if before := [token for token in between[:subject_at] if token.word != "that"]:
+            clause = replace(clause, follows_noun=before[-1].is_noun or before[-1].word == "like")
         if clauses:
             previous = replace(clauses[-1], rest=between[:lead_at])
             if _is_part_of(previous, clause):
@@ -134,7 +145,12 @@ def _governed(tokens: Phrase, at: int) -> int | None:
     elif verb.lemma == "have" or verb.word == "'s":
         governs = first.tag in {"VBN", "VBD", "VBG"} or first.is_a("cease")
     else:
-        governs = first.tag == "VBG" and (verb.lemma == "be" or verb.is_a("begin", "cease"))
+        lists = mentions(
+            tokens[max(at - 2, 0) : at], "hobby", "favourite"
+        )  # "My hobby is knitting"
+        governs = first.tag == "VBG" and (
+            verb.is_a("begin", "cease") or (verb.lemma == "be" and not lists)
+        )
     return ahead[0] if governs else None
 
 
@@ -216,6 +232,9 @@ def _is_part_of(previous: Clause, clause: Clause) -> bool:
 def _about_antecedent(clause: Clause, before: Phrase) -> Clause:
     """In "my wife, who loves roses", it is the wife who does."""
     before = _trimmed(before)
+    if [token.word for token in before[-2:]] == ["as", "someone"]:
+        speaker = Token("I", before[-1].start, before[-1].end, "PRP", "i")
+        return replace(clause, lead=(), subject=(speaker,), shares_subject=True)
     named = next((at for at, token in enumerate(before) if token.word in _NAMING), len(before))
     person = before[_phrase_start(before, named) : named] + before[named + 1 :]
     if not mentions(person, "relative", "pet"):
@@ -226,7 +245,9 @@ def _about_antecedent(clause: Clause, before: Phrase) -> Clause:
 def _completed(clause: Clause, previous: Clause) -> Clause:
     """A clause with what it leaves unsaid: "I don't drink or [I don't] smoke"."""
     if _is_relative(clause):
-        if previous.verb.lemma == "be" and clause.subject[0].word == "who":
+        # "I'm a nurse who...", but not "I'm worried about my son, who...".
+        is_named = noun_phrase(previous.rest) == _trimmed(previous.rest)
+        if previous.verb.lemma == "be" and clause.subject[0].word == "who" and is_named:
             return replace(clause, subject=previous.subject, shares_subject=True)
         return _about_antecedent(clause, previous.rest)
     if clause.subject or not clause.lead or _is_command(clause):

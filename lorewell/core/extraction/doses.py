@@ -5,29 +5,48 @@ from dataclasses import replace
 
 import regex
 
-from lorewell.core.extraction import phrases
+from lorewell.core.extraction import lexicon, phrases
 from lorewell.core.extraction.finding import Finding
 from lorewell.core.extraction.people import Person
 from lorewell.core.extraction.predication import Predication
-from lorewell.core.extraction.tokens import Phrase, mentions, spell
+from lorewell.core.extraction.tokens import Phrase, Token, mentions, spell
 from lorewell.core.extraction.wording import from_template
 
 _AMOUNT = regex.compile(r"(?i)(\d[\d.,]*) ?(mg|mcg|µg|g|ml|iu|units?|milligrams?|micrograms?)\b")
+_OF = Token("of", 0, 0, "IN", "of")
 
 
 def doses(said: Predication, who: Person) -> Iterator[Finding]:
     takes = said.verb.lemma in {"take", "inject"} or spell(said.core[1:2]) == "on"
-    if not takes or said.negated or not (said.tense == "present" or said.ceased):
-        return
+    if takes and not said.negated and (said.tense == "present" or said.ceased):
+        yield from _listed(said.clause.rest, who, ended=said.ceased)
+    elif who.is_speaker:
+        yield from prescribed(said, who)
+
+
+def prescribed(said: Predication, speaker: Person) -> Iterator[Finding]:
+    """ "My doctor put me on 20 mg of Zalto", "I cut my Zalto to 10 mg"."""
+    rest = said.clause.rest
+    is_mine = bool(rest) and rest[0].word in {"me", "my"}
+    if said.verb.is_a("dosing") and said.tense == "past" and is_mine and not said.negated:
+        # The last amount is the new one: "from 10 mg to 20 mg".
+        changes = [at for at, token in enumerate(rest) if token.word in {"from", "to"}]
+        words = (*rest[changes[-1] + 1 :], _OF, *rest[1 : changes[0]]) if changes else rest[1:]
+        words = tuple(t for t in words if t.lemma != "dose" and not t.date)
+        yield from (replace(each, changes=True) for each in _listed(words, speaker, ended=False))
+
+
+def _listed(rest: Phrase, who: Person, *, ended: bool) -> Iterator[Finding]:
     drug = ""
-    for part in _parts(said.clause.rest):
+    for part in _parts(rest):
         amount = _AMOUNT.search(spell(part))
         drug = _drug(part) or drug  # "5 mg of Zalto at noon and 10 mg at night"
         if amount and drug:
-            times = [f"{token.lemma}_" for token in part if token.is_a("time_of_day")][:1]
+            bases = (lexicon.lemma(word, "n") for word in spell(part).lower().split())
+            times = [f"{word}_" for word in bases if "time_of_day" in lexicon.classes(word)][:1]
             predicate = "".join([*times, "dose_of_", drug.lower().replace(" ", "_")])
             stated = f"{amount[1]} {amount[2].lower()}"
-            finding = Finding(who, predicate, stated, "health", exclusive=True, ended=said.ceased)
+            finding = Finding(who, predicate, stated, "health", exclusive=True, ended=ended)
             named = "" if drug in spell(part) else f"{drug}, "
             words = tuple(t for t in part[part[0].word == "on" :] if t.word != "now")
             yield replace(finding, text=from_template(f"take {named}{{}}", words, finding))

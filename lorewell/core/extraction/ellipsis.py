@@ -1,7 +1,7 @@
 """Putting back the "I", "I am" or "my" that people leave out: "moved to Leeds", "vegan here"."""
 
 from collections.abc import Iterator, Sequence
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 
 from lorewell.core.extraction import lexicon
 from lorewell.core.extraction.tokens import Token, mentions
@@ -26,10 +26,37 @@ def restore_subjects(tokens: Sequence[Token]) -> list[Token]:
             supplied = "" if verbs else _missing(words)
         start = part[0].start
         at = part[0].tag == "CC"
+        if supplied == "I am" and _lacks_article(part[at:]):
+            supplied += " an" if part[at].word[0] in "aeiou" else " a"
         added = [Token(w, start, start, "VBP" if w == "am" else "") for w in supplied.split()]
         first = part[at] if not added or part[at].is_a("name") else _lowered(part[at])
         restored += [*part[:at], *added, first, *part[at + 1 :]]
-    return restored
+    return [
+        _agreeing(token, restored[at - 1]) if at else token for at, token in enumerate(restored)
+    ]
+
+
+def _agreeing(token: Token, previous: Token) -> Token:
+    """Notes about oneself come in the third person, and "I lives" would mislead the tagger."""
+    if previous.text != "I" or not _is_third_person(token):
+        return token
+    base = "am" if token.word == "is" else lexicon.lemma(token.word, "v")
+    return Token(base, token.start, token.end, classes=lexicon.classes(base))
+
+
+def _is_third_person(verb: Token) -> bool:
+    is_inflected = verb.word.endswith("s") and lexicon.lemma(verb.word, "v") != verb.word
+    return is_inflected and verb.word != "was"
+
+
+def _lacks_article(part: list[Token]) -> bool:
+    """As "big jazz fan" does."""
+    for token in part[:4]:
+        if token.is_a("function", "negation", "given_name", "number", *_DESCRIPTIONS[1:]):
+            return False
+        if token.is_a("enthusiast", "occupation", "role"):
+            return token.tag != "NNS"
+    return False
 
 
 def _parts(tokens: Sequence[Token]) -> Iterator[list[Token]]:
@@ -56,17 +83,20 @@ def _introduction(part: list[Token]) -> list[Token]:
 
 def _is_description(part: list[Token], words: list[Token], *, goes_on: bool) -> bool:
     first, second = words[0], words[min(1, len(words) - 1)]
+    if _is_third_person(first) or first.word == "got":
+        return False
     if first.word in {"allergic", "born"} or (second.word == "fan" and first.word != "my"):
         return True
     if _has_finite_verb(_up_to_next_subject(words[1:])):
         return False
     if first.word.endswith("ing") and lexicon.lemma(first.word, "v") in _list("under_way"):
-        return True
+        # Not so in "learning the names and dates is hard".
+        return not _has_finite_verb(list(takewhile(lambda t: t.tag != "PRP", words[1:])))
     modifies = second is not first and second.is_noun and not second.is_a(*_DESCRIPTIONS)
     if mentions(words[:3], "describes_self") or (first.is_a(*_DESCRIPTIONS) and not modifies):
         return first.tag not in {"PRP", "PRP$"}
     if first.word == "from" or (first.is_a("years") and second.lemma in {"year", ",", "and"}):
-        return goes_on or first.word != "from" or part[0].word == "originally"
+        return goes_on or second.lemma == "year" or part[0].word == "originally"
     return goes_on and len(words) < 8 and mentions(words[:4], "occupation", "role")
 
 
@@ -79,8 +109,10 @@ def _missing(words: list[Token]) -> str:
         return "my" if is_one and (_has_finite_verb(rest[:3]) or following.word == "'s") else ""
     if following.tag == "PRP" and following.word not in {"it", "myself"}:
         return ""
-    if first.word == "been":
-        return "I have"
+    if first.word == "been" or (first.word, following.word) == ("new", "job"):
+        return "I have" if first.word == "been" else "I got a"
+    if _is_third_person(first):
+        return "I" if _is_note(lexicon.lemma(first.word, "v"), rest) else ""
     if first.word in {"do", "can"}:
         return "I" if rest and rest[0].word == "not" and following.is_a("stative") else ""
     if first.is_a("drops_subject"):
@@ -91,6 +123,18 @@ def _missing(words: list[Token]) -> str:
         and not first.is_a("function", "prepositional")
     )
     return "I" if is_past or first.word in {"quit", "had"} else ""
+
+
+def _is_note(verb: str, rest: list[Token]) -> bool:
+    """ "Plays chess" is a note about a person, where "runs fine" and "works for me" are not."""
+    if verb in {"be", "do"}:
+        is_denial = len(rest) > 2 and rest[0].word == "not"
+        return is_denial or (verb == "be" and bool(rest) and rest[0].tag in {"JJ", "DT"})
+    if not rest or _has_finite_verb(_up_to_next_subject(rest[1:])):
+        return False
+    of_a_person = not lexicon.classes(verb).isdisjoint({"pursuit", "drops_subject", "skill"})
+    is_general = rest[0].word != "the" or verb == "play"
+    return of_a_person and is_general and any(t.is_noun or t.is_a("pastime") for t in rest[:4])
 
 
 def _up_to_next_subject(words: Sequence[Token]) -> Sequence[Token]:

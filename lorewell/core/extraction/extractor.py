@@ -1,6 +1,7 @@
 """From a turn to its statements: sentences, clauses, findings, and their wording and dates."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 
 from lorewell.core.dates import with_calendar_dates
 from lorewell.core.extraction import factuality
@@ -8,7 +9,7 @@ from lorewell.core.extraction.activities import activities
 from lorewell.core.extraction.annotation import annotate
 from lorewell.core.extraction.attributes import attributes
 from lorewell.core.extraction.clauses import split_clauses
-from lorewell.core.extraction.doses import doses
+from lorewell.core.extraction.doses import doses, prescribed
 from lorewell.core.extraction.finding import Finding
 from lorewell.core.extraction.frames import framed
 from lorewell.core.extraction.instructions import instructions
@@ -43,7 +44,12 @@ def _statements(turn: Turn) -> Iterator[Statement]:
         tokens = annotate(quote, turn.said_at)
         stage = factuality.stage_start(tokens)
         if (tokens := tokens[:stage]) and not factuality.is_ironic(tokens):
-            found = [_statement(*each, quote, turn) for each in _findings(tokens, cast, turn)]
+            cast.notice(tokens)
+            found = [
+                _statement(finding, said, quote, turn)
+                for finding, said in _findings(tokens, cast, turn.said_at.date())
+                if not _is_known_name(finding, said)
+            ]
             yield from found
             for finding in household(tokens, cast.speaker):
                 if not any(finding.object in statement.text for statement in found):
@@ -53,28 +59,34 @@ def _statements(turn: Turn) -> Iterator[Statement]:
 
 
 def _findings(
-    tokens: Phrase, cast: Cast, turn: Turn
+    tokens: Phrase, cast: Cast, today: date
 ) -> Iterator[tuple[Finding, Predication | None]]:
     for finding in (*instructions(tokens, cast.speaker), *named_relatives(tokens, cast)):
         yield finding, None
-    for said in map(predicate, implied_clauses(tokens)):
-        yield from ((finding, said) for finding in framed(said, cast.speaker))
-    for said in map(predicate, factuality.asserted(split_clauses(tokens), tokens)):
-        yield from ((finding, said) for finding in _read(said, cast, turn))
+    for clause in (*implied_clauses(tokens), *factuality.asserted(split_clauses(tokens), tokens)):
+        said = predicate(clause, today)
+        yield from ((finding, said) for finding in _read(said, cast))
 
 
-def _read(said: Predication, cast: Cast, turn: Turn) -> list[Finding]:
+def _is_known_name(finding: Finding, said: Predication | None) -> bool:
+    """That Ana is called Ana is no news, though her asking to be called so is."""
+    is_own = finding.object.lower() == finding.who.name.lower()
+    return finding.predicate == "name" and is_own and said is not None
+
+
+def _read(said: Predication, cast: Cast) -> list[Finding]:
     """The findings of the most specific reader that has any."""
     who = cast.resolve(said.clause.subject)
     found = list(attributes(said, cast))
     if not found and who is not cast.speaker and said.clause.subject:
-        found = framed(said, cast.speaker, from_subject=True)
+        found = list(prescribed(said, cast.speaker)) or framed(
+            said, cast.speaker, from_subject=True
+        )
     if who is None:
         return found
     if found:
         return found + (framed(said, who) if who is cast.speaker else [])
-    today = turn.said_at.date()
-    return list(doses(said, who)) or framed(said, who) or list(activities(said, who, today))
+    return list(doses(said, who)) or framed(said, who) or list(activities(said, who))
 
 
 def _statement(finding: Finding, said: Predication | None, quote: str, turn: Turn) -> Statement:

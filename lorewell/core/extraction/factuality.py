@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from lorewell.core.extraction.clauses import Clause
-from lorewell.core.extraction.tokens import Phrase, mentions
+from lorewell.core.extraction.tokens import Phrase, mentions, spell
 
 _AUXILIARIES = frozenset({"be", "do", "have"})
 _DOUBTFUL_MODALS = frozenset({"would", "could", "might", "may", "should"})
@@ -43,7 +43,8 @@ def asserted(clauses: Sequence[Clause], sentence: Phrase) -> Iterator[Clause]:
 def _is_asked(clause: Clause, sentence: Phrase) -> bool:
     """A question mark makes "I live in Rome?" a question, but not "I live in Rome, any tips?"."""
     asks_later = any(t.tag in {",", "WP", "WRB"} or t.word in {"any", "so"} for t in clause.rest)
-    return "?" in sentence[-1].text and not asks_later and not clause.shares_subject
+    is_premise = clause.shares_subject or mentions(clause.lead, "reason")
+    return "?" in sentence[-1].text and not asks_later and not is_premise
 
 
 def _opens_unreal(clause: Clause, previous: Clause | None) -> bool:
@@ -53,7 +54,8 @@ def _opens_unreal(clause: Clause, previous: Clause | None) -> bool:
     if mentions(opener, "time_clause"):
         # "After I moved" takes the move for granted; "after I move" does not.
         return not (clause.first_verb.tag == "VBD" and clause.verb.is_a("milestone"))
-    if any(token.tag in {"WRB", "WP", "WDT"} for token in opener):
+    is_reminder = previous is not None and spell(previous.rest[-2:]) == "in mind"
+    if any(token.tag in {"WRB", "WP", "WDT"} for token in opener) and not is_reminder:
         return not clause.shares_subject
     if previous is None or clause.is_joined:
         return False

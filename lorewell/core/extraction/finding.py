@@ -20,6 +20,8 @@ class Finding:
     ended: bool = False
     happens: bool = False
     """It is an event, so a date in the clause is the day on which it happens."""
+    temporary: bool = False
+    """A date in the clause is the last day on which it holds."""
     changes: bool = False
     confidence: float = 0.85
     text: str = ""

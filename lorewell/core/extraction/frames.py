@@ -11,11 +11,11 @@ from lorewell.core.extraction import phrases
 from lorewell.core.extraction.finding import Finding
 from lorewell.core.extraction.lexicon import read_table
 from lorewell.core.extraction.patterns import Match, Pattern
-from lorewell.core.extraction.people import Person
+from lorewell.core.extraction.people import OWN, Person
 from lorewell.core.extraction.phrases import Item
 from lorewell.core.extraction.predication import Predication
 from lorewell.core.extraction.tokens import Phrase, Token, mentions
-from lorewell.core.extraction.wording import from_template
+from lorewell.core.extraction.wording import from_template, sentence, third_person
 from lorewell.schemas.statement import Category
 
 Relation = Literal["holds", "denies", "starts", "ends", "always"]
@@ -35,6 +35,10 @@ class Frame:
     """True where "the colours" is a remark on something at hand, and only "colours" a fact."""
     may_add: bool = False
     """True where "also" or "second" makes room for one more: a job, but not an age."""
+    temporary: bool = False
+    """True where a date in the clause is the last day: "staying with Tom this week"."""
+    only_if: Literal["", "ending", "news"] = ""
+    """The clause must say when it ends, or must not tell of long ago."""
     unless: tuple[str, ...] = ()
     """Classes that the object may not be of."""
 
@@ -58,13 +62,18 @@ def framed(said: Predication, who: Person, *, from_subject: bool = False) -> lis
     found: list[tuple[Frame, Item, Finding]] = []
     for frame, relation, match in _matches(said, from_subject=from_subject):
         for item in match.wanted or [Item(said.core[1:] or said.core)]:
-            if taken.isdisjoint(item.words) and (frame.object or _suits(frame, item.words)):
+            if taken.isdisjoint(item.words) and (frame.object or _suits(frame, item, match)):
                 taken.update(item.words)
                 finding = _finding(frame, relation, item, said, who)
                 others = phrases.around(item, match.listed, said.clause.rest)
                 found.append((frame, item, replace(finding, leaves_out=others)))
     # The clause's own words keep its details, but may be about another or hold a second fact.
     afresh = from_subject or len({frame.predicate for frame, _, _ in found}) > 1
+    if from_subject and said.tense == "past" and said.clause.subject[0].word in OWN:
+        text = sentence(
+            f"{who.name}'s", third_person(said.clause.tokens[len(said.clause.lead) + 1 :])
+        )
+        return [replace(finding, text=text) for _, _, finding in found]
     return [_worded(*each, said, afresh=afresh) for each in found]
 
 
@@ -72,14 +81,20 @@ def _matches(said: Predication, *, from_subject: bool) -> Iterator[tuple[Frame, 
     tokens = said.clause.subject + said.core if from_subject else said.core
     for frame, relation, pattern in _by_verb().get("^" if from_subject else said.verb.lemma, ()):
         fits = said.negated if pattern.needs_negation else not _is_mere_ability(said)
+        fits = fits and _meets_condition(frame, said)
         if fits and (match := pattern.match(tokens)) and _is_timely(frame, relation, said):
             yield frame, relation, match
 
 
+def _meets_condition(frame: Frame, said: Predication) -> bool:
+    if frame.only_if == "ending":
+        return said.lasts_until and said.date is not None and said.date.last > said.today
+    return frame.only_if != "news" or said.is_news
+
+
 def _is_mere_ability(said: Predication) -> bool:
     """What one can enjoy or need not have says little, unlike what one can speak."""
-    is_obliged = mentions(said.helpers, "obligation") and any(t.tag == "TO" for t in said.helpers)
-    modal = said.clause.first_verb.word == "can" or is_obliged
+    modal = said.clause.first_verb.word == "can" or said.is_obliged
     return modal and not said.verb.is_a("skill")
 
 
@@ -103,12 +118,15 @@ def _goes_on(said: Predication) -> bool:
     return said.perfect and (since or said.says("duration") or said.verb.lemma in {"be", "have"})
 
 
-def _suits(frame: Frame, words: Phrase) -> bool:
+def _suits(frame: Frame, item: Item, match: Match) -> bool:
+    words = item.words
     if not phrases.is_definite_enough(words):
         return False
     if phrases.is_a(words, *frame.unless) and not _recurs(words):
         return False
-    at_hand = words[0].word in {"the", "my", "our", "his", "her", "their", "all", "both"}
+    # One article serves a whole list: "the colours and textures".
+    opener = (match.listed or [item])[0].words[0]
+    at_hand = opener.word in {"the", "my", "our", "his", "her", "their", "all", "both"}
     if not (frame.general and at_hand) or phrases.is_a(words, "name", "pastime", "nature"):
         return True
     # "My coffee black" and "the smell of rain" are not about any one coffee or smell.
@@ -127,14 +145,18 @@ def _finding(
 ) -> Finding:
     is_event = relation in {"starts", "ends"}
     is_over = relation in {"holds", "denies"} and said.tense == "past" and not _goes_on(said)
+    # Whoever stops eating meat starts being vegetarian.
+    takes_up = relation == "denies" and said.ceased and bool(frame.object)
+    is_over = is_over or said.ceased or mentions(item.words[:-1], "former")
     return Finding(
         who,
         frame.predicate,
-        frame.object or _object(item.words),
+        frame.object or _object(frame, item.words),
         _category(frame, item.words),
-        negated=said.negated ^ item.denied ^ (relation == "denies"),
+        negated=said.negated ^ item.denied ^ (relation == "denies") ^ takes_up,
         exclusive=frame.exclusive and not (frame.may_add and _adds(said)),
-        ended=relation == "ends" or said.ceased or is_over or mentions(item.words[:-1], "former"),
+        ended=(relation == "ends" or is_over) and not takes_up,
+        temporary=frame.temporary,
         happens=is_event,
         changes=is_event or said.begun or said.ceased,
     )
@@ -145,7 +167,9 @@ def _adds(said: Predication) -> bool:
     return extra or said.says("addition")
 
 
-def _object(words: Phrase) -> str:
+def _object(frame: Frame, words: Phrase) -> str:
+    if frame.category == "possession":  # The new van is the old van by the time it is sold.
+        words = tuple(token for token in words if token.text not in {"new", "old"}) or words
     return words[0].lemma if words[-1].is_a("age") and len(words) == 1 else phrases.as_object(words)
 
 

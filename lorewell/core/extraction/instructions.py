@@ -1,7 +1,7 @@
 """Standing instructions to the assistant, as against requests for one answer."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lorewell.core.extraction import lexicon, phrases
 from lorewell.core.extraction.finding import Finding
@@ -10,6 +10,7 @@ from lorewell.core.extraction.tokens import Phrase, mentions, spell
 from lorewell.core.extraction.wording import sentence, third_person
 
 _LONGEST_OPENING = 7
+_EVERY_TIME = ("when i ask", "when we talk", "when we discuss", "in everything", "in all your")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +36,14 @@ def _instruction(command: _Command, speaker: Person) -> Finding:
     verb, *rest = (t for t in command.order if not t.is_a("standing") or t.is_a("time_clause"))
     action = lexicon.lemma(verb.word, "v") if verb.tag == "VBG" else verb.word
     action = action if verb.is_verb or verb.is_a("commanding") else f"use {action}"
-    what = f"{action} {third_person(t for t in rest if t.word != 'please')}".strip(" ,")
+    if verb.is_a("giving") and spell(rest[:1]) == "me":
+        rest = rest[1:]
+    # "Them" would leave it open whom the assistant is to call or to warn.
+    named = (replace(t, text=speaker.name) if t.word == "me" else t for t in rest)
+    what = f"{action} {third_person(t for t in named if t.word != 'please')}".strip(" ,")
     condition = third_person(_condition(command.setting))
     whole = f"{what} {condition[:1].lower()}{condition[1:]}".strip()
-    how = "never to" if command.negated else "always to"
+    how = "never to" if command.negated else "to always"
     text = sentence(speaker.name, "wants the assistant", how, whole)
     return Finding(speaker, "instruction", whole, "instruction", command.negated, text=text)
 
@@ -110,9 +115,17 @@ def _end(tokens: Phrase, start: int) -> int:
 
 def _is_order(order: Phrase, opening: Phrase) -> bool:
     verb = order[0]
+    is_cheer = "idiom" in _opening(order[:2]) or (
+        verb.word == "keep" and order[-1] is not verb and order[1].tag == "VBG"
+    )
+    is_advice = any(t.word == "your" for t in order) and not (
+        mentions(order, "manner") or verb.is_a("commanding")
+    )
+    if is_cheer or is_advice:
+        return False
     if verb.is_a("idiom", "function") or (len(order) > 1 and order[1].word in {"i", "you", "we"}):
         return False
-    if opening and opening[-1].word in {"no", "more", "stop", "quit"}:
+    if opening and opening[-1].word in {"no", "more", "stop", "quit", "mind"}:
         return mentions(order, "manner") or verb.tag == "VBG"
     is_base = verb.word == lexicon.lemma(verb.word, "v")
     return is_base and (verb.tag in {"VB", "VBP"} or verb.is_a("commanding"))
@@ -157,6 +170,8 @@ def _stands(command: _Command) -> bool:
         )
     if points or _condition(setting):
         return False
+    if about_manner and any(way in spell(order).lower() for way in _EVERY_TIME):
+        return True
     if command.negated:
         return about_manner or (order[0].is_a("conduct") and "me" in words)
     in_general = mentions(order, "standing_topic") or "only" in {t.word for t in setting + order}

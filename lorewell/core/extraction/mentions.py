@@ -1,6 +1,7 @@
 """Facts that a sentence takes for granted: "my sister Ana", "as a nurse", "my nut allergy"."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from lorewell.core.extraction import phrases
 from lorewell.core.extraction.clauses import Clause
@@ -46,7 +47,8 @@ def named_relatives(tokens: Phrase, cast: Cast) -> Iterator[Finding]:
 def household(tokens: Phrase, speaker: Person) -> Iterator[Finding]:
     """That there is a wife, a son or a cat at all, which "a gift for my wife" lets slip."""
     for at, token in enumerate(tokens):
-        role = _up_to_role(tokens[at:])[1:] if token.word in OWN else ()
+        # "Our children" are as often a town's or the world's.
+        role = _up_to_role(tokens[at:])[1:] if token.word == "my" else ()
         if role and role[-1].is_a("household") and not mentions(role[:-1], "relative", "former"):
             kind = role[-1]
             text = sentence(speaker.name, "has", "" if kind.tag == "NNS" else "a", kind.word)
@@ -70,6 +72,7 @@ def _name(after: Phrase) -> Phrase:
 
 def implied_clauses(tokens: Phrase) -> Iterator[Clause]:
     """ "As a nurse" as "I am a nurse", and "my asthma" as "I have asthma"."""
+    yield from _diary_entry(tokens)
     for at, token in enumerate(tokens):
         opens = at == 0 or tokens[at - 1].tag in {",", "CC"}
         if token.word in {"as", "being"} and opens:
@@ -86,6 +89,20 @@ def implied_clauses(tokens: Phrase) -> Iterator[Clause]:
                 and not any(t.tag == "POS" for t in owned)
             ):
                 yield _clause("have", "have", owned)
+
+
+def _diary_entry(tokens: Phrase) -> Iterator[Clause]:
+    """ "Dentist appointment on Friday" and "nut allergy here", with their "I have a"."""
+    thing = phrases.noun_phrase(tokens)
+    rest = tuple(takewhile(lambda token: token.tag not in {",", "."}, tokens[len(thing) :]))
+    if not thing or mentions(thing, "function", "evaluative") or "?" in tokens[-1].text:
+        return
+    article = Token("an" if thing[0].word[0] in "aeiou" else "a", 0, 0, "DT")
+    is_dated = any(t.date for t in rest[:2]) and all(t.tag in {"IN", "TIME", "CD"} for t in rest)
+    if is_dated and thing[-1].is_a("engagement"):
+        yield _clause("have", "have", (article, *thing, *rest))
+    elif thing[-1].word == "allergy" and spell(rest) == "here":
+        yield _clause("have", "have", (article, *thing))
 
 
 def _is_about_speaker(following: Phrase) -> bool:

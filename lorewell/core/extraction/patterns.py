@@ -71,7 +71,13 @@ def _slot(classes: str, tokens: Phrase, *, is_last: bool) -> list[tuple[int, Mat
     ways: list[tuple[int, Match | None]] = []
     for end in [len(tokens)] if is_last else range(len(noun_phrase(tokens)), 0, -1):
         listed = list(items(tokens[:end], whole=classes == "*"))
-        fitting = [i for i in listed if classes in {"", "*"} or is_a(i.words, *classes.split("|"))]
+        fitting = [item for item in listed if _is_of(item.words, classes)]
         if fitting:
             ways.append((end, Match(fitting, listed)))
     return ways
+
+
+def _is_of(words: Phrase, classes: str) -> bool:
+    if classes == "*":  # An adjective alone is what is left of a list that was cut wrongly.
+        return any(t.tag not in {"JJ", "VBN", "VBD"} or t.is_a("food", "name") for t in words)
+    return not classes or is_a(words, *classes.split("|"))

@@ -21,13 +21,18 @@ class Cast:
     def __init__(self, turn: Turn) -> None:
         self.speaker = Person(turn.subject, turn.name, is_speaker=True)
         self._latest: Person | None = None
+        self._names: set[str] = set()
+
+    def notice(self, sentence: Phrase) -> None:
+        """Once two people have been named, there is no telling who "she" is."""
+        self._names.update(token.word for token in sentence if token.is_a("given_name"))
 
     def resolve(self, subject: Phrase) -> Person | None:
         words = [token.word for token in subject]
         if {"i", "we"} & {*words} or words[:2] == ["me", "and"] or words[-2:] == ["and", "me"]:
             return self.speaker
         if words in (["he"], ["she"]):
-            return self._latest
+            return self._latest if len(self._names) < 2 else None
         is_named = 0 < len(subject) < 3 and subject[0].is_a("given_name")
         if is_named and subject[-1].is_a("name"):
             return self.introduce(Person(name := proper(subject), name))

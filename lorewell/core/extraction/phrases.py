@@ -15,9 +15,12 @@ _JOINERS = frozenset({",", "and", "or", "nor", "plus", "but", "not", "also"})
 _ASIDES = frozenset(
     {"over", "than", "rather", "because", "since", "like", "such", "as", "due", "instead"}
 )
-_POINTERS = frozenset({"you", "your", "it", "them", "this", "these", "those", SECRET})
+_POINTERS = frozenset(
+    {"you", "your", "it", "its", "them", "this", "these", "those", "here", SECRET}
+)
+_ADJECTIVES = frozenset({"JJ", "VBN", "VBD"})
 _QUOTE_MARKS = regex.compile(r"[\"“”`«»]|(?<!\w)['‘]|['’]$")
-_LONGEST_OBJECT = 12
+_LONGEST_OBJECT = 14
 
 
 class Item(NamedTuple):
@@ -68,12 +71,24 @@ def whole_phrase(tokens: Phrase) -> Phrase:
     for at, token in enumerate(tokens):
         compares = token.word == "to" and at > 0 and tokens[at - 1].tag != "VBG"
         relative = any(each.tag in {"WDT", "WP"} for each in tokens[:at])
-        describes = 0 < at < len(tokens) - 1 and tokens[at - 1].tag == tokens[at + 1].tag == "JJ"
-        if not describes and (token.tag in {",", "."} or (token.word in _JOINERS and not relative)):
+        parts = token.tag in {",", "."} or (token.word in _JOINERS and not relative)
+        if parts and not _joins_within(tokens, at):
             return tokens[:at]
         if token.word in _ASIDES or (compares and not relative and tokens[at - 1].is_noun):
             return tokens[:at]
     return tokens
+
+
+def _joins_within(tokens: Phrase, at: int) -> bool:
+    """In "warm, quiet rooms" and "rooms with plants and books", the list is inside one member."""
+    if not 0 < at < len(tokens) - 1 or tokens[at].word not in {",", "and", "or"}:
+        return False
+    before, after = tokens[at - 1], tokens[at + 1]
+    if before.tag in _ADJECTIVES and not before.is_a("language", "food"):
+        return after.tag in {*_ADJECTIVES, "VBG", "NN"}
+    linked = [n for n in range(1, at) if tokens[n].tag == "IN" and tokens[n].word != "of"]
+    is_parallel = after.tag == tokens[0].tag == "VBG"
+    return bool(linked) and tokens[at].tag == "CC" and not is_parallel and after.tag != "PRP"
 
 
 def items(tokens: Phrase, *, whole: bool = False) -> Iterator[Item]:
@@ -163,19 +178,33 @@ def is_definite_enough(phrase: Phrase) -> bool:
     words = bare(phrase)
     if not words or len(words) > _LONGEST_OBJECT or words[0].tag in {"PRP", "WP", "WRB", "IN"}:
         return False
-    if words[0].is_a("deictic") or any(token.word in _POINTERS for token in phrase):
+    if words[0].is_a("deictic") or any(map(points_elsewhere, phrase)):
         return False
     if words[0].is_verb and words[0].tag != "VBN" and _is_idle(words):
         return False
     word = head(words)
-    if word.is_a("function") or word.is_a("evaluative"):
+    if word.word in {"being", "anything"} and len(words) > 2:  # "Anything with nuts"
+        return words[-1].is_noun and not words[-1].is_a("vague")
+    if word.is_a("function", "evaluative") or not any(map(str.isalnum, word.text)):
         return False
     narrowed = (
-        not token.is_a("vague", "evaluative", "function", "number")
+        (not token.is_a("vague", "evaluative", "function", "number") or token.is_a("time_of_day"))
         and (token.is_noun or word.tag == "NNS")
         for token in words[: words.index(word)]
     )
-    return not word.is_a("vague") or word.is_a("name") or any(narrowed) or words[0].tag == "VBG"
+    return (
+        not word.is_a("vague")
+        or word.is_a("name", "shift")
+        or any(narrowed)
+        or words[0].tag == "VBG"
+    )
+
+
+def points_elsewhere(token: Token) -> bool:
+    return (token.word in _POINTERS and token.text != "IT") or (token.word, token.tag) == (
+        "that",
+        "DT",
+    )
 
 
 def _is_idle(doing: Phrase) -> bool:

@@ -1,16 +1,21 @@
 """What a clause says, with tense, negation and helper verbs read off into flags."""
 
 from dataclasses import dataclass
+from datetime import date
+from itertools import pairwise
 from typing import Literal
 
 from lorewell.core.dates import DateMention
 from lorewell.core.extraction.clauses import Clause
+from lorewell.core.extraction.phrases import is_a, noun_phrase
 from lorewell.core.extraction.tokens import Phrase, Token, mentions
 
 Tense = Literal["present", "past", "future", "abandoned"]
 
-_CONTRASTS = frozenset({"not", "instead", "rather"})
+# Adverbs that tie a phrase to the one before it.
+_TIES = frozenset({"not", "instead", "rather", "about", "together"})
 _REACH = 12
+_DAYS_OF_NEWS = 120
 _TIME_LINKS = frozenset({"on", "in", "at", "since", "until", "by", "from", "for", "through", "of"})
 
 
@@ -31,6 +36,7 @@ class Predication:
     """ "Used to", "stopped"."""
     begun: bool
     """ "Started"."""
+    today: date
 
     @property
     def verb(self) -> Token:
@@ -52,6 +58,16 @@ class Predication:
         return self.clause.lead + self.clause.verbs + rest[: next(others, len(rest))]
 
     @property
+    def is_obliged(self) -> bool:
+        """ "Have to", "need to"."""
+        return any(a.is_a("obligation") and b.tag == "TO" for a, b in pairwise(self.helpers))
+
+    @property
+    def is_news(self) -> bool:
+        """Undated, or dated within the last few months."""
+        return self.date is None or (self.today - self.date.last).days < _DAYS_OF_NEWS
+
+    @property
     def lasts_until(self) -> bool:
         return any(token.word in {"until", "through"} for token in self.own_words)
 
@@ -59,7 +75,7 @@ class Predication:
         return mentions(self.own_words, *names)
 
 
-def predicate(clause: Clause) -> Predication:
+def predicate(clause: Clause, today: date) -> Predication:
     helpers = clause.verbs[: clause.verbs.index(clause.verb)]
     lemmas = [token.lemma for token in helpers if token.is_verb]
     verb = clause.verb
@@ -67,7 +83,7 @@ def predicate(clause: Clause) -> Predication:
     perfect = has and not any(token.tag == "TO" for token in helpers)
     progressive = "be" in lemmas and any(token.tag == "VBG" for token in clause.verbs)
     tense = _tense(clause, helpers, perfect=perfect, progressive=progressive)
-    if perfect and verb.word == "got" and not (clause.rest and clause.rest[0].tag in {"VBN", "JJ"}):
+    if verb.word == "got" and _means_have(clause.rest, perfect=perfect):
         verb = Token("have", verb.start, verb.end, "VBP", "have")
         tense, perfect = "present", False
     trailing = clause.rest[: next((n for n, t in enumerate(clause.rest) if t.tag != "RB"), 0)]
@@ -75,19 +91,29 @@ def predicate(clause: Clause) -> Predication:
     quits = any(token.is_a("cease") or token.lemma == "give" for token in helpers)
     return Predication(
         clause,
-        core=(verb, *_essentials(clause.rest)),
+        core=(verb, *_essentials(clause.rest), *(clause.company if verb.is_a("mutual") else ())),
         tense=tense,
         perfect=perfect,
         progressive=progressive,
         negated=denials % 2 == 1,
         ceased=tense != "future" and (quits or any(token.word == "used" for token in helpers)),
         begun=tense != "future" and mentions(helpers, "begin"),
+        today=today,
     )
+
+
+def _means_have(rest: Phrase, *, perfect: bool) -> bool:
+    """As "got" does in "I've got a van" and "I got two kids", but not in "I've got married"."""
+    if perfect:
+        return not (rest and rest[0].tag in {"VBN", "JJ"} and len(noun_phrase(rest)) < 2)
+    words = noun_phrase(rest)
+    return bool(words) and words[0].tag in {"CD", "DT"} and is_a(words, "kin", "sibling")
 
 
 def _tense(clause: Clause, helpers: Phrase, *, perfect: bool, progressive: bool) -> Tense:
     first = clause.first_verb
-    is_past = first.tag in {"VBD", "VBN"} or (first.word == "quit" and not helpers)
+    is_done = first.word == "quit" or any(t.word in {"just", "recently"} for t in helpers)
+    is_past = first.tag in {"VBD", "VBN"} or (first.is_a("same_in_past") and is_done)
     if first.word in {"will", "shall"} or mentions(helpers, "resolve_to", "wish_to"):
         return "abandoned" if is_past and not perfect and first.lemma != "decide" else "future"
     if mentions(helpers, "begin", "cease") and not progressive:
@@ -101,7 +127,7 @@ def _essentials(rest: Phrase) -> list[Token]:
         if token.tag == "TIME":
             while kept and (kept[-1].word in _TIME_LINKS or kept[-1].word in {"the", "back"}):
                 kept.pop()
-        elif token.tag != "RB" or token.is_a("particle") or (kept and token.word in _CONTRASTS):
+        elif token.tag != "RB" or token.is_a("particle") or (kept and token.word in _TIES):
             kept.append(token)
     while kept and kept[-1].tag in {",", "."}:
         kept.pop()

@@ -40,7 +40,7 @@ def _is_opaque(text: str) -> bool:
 
 
 def _certain_tag(token: Token) -> str:
-    if _is_opaque(token.text):
+    if _is_opaque(token.text) or token.is_a("honorific"):
         return "NNP"
     if token.text[0] in ".!?…":
         return "."
@@ -59,6 +59,8 @@ def _corrected(tag: str, token: Token, before: Sequence[Token]) -> str:
         return "NN" if token.word == "am" and previous.is_a("number") else tag
     if not parts and token.text.isalpha() and tag in {"X", "UH", "RB"}:
         return tag if token.word.endswith("ly") or token.classes else "NN"
+    if before and (settled := _by_neighbour(tag, token, before)):
+        return settled
     if tag == "VBD" and "V" not in parts and "v" in parts and not token.is_a("same_in_past"):
         return "VBP"
     if tag.startswith(("VB", "RB", "RP")):
@@ -69,6 +71,26 @@ def _corrected(tag: str, token: Token, before: Sequence[Token]) -> str:
         return "VBP" if "v" in parts else "VBD"
     is_denied = before and before[-1].tag == "RB" and previous.lemma in {"do", "can", "would"}
     return "VB" if is_denied and "v" in parts else tag
+
+
+def _by_neighbour(tag: str, token: Token, before: Sequence[Token]) -> str:
+    """The tag that the word before leaves no doubt about, if any."""
+    previous, parts = before[-1], lexicon.parts_of_speech(token.word)
+    is_named = token.text.istitle() or (token.is_a("given_name") and not parts)
+    if (
+        tag.startswith("VB")
+        and is_named
+        and previous.tag not in {"PRP", "RB", "MD", "TO", ",", "."}
+    ):
+        return "NNP"
+    if previous.word in {"i", "we"} and token.word in {"first", "last"}:
+        return "RB"
+    if previous.is_a("cease") and token.word.endswith("ing") and "V" in parts:
+        return "VBG"
+    if tag == "JJ" and token.is_a("belonging"):
+        return "NN"
+    resumes = previous.is_a("change") and len(before) > 1 and before[-2].tag in {"CC", ","}
+    return "VBP" if resumes and tag == "NN" and token.is_a("stative") else ""
 
 
 @lru_cache(maxsize=65_536)
@@ -82,14 +104,22 @@ def _describe(text: str, tag: str, *, opens: bool) -> tuple[str, str, frozenset[
     if not tag.startswith(("NN", "JJ")) or "function" in classes:
         return text, lemma, classes
     kinds = lexicon.kinds(word) | lexicon.kinds(lemma)
-    is_proper = "proper" in lexicon.kinds(word) or ("given_name" in classes and not kinds)
+    is_proper = _is_always_proper(word) or ("given_name" in classes and not kinds)
     is_unknown = not lexicon.is_known(word) and not lexicon.is_known(lemma)
     has_capital = not text[opens:].islower() and tag != "JJ" and any(map(str.isalpha, text))
     if is_proper or has_capital or (is_unknown and word.isalnum()) or "given_name" in classes:
-        kinds |= {"name"}
+        is_new = is_unknown and text.istitle() and text.isalpha()
+        kinds |= {"name", "new_name"} if is_new else {"name"}
     elif opens:
         text = word
     return text.capitalize() if is_proper and text.islower() else text, lemma, classes | kinds
+
+
+def _is_always_proper(word: str) -> bool:
+    """WordNet also knows a Nice and a Sessions, but people seldom mean those."""
+    kinds, parts = lexicon.kinds(word), lexicon.parts_of_speech(word)
+    is_common = not parts.startswith("n") or ("N" in parts and "place" not in kinds)
+    return "proper" in kinds and (not is_common or bool(kinds & {"language", "nationality"}))
 
 
 def _lemma(word: str, tag: str) -> str:

@@ -12,7 +12,7 @@ from lorewell.core.extraction.tokens import Phrase, Token, spell
 _MEASURES = regex.compile(
     r"(?P<age>[nd]so)"
     r"|(?P<duration>f[ndra]*s|(?<=b.?)[nd]s)"
-    r"|(?P<schedule>e[nd]?[sw]w?|(?:[nd]t|T)as|(?<=.)[nd]sas|(?<=i)W)"
+    r"|(?P<schedule>e[nd]?[sw]w?|(?:[nd]t|T)as|(?<=.)[nd][swW]as|(?<=i)W)"
     r"|(?P<day_of_year>md|d/?m)"
 )
 _ORDINAL = regex.compile(r"\d\d?(?:st|nd|rd|th)?")

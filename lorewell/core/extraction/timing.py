@@ -24,7 +24,8 @@ def timing(finding: Finding, clause: Phrase, said_at: datetime) -> Timing:
             continue
         link = clause[at - 1].word if at else ""
         is_to_come = period.last >= today and not finding.ended
-        if is_to_come and (link in {"until", "through"} or (link == "for" and not finding.happens)):
+        is_last = link in {"until", "through"} or (link == "for" and not finding.happens)
+        if is_to_come and (is_last or finding.temporary):
             found = found._replace(valid_to=start_of(period.last + timedelta(days=1)))
         elif finding.happens and not found.happens_on:
             found = found._replace(happens_on=period.last)

@@ -11,10 +11,11 @@ from lorewell.core.extraction.spelling import respell, respell_run
 SECRET = "[secret]"
 QUOTATION = regex.compile(
     r"\"[^\"\n]{1,600}\"|“[^”\n]{1,600}”|«[^»\n]{1,600}»|`[^`\n]{1,200}`"
-    r"|(?<!\w)['‘](?=\w)(?:[^'’\n]|(?<=\w)['’](?=\w)){2,300}['’](?!\w)"
+    r"|(?<!\w)['‘](?=\w)(?!cause\b|em\b)(?:[^'’\n]|(?<=\w)['’](?=\w)){2,300}['’](?!\w)"
 )
 _TOKEN = regex.compile(
     rf"{QUOTATION.pattern}|\[secret\]|\w+://\S*[\w/]|\b[wW]/(?!o\b)"
+    r"|\b(?:[DM]r|Mr?s|Prof)\.|(?<!\w)['’](?:cause|em)\b"
     r"|(?:[$€£#]|\+(?=\d))?\w+(?:(?:[-'’/@&+]|(?<=\d)[,:](?=\d)|\.(?=[\p{Ll}\d]))\w+)*(?:%|\+\+?|#)?"
     r"|[.!?…]+|[-–—]+|(?<!\S)[:;]-?[()DPp](?!\w)|\S"
 )

@@ -1,12 +1,13 @@
 """A clause retold in the third person."""
 
-import itertools
 from collections.abc import Iterable
+from itertools import pairwise
 
 import regex
 
 from lorewell.core.extraction.clauses import Clause
 from lorewell.core.extraction.finding import Finding
+from lorewell.core.extraction.phrases import points_elsewhere
 from lorewell.core.extraction.tokens import Phrase, Token, spell
 
 _PRONOUNS = {
@@ -19,7 +20,9 @@ _PRONOUNS = {
 }
 _IRREGULAR = {"be": "is", "am": "is", "are": "is", "'s": "is", "were": "was", "have": "has"}
 # True only on the day they were said, or empty once the sentence stands alone.
-_UNSAID = frozenset({"just", "now", "right now", "also", "too", "still", "finally", "please"})
+_UNSAID = frozenset(
+    {"just", "now", "right now", "also", "too", "still", "even", "finally", "please"}
+)
 
 
 def retell(clause: Clause, finding: Finding) -> str:
@@ -27,6 +30,8 @@ def retell(clause: Clause, finding: Finding) -> str:
     first = verbs.index(clause.first_verb)
     if spell(verbs[-2:]).lower() == "have got" and not finding.happens:
         verbs.pop()
+    elif verbs[first].word == "got" and finding.predicate == "has" and not finding.happens:
+        verbs[first] = Token("have", 0, 0, "VBP")
     words = [token.word for token in verbs]
     if verbs[first].word == "'s":
         words[first] = "is" if clause.verb.tag != "VBN" else "has"
@@ -34,15 +39,8 @@ def retell(clause: Clause, finding: Finding) -> str:
         words[first] = _singular(verbs[first])
     rest = [t for t in clause.rest if t not in finding.leaves_out and t.word not in _UNSAID]
     times = _times(clause.lead) if not any(token.tag == "TIME" for token in rest) else ()
-    told = third_person([*_up_to_remark(rest), *_company(clause.subject), *times])
+    told = third_person([*_standing_part(rest), *clause.company, *times])
     return sentence(finding.who.name, *words, told)
-
-
-def _company(subject: Phrase) -> Phrase:
-    """The "with my wife" of "my wife and I"."""
-    others = tuple(token for token in subject if token.word not in {"i", "me", "and"})
-    is_joint = len(others) == len(subject) - 2 > 0
-    return (Token("with", 0, 0), *others) if is_joint else ()
 
 
 def from_template(template: str, named: Phrase | str, finding: Finding) -> str:
@@ -100,14 +98,35 @@ def _times(lead: Phrase) -> Phrase:
     return ()
 
 
+def _standing_part(rest: list[Token]) -> list[Token]:
+    """Without a closing "- any tips" or "for this", and without a word left hanging by the cut."""
+    rest = _up_to_pointer(_up_to_remark(rest))
+    is_relative = any(token.tag in {"WDT", "WP", "PRP"} for token in rest)  # "Music I dance to"
+    while len(rest) > 1 and (
+        rest[-1].tag in {",", "CC", "DT"}
+        or (rest[-1].tag in {"IN", "TO"} and not is_relative and not rest[-1].is_a("particle"))
+    ):
+        rest = rest[:-1]
+    return rest
+
+
 def _up_to_remark(rest: list[Token]) -> list[Token]:
-    """Without a closing ", remember" or "- any tips"."""
-    for at, (token, following) in enumerate(itertools.pairwise(rest)):
-        is_remark = following.tag in {"WP", "WRB", "UH"} or following.word in {
-            "any",
-            "so",
-            "thanks",
-        }
+    for at, (token, following) in enumerate(pairwise(rest)):
+        is_remark = following.tag in {"WP", "WRB", "UH"} or following.is_a("afterthought")
         if token.tag in {",", "."} and (is_remark or token.text not in {",", "(", ")", ":"}):
             return rest[:at]
+        if (token.word, following.word) == ("so", "no"):
+            return rest[:at]
     return rest
+
+
+def _up_to_pointer(rest: list[Token]) -> list[Token]:
+    """Up to the phrase that holds an "it" or a "this"."""
+    pointer = next((at for at, token in enumerate(rest) if points_elsewhere(token)), None)
+    if pointer is None:
+        return rest
+    if rest[pointer].word == "here":
+        return _up_to_pointer(rest[:pointer] + rest[pointer + 1 :])
+    breaks = [at for at in range(pointer) if rest[at].tag in {"WDT", "WP", "TO", "CC", ","}]
+    links = [at for at in range(pointer) if rest[at].tag == "IN" or rest[at].is_verb]
+    return rest[: max(breaks or links or [pointer])]
