@@ -52,14 +52,17 @@ def _activity(said: Predication) -> _Activity | None:
     """None where the verb takes something other than things: "I found that it works"."""
     rest = said.core[1:]
     at = next((n for n, t in enumerate(rest) if t.tag not in {"IN", "TO", "RP", "RB"}), len(rest))
-    links, objects = rest[:at], list(phrases.items(rest[at:]))
+    is_deed = any(token.tag == "VBG" for token in rest[at:][:1])  # "Working on improving my Welsh"
+    links, objects = rest[:at], list(phrases.items(rest[at:], whole=is_deed))
     if not lexicon.is_known(said.verb.lemma) or any(token.word == "that" for token in links):
         return None
     if rest[at:] and not objects and not links:
         return None
     doing = _Activity(said, links, objects)
     is_purpose = bool(links) and links[-1].tag == "TO" and any(t.tag == "VB" for t in rest[at:][:1])
-    is_when = mentions(links[-1:], "time_clause") and said.verb.lemma != "look"
+    is_when = (
+        spell(links[-1:]) in {"after", "before", "since", "until"} and said.verb.lemma != "look"
+    )
     if links and (is_purpose or is_when or doing.target_is("time_of_day")):
         return _Activity(said, links[:-1], [])
     return doing
@@ -68,6 +71,8 @@ def _activity(said: Predication) -> _Activity | None:
 def _stands_alone(doing: _Activity) -> bool:
     """Whether it names what was done, and that is more than the task at hand."""
     said, target = doing.said, doing.target
+    if said.clause.has_stray_verb:
+        return False
     is_aside = said.clause.follows_noun or mentions(said.clause.lead, "reason")
     if not target:
         return not is_aside and not doing.verb_is("needs_object")
@@ -80,9 +85,7 @@ def _stands_alone(doing: _Activity) -> bool:
     is_plain = all(t.is_a("function", "evaluative") for t in target if t is not word)
     is_empty = is_plain and word.is_a("unspecific") and not after and not said.says("schedule")
     is_thing = word.tag != "JJ" or word.is_a("name", "befallen")
-    return (
-        is_thing and not is_empty and not word.is_a("workpiece") and target[0].word != "including"
-    )
+    return is_thing and not is_empty and not word.is_a("workpiece")
 
 
 def _is_plan(doing: _Activity) -> bool:
@@ -91,9 +94,17 @@ def _is_plan(doing: _Activity) -> bool:
         return False
     if said.is_obliged and not when:
         return False
-    is_dated = when is not None and when.first >= said.today and when.last > said.today
+    if said.perfect and said.tense == "present":
+        return False
+    is_dated = (
+        when is not None
+        and when.last > said.today
+        and (when.first >= said.today or (doing.verb_is("outing") and said.progressive))
+    )
     if doing.verb_is("talk", "chore"):
-        is_real = doing.target_is("occasion", "pet", "marital", "treatment", "achievement", "kin")
+        is_real = doing.target_is("pet", "marital", "treatment", "kin") or (
+            doing.target_is("occasion", "achievement") and (is_dated or said.tense == "future")
+        )
         is_away = bool(doing.links) and doing.target_is("name")
         is_open = said.tense == "future" or said.progressive
         needs_date = said.clause.first_verb.word == "will" or not is_open or is_away
@@ -163,11 +174,15 @@ def _is_habit(doing: _Activity) -> bool:
         return False
     if said.verb.lemma == "be" or any(token.word == "then" for token in said.clause.tokens):
         return False
+    if doing.verb_is("needs_object") and doing.links:  # A noun: "support for the homeless".
+        return False
     if doing.verb_is("pursuit"):
         return bool(doing.target) or not doing.links or doing.links[0].tag != "IN"
     if said.says("schedule"):
         return not doing.verb_is("report") or doing.target_is("relative", "clinician")
     if doing.verb_is("talk") and not doing.verb_is("routine"):
+        return False
+    if said.clause.shares_subject and not said.helpers:  # Too often a noun, or a command.
         return False
     is_general = doing.target_is(*_CONCRETE) and doing.target[0].word not in {"the", "my"}
     return is_general or (bool(doing.target) and said.says("frequency"))

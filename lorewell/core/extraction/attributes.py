@@ -105,7 +105,12 @@ def _as_said(said: Predication, thing: Phrase, value: Phrase) -> Phrase:
         verbs = tuple(replace(t, text=agreeing) if t.word in {"is", "are"} else t for t in verbs)
         times = (t for t in said.clause.tokens if t.tag == "TIME")
         denial = (t for t in said.clause.rest if t.is_a("negation"))
-        return (*thing, *verbs, *denial, *(value if value[0].tag != "PRP" else times))
+        return (
+            *thing,
+            *verbs,
+            *denial,
+            *(times if value[0].tag in {"PRP", "DT"} and len(value) == 1 else value),
+        )
     return (*thing, *verbs, *(t for t in said.clause.rest if t.word != "now"))
 
 
@@ -204,7 +209,7 @@ def _category(thing: Phrase, value: Phrase) -> Category | None:
         is_label = phrases.is_a(thing, "label") and value[0].tag not in {"IN", "VBG", "VBN"}
         plain = is_noun and not phrases.is_a(words, "vague", "figurative", "complaint")
         return "identity" if is_exact or is_label or plain else None
-    is_make = is_exact and bool(words) and words[0].tag not in {"VBG", "VBN"}
+    is_make = is_exact and bool(words) and (words[0].tag == "DT" or words[0].is_a("name", "number"))
     return (
         "possession" if is_make and phrases.is_a(thing, "artifact", "belonging", "group") else None
     )

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from lorewell.core.extraction.lexicon import parts_of_speech
 from lorewell.core.extraction.phrases import noun_phrase
-from lorewell.core.extraction.tokens import Phrase, Token, mentions
+from lorewell.core.extraction.tokens import Phrase, Token, mentions, spell
 
 _FINITE = frozenset({"VBD", "VBP", "VBZ", "MD"})
 _SUBJECT_PRONOUNS = frozenset({"i", "we", "you", "he", "she", "they"})
@@ -49,6 +50,19 @@ class Clause:
         others = tuple(token for token in self.subject if token.word not in {"i", "me", "and"})
         is_joint = len(others) == len(self.subject) - 2 > 0
         return (Token("with", 0, 0, "IN", "with"), *others) if is_joint else ()
+
+    @property
+    def has_stray_verb(self) -> bool:
+        """A second finite verb that nothing introduces, which shows that the cut was wrong."""
+        for token in self.rest:
+            if token.tag in {"WDT", "WP", "WRB", "PRP", ",", "CC"} or token.word == "that":
+                return False
+            may_be_noun = token.word == "'s" or "N" in parts_of_speech(token.word)
+            if token.word in {"is", "are", "was", "were"} or (
+                token.tag in {"VBZ", "MD"} and not may_be_noun
+            ):
+                return True
+        return False
 
     @property
     def is_joined(self) -> bool:
@@ -251,6 +265,10 @@ def _completed(clause: Clause, previous: Clause) -> Clause:
             return replace(clause, subject=previous.subject, shares_subject=True)
         return _about_antecedent(clause, previous.rest)
     if clause.subject or not clause.lead or _is_command(clause):
+        return clause
+    # In "I like sport and games help", the second verb cannot be the speaker's.
+    disagrees = clause.first_verb.tag == "VBZ" and spell(previous.subject).lower() in {"i", "we"}
+    if disagrees and not clause.verb.is_a("drops_subject"):
         return clause
     verbs = _shared_helpers(clause, previous) + clause.verbs
     return replace(clause, subject=previous.subject, verbs=verbs, shares_subject=True)

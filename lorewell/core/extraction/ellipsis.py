@@ -115,7 +115,7 @@ def _missing(words: list[Token]) -> str:
         return "I" if _is_note(lexicon.lemma(first.word, "v"), rest) else ""
     if first.word in {"do", "can"}:
         return "I" if rest and rest[0].word == "not" and following.is_a("stative") else ""
-    if first.is_a("drops_subject"):
+    if first.is_a("drops_subject") and not first.word.endswith("ing"):
         return "" if following.tag in {"VBZ", "MD"} or following.word == "was" else "I"
     is_past = (
         "V" in parts

@@ -59,8 +59,11 @@ def _opens_unreal(clause: Clause, previous: Clause | None) -> bool:
         return not clause.shares_subject
     if previous is None or clause.is_joined:
         return False
-    is_likened = bool(previous.rest) and previous.rest[-1].word == "like"
-    return is_likened or _is_inverted(previous) or _reports(previous)
+    # "It feels like I...", "to make sure I...", "to ensure I..."
+    is_governed = any(
+        t.word in {"like", "sure"} or (t.is_verb and t.is_a("report")) for t in previous.rest[-1:]
+    )
+    return is_governed or _is_inverted(previous) or _reports(previous)
 
 
 def _goes_on(clause: Clause) -> bool:

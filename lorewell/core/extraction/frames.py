@@ -35,6 +35,8 @@ class Frame:
     """True where "the colours" is a remark on something at hand, and only "colours" a fact."""
     may_add: bool = False
     """True where "also" or "second" makes room for one more: a job, but not an age."""
+    terse: bool = False
+    """True where the rest of the clause adds nothing: "I'm Ana, a nurse"."""
     temporary: bool = False
     """True where a date in the clause is the last day: "staying with Tom this week"."""
     only_if: Literal["", "ending", "news"] = ""
@@ -79,8 +81,9 @@ def framed(said: Predication, who: Person, *, from_subject: bool = False) -> lis
 
 def _matches(said: Predication, *, from_subject: bool) -> Iterator[tuple[Frame, Relation, Match]]:
     tokens = said.clause.subject + said.core if from_subject else said.core
+    is_actual = not _is_mere_ability(said)
     for frame, relation, pattern in _by_verb().get("^" if from_subject else said.verb.lemma, ()):
-        fits = said.negated if pattern.needs_negation else not _is_mere_ability(said)
+        fits = said.negated if pattern.needs_negation else is_actual
         fits = fits and _meets_condition(frame, said)
         if fits and (match := pattern.match(tokens)) and _is_timely(frame, relation, said):
             yield frame, relation, match
@@ -103,6 +106,9 @@ def _is_timely(frame: Frame, relation: Relation, said: Predication) -> bool:
         return False
     if relation in {"starts", "ends"}:
         return said.tense == "past" and not (said.negated or said.ceased or said.progressive)
+    if frame.category == "possession" and said.tense == "present" and said.date:
+        # What one has on a day is an engagement.
+        return any(token.word in {"since", "until"} for token in said.own_words)
     if relation == "always" or said.ceased or said.begun:
         return True
     if said.says("passing") and not frame.lasting and not said.verb.is_a("durative"):
@@ -183,7 +189,7 @@ def _worded(
 ) -> Finding:
     is_plain = said.core[-1] == item.words[-1] and all(t.tag != "TIME" for t in said.own_words)
     is_contrast = item.denied and item.words[0].word != "no"
-    if frame.object or not (afresh or is_contrast or (is_plain and frame.exclusive)):
+    if frame.object or not (afresh or frame.terse or is_contrast or (is_plain and frame.exclusive)):
         return finding
     words = tuple(token for token in item.words if not token.is_a("former", "age"))
     return replace(finding, text=from_template(frame.says, words or finding.object, finding))

@@ -10,6 +10,7 @@ from lorewell.core.extraction.tokens import Phrase, mentions, spell
 from lorewell.core.extraction.wording import sentence, third_person
 
 _LONGEST_OPENING = 7
+_OTHERS = frozenset({"they", "we", "you", "these", "those", "the", "my"})
 _EVERY_TIME = ("when i ask", "when we talk", "when we discuss", "in everything", "in all your")
 
 
@@ -52,6 +53,9 @@ def _commands(tokens: Phrase) -> Iterator[_Command]:
     done = 0
     for start in range(len(tokens)):
         if start < done or not _may_open(tokens, start):
+            continue
+        # In "they are kind and always help me", the second verb has a subject too.
+        if start and not done and tokens[start - 1].word == "and" and tokens[0].word in _OTHERS:
             continue
         at, negated = _past_openings(tokens, start)
         end = _end(tokens, at)
@@ -150,7 +154,11 @@ def _name(order: Phrase) -> str:
 def _stands(command: _Command) -> bool:
     setting, order = command.setting, command.order
     words = {token.word for token in order}
-    if mentions(setting + order, "passing") or "[secret]" in words:
+    if (
+        mentions(setting + order, "passing")
+        or "[secret]" in words
+        or any((t.word, t.tag) == ("that", "DT") for t in order[2:])
+    ):
         return False
     about_manner = mentions(order, "manner")
     if len(order) < 2 and not about_manner:

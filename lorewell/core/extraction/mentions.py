@@ -21,7 +21,7 @@ from lorewell.schemas.statement import Category
 
 def named_relative(cast: Cast, role: Phrase, name: Phrase) -> Finding:
     speaker, kind = cast.speaker, role[-1]
-    is_partner = kind.is_a("partner") and len(role) == 1
+    is_partner = kind.is_a("partner") and all(token.is_a("steady") for token in role[:-1])
     return Finding(
         speaker,
         "partner" if is_partner else f"has_{kind.lemma.replace('-', '_')}",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from lorewell.core.extraction.phrases import Item, is_a, items, noun_phrase
 from lorewell.core.extraction.tokens import Phrase, Token
@@ -48,7 +49,11 @@ def _match(steps: tuple[str, ...], tokens: Phrase, found: Match) -> Match | None
 def _ways(step: str, tokens: Phrase, *, is_last: bool) -> list[tuple[int, Match | None]]:
     """Each number of tokens that a step can take, with what it finds in them."""
     if step == "$":
-        return [(0, None)] if not tokens or tokens[0].tag in {",", "."} else []
+        return (
+            [(0, None)]
+            if not tokens or tokens[0].tag in {",", "."} or tokens[0].word == "so"
+            else []
+        )
     if step == "...":
         return [(length, None) for length in range(min(len(tokens), _LONGEST_GAP) + 1)]
     if step[0] == "=":
@@ -61,15 +66,20 @@ def _ways(step: str, tokens: Phrase, *, is_last: bool) -> list[tuple[int, Match 
 
 
 def _fits(step: str, token: Token) -> bool:
-    return any(
-        token.is_a(option[1:]) if option[0] == "@" else option in {token.word, token.lemma}
-        for option in step.split("|")
-    )
+    words, classes = _options(step)
+    return token.word in words or token.lemma in words or token.is_a(*classes)
+
+
+@cache
+def _options(step: str) -> tuple[frozenset[str], tuple[str, ...]]:
+    options = step.split("|")
+    return frozenset(options), tuple(each[1:] for each in options if each[0] == "@")
 
 
 def _slot(classes: str, tokens: Phrase, *, is_last: bool) -> list[tuple[int, Match | None]]:
     ways: list[tuple[int, Match | None]] = []
-    for end in [len(tokens)] if is_last else range(len(noun_phrase(tokens)), 0, -1):
+    longest = min(len(noun_phrase(tokens)), _LONGEST_GAP)
+    for end in [len(tokens)] if is_last else range(longest, 0, -1):
         listed = list(items(tokens[:end], whole=classes == "*"))
         fitting = [item for item in listed if _is_of(item.words, classes)]
         if fitting:

@@ -13,14 +13,28 @@ _ARTICLES = frozenset({"a", "an", "the", "my", "our", "some", "any", "no", "both
 _JOINERS = frozenset({",", "and", "or", "nor", "plus", "but", "not", "also"})
 # What follows these is a comparison or a reason, and no part of the thing itself.
 _ASIDES = frozenset(
-    {"over", "than", "rather", "because", "since", "like", "such", "as", "due", "instead"}
+    {
+        "over",
+        "than",
+        "rather",
+        "because",
+        "since",
+        "like",
+        "such",
+        "as",
+        "due",
+        "instead",
+        "so",
+        "including",
+    }
 )
 _POINTERS = frozenset(
-    {"you", "your", "it", "its", "them", "this", "these", "those", "here", SECRET}
+    {"you", "your", "it", "its", "them", "this", "these", "those", "here", "there", "ones", SECRET}
 )
 _ADJECTIVES = frozenset({"JJ", "VBN", "VBD"})
 _QUOTE_MARKS = regex.compile(r"[\"“”`«»]|(?<!\w)['‘]|['’]$")
 _LONGEST_OBJECT = 14
+_LONGEST_LIST = 30
 
 
 class Item(NamedTuple):
@@ -68,9 +82,10 @@ def _continues(tokens: Phrase, at: int) -> bool:
 
 def whole_phrase(tokens: Phrase) -> Phrase:
     """Everything up to the next member of a list: "hiking in the rain"."""
+    relative = False
     for at, token in enumerate(tokens):
         compares = token.word == "to" and at > 0 and tokens[at - 1].tag != "VBG"
-        relative = any(each.tag in {"WDT", "WP"} for each in tokens[:at])
+        relative = relative or token.tag in {"WDT", "WP"}
         parts = token.tag in {",", "."} or (token.word in _JOINERS and not relative)
         if parts and not _joins_within(tokens, at):
             return tokens[:at]
@@ -86,15 +101,22 @@ def _joins_within(tokens: Phrase, at: int) -> bool:
     before, after = tokens[at - 1], tokens[at + 1]
     if before.tag in _ADJECTIVES and not before.is_a("language", "food"):
         return after.tag in {*_ADJECTIVES, "VBG", "NN"}
-    linked = [n for n in range(1, at) if tokens[n].tag == "IN" and tokens[n].word != "of"]
+    if at == 1 and before.tag == "NN" and tokens[at].tag == "CC":  # "Action and sci-fi films"
+        second = noun_phrase(tokens[2:])
+        return (
+            len(second) > 1 and second[-1].is_a("has_genres") and not before.is_a("food", "pastime")
+        )
+    linked = any((t.tag == "IN" and t.word != "of") or t.word == "about" for t in tokens[1:at])
     is_parallel = after.tag == tokens[0].tag == "VBG"
-    return bool(linked) and tokens[at].tag == "CC" and not is_parallel and after.tag != "PRP"
+    return linked and tokens[at].tag == "CC" and not is_parallel and after.tag != "PRP"
 
 
 def items(tokens: Phrase, *, whole: bool = False) -> Iterator[Item]:
     """The members of the list that these tokens begin with."""
     denied, read = False, whole_phrase if whole else noun_phrase
-    while words := read(tokens):
+    for _ in range(_LONGEST_LIST):
+        if not (words := read(tokens)):
+            return
         yield Item(words, denied or words[0].word == "no")
         if words[0].tag == "PRP":
             return
@@ -105,6 +127,14 @@ def items(tokens: Phrase, *, whole: bool = False) -> Iterator[Item]:
         between = {token.word for token in tokens[:joiners]}
         tokens = tokens[joiners:]
         if not between or between == {"but"} or (between == {","} and not _goes_on(tokens, read)):
+            return
+        # "I finished the course, scoring 90%" lists one thing.
+        if (
+            not whole
+            and len(read(tokens)) > 1
+            and tokens[0].tag in {"VBG", "VBD"}
+            and "," in between
+        ):
             return
         denied = denied or "not" in between
 
@@ -123,7 +153,11 @@ def around(item: Item, listed: Sequence[Item], tokens: Phrase) -> Phrase:
     """The rest of the list that an item is in, with its commas and its "and"."""
     if len(listed) < 2:
         return ()
-    start, end = listed[0].words[0].start, _end(listed[-1], tokens)
+    is_cut_short = len(listed) == _LONGEST_LIST
+    start, end = (
+        listed[0].words[0].start,
+        tokens[-1].end if is_cut_short else _end(listed[-1], tokens),
+    )
     own_start, own_end = item.words[0].start, _end(item, tokens)
     return tuple(t for t in tokens if start <= t.start < own_start or own_end <= t.start < end)
 
@@ -178,7 +212,7 @@ def is_definite_enough(phrase: Phrase) -> bool:
     words = bare(phrase)
     if not words or len(words) > _LONGEST_OBJECT or words[0].tag in {"PRP", "WP", "WRB", "IN"}:
         return False
-    if words[0].is_a("deictic") or any(map(points_elsewhere, phrase)):
+    if words[0].is_a("deictic") or words[0].word == "their" or any(map(points_elsewhere, phrase)):
         return False
     if words[0].is_verb and words[0].tag != "VBN" and _is_idle(words):
         return False
@@ -201,6 +235,7 @@ def is_definite_enough(phrase: Phrase) -> bool:
 
 
 def points_elsewhere(token: Token) -> bool:
+    """Whether a word stands for something that only the conversation holds."""
     return (token.word in _POINTERS and token.text != "IT") or (token.word, token.tag) == (
         "that",
         "DT",

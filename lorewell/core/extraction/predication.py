@@ -12,8 +12,8 @@ from lorewell.core.extraction.tokens import Phrase, Token, mentions
 
 Tense = Literal["present", "past", "future", "abandoned"]
 
-# Adverbs that tie a phrase to the one before it.
-_TIES = frozenset({"not", "instead", "rather", "about", "together"})
+# Adverbs that show where an object ends, or that it is incomplete.
+_TIES = frozenset({"not", "instead", "rather", "about", "together", "so", "there"})
 _REACH = 12
 _DAYS_OF_NEWS = 120
 _TIME_LINKS = frozenset({"on", "in", "at", "since", "until", "by", "from", "for", "through", "of"})

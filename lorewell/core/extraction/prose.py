@@ -1,6 +1,7 @@
 """The sentences that a person wrote as their own, without code, tables, logs or pasted text."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 
 import regex
 
@@ -16,9 +17,21 @@ _NOT_PROSE = regex.compile(
 )
 # Longer than anything said in one breath; the bound also keeps the work linear in a turn's length.
 _LONGEST_SENTENCE = 1_000
+# The middle of a longer turn is a pasted document, which would hold up every turn behind it.
+_READ_AT_EACH_END = 20_000
 
 
-def own_sentences(text: str) -> Iterator[str]:
+def own_sentences(text: str) -> list[str]:
+    found = list(_sentences(text))
+    ends = list(accumulate(map(len, found)))
+    return [
+        sentence
+        for sentence, end in zip(found, ends, strict=True)
+        if end <= _READ_AT_EACH_END or ends[-1] - end < _READ_AT_EACH_END
+    ]
+
+
+def _sentences(text: str) -> Iterator[str]:
     for outside_code in _FENCE.split(text)[::2]:
         for line in _ATTACHMENT.sub("\n", outside_code).split("\n"):
             line = _BULLET.sub("", line)

@@ -14,6 +14,7 @@ _YEARS = regex.compile(
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty(?:-\w+)?"
 )
 _NOTHING = Token("", 0, 0)
+_LONGEST_OBJECT = 6
 
 
 def tagged(tokens: Sequence[Token]) -> list[Token]:
@@ -21,6 +22,8 @@ def tagged(tokens: Sequence[Token]) -> list[Token]:
     found: list[Token] = []
     for token, guess in zip(tokens, guesses, strict=True):
         tag = _certain_tag(token) or _corrected(guess, token, found[-3:])
+        if tag == "VBZ" and _ends_object(token, found[-_LONGEST_OBJECT:]):
+            tag = "NNS"
         text, lemma, classes = _describe(token.text, tag, opens=token is tokens[0])
         found.append(Token(text, token.start, token.end, tag, lemma, classes))
     return found
@@ -73,6 +76,19 @@ def _corrected(tag: str, token: Token, before: Sequence[Token]) -> str:
     return "VB" if is_denied and "v" in parts else tag
 
 
+def _ends_object(token: Token, before: Sequence[Token]) -> bool:
+    """As "reviews" does in "I write book reviews", where the clause has its verb already."""
+    if "N" not in lexicon.parts_of_speech(token.word) or token.is_a("function"):
+        return False
+    if not before or not before[-1].is_noun or before[-1].is_a("relative", "pet", "given_name"):
+        return False
+    inside = ("NN", "JJ", "CD", "DT")
+    opener = next(
+        (t for t in reversed(before) if not t.tag.startswith(inside) and t.word != "on"), _NOTHING
+    )
+    return opener.is_verb and opener is not before[0] and not opener.is_a("report", "function")
+
+
 def _by_neighbour(tag: str, token: Token, before: Sequence[Token]) -> str:
     """The tag that the word before leaves no doubt about, if any."""
     previous, parts = before[-1], lexicon.parts_of_speech(token.word)
@@ -102,9 +118,13 @@ def _describe(text: str, tag: str, *, opens: bool) -> tuple[str, str, frozenset[
     if tag == "CD" or word[0].isdigit():
         classes |= {"number", "years"} if _YEARS.fullmatch(word) else {"number"}
     if not tag.startswith(("NN", "JJ")) or "function" in classes:
-        return text, lemma, classes
+        return word if opens and tag.startswith("VB") else text, lemma, classes
     kinds = lexicon.kinds(word) | lexicon.kinds(lemma)
     is_proper = _is_always_proper(word) or ("given_name" in classes and not kinds)
+    if is_proper:  # WordNet files Wilson under chemists, and CRUD under illnesses.
+        kinds -= {"occupation"}
+    elif text.isupper():
+        kinds -= {"illness"}
     is_unknown = not lexicon.is_known(word) and not lexicon.is_known(lemma)
     has_capital = not text[opens:].islower() and tag != "JJ" and any(map(str.isalpha, text))
     if is_proper or has_capital or (is_unknown and word.isalnum()) or "given_name" in classes:

@@ -1,7 +1,7 @@
 """A sentence as words in their standard spelling, each tied to its place in the original."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import regex
 
@@ -23,8 +23,10 @@ _EMOJI = regex.compile(r"[\p{So}\p{Sk}\p{Mn}\p{Cf}*_~]+|[:;]-?[()DPp]")
 _TIGHT = regex.compile(r" (?=[,;:.!?)](?: |$)|'s?(?: |$))|(?<=\() ")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Token:
+    """Equal only to itself: two "and"s in one sentence are different words."""
+
     text: str
     start: int
     end: int
@@ -33,10 +35,10 @@ class Token:
     lemma: str = ""
     classes: frozenset[str] = frozenset()
     date: DateMention | None = None
+    word: str = field(init=False)
 
-    @property
-    def word(self) -> str:
-        return self.text.lower()
+    def __post_init__(self) -> None:
+        self.word = self.text.lower()
 
     @property
     def is_noun(self) -> bool:

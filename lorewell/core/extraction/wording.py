@@ -23,6 +23,7 @@ _IRREGULAR = {"be": "is", "am": "is", "are": "is", "'s": "is", "were": "was", "h
 _UNSAID = frozenset(
     {"just", "now", "right now", "also", "too", "still", "even", "finally", "please"}
 )
+_ASIDES = frozenset({("such", "a"), ("you", "know")})
 
 
 def retell(clause: Clause, finding: Finding) -> str:
@@ -59,6 +60,7 @@ def from_template(template: str, named: Phrase | str, finding: Finding) -> str:
 
 def sentence(*parts: str) -> str:
     text = " ".join(filter(None, parts)).replace(" ,", ",").rstrip(" ,;:")
+    text = regex.sub(r"\b(an?|their) (\d+) years old\b", r"\1 \2-year-old", text)
     return regex.sub(r"\bcan not\b", "cannot", text) + "."
 
 
@@ -71,6 +73,8 @@ def third_person(phrase: Iterable[Token]) -> str:
             if token.text == "US" or token.tag == "NN"
             else _PRONOUNS.get(token.word, token.text)
         )
+        if token.is_a("formerly"):
+            text = regex.sub(r"(?i)\bI was\b", "they were", text)
         told.append(Token("were" if after_i and text == "was" else text, 0, 0))
         after_i = token.word == "i"
     return spell(told)
@@ -101,13 +105,15 @@ def _times(lead: Phrase) -> Phrase:
 def _standing_part(rest: list[Token]) -> list[Token]:
     """Without a closing "- any tips" or "for this", and without a word left hanging by the cut."""
     rest = _up_to_pointer(_up_to_remark(rest))
-    is_relative = any(token.tag in {"WDT", "WP", "PRP"} for token in rest)  # "Music I dance to"
-    while len(rest) > 1 and (
-        rest[-1].tag in {",", "CC", "DT"}
-        or (rest[-1].tag in {"IN", "TO"} and not is_relative and not rest[-1].is_a("particle"))
-    ):
+    while len(rest) > 1 and _hangs(rest[-1], rest):
         rest = rest[:-1]
     return rest
+
+
+def _hangs(last: Token, rest: list[Token]) -> bool:
+    if last.tag in {"IN", "TO"}:  # Not so in "music that I dance to".
+        return not last.is_a("particle") and not any(t.tag in {"WDT", "WP", "PRP"} for t in rest)
+    return last.tag in {",", "CC", "DT", "WP", "WRB"} or last.word in {"rather", "instead"}
 
 
 def _up_to_remark(rest: list[Token]) -> list[Token]:
@@ -115,7 +121,8 @@ def _up_to_remark(rest: list[Token]) -> list[Token]:
         is_remark = following.tag in {"WP", "WRB", "UH"} or following.is_a("afterthought")
         if token.tag in {",", "."} and (is_remark or token.text not in {",", "(", ")", ":"}):
             return rest[:at]
-        if (token.word, following.word) == ("so", "no"):
+        is_consequence = token.word == "so" and following.tag not in {"JJ", "RB"}
+        if at and (is_consequence or (token.word, following.word) in _ASIDES):
             return rest[:at]
     return rest
 
@@ -127,6 +134,7 @@ def _up_to_pointer(rest: list[Token]) -> list[Token]:
         return rest
     if rest[pointer].word == "here":
         return _up_to_pointer(rest[:pointer] + rest[pointer + 1 :])
-    breaks = [at for at in range(pointer) if rest[at].tag in {"WDT", "WP", "TO", "CC", ","}]
-    links = [at for at in range(pointer) if rest[at].tag == "IN" or rest[at].is_verb]
-    return rest[: max(breaks or links or [pointer])]
+    before = list(enumerate(rest[:pointer]))
+    clauses = [at for at, token in before if token.tag in {"WDT", "WP", "TO"}]
+    links = [at for at, token in before if token.tag in {"IN", "CC", ","}]
+    return rest[: max(clauses or links or [pointer])]
