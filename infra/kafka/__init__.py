@@ -1,0 +1,1 @@
+"""Apache Kafka, through kafka-python. Nothing is imported here, to keep the publisher light."""

@@ -1,0 +1,79 @@
+"""How to reach Kafka. Each setting is a `LOREWELL_KAFKA_*` variable."""
+
+import re
+from typing import Literal, Self
+
+from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from lorewell.schemas.errors import InvalidInputError, explain
+
+# Room for an event at Lorewell's own limit, at four bytes a character, and for JSON's escapes.
+MAX_MESSAGE_BYTES = 16 * 2**20
+
+_ADDRESS = re.compile(r"(?:[\w.-]+|\[[\w:.%]+\])(?::(?P<port>[0-9]{1,5}))?")
+
+
+class KafkaSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="LOREWELL_KAFKA_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    bootstrap_servers: str | None = None
+    topic: str = Field(default="lorewell.events", pattern=r"^[A-Za-z0-9._-]{1,249}$")
+    group: str = Field(default="lorewell", min_length=1)
+
+    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    sasl_username: str | None = None
+    sasl_password: SecretStr | None = None
+    ssl_cafile: FilePath | None = None
+    ssl_certfile: FilePath | None = None
+    ssl_keyfile: FilePath | None = None
+    ssl_password: SecretStr | None = None
+
+    timeout: float = Field(default=10, ge=1, le=300)
+    delivery_timeout: float = Field(default=60, ge=2, le=86_400)
+    session_timeout: float = Field(default=10, ge=1, le=300)
+    batch_size: int = Field(default=500, ge=1)
+
+    @field_validator("bootstrap_servers")
+    @classmethod
+    def _are_addresses(cls, servers: str | None) -> str | None:
+        if servers is None:
+            return None
+        addresses = [address.strip() for address in servers.split(",")]
+        for match in map(_ADDRESS.fullmatch, addresses):
+            if not match or int(match["port"] or 0) > 65_535:
+                raise ValueError("must be host:port, or several with commas between them")
+        return ",".join(addresses)
+
+    @model_validator(mode="after")
+    def _security_is_whole(self) -> Self:
+        # Ignoring half a set-up would send users' text in the clear, or with no login.
+        protocol = "LOREWELL_KAFKA_SECURITY_PROTOCOL"
+        if self.uses_sasl and not (self.sasl_username and self.sasl_password):
+            raise ValueError("SASL needs LOREWELL_KAFKA_SASL_USERNAME and _SASL_PASSWORD")
+        if not self.uses_sasl and (self.sasl_username or self.sasl_password):
+            raise ValueError(f"a SASL login needs {protocol} to be SASL_SSL or SASL_PLAINTEXT")
+        if not self.uses_tls and (self.ssl_cafile or self.ssl_certfile):
+            raise ValueError(f"certificates need {protocol} to be SSL or SASL_SSL")
+        if self.ssl_keyfile and not self.ssl_certfile:
+            raise ValueError("LOREWELL_KAFKA_SSL_KEYFILE needs LOREWELL_KAFKA_SSL_CERTFILE")
+        return self
+
+    @property
+    def uses_sasl(self) -> bool:
+        return self.security_protocol.startswith("SASL")
+
+    @property
+    def uses_tls(self) -> bool:
+        return self.security_protocol.endswith("SSL")
+
+
+def read_kafka_settings(**overrides: object) -> KafkaSettings:
+    """The environment's settings, under any overrides that are not None."""
+    try:
+        return KafkaSettings(**{name: v for name, v in overrides.items() if v is not None})  # type: ignore[arg-type]
+    except ValidationError as error:
+        raise InvalidInputError(f"Bad Kafka setting: {explain(error)}") from None

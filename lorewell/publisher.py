@@ -1,0 +1,172 @@
+"""What a product uses to send events to Lorewell through Kafka. It loads no store and no model."""
+
+import logging
+import os
+import threading
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Literal, Self
+
+from lorewell.core.intake import Intake
+from lorewell.infra.kafka.producer import Producer
+from lorewell.infra.kafka.settings import read_kafka_settings
+from lorewell.schemas.base import Frozen
+from lorewell.schemas.errors import InvalidInputError, LorewellError
+from lorewell.schemas.event import Event, LoggedEvent
+from lorewell.schemas.reports import Tally
+from lorewell.schemas.rows import Row
+
+log = logging.getLogger("lorewell")
+
+_PROBLEMS_SHOWN = 100
+
+
+class Problem(Frozen):
+    """An event that did not reach Kafka, or was not confirmed. It holds none of its text."""
+
+    kind: Literal["refused", "failed"]
+    """Refused by Lorewell's checks and never sent, or failed on the way."""
+    place: str
+    event_id: str | None = None
+    cause: str
+
+
+class PublishReport(Tally):
+    delivered: int = 0
+    refused: int = 0
+    failed: int = 0
+    problems: tuple[Problem, ...] = ()
+    """The first of the refused and the failed."""
+
+
+class Publisher:
+    """Validates events, masks their secrets and sends them in the background, keyed by user.
+
+    Threads may share it. `settings` are the `LOREWELL_KAFKA_*` variables in lower case, without
+    the prefix. `on_problem` hears of every problem that a report counts. It may be called from the
+    sending thread, so it must be quick and must not call the publisher.
+    """
+
+    def __init__(
+        self,
+        bootstrap_servers: str | None = None,
+        *,
+        on_problem: Callable[[Problem], None] | None = None,
+        **settings: object,
+    ) -> None:
+        chosen = read_kafka_settings(bootstrap_servers=bootstrap_servers, **settings)
+        self._producer = Producer(chosen)
+        self._on_problem = on_problem
+        self._outcomes = _Outcomes(on_problem)
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
+        """Nobody reads the last report here, so a failure in it is raised."""
+        report = self.close()
+        if report.failed and not raised:
+            cause = report.problems[0].cause
+            raise LorewellError(f"Kafka did not confirm {report.failed:,} of the events. {cause}")
+
+    def publish(self, event: Mapping[str, object] | Event) -> str:
+        """Returns the event's id without waiting for Kafka. Raises InvalidInputError for a bad one.
+
+        Each call is a new turn: an event with no id gets a fresh one.
+        """
+        admitted = Intake(_now()).admit(Row("python", "publish", event))
+        if not isinstance(admitted, LoggedEvent):
+            raise InvalidInputError(admitted.cause)
+        if (event.event_id if isinstance(event, Event) else event.get("event_id")) is None:
+            admitted = admitted.model_copy(update={"event_id": uuid.uuid4().hex})
+        self._send(admitted, "publish", self._outcomes)
+        return admitted.event_id
+
+    def publish_all(self, events: Iterable[Mapping[str, object] | Event]) -> PublishReport:
+        """Sends a history, and waits. Missing ids are those that `Lorewell.ingest` would derive."""
+        if isinstance(events, str | os.PathLike | Mapping | Event):
+            raise InvalidInputError("publish_all takes a list. Call publish or publish_file.")
+        return self._publish_rows(
+            Row("python", f"item {at}", event) for at, event in enumerate(events, start=1)
+        )
+
+    def publish_file(
+        self, path: str | os.PathLike[str], *, date_order: Literal["dmy", "mdy"] | None = None
+    ) -> PublishReport:
+        """Sends a JSONL, JSON, CSV or Parquet file, and waits. Sending it again adds nothing."""
+        # Imported here because it loads polars, which a product that sends live events never needs.
+        from lorewell.infra.files import read_rows
+
+        return self._publish_rows(read_rows(Path(path), date_order=date_order))
+
+    def flush(self) -> PublishReport:
+        """Waits for what `publish` has sent, and reports on all of it since the last report."""
+        self._producer.flush()
+        return self._outcomes.take()
+
+    def close(self) -> PublishReport:
+        if not self._closed:
+            self._closed = True
+            self._producer.close()
+        return self._outcomes.take()
+
+    def _publish_rows(self, rows: Iterable[Row]) -> PublishReport:
+        intake, outcomes = Intake(_now()), _Outcomes(self._on_problem)
+        for row in rows:
+            admitted = intake.admit(row)
+            try:
+                if not isinstance(admitted, LoggedEvent):
+                    raise InvalidInputError(admitted.cause)
+                self._send(admitted, row.place, outcomes)
+            except InvalidInputError as error:
+                outcomes.add(Problem(kind="refused", place=row.place, cause=str(error)))
+        self._producer.flush()
+        return outcomes.take()
+
+    def _send(self, event: LoggedEvent, place: str, outcomes: "_Outcomes") -> None:
+        if self._closed:
+            raise LorewellError("This publisher is closed.")
+        value = event.model_dump_json(exclude_defaults=True, exclude={"fingerprint"})
+        settle = partial(outcomes.settle, place, event.event_id)
+        self._producer.send(event.user_id.encode(), value.encode(), settle)
+
+
+class _Outcomes:
+    """Gathers a report, from the caller's threads and from the sending thread."""
+
+    def __init__(self, on_problem: Callable[[Problem], None] | None) -> None:
+        self._on_problem = on_problem
+        self._report = PublishReport()
+        self._lock = threading.Lock()
+
+    def settle(self, place: str, event_id: str, error: LorewellError | None) -> None:
+        if error:
+            self.add(Problem(kind="failed", place=place, event_id=event_id, cause=str(error)))
+        else:
+            with self._lock:
+                self._report += PublishReport(delivered=1)
+
+    def add(self, problem: Problem) -> None:
+        with self._lock:
+            shown = (problem,) if len(self._report.problems) < _PROBLEMS_SHOWN else ()
+            self._report += PublishReport.model_validate({problem.kind: 1, "problems": shown})
+        if problem.kind == "failed":
+            log.warning("An event was not delivered. %s", problem.cause)
+        if self._on_problem:
+            try:
+                self._on_problem(problem)
+            except Exception as error:  # noqa: BLE001 - It must not stop the events that follow.
+                log.error("on_problem raised %s.", type(error).__name__)
+
+    def take(self) -> PublishReport:
+        with self._lock:
+            report, self._report = self._report, PublishReport()
+        return report
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
