@@ -2,14 +2,15 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from tokenizers import Tokenizer, Truncation
 
-from lorewell.schemas.ports import Vectors
+from lorewell.schemas.ports import Encoded, Vectors
 
 MAX_TOKENS = 256
 _WORTH_THREADS = 8
@@ -29,18 +30,23 @@ class OnnxEncoder:
         draft = Tokenizer.from_file(tokenizer)
         draft.padding, draft.truncation = None, Truncation(MAX_TOKENS)
         self._tokenizer = draft.compile()
+        self._piece = cache(self._read_piece)
         self._first_token = first_token
         self.identity = f"onnx:{_fingerprint(model, tokenizer)}" + (":cls" if first_token else "")
 
     def encode(self, texts: Sequence[str]) -> Vectors:
+        return np.array([each.vector for each in self.encode_words(texts)], dtype=np.float32)
+
+    def encode_words(self, texts: Sequence[str]) -> Iterator[Encoded]:
         # One text a pass: a quantised model scales a whole batch together, so a text's vector
         # would depend on its neighbours, and with it the outcome on how events were batched.
         if len(texts) < _WORTH_THREADS:
-            return np.array([self._encode_one(text) for text in texts], dtype=np.float32)
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return np.array(list(pool.map(self._encode_one, texts)), dtype=np.float32)
+            yield from map(self._encode_one, texts)
+        else:
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                yield from pool.map(self._encode_one, texts)
 
-    def _encode_one(self, text: str) -> Vectors:
+    def _encode_one(self, text: str) -> Encoded:
         ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
         feed = {
             "input_ids": ids,
@@ -48,9 +54,27 @@ class OnnxEncoder:
             "token_type_ids": np.zeros_like(ids),
         }
         output = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
-        tokens = np.atleast_2d(output)  # Some exports pool for themselves.
-        pooled: Vectors = tokens[0] if self._first_token else tokens.mean(axis=0)
-        return pooled / np.linalg.norm(pooled)
+        if output.ndim == 1:  # Some exports pool for themselves.
+            return Encoded(output / np.linalg.norm(output), [], output[None][:0])
+        pooled = output[0] if self._first_token else output.mean(axis=0)
+        return Encoded(pooled / np.linalg.norm(pooled), *self._words(ids[0].tolist(), output))
+
+    def _words(self, ids: list[int], tokens: Vectors) -> tuple[list[str], Vectors]:
+        """Joins the pieces of each word. A special token is an empty word."""
+        words: list[str] = []
+        starts = []
+        for at, (piece, continues) in enumerate(map(self._piece, ids)):
+            if continues and words and words[-1]:
+                words[-1] += piece
+            else:
+                words.append(piece)
+                starts.append(at)
+        return words, np.add.reduceat(tokens, starts)
+
+    def _read_piece(self, token_id: int) -> tuple[str, bool]:
+        """A token's text, and whether the tokenizer writes it onto the word before."""
+        alone, twice = (self._tokenizer.decode([token_id] * times).strip() for times in (1, 2))
+        return alone.removeprefix("##"), alone[-1:].isalnum() and " " not in twice
 
 
 def _fingerprint(*files: Path) -> str:

@@ -18,7 +18,7 @@ class Claim(Statement):
     key: str
     """Claims with one key say the same. It begins with the slot and a dot."""
     event_id: str
-    episode_id: str | None
+    episode_id: str | None = None
     said_at: AwareDatetime
     position: int
     origin: Literal["local", "llm", "answer", "hand"]

@@ -1,7 +1,7 @@
 """The small interfaces behind which models can be swapped."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,19 @@ class Encoder(Protocol):
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         """One row of unit length for each text, whatever other texts come with it."""
+
+
+class Encoded(NamedTuple):
+    vector: Vectors
+    words: Sequence[str]
+    word_vectors: Vectors
+    """A row for each word, as it is meant in this text. Only directions count."""
+
+
+@runtime_checkable
+class WordEncoder(Encoder, Protocol):
+    def encode_words(self, texts: Sequence[str]) -> Iterator[Encoded]:
+        """What `encode` gives, and the words' vectors from the same pass."""
 
 
 class Extractor(Protocol):

@@ -135,7 +135,7 @@ class Editor:
         return next(fact for fact in draft.facts if claim.id in fact.claim_ids)
 
     def _event(self, text: str, at: datetime) -> LoggedEvent:
-        content = scrub_text(text).strip()
+        content = scrub_text(text).strip() if isinstance(text, str) else ""
         if not 0 < len(content) <= MAX_FACT_CHARS:
             raise InvalidInputError(f"A fact's text has 1 to {MAX_FACT_CHARS:,} characters.")
         return LoggedEvent(

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from lorewell.core.duplicates import SIMILAR_TEXTS, SIMILAR_WORDS, differing_words
+from lorewell.core.duplicates import SIMILAR_TEXTS, differing_words, synonyms
 from lorewell.core.edits import edit
 from lorewell.infra.vector_index import similar_pairs
 from lorewell.schemas.ledger import Claim
 from lorewell.schemas.memory import text_id
 from lorewell.tasks.night import Night
-from lorewell.tasks.services import Services, encoded
+from lorewell.tasks.services import Services
 
 
 def deduplicate(services: Services, night: Night) -> None:
@@ -21,8 +21,9 @@ def deduplicate(services: Services, night: Night) -> None:
     ]
     if not suspects:
         return
-    phrases = {phrase: phrase for *_, words in suspects for phrase in words if phrase}
-    meanings = encoded(phrases, services.encoders.serving(draft.account).encode)
+    same = synonyms(
+        [words for *_, words in suspects], services.encoders.serving(draft.account).encode
+    )
     draft.add(
         edits=[
             edit(
@@ -32,8 +33,8 @@ def deduplicate(services: Services, night: Night) -> None:
                 at=max(one.said_at, other.said_at),
                 reason="same meaning",
             )
-            for one, other, (ours, theirs) in suspects
-            if not ours or meanings[ours] @ meanings[theirs] >= SIMILAR_WORDS
+            for one, other, words in suspects
+            if words in same
         ]
     )
 

@@ -4,13 +4,25 @@ Similar sentences are not enough: "5 mg in the morning" and "15 mg in the evenin
 encoder. So the words in which two claims differ must themselves mean the same.
 """
 
+from collections.abc import Callable, Collection
+
 import regex
 
 from lorewell.core.text import fold, stem, words
 from lorewell.schemas.ledger import Claim
+from lorewell.schemas.ports import Vectors
 
 SIMILAR_TEXTS = 0.8
-SIMILAR_WORDS = 0.8
+# Encoders differ in how close they put everything, so synonyms are measured against near misses.
+_NEAR_MISSES = (
+    ("husband", "wife"),
+    ("monday", "tuesday"),
+    ("weekdays", "weekends"),
+    ("bought", "sold"),
+    ("vegan", "vegetarian"),
+    ("afternoon", "evening"),
+)
+_MARGIN = 0.005
 
 _NUMBER = regex.compile(r"\d+(?:[.,]\d+)*|[\p{Sc}%]|(?<=\w)[+-](?!\w)")
 _NAME = regex.compile(r"(?<=\s)\p{Lu}[\p{L}'’]*")
@@ -31,6 +43,16 @@ def differing_words(one: Claim, other: Claim) -> tuple[str, str] | None:
     if [root for root in ours if root in theirs] != [root for root in theirs if root in ours]:
         return None
     return only_ours, only_theirs
+
+
+def synonyms(
+    pairs: Collection[tuple[str, str]], encode: Callable[[list[str]], Vectors]
+) -> set[tuple[str, str]]:
+    """The pairs of phrases that are equal, or closer than any of the near misses."""
+    phrases = sorted({phrase for pair in (*pairs, *_NEAR_MISSES) for phrase in pair})
+    meaning = dict(zip(phrases, encode(phrases), strict=True))
+    bar = max(meaning[one] @ meaning[other] for one, other in _NEAR_MISSES) + _MARGIN
+    return {(a, b) for a, b in pairs if a == b or meaning[a] @ meaning[b] > bar}
 
 
 def _particulars(claim: Claim) -> tuple[object, ...]:
