@@ -1,0 +1,145 @@
+"""Sharing a budget between turns: the spans that give most for their tokens get it first.
+
+Spans form trees: a tail needs its core, a core needs its speaker's label, and a tool's result
+needs its call. A span that is a better buy than the one it needs is sold together with it, so
+one ranking serves every budget, and what a smaller budget keeps a larger one keeps too.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from lorewell.context.extracts import Key, label, stub
+from lorewell.context.spans import CORE
+from lorewell.context.worth import by_age
+from lorewell.core.text import terms
+from lorewell.schemas.context import Clause, Turn
+
+# Turns of one speaker that end up side by side share a label.
+_LABEL_SHARE = 0.7
+# A clause that holds all of the query is worth this much more, where a likely answer is worth 1.
+_QUERY_WORTH = 10.0
+_LEAST_COST = 0.25
+
+
+class Offer(NamedTuple):
+    keys: list[Key]
+    needs: Key | None
+    worth: float
+    cost: float
+
+    @property
+    def value(self) -> float:
+        return self.worth / max(self.cost, _LEAST_COST)
+
+
+def rank(
+    turns: Sequence[Turn], now: int, query: str | None, count_tokens: Callable[[str], int]
+) -> list[Offer]:
+    """Offers for the scored turns, the best buy first. Each comes after the one it needs."""
+    # Some counters add a start token to every text, which a span inside a text does not cost.
+    base = count_tokens("")
+
+    def cost(text: str) -> float:
+        return max(count_tokens(text) - base, 0)
+
+    relevance = _relevance(turns, query or "")
+    exchanges = defaultdict(list)
+    for turn in turns:
+        exchanges[turn.exchange].append(turn)
+    offers = []
+    for exchange, members in exchanges.items():
+        root = (exchange, -1, CORE)
+        frame = sum(_LABEL_SHARE * cost(label(it)) + cost(stub(it).text) + base for it in members)
+        inside = [
+            offer
+            for turn in members
+            for offer in _of_turn(turn, root, by_age(now - turn.position), relevance, cost)
+        ]
+        offers += _nest(Offer([root], None, 0.0, frame), inside)
+    return _best_first(offers)
+
+
+def allocate(offers: Iterable[Offer], room: float) -> set[Key]:
+    """What `room` tokens buy. An offer that is too dear is passed over for the next."""
+    kept: set[Key] = set()
+    for offer in offers:
+        if offer.cost <= room and (offer.needs is None or offer.needs in kept):
+            kept.update(offer.keys)
+            room -= offer.cost
+    return kept
+
+
+def _of_turn(
+    turn: Turn,
+    root: Key,
+    factor: float,
+    relevance: dict[Key, float],
+    cost: Callable[[str], float],
+) -> list[Offer]:
+    dependents: dict[Key, list[Offer]] = defaultdict(list)
+    for clause in reversed(turn.clauses or ()):
+        above = root if clause.under is None else (turn.position, clause.under, CORE)
+        for number, span in reversed(list(enumerate(clause.spans))):
+            key = (turn.position, clause.place, number)
+            needs = above if number == CORE else (turn.position, clause.place, span.needs)
+            worth = factor * span.worth * (1 + relevance.get(key, 0)) + relevance.get(key, 0) / 10
+            offer = Offer([key], needs, worth, max(cost(_text(clause, number)), _LEAST_COST))
+            dependents[needs] += _nest(offer, dependents.pop(key, []))
+    return dependents[root]
+
+
+def _nest(parent: Offer, dependents: list[Offer]) -> list[Offer]:
+    ranked = _best_first(dependents)
+    keys, worth, cost, taken = [*parent.keys], parent.worth, parent.cost, 0
+    for offer in ranked:
+        if offer.value < worth / max(cost, _LEAST_COST):
+            break
+        keys += offer.keys
+        worth, cost, taken = worth + offer.worth, cost + offer.cost, taken + 1
+    return [Offer(keys, parent.needs, worth, cost), *ranked[taken:]]
+
+
+def _best_first(offers: list[Offer]) -> list[Offer]:
+    return sorted(offers, key=lambda offer: -offer.value)
+
+
+def _text(clause: Clause, span: int) -> str:
+    text = "".join(piece.text for piece in clause.pieces if piece.span == span)
+    return text + (clause.stop or ".") if span == CORE else text
+
+
+def _relevance(turns: Sequence[Turn], query: str) -> dict[Key, float]:
+    """How much of the query each span's clause holds, the rarer terms counting for more.
+
+    The rest of the turn, and the turn after it, get a part: that is where an answer stands.
+    """
+    wanted = set(terms(query))
+    if not wanted:
+        return {}
+    found = {
+        (turn.position, clause.place): wanted.intersection(
+            terms("".join(piece.text for piece in clause.pieces))
+        )
+        for turn in turns
+        for clause in turn.clauses or ()
+    }
+    counts = Counter(term for held in found.values() for term in held)
+    rarity = {term: math.log1p(len(found) / count) ** 2 for term, count in counts.items()}
+    whole = math.fsum(rarity.values()) or 1.0
+    by_turn: dict[int, set[str]] = defaultdict(set)
+    for (position, _), held in found.items():
+        by_turn[position] |= held
+
+    def share(held: set[str]) -> float:
+        return math.fsum(rarity[term] for term in held) / whole
+
+    relevance = {}
+    for turn in turns:
+        near = share(by_turn[turn.position]) / 2 + share(by_turn[turn.position - 1]) / 4
+        for clause in turn.clauses or ():
+            score = _QUERY_WORTH * (share(found[turn.position, clause.place]) + near)
+            keys = ((turn.position, clause.place, span) for span in range(len(clause.spans)))
+            relevance |= dict.fromkeys(keys, score)
+    return relevance

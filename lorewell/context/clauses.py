@@ -1,0 +1,124 @@
+"""Cutting a turn into clauses that can each stand as a sentence."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from lorewell.context import cues
+from lorewell.context.layout import Form, Stretch, stretches
+from lorewell.context.words import Word, is_english, mentions, words_of
+
+_PAUSES = frozenset({",", ";", "-", "--", "–", "—"})
+_STOPS = frozenset(".!?…。！？")
+_OPENERS = frozenset({"DT", "PRP$", "NNP"})
+_PAIRS = {"(": ")", "[": "]", "“": "”", '"': '"', "`": "`", "«": "»", "「": "」", "（": "）"}
+_LONGEST_SUBJECT = 4
+
+
+class Reading(NamedTuple):
+    """A clause, before it is cut into spans and scored."""
+
+    sentence: str
+    """The text to which the words' offsets refer."""
+    words: Sequence[Word]
+    form: Form
+    joint: str
+    """What ties it to the clause before: ", and " inside a sentence, white space between two."""
+    stop: str
+    """What closes it when the next clause does not follow."""
+
+    @property
+    def text(self) -> str:
+        return self.sentence[self.words[0].start : self.words[-1].end]
+
+    @property
+    def is_english(self) -> bool:
+        return bool(self.words[0].tag)
+
+    @property
+    def is_question(self) -> bool:
+        return "?" in self.stop or "？" in self.stop
+
+
+def read(text: str) -> list[Reading]:
+    english = is_english(text)
+    return [clause for stretch in stretches(text) for clause in _clauses(stretch, english)]
+
+
+def enclosed(words: Sequence[Word]) -> list[bool]:
+    """For each word, whether a quotation or a bracket is open before it. Nothing is cut there."""
+    found, closer = [], ""
+    for word in words:
+        found.append(bool(closer))
+        closer = ("" if word.text == closer else closer) if closer else _PAIRS.get(word.text, "")
+    return found
+
+
+def _clauses(stretch: Stretch, english: bool) -> Iterator[Reading]:
+    text, form, joint = stretch
+    is_language = form not in ("code", "data")
+    words = words_of(text, english=english and is_language)
+    if not words:
+        return
+    stop = ""
+    if is_language and len(words) > 1 and words[-1].text[0] in _STOPS:
+        stop = words.pop().text
+    start = 0
+    if english and form in ("prose", "item") and not mentions(words, cues.CONDITIONS):
+        for end, resumes in _joints(words):
+            # The ellipsis warns that a "but" followed.
+            close = "…" if mentions(words[end:resumes], frozenset({"but"})) else "."
+            yield Reading(text, words[start:end], form, joint, close)
+            joint, start = text[words[end - 1].end : words[resumes].start], resumes
+    yield Reading(text, words[start:], form, joint, stop)
+
+
+def _joints(words: Sequence[Word]) -> Iterator[tuple[int, int]]:
+    """Where one clause ends, and where the next one starts."""
+    inside = enclosed(words)
+    start = 0
+    for end in range(1, len(words)):
+        if end <= start or inside[end]:
+            continue
+        resumes = end + (words[end].text in _PAUSES)
+        while resumes < len(words) and words[resumes].lower in cues.COORDINATORS:
+            resumes += 1
+        if resumes > end and _parts(words[start:end], words[end:resumes], words[resumes:]):
+            yield end, resumes
+            start = resumes
+
+
+def _parts(left: Sequence[Word], joint: Sequence[Word], right: Sequence[Word]) -> bool:
+    """Whether both sides stay true, and read well, without each other."""
+    paused = joint[0].text in _PAUSES
+    firm = paused and joint[0].text != ","
+    if not _opens_clause(right, by_noun=paused and (firm or len(joint) > 1)):
+        return False
+    if joint[-1].lower == "but" and mentions(right, cues.NEGATIONS):
+        return False
+    if firm:
+        return len(left) > 1
+    if not paused and (joint[0].lower != "but" and left[-1].tag == "NNP"):
+        return False  # "I know Ana and I won."
+    opener = next((word for word in left if not _is_aside(word)), left[0])
+    return (
+        any(word.is_finite for word in left)
+        and not mentions(left, cues.REPORTS)
+        and not (opener.lower in cues.SUBORDINATORS and len(joint) == 1)
+        and not (mentions(left, cues.NEGATIONS) and not paused)
+        and not (opener.tag.startswith("W") or opener.tag in {"MD", "VBZ"})
+    )
+
+
+def _is_aside(word: Word) -> bool:
+    return word.is_mark or word.lower in cues.INTERJECTIONS | {"but", "even"}
+
+
+def _opens_clause(words: Sequence[Word], *, by_noun: bool) -> bool:
+    if len(words) < 2:
+        return False
+    if words[0].lower in cues.SUBJECTS:
+        return any(word.is_finite for word in words[:3])
+    subject = words[: _LONGEST_SUBJECT + 1]
+    verb = next((at for at, word in enumerate(subject) if word.is_finite), 0)
+    is_plain = not any(it.is_mark or it.lower in cues.SUBJECTS | cues.RELATIVES for it in subject)
+    return by_noun and words[0].tag in _OPENERS and verb > 0 and is_plain

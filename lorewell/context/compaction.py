@@ -1,0 +1,70 @@
+"""One compaction: mask, allocate and refill the turns that a session holds."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import NamedTuple
+
+from lorewell.context.allocation import allocate, rank
+from lorewell.context.background import Listener
+from lorewell.context.extracts import Extract, Key, intact, refill, survivors
+from lorewell.context.fitting import BudgetError, Ruler, most_that_fits
+from lorewell.context.worth import Weights, scored
+from lorewell.schemas.context import SessionState, Turn
+
+
+class Limits(NamedTuple):
+    budget: int
+    fill: float
+    """How much to use of the room that the verbatim turns leave."""
+    recent: int
+
+
+def compact(
+    state: SessionState, limits: Limits, query: str | None, ruler: Ruler, weights: Weights
+) -> tuple[SessionState, list[Extract]]:
+    """The next state, and its segments beside the turns that each was made from."""
+    fixed = _fixed(state.turns, limits.recent)
+    needed = ruler.size([intact(turn) for turn in state.turns if turn.position in fixed])
+    if needed > limits.budget:
+        raise BudgetError(needed, limits.budget)
+    target = needed + int(limits.fill * (limits.budget - needed))
+
+    listener = Listener(state.background)
+    turns = [
+        turn
+        if turn.position in fixed or turn.clauses is not None
+        else scored(turn, following, listener, weights)
+        for turn, following in zip_longest(state.turns, state.turns[1:])
+    ]
+    free = [turn for turn in turns if turn.position not in fixed]
+    offers = rank(free, state.received, query, ruler.count)
+
+    def fits(room: float) -> bool:
+        extracts = refill(turns, fixed, allocate(offers, room))
+        return ruler.size([extract.segment for extract in extracts]) <= target
+
+    room = most_that_fits(fits, target - needed, sum(offer.cost for offer in offers) + 1)
+    kept: set[Key] = set() if room is None else allocate(offers, room)
+    extracts = refill(turns, fixed, kept)
+    changes = {
+        "turns": tuple(survivors(turns, fixed, kept)),
+        "segments": tuple(extract.segment for extract in extracts),
+        "background": listener.background(),
+    }
+    return state.model_copy(update=changes), extracts
+
+
+def _fixed(turns: Sequence[Turn], recent: int) -> set[int]:
+    """The positions of the turns that stay as they are, each with the rest of its exchange."""
+    spoken = [turn for turn in turns if not turn.pinned]
+    latest = spoken[max(len(spoken) - recent, 0) :]
+    if spoken and _awaits_result(turns, spoken[-1].exchange):
+        latest.append(spoken[-1])
+    exchanges = {turn.exchange for turn in turns if turn.pinned} | {it.exchange for it in latest}
+    return {turn.position for turn in turns if turn.exchange in exchanges}
+
+
+def _awaits_result(turns: Sequence[Turn], exchange: int) -> bool:
+    members = [turn for turn in turns if turn.exchange == exchange]
+    answered = {turn.tool_call_id for turn in members}
+    return any(call.id not in answered for turn in members for call in turn.tool_calls)

@@ -1,0 +1,159 @@
+"""Refilling without an LLM: the spans that a turn keeps, joined into sentences again."""
+
+from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from lorewell.context.spans import CORE
+from lorewell.schemas.context import Clause, Segment, Turn
+
+Key = tuple[int, int, int]
+"""A turn's position, a clause's place and a span. Place -1 stands for the whole exchange."""
+
+MASKED = "…"
+
+_FENCE = "```"
+_CLOSED = tuple('.!?…:]"”)')
+_CLOSED_WIDE = tuple("。！？")
+# More would save few labels, and would make a citation say little.
+_MOST_MERGED = 4
+
+
+class Extract(NamedTuple):
+    segment: Segment
+    turns: tuple[Turn, ...]
+    """What it was made from. Empty for a turn that had to stay as it is."""
+
+
+def label(turn: Turn) -> str:
+    if turn.role == "tool" and not turn.tool_call_id:
+        return "Tool result: "
+    return f"{turn.speaker}: " if turn.speaker and turn.role in ("user", "assistant") else ""
+
+
+def stub(turn: Turn) -> Segment:
+    """The least that a turn takes up, label aside."""
+    return _segment(turn, "", MASKED, is_whole=False)
+
+
+def source(turn: Turn) -> str:
+    """All that is left of a turn's own words."""
+    return _sentences(turn, None) if turn.text is None else turn.text
+
+
+def intact(turn: Turn) -> Segment:
+    return _segment(turn, label(turn), source(turn), is_whole=turn.text is not None)
+
+
+def refill(turns: Iterable[Turn], fixed: Container[int], kept: Container[Key]) -> list[Extract]:
+    """Turns at `fixed` positions stay as they are. Any other gives what it has kept."""
+    extracts: list[Extract] = []
+    for run in _runs(turns, fixed, kept):
+        first = run[0]
+        if first.position in fixed:
+            extracts.append(Extract(intact(first), ()))
+        elif len(run) == 1 and _is_whole(first, kept):
+            extracts.append(Extract(intact(first), (first,)))
+        else:
+            text = _joined(_sentences(turn, kept) for turn in run)
+            # The end of a message closes its last sentence well enough, and saves a token.
+            text = text if text.endswith("..") else text.rstrip(".!。！") or text
+            is_empty = not (text or first.tool_calls)
+            segment = _segment(first, label(first), MASKED if is_empty else text, is_whole=False)
+            sources = tuple(dict.fromkeys(turn.source for turn in run))
+            extracts.append(Extract(segment.model_copy(update={"sources": sources}), tuple(run)))
+    return extracts
+
+
+def survivors(turns: Iterable[Turn], fixed: Container[int], kept: Container[Key]) -> Iterator[Turn]:
+    """What a session goes on holding: every clause that still shows, in its full wording."""
+    for turn in turns:
+        if turn.position in fixed:
+            yield turn
+        elif (turn.exchange, -1, CORE) in kept:
+            clauses = tuple(it for it in turn.clauses or () if _shows(turn, it, kept))
+            text = turn.text if clauses == turn.clauses else None
+            yield turn.model_copy(update={"clauses": clauses, "text": text})
+
+
+def _runs(turns: Iterable[Turn], fixed: Container[int], kept: Container[Key]) -> list[list[Turn]]:
+    """The turns that show, with those together that can share a speaker's label."""
+    shown = [it for it in turns if it.position in fixed or (it.exchange, -1, CORE) in kept]
+    apart = {turn.caller for turn in shown}
+    runs: list[list[Turn]] = []
+    last_voice = None
+    for turn in shown:
+        is_alone = turn.position in fixed or turn.position in apart or turn.role == "tool"
+        shares = turn.speaker and not (is_alone or turn.tool_calls)
+        day = turn.occurred_at and turn.occurred_at.date()
+        voice = (turn.role, turn.speaker, turn.name, turn.session_id, day) if shares else None
+        if voice and voice == last_voice and len(runs[-1]) < _MOST_MERGED:
+            runs[-1].append(turn)
+        else:
+            runs.append([turn])
+        last_voice = voice
+    return runs
+
+
+def _segment(turn: Turn, prefix: str, text: str, *, is_whole: bool) -> Segment:
+    # Providers refuse a tool's message that answers no call.
+    is_stray = turn.role == "tool" and not turn.tool_call_id
+    return Segment(
+        role="user" if is_stray else turn.role,
+        content=prefix + text if text or is_stray else "",
+        sources=(turn.source,),
+        form="verbatim" if is_whole else "extract",
+        occurred_at=turn.occurred_at,
+        name=turn.name,
+        tool_calls=turn.tool_calls,
+        tool_call_id=turn.tool_call_id,
+    )
+
+
+def _shows(turn: Turn, clause: Clause, kept: Container[Key] | None, span: int = CORE) -> bool:
+    return kept is None or (turn.position, clause.place, span) in kept
+
+
+def _is_whole(turn: Turn, kept: Container[Key]) -> bool:
+    return turn.text is not None and all(
+        _shows(turn, clause, kept, span)
+        for clause in turn.clauses or ()
+        for span in range(len(clause.spans))
+    )
+
+
+def _sentences(turn: Turn, kept: Container[Key] | None) -> str:
+    found: list[str] = []
+    last = None
+    for clause in turn.clauses or ():
+        if not _shows(turn, clause, kept):
+            continue
+        pieces = [piece for piece in clause.pieces if _shows(turn, clause, kept, piece.span)]
+        text = "".join(piece.text for piece in pieces).lstrip()
+        keeps_start, continues = pieces[0] is clause.pieces[0], bool(clause.joint.strip())
+        if last and last.place == clause.place - 1 and continues and keeps_start:
+            found[-1] = found[-1].removesuffix(last.stop) + clause.joint + text + clause.stop
+        else:
+            found.append((text if keeps_start and not continues else _capital(text)) + clause.stop)
+        last = clause
+    return _joined(found)
+
+
+def _capital(text: str) -> str:
+    """Not for "iPhone", nor for an address or a file's name."""
+    first = text.split(maxsplit=1)[0].replace("'", "").replace("’", "").rstrip(",")
+    return text[0].upper() + text[1:] if first.isalpha() and first.islower() else text
+
+
+def _joined(sentences: Iterable[str]) -> str:
+    parts: list[str] = []
+    for sentence in filter(None, sentences):
+        parts += [_gap(parts, sentence), sentence]
+    return "".join(parts)
+
+
+def _gap(before: Sequence[str], sentence: str) -> str:
+    if not before:
+        return ""
+    if sentence.startswith(_FENCE) or not before[-1].endswith(_CLOSED + _CLOSED_WIDE):
+        return "\n"
+    return "" if before[-1].endswith(_CLOSED_WIDE) else " "

@@ -1,0 +1,159 @@
+"""From events and OpenAI-style messages to turns, with each tool result tied to its call."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Literal
+
+import regex
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+
+from lorewell.core.secrets import mask
+from lorewell.schemas.base import Frozen
+from lorewell.schemas.context import ToolCall, Turn
+from lorewell.schemas.errors import InvalidInputError, explain
+from lorewell.schemas.event import MAX_EVENT_CHARS, Attachment, Name, Role
+
+Given = Mapping[str, object] | BaseModel
+"""An event or a message, as a dict or as a model, such as the `openai` package returns."""
+
+# No JSON encoder or database takes these. Any other character stays, for verbatim's sake.
+_UNSENDABLE = regex.compile(r"[\p{Cs}\x00]")
+# An `Event` has no such fields, and carries them in its metadata.
+_IN_METADATA = ("pinned", "tool_calls", "tool_call_id")
+
+
+class _Function(Frozen):
+    name: Name
+    arguments: str | dict[str, object] = Field(
+        "", validation_alias=AliasChoices("arguments", "input")
+    )
+
+
+class _Call(Frozen):
+    id: Name
+    function: _Function = Field(validation_alias=AliasChoices("function", "custom"))
+
+
+class _Fields(Frozen):
+    """What events and messages say between them."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    kind: Literal["message", "outcome", "feedback"] = "message"
+    event_id: Name | None = Field(None, validation_alias=AliasChoices("event_id", "id"))
+    role: Role = "user"
+    content: str = ""
+    attachments: tuple[Attachment, ...] = ()
+    pinned: bool = False
+    speaker: Name | None = None
+    name: Name | None = None
+    session_id: Name | None = None
+    occurred_at: datetime | None = None
+    tool_calls: tuple[_Call, ...] = ()
+    tool_call_id: Name | None = None
+
+
+def admit(
+    given: Iterable[Given], held: Sequence[Turn], first: int, *, mask_secrets: bool
+) -> tuple[list[Turn], int]:
+    """The turns that say something, and how many events were read. Positions start at `first`."""
+    callers = {call.id: turn.position for turn in held for call in turn.tool_calls}
+    previous = held[-1] if held else None
+    turns, read = [], 0
+    for read, item in enumerate(given, start=1):
+        try:
+            turn = _turn(_parse(item), first + read - 1, mask_secrets)
+        except (ValidationError, InvalidInputError) as error:
+            why = explain(error) if isinstance(error, ValidationError) else error
+            raise InvalidInputError(f"Item {read} cannot be compressed: {why}.") from None
+        if turn is None:
+            continue
+        if turn.role == "tool":
+            turn = _tied(turn, callers, previous)
+        callers.update((call.id, turn.position) for call in turn.tool_calls)
+        turns.append(previous := turn)
+    return turns, read
+
+
+def _parse(item: object) -> _Fields:
+    if isinstance(item, BaseModel):
+        item = item.model_dump()
+    if not isinstance(item, Mapping):
+        raise InvalidInputError(f"an event or a message is an object, not {type(item).__name__}")
+    metadata = item.get("metadata")
+    extras = metadata if isinstance(metadata, Mapping) else {}
+    fields = {name: extras[name] for name in _IN_METADATA if name in extras}
+    fields |= {name: value for name, value in item.items() if value is not None}
+    if fields.keys().isdisjoint({"content", "role", "attachments", "kind"}):
+        raise InvalidInputError("content is required")
+    if fields.get("role") == "function":  # The older name of a tool's result.
+        fields["role"] = "tool"
+    fields["content"] = _text(fields.get("content", fields.get("refusal", "")))
+    return _Fields.model_validate(fields)
+
+
+def _text(content: object) -> str:
+    if isinstance(content, list | tuple):
+        content = "\n".join(filter(None, map(_text_of_part, content)))
+    if not isinstance(content, str):
+        raise InvalidInputError(f"content is text or a list of parts, not {type(content).__name__}")
+    if len(content) > MAX_EVENT_CHARS:
+        raise InvalidInputError(f"content is longer than {MAX_EVENT_CHARS:,} characters")
+    return _UNSENDABLE.sub("", content)
+
+
+def _text_of_part(part: object) -> str:
+    text = part.get("text") or "" if isinstance(part, Mapping) else part
+    if not isinstance(text, str):
+        raise InvalidInputError("a part of the content is text, or an object with a text field")
+    return text
+
+
+def _turn(fields: _Fields, position: int, mask_secrets: bool) -> Turn | None:
+    def safe(text: str) -> str:
+        return mask(_text(text)) if mask_secrets else _text(text)
+
+    if fields.tool_calls and fields.role != "assistant":
+        raise InvalidInputError("only an assistant's message has tool_calls")
+    text = " ".join(filter(None, [fields.content, *_captions(fields.attachments)]))
+    if fields.kind == "feedback" or not (
+        text.strip() or fields.tool_calls or fields.role == "tool"
+    ):
+        return None
+    return Turn(
+        position=position,
+        source=fields.event_id or str(position),
+        role=fields.role,
+        text=safe(text),
+        pinned=fields.pinned or fields.role in ("system", "developer"),
+        speaker=fields.speaker and safe(fields.speaker),
+        name=fields.name,
+        session_id=fields.session_id,
+        occurred_at=fields.occurred_at,
+        tool_calls=tuple(
+            ToolCall(id=call.id, name=call.function.name, arguments=safe(_arguments(call)))
+            for call in fields.tool_calls
+        ),
+        tool_call_id=fields.tool_call_id if fields.role == "tool" else None,
+    )
+
+
+def _captions(attachments: Sequence[Attachment]) -> Iterator[str]:
+    for attachment in attachments:
+        for words in filter(None, (attachment.caption, attachment.transcript)):
+            yield f"[{attachment.type}: {words}]"
+
+
+def _arguments(call: _Call) -> str:
+    given = call.function.arguments
+    return given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)
+
+
+def _tied(result: Turn, callers: Mapping[str, int], previous: Turn | None) -> Turn:
+    if result.tool_call_id in callers:
+        return result.model_copy(update={"caller": callers[result.tool_call_id]})
+    # Events record results without ids. Such a one goes with the assistant's turn before it.
+    follows = previous is not None and previous.role in ("assistant", "tool")
+    caller = previous.exchange if previous and follows else None
+    return result.model_copy(update={"caller": caller, "tool_call_id": None})

@@ -1,0 +1,81 @@
+"""A turn's text as sentences, captions and chunks of code or data, each of bounded length."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import regex
+
+from lorewell.core.text import sentences
+
+Form = Literal["prose", "heading", "item", "caption", "code", "data"]
+
+LONGEST = 600
+"""Characters. It keeps the work on a turn linear in its length, and a session's state small."""
+
+_CODE = regex.compile(r"```([^\n`]{0,20})\n(.*?)(?:```|\Z)", regex.DOTALL)
+_CAPTION = regex.compile(r"(\[\w+: [^\[\]\n]{1,500}\])")
+_BULLET = regex.compile(r"(?:[-*•]|\d{1,2}[.)])\s+")
+_HEADING = regex.compile(r"#{1,6} |(?:\*\*|__)[^\n]*(?:\*\*|__):?$")
+_DATA = regex.compile(r'[{|<]|\[[\[{"\d]|"[^"]*":|[\]}],?$')
+_EMPHASIS = regex.compile(r"^#{1,6} +|(?<!\w)\*\*(?=\S)|(?<=\S)\*\*(?!\w)")
+_DATA_CHUNK = 160
+# From the best place to break an overlong run to the worst. Each finds the last one.
+_BREAKS = tuple(regex.compile(f"(?r){gap}") for gap in (r"\n", r"\},", r"[,;，；、](?!\d)", r"\s"))
+
+
+class Stretch(NamedTuple):
+    text: str
+    form: Form
+    gap: str
+    """The white space that sets it off from the one before."""
+
+
+def stretches(text: str) -> Iterator[Stretch]:
+    done = 0
+    for block in _CODE.finditer(text):
+        yield from _lines(text[done : block.start()])
+        for chunk in _chunks(block[2], LONGEST):
+            # Each chunk has a fence of its own, so that no choice of chunks leaves one open.
+            yield Stretch(f"```{block[1]}\n{chunk.rstrip()}\n```", "code", "\n")
+        done = block.end()
+    yield from _lines(text[done:])
+
+
+def _lines(text: str) -> Iterator[Stretch]:
+    for line in filter(None, map(str.strip, text.split("\n"))):
+        for at, (stretch, form) in enumerate(_line(line)):
+            yield Stretch(stretch, form, " " if at else "\n")
+
+
+def _line(line: str) -> Iterator[tuple[str, Form]]:
+    if _DATA.match(line):
+        yield from ((chunk, "data") for chunk in _marked(line, _DATA_CHUNK))
+        return
+    form: Form = "prose"
+    if bullet := _BULLET.match(line):
+        line, form = line[bullet.end() :], "item"
+    if _HEADING.match(line):
+        form = "heading"
+    for at, run in enumerate(_CAPTION.split(_EMPHASIS.sub("", line))):
+        if at % 2:
+            yield run, "caption"
+        else:
+            yield from ((chunk, form) for it in sentences(run) for chunk in _marked(it, LONGEST))
+
+
+def _marked(text: str, most: int) -> list[str]:
+    """Chunks, with an ellipsis wherever one breaks off."""
+    chunks = [chunk.strip() for chunk in _chunks(text, most)]
+    return [f"{'…' * (at > 0)}{it}{'…' * (at < len(chunks) - 1)}" for at, it in enumerate(chunks)]
+
+
+def _chunks(text: str, most: int) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        end = start + most
+        if end < len(text):
+            breaks = (gap.search(text, start + most // 4, end) for gap in _BREAKS)
+            end = next((found.end() for found in breaks if found), end)
+        if text[start:end].strip():
+            yield text[start:end]
+        start = end

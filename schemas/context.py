@@ -1,0 +1,151 @@
+"""A compressed conversation, and what a rolling session remembers between steps."""
+
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field, computed_field
+
+from lorewell.schemas.base import Frozen
+from lorewell.schemas.event import Role
+
+Message = dict[str, Any]
+"""An OpenAI-style chat message."""
+
+
+class ToolCall(Frozen):
+    id: str
+    name: str
+    arguments: str
+
+
+class Segment(Frozen):
+    """One message of the result: a turn, or what is left of a few turns of one speaker."""
+
+    role: Role
+    content: str
+    """It opens with the speaker's name, where the events have one."""
+    sources: tuple[str, ...]
+    """Event ids. A message that has none is cited by its place in the input, from "0"."""
+    form: Literal["verbatim", "extract", "rewrite"] = "verbatim"
+    occurred_at: datetime | None = None
+    name: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def text(self) -> str:
+        """The content, then a line for each tool call."""
+        calls = [f"{call.name}({call.arguments})" for call in self.tool_calls]
+        return "\n".join(filter(None, [self.content, *calls]))
+
+    @property
+    def message(self) -> Message:
+        calls = [
+            {"id": it.id, "type": "function", "function": it.model_dump(exclude={"id"})}
+            for it in self.tool_calls
+        ]
+        extras = {"name": self.name, "tool_calls": calls, "tool_call_id": self.tool_call_id}
+        given = {key: value for key, value in extras.items() if value}
+        return {"role": self.role, "content": self.content, **given}
+
+
+class Fallback(Frozen):
+    """A segment that an LLM was to rewrite, and that stayed an extract."""
+
+    sources: tuple[str, ...]
+    reason: str
+
+
+class Compressed(Frozen):
+    segments: tuple[Segment, ...] = ()
+    tokens: int = 0
+    """The size as segments or as messages, whichever is larger. It is never over the budget."""
+    compacted: bool = False
+    """If false, this step only added segments to the end."""
+    fallbacks: tuple[Fallback, ...] = ()
+
+    @property
+    def messages(self) -> list[Message]:
+        return [segment.message for segment in self.segments]
+
+
+# A session holds hundreds of the next three, so they are stored as arrays, without field names.
+
+
+class Piece(NamedTuple):
+    """A run of words, with the space before it."""
+
+    text: str
+    span: int
+
+
+class Span(NamedTuple):
+    """The least that can be masked. Span 0 is its clause's core."""
+
+    needs: int
+    """The earlier span without which this one cannot stay."""
+    worth: float
+
+
+class Clause(NamedTuple):
+    place: int
+    """Its number within the turn."""
+    under: int | None
+    """The place of a lead-in, such as "Never do these:", without which it cannot stay."""
+    joint: str
+    pieces: tuple[Piece, ...]
+    stop: str
+    spans: tuple[Span, ...]
+
+
+class Turn(Frozen):
+    """An event or a message, for as long as any of it is in the context."""
+
+    position: int
+    source: str
+    role: Role
+    text: str | None
+    """None once a clause of it is gone."""
+    clauses: tuple[Clause, ...] | None = None
+    """None until it is first up for masking."""
+    pinned: bool = False
+    speaker: str | None = None
+    name: str | None = None
+    session_id: str | None = None
+    occurred_at: datetime | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+    caller: int | None = None
+    """For a tool's result: the position of the turn that asked for it."""
+
+    @property
+    def exchange(self) -> int:
+        """The same for a tool call and its results, and for no other turn."""
+        return self.position if self.caller is None else self.caller
+
+
+class Background(Frozen):
+    """What has been said so far, as far as the worth of the next turn depends on it."""
+
+    turns: float = 0
+    terms: dict[str, float] = Field(default_factory=dict)
+    """In how many of those turns each term came up. The longest unheard is first."""
+    speakers: tuple[str, ...] = ()
+    asker: str | None = None
+    """Who has a question open."""
+    asked: tuple[str, ...] = ()
+    """The terms of that question."""
+
+
+class SessionState(Frozen):
+    """All that a session needs to resume. Its size follows the budget, not the history."""
+
+    version: Literal[1] = 1
+    received: int = 0
+    """How many events the session has taken, and so where to resume reading."""
+    turns: tuple[Turn, ...] = ()
+    segments: tuple[Segment, ...] = ()
+    background: Background = Background()
+    rewrites: dict[str, str] = Field(default_factory=dict)
+    """By a digest of the extract that each replaces, so that none is paid for twice."""
