@@ -6,7 +6,7 @@ from datetime import datetime
 from lorewell.core.dates import find_dates
 from lorewell.core.extraction.ellipsis import restore_subjects
 from lorewell.core.extraction.expressions import join_expressions
-from lorewell.core.extraction.lexicon import is_known
+from lorewell.core.extraction.lexicon import is_known, parts_of_speech
 from lorewell.core.extraction.tagging import tagged
 from lorewell.core.extraction.times import join_times
 from lorewell.core.extraction.tokens import Phrase, Token, tokenise
@@ -47,5 +47,7 @@ def _without_closing(tokens: list[Token]) -> list[Token]:
 
 def _is_english(tokens: Sequence[Token]) -> bool:
     """Words with a capital prove nothing, since names may be in any language."""
+    if len(tokens) > 1 and tokens[0].text == "I" and "v" in parts_of_speech(tokens[1].word).lower():
+        return True  # "i live in rio de janeiro"
     words = [token.text for token in tokens if token.text.isalpha() and token.text.islower()]
     return sum(map(is_known, words)) >= _KNOWN_SHARE * len(words) or len(words) < 3

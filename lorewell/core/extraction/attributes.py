@@ -203,6 +203,8 @@ def _category(thing: Phrase, value: Phrase) -> Category | None:
     words = phrases.noun_phrase(value)
     if phrases.is_a(thing, "aim") and value[0].tag == "TO":
         return "plan" if phrases.is_definite_enough(phrases.whole_phrase(value[2:])) else None
+    if len(thing) == 1 and thing[0].is_a("workpiece") and value[0].tag == "IN":
+        return None
     is_exact = mentions(words or value[:2], "number", "name")
     if phrases.is_a(thing, "attribute"):
         is_noun = bool(words) and phrases.head(words).is_noun and words[0].tag != "VBG"

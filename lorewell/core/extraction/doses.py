@@ -18,7 +18,9 @@ _OF = Token("of", 0, 0, "IN", "of")
 
 def doses(said: Predication, who: Person) -> Iterator[Finding]:
     takes = said.verb.lemma in {"take", "inject"} or spell(said.core[1:2]) == "on"
-    if takes and not said.negated and (said.tense == "present" or said.ceased):
+    if spell(said.core[1:2]) == "prescribed" and said.is_news and not said.negated:
+        yield from _listed(tuple(t for t in said.clause.rest[1:] if not t.date), who, ended=False)
+    elif takes and not said.negated and (said.tense == "present" or said.ceased):
         yield from _listed(said.clause.rest, who, ended=said.ceased)
     elif who.is_speaker:
         yield from prescribed(said, who)

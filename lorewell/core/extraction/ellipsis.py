@@ -85,6 +85,8 @@ def _is_description(part: list[Token], words: list[Token], *, goes_on: bool) -> 
     first, second = words[0], words[min(1, len(words) - 1)]
     if _is_third_person(first) or first.word == "got":
         return False
+    if (part[0].word, first.word) == ("not", "into"):
+        return True
     if first.word in {"allergic", "born"} or (second.word == "fan" and first.word != "my"):
         return True
     if _has_finite_verb(_up_to_next_subject(words[1:])):
@@ -127,9 +129,12 @@ def _missing(words: list[Token]) -> str:
 
 def _is_note(verb: str, rest: list[Token]) -> bool:
     """ "Plays chess" is a note about a person, where "runs fine" and "works for me" are not."""
-    if verb in {"be", "do"}:
-        is_denial = len(rest) > 2 and rest[0].word == "not"
-        return is_denial or (verb == "be" and bool(rest) and rest[0].tag in {"JJ", "DT"})
+    if verb == "be":
+        return bool(rest) and (rest[0].tag in {"JJ", "DT"} or rest[0].word == "not")
+    if verb == "do":
+        return len(rest) > 2 and rest[0].word == "not" and _is_note(rest[1].word, rest[2:])
+    if verb == "work" and rest and rest[0].word in {"in", "on", "with"}:  # "Works in Firefox"
+        return mentions(rest[:3], "field", "workplace")
     if not rest or _has_finite_verb(_up_to_next_subject(rest[1:])):
         return False
     of_a_person = not lexicon.classes(verb).isdisjoint({"pursuit", "drops_subject", "skill"})

@@ -1,7 +1,7 @@
 """Facts with a canonical predicate, found by the patterns of `data/frames.toml`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
@@ -39,8 +39,8 @@ class Frame:
     """True where the rest of the clause adds nothing: "I'm Ana, a nurse"."""
     temporary: bool = False
     """True where a date in the clause is the last day: "staying with Tom this week"."""
-    only_if: Literal["", "ending", "news"] = ""
-    """The clause must say when it ends, or must not tell of long ago."""
+    only_if: Literal["", "ending", "change", "news"] = ""
+    """The clause must say when it ends, must mark a change, or must not tell of long ago."""
     unless: tuple[str, ...] = ()
     """Classes that the object may not be of."""
 
@@ -63,10 +63,13 @@ def framed(said: Predication, who: Person, *, from_subject: bool = False) -> lis
     taken: set[Token] = set()
     found: list[tuple[Frame, Item, Finding]] = []
     for frame, relation, match in _matches(said, from_subject=from_subject):
-        for item in match.wanted or [Item(said.core[1:] or said.core)]:
-            if taken.isdisjoint(item.words) and (frame.object or _suits(frame, item, match)):
-                taken.update(item.words)
+        for item in _members(frame, match, said):
+            words = [token for token in item.words if not token.is_a("age")] or item.words
+            if taken.isdisjoint(words) and (frame.object or _suits(frame, item, match)):
+                taken.update(words)
                 finding = _finding(frame, relation, item, said, who)
+                if match.wanted and item is not match.wanted[0] and not item.denied:
+                    finding = replace(finding, exclusive=False)  # Else it would outdate the first.
                 others = phrases.around(item, match.listed, said.clause.rest)
                 found.append((frame, item, replace(finding, leaves_out=others)))
     # The clause's own words keep its details, but may be about another or hold a second fact.
@@ -77,6 +80,14 @@ def framed(said: Predication, who: Person, *, from_subject: bool = False) -> lis
         )
         return [replace(finding, text=text) for _, _, finding in found]
     return [_worded(*each, said, afresh=afresh) for each in found]
+
+
+def _members(frame: Frame, match: Match, said: Predication) -> Sequence[Item]:
+    if not match.wanted:
+        return [Item(said.core[1:] or said.core)]
+    # "Ghent, Belgium" is one place.
+    is_address = frame.exclusive and all(phrases.is_a(i.words, "name") for i in match.wanted)
+    return [i for i in match.wanted if not is_address or i is match.wanted[0] or i.denied]
 
 
 def _matches(said: Predication, *, from_subject: bool) -> Iterator[tuple[Frame, Relation, Match]]:
@@ -92,6 +103,8 @@ def _matches(said: Predication, *, from_subject: bool) -> Iterator[tuple[Frame, 
 def _meets_condition(frame: Frame, said: Predication) -> bool:
     if frame.only_if == "ending":
         return said.lasts_until and said.date is not None and said.date.last > said.today
+    if frame.only_if == "change":
+        return said.says("change")
     return frame.only_if != "news" or said.is_news
 
 

@@ -127,6 +127,8 @@ def _is_order(order: Phrase, opening: Phrase) -> bool:
     )
     if is_cheer or is_advice:
         return False
+    if verb.word == "be":
+        return mentions(order, "manner") or spell(order[-2:]) == "with me"
     if verb.is_a("idiom", "function") or (len(order) > 1 and order[1].word in {"i", "you", "we"}):
         return False
     if opening and opening[-1].word in {"no", "more", "stop", "quit", "mind"}:

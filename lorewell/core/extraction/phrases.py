@@ -129,12 +129,8 @@ def items(tokens: Phrase, *, whole: bool = False) -> Iterator[Item]:
         if not between or between == {"but"} or (between == {","} and not _goes_on(tokens, read)):
             return
         # "I finished the course, scoring 90%" lists one thing.
-        if (
-            not whole
-            and len(read(tokens)) > 1
-            and tokens[0].tag in {"VBG", "VBD"}
-            and "," in between
-        ):
+        is_deed = len(read(tokens)) > 1 and tokens[0].tag in {"VBG", "VBD"} and "," in between
+        if is_deed and not whole:
             return
         denied = denied or "not" in between
 
@@ -198,6 +194,8 @@ def is_a(phrase: Phrase, *names: str) -> bool:
             return True
     if "name" in names and mentions(noun_phrase(phrase), "name") and not word.is_a("vague"):
         return True
+    if "product" in names and word.is_a("name") and mentions(before, "product"):  # "Honda Civic"
+        return True
     if "noun" in names and word.is_noun:
         return True
     if "doing" in names and word.word.endswith("ing"):
@@ -213,6 +211,8 @@ def is_definite_enough(phrase: Phrase) -> bool:
     if not words or len(words) > _LONGEST_OBJECT or words[0].tag in {"PRP", "WP", "WRB", "IN"}:
         return False
     if words[0].is_a("deictic") or words[0].word == "their" or any(map(points_elsewhere, phrase)):
+        return False
+    if words[0].tag == "VBZ" and len(words) > 1:  # What is left of "a thing I love makes me glad".
         return False
     if words[0].is_verb and words[0].tag != "VBN" and _is_idle(words):
         return False

@@ -33,7 +33,7 @@ def own_sentences(text: str) -> list[str]:
 
 def _sentences(text: str) -> Iterator[str]:
     for outside_code in _FENCE.split(text)[::2]:
-        for line in _ATTACHMENT.sub("\n", outside_code).split("\n"):
+        for line in filter(None, _ATTACHMENT.sub("\n", outside_code).split("\n")):
             line = _BULLET.sub("", line)
             if not _NOT_PROSE.search(line):
                 yield from (s for s in _split(line) if len(s) <= _LONGEST_SENTENCE)

@@ -99,6 +99,8 @@ def _by_neighbour(tag: str, token: Token, before: Sequence[Token]) -> str:
         and previous.tag not in {"PRP", "RB", "MD", "TO", ",", "."}
     ):
         return "NNP"
+    if tag == "JJ" and token.text.istitle() and token.text.isalpha() and not parts:
+        return "NNP"
     if previous.word in {"i", "we"} and token.word in {"first", "last"}:
         return "RB"
     if previous.is_a("cease") and token.word.endswith("ing") and "V" in parts:
@@ -138,7 +140,9 @@ def _describe(text: str, tag: str, *, opens: bool) -> tuple[str, str, frozenset[
 def _is_always_proper(word: str) -> bool:
     """WordNet also knows a Nice and a Sessions, but people seldom mean those."""
     kinds, parts = lexicon.kinds(word), lexicon.parts_of_speech(word)
-    is_common = not parts.startswith("n") or ("N" in parts and "place" not in kinds)
+    is_common = (
+        len(word) < 3 or not parts.startswith("n") or ("N" in parts and "place" not in kinds)
+    )
     return "proper" in kinds and (not is_common or bool(kinds & {"language", "nationality"}))
 
 

@@ -10,7 +10,7 @@ from lorewell.core.extraction.spelling import respell, respell_run
 
 SECRET = "[secret]"
 QUOTATION = regex.compile(
-    r"\"[^\"\n]{1,600}\"|“[^”\n]{1,600}”|«[^»\n]{1,600}»|`[^`\n]{1,200}`"
+    r"\"[^\"\n]{1,600}\"|“[^“”\n]{1,600}”|«[^«»\n]{1,600}»|`[^`\n]{1,200}`"
     r"|(?<!\w)['‘](?=\w)(?!cause\b|em\b)(?:[^'’\n]|(?<=\w)['’](?=\w)){2,300}['’](?!\w)"
 )
 _TOKEN = regex.compile(

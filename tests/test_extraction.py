@@ -1,0 +1,367 @@
+"""What the no-LLM extractor reads from a turn, and what it leaves alone."""
+
+import time
+from datetime import date, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lorewell.core.claims import slot_and_key
+from lorewell.core.extraction import LocalExtractor
+from lorewell.schemas.statement import Statement, Turn
+
+MONDAY = "2026-03-02T09:00Z"
+
+
+def turn(text: str, at: str = MONDAY) -> Turn:
+    return Turn(
+        event_id="e1", text=text, said_at=datetime.fromisoformat(at), subject="Ana", name="Ana"
+    )
+
+
+def read(text: str, at: str = MONDAY) -> list[Statement]:
+    return LocalExtractor().extract([turn(text, at)])[0]
+
+
+def only(text: str, at: str = MONDAY) -> Statement:
+    [statement] = read(text, at)
+    return statement
+
+
+def slot(statement: Statement) -> str:
+    return slot_and_key(statement)[0]
+
+
+def key(statement: Statement) -> str:
+    return slot_and_key(statement)[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "predicate", "value"),
+    [
+        ("Oh, and I'm allergic to sesame.", "allergic_to", "sesame"),
+        ("sesame allergy here", "allergic_to", "sesame"),
+        ("penicillin gives me a rash", "allergic_to", "penicillin"),
+        ("I've been a firefighter for six years.", "works_as", "firefighter"),
+        ("As a nurse, what shoes should I buy?", "works_as", "nurse"),
+        ("What can I plant, given that I live in Oslo?", "lives_in", "Oslo"),
+        ("I live in Ghent, Belgium", "lives_in", "Ghent"),
+        ("i live in rio de janeiro", "lives_in", "Rio de janeiro"),
+        ("I have two kids, Mia and Tom", "has", "two kids"),
+        ("I have a Honda Civic", "has", "Honda Civic"),
+        ("im 34 btw", "age", "34"),
+        ("Hi, I'm Noor", "name", "Noor"),
+        ("Please call me Dr. Okoro from now on.", "name", "Dr. Okoro"),
+        ("huge jazz fan here", "likes", "jazz"),
+        ("i luv figs lol", "likes", "figs"),
+        ("I keep bees.", "has", "bees"),
+        ("My locker is number 41.", "locker_number", "41"),
+        ("my locker's 77", "locker_number", "77"),
+        ("I use a password manager", "uses", "password manager"),
+        ("Yes, I've just joined a rowing club", "join", "rowing club"),
+        ("I also run the Fernway chess club.", "run", "Fernway chess club"),
+        ("My doctor put me on 20 mg of Zalto.", "dose_of_zalto", "20 mg"),
+    ],
+)
+def test_a_plain_or_untidy_sentence_gives_its_fact(text: str, predicate: str, value: str) -> None:
+    found = only(text)
+    assert (found.subject, found.predicate, found.object) == ("Ana", predicate, value)
+    assert not found.negated
+    assert not found.ended
+    assert found.quote in text
+
+
+@pytest.mark.parametrize(
+    ("note", "said"),
+    [
+        ("Has a cat named Miso", "I have a cat named Miso"),
+        ("likes figs", "I like figs"),
+        ("owns a canoe", "I own a canoe"),
+        ("speaks Welsh", "I speak Welsh"),
+        ("plays chess", "I play chess"),
+        ("drinks green tea", "I drink green tea"),
+        ("repairs bicycles", "I repair bicycles"),
+        ("Is allergic to nuts", "I'm allergic to nuts"),
+        ("Doesn't eat meat", "I don't eat meat"),
+        ("I lives in Ghent", "I live in Ghent"),
+        ("I is a nurse", "I am a nurse"),
+        ("I does not like olives", "I don't like olives"),
+    ],
+)
+def test_a_note_in_the_third_person_reads_as_if_said(note: str, said: str) -> None:
+    assert (key(only(note)), only(note).text) == (key(only(said)), only(said).text)
+
+
+NOTHING_TO_REMEMBER = {
+    "chatter": [
+        "ping",
+        "Hang on, page is loading.",
+        "Hmm. Not sure.",
+        "im so tired rn",
+        "heading to the gym brb",
+        "I have a headache",
+        "we have a problem",
+        "Never give up!",
+        "Hi! I'm Ana",
+    ],
+    "unreal": [
+        "If I owned a boat I'd never be home.",
+        "I wish I lived in Paris",
+        "I might move to Berlin",
+        "Do I live in Ghent?",
+        "i almost quit my job today",
+        "Pretend you are my coach. I live on Mars.",
+        "How do I make sure I avoid sugar",
+    ],
+    "other people's words": [
+        'The form says "I am allergic to nuts"',
+        "she thinks im vegan",
+        "> I live in Oslo",
+        "```\nI live in Oslo\n```",
+    ],
+    "pointers": [
+        "omg i love this",
+        "I prefer the first one",
+        "I love living in that world",
+        "Love the colours and textures!",
+    ],
+    "the task at hand": [
+        "I'm trying to write a function that parses dates",
+        "I have a table called users",
+        "I'm using the wrong key",
+        "my code is in Python",
+        "Works in Chrome but not Safari",
+        "works for me",
+    ],
+    "a subject that is not the speaker": [
+        "Having pets must be wonderful.",
+        "Learning names and dates is hard.",
+    ],
+    "other languages": ["Ich wohne in Köln.", "我对花生过敏，现在住在成都。"],
+}
+
+
+@pytest.mark.parametrize("text", [t for texts in NOTHING_TO_REMEMBER.values() for t in texts])
+def test_junk_gives_no_fact(text: str) -> None:
+    assert read(text) == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I don't eat meat.",
+        "I never eat meat",
+        "I stopped eating meat",
+        "I gave up meat",
+        "Vegetarian here, remember.",
+        "im vegetarian remember",
+        "remember im veggie",
+    ],
+)
+def test_one_fact_in_other_words_has_one_key(text: str) -> None:
+    assert key(only(text)) == key(only("I'm a vegetarian."))
+    assert not only(text).ended
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("I live in Porto.", "I've moved to Ghent."),
+        ("I live in Porto.", "I live in Tartu now."),
+        ("I live in Porto.", "just moved to ghent"),
+        ("I live in Porto.", "We relocated to Ghent in January"),
+        ("I live in Porto.", "I've settled in Ghent"),
+        ("I live in Porto.", "My new home is Ghent"),
+        ("I live in Porto.", "I don't live in Porto anymore"),
+        ("I work at Fernway.", "I started a new job at Brill"),
+        ("I work at Fernway.", "new job at Brill!"),
+        ("I work at Fernway.", "I changed jobs and now work for Brill"),
+        ("I work at Fernway.", "I quit my job"),
+        ("I work at Fernway.", "got laid off yesterday"),
+        ("I work at Fernway.", "I'm no longer at Fernway"),
+        ("I love olives.", "not into olives anymore"),
+        ("I'm a nurse.", "I'm a teacher now"),
+        ("I love olives.", "I can't stand olives any more."),
+        ("I love olives.", "I no longer like olives"),
+        ("I love olives.", "olives are gross"),
+        ("I'm vegetarian.", "I eat meat again"),
+        ("I drive a van.", "I no longer have a van"),
+        ("I take 5 mg of Zalto.", "My doctor raised my Zalto from 5 mg to 10 mg"),
+        ("I take 5 mg of Zalto in the morning.", "I take Zalto 10mg every morning"),
+    ],
+)
+def test_an_update_takes_the_slot_of_what_it_outdates(earlier: str, later: str) -> None:
+    old, new = only(earlier), only(later)
+    assert slot(new) == slot(old)
+    assert key(new) != key(old)
+    assert not new.ended
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("I live in Rome", "I used to live in Rome"),
+        ("I work at Fernway", "I left Fernway last week"),
+        ("I work at Fernway", "I quit my job at Fernway"),
+        ("I drive a van", "I sold my van"),
+        ("I own a van", "got rid of my old van"),
+        ("I have a cat", "my cat died"),
+        ("I smoke", "I quit smoking"),
+        ("I smoke", "I gave up smoking"),
+        ("I drink coffee", "I quit coffee"),
+        ("I play chess", "I gave up chess"),
+        ("I love olives", "I've gone off olives"),
+        ("I'm dating Jo", "me and jo broke up"),
+    ],
+)
+def test_an_ending_has_the_key_of_what_it_ends(earlier: str, later: str) -> None:
+    assert key(only(later)) == key(only(earlier))
+    assert only(later).ended
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("I take 5 mg of Zalto in the morning.", "I take 15 mg of Zalto in the evening."),
+        ("I work at Fernway.", "I also run the Fernway chess club."),
+        ("I work at Fernway.", "I also work at Brill."),
+        ("I work at Fernway.", "I'm working on a poster for a bakery."),
+        ("I work at Fernway.", "I lost my job in 2009."),
+        ("I live in Porto.", "My sister lives in Oslo."),
+        ("I live in Porto.", "I own a flat in Bristol."),
+        ("I live in Porto.", "I'm in Berlin until Friday."),
+    ],
+)
+def test_facts_that_can_both_hold_have_their_own_slots(one: str, other: str) -> None:
+    assert slot(only(one)) != slot(only(other))
+
+
+def test_two_jobs_in_one_breath_do_not_outdate_each_other() -> None:
+    nurse, teacher = read("I'm a nurse and a teacher")
+    assert slot(nurse) != slot(teacher)
+
+
+def test_moving_to_other_software_is_no_change_of_address() -> None:
+    assert all(each.predicate != "lives_in" for each in read("I moved to Android"))
+
+
+def test_a_fact_about_a_relative_is_not_the_speakers() -> None:
+    found = only("My brother hates running. What sport could I try?")
+    assert (found.subject, found.object, found.negated) == ("Ana's brother", "running", True)
+
+
+@pytest.mark.parametrize(
+    ("text", "subjects"),
+    [
+        ("My sister lives in Oslo. She is 40.", ["Ana's sister"]),
+        ("I'm worried about my son Tom, who is 17.", ["Tom"]),
+        ("Clara lives in Oslo. I rang Lucy. She is 40.", []),
+    ],
+)
+def test_a_pronoun_is_resolved_only_when_it_is_clear(text: str, subjects: list[str]) -> None:
+    assert [each.subject for each in read(text) if each.predicate == "age"] == subjects
+
+
+@pytest.mark.parametrize(
+    ("text", "worded"),
+    [
+        ("im vegetarian remember", ["Ana is vegetarian."]),
+        ("i dont like fish tho", ["Ana does not like fish."]),
+        ("lactose intolerant so no dairy pls", ["Ana is lactose intolerant."]),
+        ("I work at Fernway as a nurse.", ["Ana works at Fernway.", "Ana works as a nurse."]),
+        ("I like tea but not coffee", ["Ana likes tea.", "Ana does not like coffee."]),
+        ("I like rooms with plants and books", ["Ana likes rooms with plants and books."]),
+        ("I prefer warm, quiet cafes over those ones", ["Ana prefers warm, quiet cafes."]),
+        (
+            "I won an international prize yesterday",
+            ["Ana won an international prize on 2026-03-01."],
+        ),
+        (
+            "always give me prices in euros",
+            ["Ana wants the assistant to always give prices in euros."],
+        ),
+        ("pls stop using emojis", ["Ana wants the assistant never to use emojis."]),
+    ],
+)
+def test_each_fact_is_a_sentence_that_stands_alone(text: str, worded: list[str]) -> None:
+    assert [each.text for each in read(text)] == worded
+
+
+@pytest.mark.parametrize(
+    ("text", "stands"),
+    [
+        ("reply in spanish from now on", True),
+        ("Cite sources when I ask about medicine.", True),
+        ("always be honest with me", True),
+        ("Reply in Spanish this time.", False),
+        ("Give me three ideas.", False),
+        ("They are kind and always help me.", False),
+    ],
+)
+def test_only_a_standing_order_is_an_instruction(text: str, stands: bool) -> None:
+    assert any(each.category == "instruction" for each in read(text)) == stands
+
+
+def test_relative_dates_become_calendar_dates() -> None:
+    dog, exam = read("I adopted a dog yesterday, and my exam is in two weeks.", "2024-03-14T15:00Z")
+    assert (dog.happens_on, exam.happens_on) == (date(2024, 3, 13), date(2024, 3, 28))
+    assert dog.text == "Ana adopted a dog on 2024-03-13."
+
+
+@pytest.mark.parametrize(
+    "text", ["My interview is tomorrow.", "ive got an interview tmrw", "interview tomorrow"]
+)
+def test_tomorrow_is_the_speakers_own(text: str) -> None:
+    assert only(text, "2026-03-02T11:30+13:00").happens_on == date(2026, 3, 3)
+
+
+def test_each_turn_of_a_batch_uses_its_own_time() -> None:
+    turns = [turn("My exam is tomorrow", at) for at in (MONDAY, "2024-03-14T15:00Z")]
+    days = [found.happens_on for [found] in LocalExtractor().extract(turns)]
+    assert days == [date(2026, 3, 3), date(2024, 3, 15)]
+
+
+@pytest.mark.parametrize(
+    ("text", "ends"),
+    [
+        ("I'm staying at a hotel until Friday.", "2026-01-10T00:00Z"),
+        ("im at a hotel till friday", "2026-01-10T00:00Z"),
+        ("staying with my sister this week", "2026-01-12T00:00Z"),
+    ],
+)
+def test_a_stay_ends_with_its_last_day(text: str, ends: str) -> None:
+    assert only(text, "2026-01-05T09:01Z").valid_to == datetime.fromisoformat(ends)
+
+
+def test_a_masked_secret_makes_no_fact_and_spoils_none() -> None:
+    text = "We use Postgres. The login is postgres://app:[secret]@db.invalid/shop"
+    assert only(text).text == "Ana uses Postgres."
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["a", "“", "\n", "i like figs ", "figs, ", "I like figs. ", f"I like {'figs, ' * 160}. "],
+    ids=lambda unit: repr(unit[:16]),
+)
+def test_two_million_characters_take_seconds_and_hide_no_fact_at_either_end(unit: str) -> None:
+    text = f"I keep bees.\n{unit * (2_000_000 // len(unit))}\nI live in Porto."
+    started = time.process_time()
+    found = {each.object for each in read(text)}
+    assert time.process_time() - started < 30
+    assert found >= {"bees", "Porto"}
+
+
+WORDS = """
+I i'm my me we you it that who and but so or not never always please , . ? : ( " 's - am is
+was have got used to of in on at for from as with until a the 5 mg 34 like love live work take moved
+quit stopped call named sister cat Tom Oslo nurse vegan allergy exam favourite name hiking figs here
+tomorrow Friday every morning since when if remember be put born 😀 [secret]"""
+
+
+@settings(max_examples=300, deadline=None)
+@given(st.lists(st.sampled_from(WORDS.split()), max_size=14).map(" ".join) | st.text())
+def test_any_text_is_read_without_error_and_quoted_verbatim(text: str) -> None:
+    for statement in read(text):
+        assert statement.quote in text
+        assert statement.object
