@@ -69,10 +69,6 @@ def load_encoder(
     )
 
 
-def default_encoder() -> Encoder:
-    return load_encoder("default")
-
-
 @cache
 def _from_hub(model: _HubModel) -> Encoder:
     return _open(_hub_file(model, model.weights), _hub_file(model, "tokenizer.json"))

@@ -82,7 +82,7 @@ class _Dialect:
 
 
 class ChatModel:
-    """Opens nothing until it is asked. Threads may share it, `concurrency` of them at a time."""
+    """Opens nothing until it is asked. Threads may share it: they take turns."""
 
     def __init__(
         self,
@@ -93,14 +93,14 @@ class ChatModel:
         timeout: float = 120,
         retries: int = 3,
         retry_wait: float = 1.0,
-        concurrency: int = 1,
     ) -> None:
         self.model = model
         self._server = OpenAIServer(
             base_url, api_key, timeout=timeout, retries=retries, retry_wait=retry_wait
         )
         self._dialect = _Dialect()
-        self._slots = threading.Semaphore(concurrency)
+        self.floor = threading.RLock()
+        """Held for each question, as local servers take one at a time. Hold it to ask several."""
 
     def ask(self, system: str, user: str, schema: Json, *, meter: Meter, max_tokens: int) -> Json:
         """An object with the schema's required keys, whose contents are not to be trusted.
@@ -109,7 +109,7 @@ class ChatModel:
         TokenCapError before a call that could pass the meter's cap.
         """
         question = _Question(system, user, schema, max_tokens)
-        with self._slots:
+        with self.floor:
             try:
                 reply = self._complete(question, meter)
             except (OutageError, RefusedError) as failure:

@@ -7,14 +7,12 @@ from pydantic import ValidationError
 
 from lorewell.core.llm.batches import batches
 from lorewell.core.llm.prompt import INSTRUCTIONS, MAX_KNOWN, SCHEMA, Proposal, render
-from lorewell.core.llm.replacing import replaced
+from lorewell.core.llm.replacing import Known, replaced
 from lorewell.core.llm.vetting import vet
 from lorewell.infra.llm import ChatModel
 from lorewell.infra.meter import Meter, estimate_tokens
 from lorewell.schemas.errors import LLMReplyError
 from lorewell.schemas.statement import Statement, Turn
-
-Known = Sequence[tuple[str, str]]
 
 _MOST_REPLY_TOKENS = 4_096
 
@@ -30,8 +28,10 @@ class Reading:
     """Why the model gave no usable reply for an event, in words that hold none of its text."""
 
 
-def read_facts(llm: ChatModel, turns: Sequence[Turn], known: Known, *, meter: Meter) -> Reading:
-    """Read one user's turns, beside (key, text) pairs of their facts that may now be outdated.
+def read_facts(
+    llm: ChatModel, turns: Sequence[Turn], known: Sequence[Known], *, meter: Meter
+) -> Reading:
+    """Read one user's turns, beside those of their facts that may now be outdated.
 
     A batch takes one question, or at most two for each of its turns if replies fail.
     LLMUnavailableError and TokenCapError pass through, so give one batch at a time to lose no work.
@@ -48,12 +48,12 @@ def read_facts(llm: ChatModel, turns: Sequence[Turn], known: Known, *, meter: Me
 @dataclass(slots=True)
 class _Reader:
     llm: ChatModel
-    known: Known
+    known: Sequence[Known]
     meter: Meter
     reading: Reading = field(default_factory=Reading)
 
     def read(self, batch: list[Turn], *, again: bool = False) -> None:
-        prompt = render(batch, [text for _, text in self.known])
+        prompt = render(batch, [each.text for each in self.known])
         try:
             reply = self.llm.ask(
                 INSTRUCTIONS, prompt, SCHEMA, meter=self.meter, max_tokens=_room(batch, again)
@@ -83,7 +83,7 @@ class _Reader:
         for at, statement in borne_out.items():
             kept = self.reading.statements[batch[at].event_id]
             if _sense(statement) not in map(_sense, kept):
-                keys = replaced(statement, batch[at], ordered)
+                keys = replaced(statement, ordered)
                 kept.append(statement.model_copy(update={"replaces": keys}))
         return bool(borne_out)
 

@@ -4,10 +4,13 @@ import heapq
 from collections.abc import Sequence
 from datetime import datetime
 
-from lorewell.core.claims import claims_of, restates, turn_of
+from lorewell.core.claims import claims_of, turn_of
+from lorewell.core.edits import Rulings
 from lorewell.core.episodes import episodes_of
+from lorewell.core.llm.additions import additions
 from lorewell.core.llm.batches import batches
 from lorewell.core.llm.prompt import MAX_KNOWN
+from lorewell.core.llm.replacing import Known
 from lorewell.infra.llm import ChatModel
 from lorewell.infra.meter import Meter
 from lorewell.schemas.base import digest
@@ -29,13 +32,15 @@ def drain(services: Services, meter: Meter, now: datetime) -> LLMReport:
     if services.llm is None:
         return report
     try:
-        for account in services.store.accounts_with_jobs():
-            queue = _Queue(services, services.llm, account.scope, meter, now)
-            for events in queue.groups():
-                report += queue.work_off(events)
+        with services.llm.floor:  # Or two threads would both pay for the same events.
+            for account in services.store.accounts_with_jobs():
+                queue = _Queue(services, services.llm, account.scope, meter, now)
+                for events in queue.groups():
+                    report += queue.work_off(events)
     except (TransientError, TokenCapError, EncoderError) as error:
         report += LLMReport(problems=(str(error),))
-    return report + LLMReport(waiting=services.store.status(now).llm_queue)
+    waiting, problems = services.store.status(now).llm_queue, tuple(dict.fromkeys(report.problems))
+    return report.model_copy(update={"waiting": waiting, "problems": problems})
 
 
 def spending(meter: Meter) -> LLMReport:
@@ -86,10 +91,10 @@ class _Queue:
             facts=len(claims),
             rejected=reading.rejected,
             parked=len(letters),
-            problems=tuple(set(reading.failed.values())),
+            problems=tuple(reading.failed.values()),
         )
 
-    def _related_facts(self, turns: Sequence[Turn]) -> list[tuple[str, str]]:
+    def _related_facts(self, turns: Sequence[Turn]) -> list[Known]:
         """A bounded few, so that the prompt does not grow with the store."""
         said = " ".join(turn.text for turn in turns)
         with self._services.shelves.open(self._user.scope) as shelf:
@@ -98,20 +103,16 @@ class _Queue:
         related = heapq.nlargest(
             MAX_KNOWN, live, key=lambda f: (scores.get(f.id, 0), f.importance, f.id)
         )
-        return [(fact.key, fact.text) for fact in related]
+        return [Known(f.key, f.text, f.subject, f.predicate, f.category) for f in related]
 
     def _new_claims(self, events: Sequence[LoggedEvent], reading: Reading) -> list[Claim]:
-        """What the local extractor found stands: a poor model can add to it but not undo it."""
         found = self._user.claims_of_events([event.event_id for event in events])
+        deleted = Rulings(self._user.ledger({claim.slot for claim in found}).edits).deleted
         claims = []
         for event in events:
             own = [claim for claim in found if claim.event_id == event.event_id]
-            novel = [
-                statement
-                for statement in reading.statements.get(event.event_id, [])
-                if statement.replaces or not any(restates(statement, claim) for claim in own)
-            ]
-            claims += claims_of(event, novel, "llm", episodes_of(event) if novel else ())
+            if novel := list(additions(reading.statements.get(event.event_id, []), own, deleted)):
+                claims += claims_of(event, novel, "llm", episodes_of(event))
         return claims
 
     def _letter(self, event_id: str, cause: str) -> DeadLetter:

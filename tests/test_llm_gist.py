@@ -39,11 +39,21 @@ def test_summary_in_the_models_own_words_is_kept(purpose):
         (f"{LINES[0]} She breeds horses.", "not grounded"),
         ("The user discussed several topics.", "not grounded"),
         ("Ana moved to Ghent. Ana moved to Ghent.", "repeats"),
+        ("I moved to Ghent. I like the team.", "first or second person"),
+        ("Ana is not a nurse.", "negation"),
     ],
 )
 def test_summary_that_its_lines_do_not_bear_out_is_refused(summary, cause):
     with pytest.raises(LLMReplyError, match=cause):
         gist(summary)
+
+
+def test_summary_keeps_a_denial():
+    lines = ["Ana: I don't eat meat, and I'm allergic to sesame."]
+    kept = "Ana does not eat meat. She is allergic to sesame."
+    assert gist(kept, lines)[0] == kept
+    with pytest.raises(LLMReplyError, match="negation"):
+        gist("Ana eats meat.", lines)
 
 
 def test_summary_keeps_the_language_of_its_lines():

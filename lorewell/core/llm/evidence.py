@@ -154,6 +154,13 @@ def has_negation(text: str) -> bool:
     return bool(regex.search(_NEGATION, fold(text)))
 
 
+def denials(text: str) -> list[set[str]]:
+    """What each clause says after a negation: `eat` and `meat` in "I don't eat meat"."""
+    clauses = (fold(text[start:end]) for _, start, end, _ in _clauses(text))
+    denied = (content(each[found.end() :]) for each in clauses if (found := _DENIAL.search(each)))
+    return list(filter(None, denied))
+
+
 def sounds_negative(text: str) -> bool:
     return bool(_ANY_NEGATIVE.search(fold(text)))
 

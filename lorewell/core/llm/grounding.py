@@ -11,6 +11,13 @@ _ENGLISH = frozenset(
     i'd i'll i'm i've im is it it's just likes my not of our please she that the their they this to
     what with you your""".split()  # noqa: SIM905
 )
+# Common words of other languages that can be typed in plain ASCII.
+_FOREIGN = frozenset(
+    """abito aku avec bin da dan das de del dem der di du een ein eine el em en es est et eu habe
+    heb het ich ik il ist jag je jeg jest kein keine ko la las le les los mein meine mi mijn minha
+    meu mit mon na nicht niet och og olen que sa saya se sono sou soy suis tengo tenho um uma un
+    una und une w y yang yo""".split()  # noqa: SIM905
+)
 _PRONOUN_I = regex.compile(r"\bI\b|^i\b")
 _DATE = regex.compile(r"((\d{4})-\d\d)(?:-(\d\d))?(?!\d)")
 _NUMBER = regex.compile(r"\d{4}(?:-\d\d){1,2}(?!\d)|\d+(?:[.,]\d+)*")
@@ -29,10 +36,13 @@ _LONGEST_ENDING = 2
 
 
 def is_english(text: str) -> bool:
+    """A text with no sign of any language counts as English, whose checks are the stricter."""
     found = words(text)
+    if all(word.isascii() and word not in _FOREIGN for word in found):
+        return True
     common = sum(word in _ENGLISH for word in found) + len(_PRONOUN_I.findall(text))
     foreign = sum(len(word) for word in found if not word.isascii())
-    return 6 * common >= len(found) > 0 and 2 * foreign < len(text)
+    return 6 * common >= len(found) and 2 * foreign < len(text)
 
 
 def numbers(text: str) -> set[str]:

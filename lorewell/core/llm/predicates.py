@@ -17,10 +17,14 @@ class Predicate:
     """Stems of which the sentence must hold one. Empty if too many wordings say it."""
     phrase: str | None = None
     """A pattern that says it without any cue."""
+    shape: str = ""
+    """A pattern that the object must hold."""
     is_shared: bool = True
     """False for a verb of the model's own."""
 
-    def is_borne_out_by(self, sentence: str) -> bool:
+    def is_borne_out_by(self, sentence: str, thing: str) -> bool:
+        if not regex.search(self.shape, thing):
+            return False
         if self.phrase and regex.search(self.phrase, fold(sentence)):
             return True
         return not self.cues or not self.cues.isdisjoint(terms(sentence))
@@ -30,13 +34,25 @@ def _cues(wordings: str) -> frozenset[str]:
     return frozenset(terms(wordings))
 
 
-_BEING = r"\b(?:i'?m|am|is|are|we're|as) "
+_BEING = r"\b(?:i'?m|am|is|are|we're|s?he's|be|as) "
 _JOB = "work job employ employer employee hire join career profession position role"
 _PARTNER = "partner wife husband spouse girlfriend boyfriend fiance fiancee fiancé fiancée gf bf"
 _FAVOURITE = Predicate("preference", True, _cues("favourite favorite fave fav best top beats"))
+# An exclusive predicate ends the earlier value, so none of them goes unchecked.
 _CANONICAL = {
-    "name": Predicate("identity", True),
-    "age": Predicate("identity", True),
+    "name": Predicate(
+        "identity",
+        True,
+        _cues("name call nickname"),
+        phrase=r"\b(?:i'?m|i am|this is|it's|go by) \w+(?: \w+)?(?:\W*$|[,.!]| and\b)|\w here\b",
+    ),
+    "age": Predicate(
+        "identity",
+        True,
+        _cues("age old turn birthday yo"),
+        phrase=r"\b(?:i'?m|am|s?he's|is|as an?) (?:\w+ )?\d",
+        shape=r"(?i)\d|teen|ty\b|ties\b|\b(?:one|two|three|four|five|six|seven|eight|nine|ten)\b",
+    ),
     "birthday": Predicate("identity", True, _cues("birthday bday born birth dob turn")),
     "lives_in": Predicate(
         "identity",
@@ -44,24 +60,41 @@ _CANONICAL = {
         _cues("live move based relocate settle reside resident home house flat apartment address"),
         phrase=rf"{_BEING}(?:an? .*|now |back )?in\b|\bhere in\b",
     ),
-    "comes_from": Predicate("identity", True),
+    "comes_from": Predicate(
+        "identity",
+        True,
+        _cues("born grew raised native originally hometown roots nationality hail"),
+        phrase=rf"(?:{_BEING}|\bcomes? )(?:\w+ )?from\b|{_BEING}\w+(?:an|ish|ese|ch|i)\b",
+    ),
     "works_at": Predicate(
         "identity",
         True,
         _cues(f"{_JOB} start quit left fired laid company office intern teach"),
         phrase=rf"{_BEING}(?:(?:an?|the) .*|now |still )?(?:at|for|with)\b",
     ),
-    "works_as": Predicate("identity", True),
+    "works_as": Predicate(
+        "identity",
+        True,
+        _cues(f"{_JOB} trade living promote qualified retired freelance teach"),
+        phrase=rf"(?:{_BEING}|\b(?:was|been|being|became) )(?:\w+ )?(?:an?|the)\b|\w here\b",
+    ),
     "studies_at": Predicate(
         "identity",
         True,
         _cues("study student enrol enroll attend university college school degree phd graduate"),
     ),
-    "marital_status": Predicate("relation", True),
+    "marital_status": Predicate(
+        "relation", True, shape=r"(?i)marri|single|divorc|widow|engaged|separated|partner|relation"
+    ),
     "partner": Predicate(
         "relation", True, _cues(f"{_PARTNER} marry dating engaged seeing divorce broke split")
     ),
-    "diet": Predicate("preference", True),
+    "diet": Predicate(
+        "preference",
+        True,
+        _cues("diet eat vegan veggie keto paleo halal kosher carnivore omnivore carb fasting"),
+        phrase=r"tarian|plant.based|(?:gluten|dairy|lactose|meat|sugar).free",
+    ),
     "staying_at": Predicate("plan", True, _cues("stay hotel hostel airbnb crash check booked")),
     "likes": Predicate(
         "preference",

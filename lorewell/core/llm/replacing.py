@@ -1,49 +1,67 @@
 """Which known facts a statement may replace, whatever a model orders."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-import regex
-
-from lorewell.core.llm.evidence import RELATIVES
-from lorewell.core.llm.grounding import Source, content
-from lorewell.core.llm.predicates import describe
-from lorewell.core.text import fold
-from lorewell.schemas.statement import Statement, Turn
+from lorewell.core.llm.grounding import Source, content, numbers
+from lorewell.core.llm.predicates import canonical, describe
+from lorewell.core.text import fold, stem
+from lorewell.schemas.statement import Category, Statement
 
 MOST_REPLACED = 2
-_ABOUT_A_RELATIVE = regex.compile(rf"(?:\S+ ){{0,2}}?\S+'s (?:\w+ )?(?:{RELATIVES})\b")
+_GUARDED: frozenset[Category] = frozenset({"health", "identity", "instruction", "relation"})
 
 
-def replaced(
-    statement: Statement, turn: Turn, ordered: Sequence[tuple[str, str]]
-) -> tuple[str, ...]:
-    """The keys of those (key, text) pairs that the statement bears on, if it tells of a change."""
-    if not (statement.negated or statement.ended or statement.marks_change):
-        return ()
-    related = [
-        key
-        for key, text in ordered
-        if _same_subject(statement, turn, text) and _same_matter(statement, text)
+class Known(NamedTuple):
+    """A live fact. A model is shown its text alone."""
+
+    key: str
+    text: str
+    subject: str
+    predicate: str
+    category: Category
+
+
+def replaced(statement: Statement, ordered: Sequence[Known]) -> tuple[str, ...]:
+    """The keys of those facts that the statement can outdate, if it tells of a change."""
+    outdates = _ends if statement.negated or statement.ended else _succeeds
+    keys = [
+        known.key
+        for known in ordered
+        if fold(known.subject) == fold(statement.subject) and outdates(statement, known)
     ]
-    return tuple(related[:MOST_REPLACED])
+    return tuple(keys[:MOST_REPLACED])
 
 
-def _same_subject(statement: Statement, turn: Turn, known: str) -> bool:
-    if statement.subject != turn.subject:
-        return Source(known).share(statement.subject.removeprefix(f"{turn.subject}'s ")) == 1
-    is_named_speaker = turn.name == turn.subject
-    return not _ABOUT_A_RELATIVE.match(fold(known)) and (
-        not is_named_speaker or fold(turn.name) in fold(known)
+def _ends(statement: Statement, known: Known) -> bool:
+    """Selling a van ends driving it. Disliking nuts ends no allergy to them."""
+    if not content(statement.object) or Source(known.text).share(statement.object) <= 0.5:
+        return False
+    if _same_verb(statement, known):
+        return True
+    ours, theirs = describe(statement.predicate), describe(canonical(known.predicate)[0])
+    return (
+        (statement.ended or statement.marks_change)
+        and not (ours.is_shared and theirs.is_shared)
+        and (known.category not in _GUARDED or known.category == ours.category)
     )
 
 
-def _same_matter(statement: Statement, known: str) -> bool:
-    source = Source(known)
-    if content(statement.object) and source.share(statement.object) > 0.5:
-        return True
-    if statement.negated or statement.ended:
+def _succeeds(statement: Statement, known: Known) -> bool:
+    """A new amount of the same thing, or a new object for a verb that may take only one."""
+    if not statement.marks_change:
         return False
-    # A new object outdates an old one under the same verb, unless many can hold at once.
-    predicate, verb = describe(statement.predicate), statement.predicate.replace("_", " ")
-    holds_many = predicate.is_shared and not predicate.exclusive
-    return not holds_many and bool(content(verb)) and source.share(verb) == 1
+    old, new = known.text, statement.text
+    if content(old) <= content(new) and not numbers(old) <= numbers(new):
+        return True
+    predicate = describe(statement.predicate)
+    return _same_verb(statement, known) and (predicate.exclusive or not predicate.is_shared)
+
+
+def _same_verb(statement: Statement, known: Known) -> bool:
+    theirs, _ = canonical(known.predicate)
+    return _stems(statement.predicate) == _stems(theirs)
+
+
+def _stems(predicate: str) -> list[str]:
+    return [stem(word) for word in predicate.split("_")]

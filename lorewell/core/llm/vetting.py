@@ -21,7 +21,7 @@ _GLUE = frozenset(
     terms(
         "user assistant not no longer doesn't isn't can't cannot currently recently now own named"
         " called name use used want plan going intend prefer ask work year old age get got take"
-        " follow diet answer reply response himself herself themselves"
+        " always come follow diet answer reply response himself herself themselves"
     )
 )
 _SELF = {"i", "me", "myself", "we", "user", "the user", "speaker", "the speaker", "ich", "我", "私"}
@@ -131,7 +131,9 @@ class _Case:
         proposal, evidence = self.proposal, self.evidence
         if not self.english or proposal.predicate == "instruction":
             return True
-        if not self.predicate.is_borne_out_by(f"{evidence.quote}\n{evidence.sentence}"):
+        if not self.predicate.is_borne_out_by(
+            f"{evidence.quote}\n{evidence.sentence}", proposal.object
+        ):
             return False
         if proposal.ended and not evidence.looks_back:
             return False
