@@ -137,6 +137,8 @@ NOTHING_TO_REMEMBER = {
     "a subject that is not the speaker": [
         "Having pets must be wonderful.",
         "Learning names and dates is hard.",
+        "In my view, kids enjoy puzzles.",
+        "I set up my server to use threads and listen on port 80.",
     ],
     "other languages": ["Ich wohne in Köln.", "我对花生过敏，现在住在成都。"],
 }
@@ -228,6 +230,7 @@ def test_an_ending_has_the_key_of_what_it_ends(earlier: str, later: str) -> None
         ("I work at Fernway.", "I also work at Brill."),
         ("I work at Fernway.", "I'm working on a poster for a bakery."),
         ("I work at Fernway.", "I lost my job in 2009."),
+        ("I'm a nurse.", "I'm an amateur photographer."),
         ("I live in Porto.", "My sister lives in Oslo."),
         ("I live in Porto.", "I own a flat in Bristol."),
         ("I live in Porto.", "I'm in Berlin until Friday."),

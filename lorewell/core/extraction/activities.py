@@ -188,10 +188,17 @@ def _is_habit(doing: _Activity) -> bool:
     return is_general or (bool(doing.target) and said.says("frequency"))
 
 
+def _is_thing(member: Phrase) -> bool:
+    """Not so the last member in "I book rooms on Mondays and Fridays" or "I won and celebrated"."""
+    word = phrases.head(member)
+    is_other = word.is_a("recurring") or word.tag in {"VB", "VBP", "VBD", "VBN"}
+    return not is_other and phrases.is_definite_enough(member)
+
+
 def _by_verb(doing: _Activity, who: Person, category: Category) -> Iterator[Finding]:
     said = doing.said
     verb = [said.verb.lemma, *(token.word for token in doing.links)]
-    named = [item for item in doing.objects if phrases.is_definite_enough(item.words)]
+    named = [item for item in doing.objects if item is doing.objects[0] or _is_thing(item.words)]
     is_light = not named or verb in (["do"], ["go"], ["get"], ["be"])
     light = "did" if category == "experience" else "does"
     for item in named or [Item(())]:

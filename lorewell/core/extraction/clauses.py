@@ -246,7 +246,8 @@ def _is_part_of(previous: Clause, clause: Clause) -> bool:
 def _about_antecedent(clause: Clause, before: Phrase) -> Clause:
     """In "my wife, who loves roses", it is the wife who does."""
     before = _trimmed(before)
-    if [token.word for token in before[-2:]] == ["as", "someone"]:
+    opening = spell(before[:2]).lower()
+    if opening in {"as a", "as an", "as someone"} and all(t.tag != "," for t in before):
         speaker = Token("I", before[-1].start, before[-1].end, "PRP", "i")
         return replace(clause, lead=(), subject=(speaker,), shares_subject=True)
     named = next((at for at, token in enumerate(before) if token.word in _NAMING), len(before))
@@ -266,12 +267,22 @@ def _completed(clause: Clause, previous: Clause) -> Clause:
         return _about_antecedent(clause, previous.rest)
     if clause.subject or not clause.lead or _is_command(clause):
         return clause
-    # In "I like sport and games help", the second verb cannot be the speaker's.
-    disagrees = clause.first_verb.tag == "VBZ" and spell(previous.subject).lower() in {"i", "we"}
-    if disagrees and not clause.verb.is_a("drops_subject"):
+    if _is_anothers(clause, previous):
         return clause
     verbs = _shared_helpers(clause, previous) + clause.verbs
     return replace(clause, subject=previous.subject, verbs=verbs, shares_subject=True)
+
+
+def _is_anothers(clause: Clause, previous: Clause) -> bool:
+    """As the last verb is in "I like sport and games helps" and "I set it to start and listen"."""
+    if clause.verb.is_a("drops_subject", "stative") or clause.verb is not clause.first_verb:
+        return False
+    if clause.verb.tag == "VBZ":
+        return spell(previous.subject).lower() in {"i", "we"}
+    has_infinitive = any(a.tag == "TO" and b.tag == "VB" for a, b in pairwise(previous.rest))
+    return (
+        has_infinitive and clause.verb.tag in {"VB", "VBP"} and previous.verb.tag in {"VBD", "VBN"}
+    )
 
 
 def _is_command(clause: Clause) -> bool:

@@ -24,6 +24,8 @@ def restore_subjects(tokens: Sequence[Token]) -> list[Token]:
             supplied = "I am"
         else:
             supplied = "" if verbs else _missing(words)
+            # "Kids love pasta" may be about one's own; "in my view, kids love pasta" is not.
+            supplied = "" if supplied == "my" and restored and words[0].tag == "NNS" else supplied
         start = part[0].start
         at = part[0].tag == "CC"
         if supplied == "I am" and _lacks_article(part[at:]):

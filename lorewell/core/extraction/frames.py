@@ -73,7 +73,8 @@ def framed(said: Predication, who: Person, *, from_subject: bool = False) -> lis
                 others = phrases.around(item, match.listed, said.clause.rest)
                 found.append((frame, item, replace(finding, leaves_out=others)))
     # The clause's own words keep its details, but may be about another or hold a second fact.
-    afresh = from_subject or len({frame.predicate for frame, _, _ in found}) > 1
+    is_mixed = len({frame.predicate for frame, _, _ in found}) > 1 or said.clause.has_stray_verb
+    afresh = from_subject or is_mixed
     if from_subject and said.tense == "past" and said.clause.subject[0].word in OWN:
         text = sentence(
             f"{who.name}'s", third_person(said.clause.tokens[len(said.clause.lead) + 1 :])
@@ -142,6 +143,12 @@ def _suits(frame: Frame, item: Item, match: Match) -> bool:
     if not phrases.is_definite_enough(words):
         return False
     if phrases.is_a(words, *frame.unless) and not _recurs(words):
+        return False
+    if (
+        frame.general
+        and len(words) < 3
+        and all(t.tag == "JJ" and not t.is_a("food", "name") for t in words)
+    ):
         return False
     # One article serves a whole list: "the colours and textures".
     opener = (match.listed or [item])[0].words[0]

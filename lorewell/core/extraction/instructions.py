@@ -10,7 +10,7 @@ from lorewell.core.extraction.tokens import Phrase, mentions, spell
 from lorewell.core.extraction.wording import sentence, third_person
 
 _LONGEST_OPENING = 7
-_OTHERS = frozenset({"they", "we", "you", "these", "those", "the", "my"})
+_SUBJECTS = frozenset({"i", "they", "we", "you", "these", "those", "the", "my"})
 _EVERY_TIME = ("when i ask", "when we talk", "when we discuss", "in everything", "in all your")
 
 
@@ -55,7 +55,7 @@ def _commands(tokens: Phrase) -> Iterator[_Command]:
         if start < done or not _may_open(tokens, start):
             continue
         # In "they are kind and always help me", the second verb has a subject too.
-        if start and not done and tokens[start - 1].word == "and" and tokens[0].word in _OTHERS:
+        if start and not done and tokens[start - 1].word == "and" and tokens[0].word in _SUBJECTS:
             continue
         at, negated = _past_openings(tokens, start)
         end = _end(tokens, at)

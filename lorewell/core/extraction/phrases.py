@@ -194,7 +194,8 @@ def is_a(phrase: Phrase, *names: str) -> bool:
             return True
     if "name" in names and mentions(noun_phrase(phrase), "name") and not word.is_a("vague"):
         return True
-    if "product" in names and word.is_a("name") and mentions(before, "product"):  # "Honda Civic"
+    # Of these the first word decides: "Honda Civic", "amateur photographer".
+    if mentions(before, *{"product" if word.is_a("name") else "amateur"}.intersection(names)):
         return True
     if "noun" in names and word.is_noun:
         return True

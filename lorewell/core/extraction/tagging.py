@@ -123,7 +123,8 @@ def _describe(text: str, tag: str, *, opens: bool) -> tuple[str, str, frozenset[
         return word if opens and tag.startswith("VB") else text, lemma, classes
     kinds = lexicon.kinds(word) | lexicon.kinds(lemma)
     is_proper = _is_always_proper(word) or ("given_name" in classes and not kinds)
-    if is_proper:  # WordNet files Wilson under chemists, and CRUD under illnesses.
+    # WordNet files Wilson and a familiar under occupations, and CRUD under illnesses.
+    if is_proper or (tag == "JJ" and lexicon.parts_of_speech(word).startswith("a")):
         kinds -= {"occupation"}
     elif text.isupper():
         kinds -= {"illness"}
