@@ -204,6 +204,7 @@ def test_an_update_takes_the_slot_of_what_it_outdates(earlier: str, later: str) 
     ("earlier", "later"),
     [
         ("I live in Rome", "I used to live in Rome"),
+        ("I live in Porto", "I left Porto"),
         ("I work at Fernway", "I left Fernway last week"),
         ("I work at Fernway", "I quit my job at Fernway"),
         ("I drive a van", "I sold my van"),
