@@ -23,7 +23,7 @@ CREDIT = (
     "Fitted by benchmarks/compression_fit.py on five conversations of LoCoMo (Maharana et al. 2024,"
     " with the corrections of dial481/locomo-audit), which is licensed CC BY-NC 4.0."
 )
-_RIDGE = 100.0
+_RIDGE = 50.0
 _NEWTON_STEPS = 10
 
 

@@ -2,7 +2,7 @@
 
 Spans form trees: a tail needs its core, a core needs its speaker's label, and a tool's result
 needs its call. A span that is a better buy than the one it needs is sold together with it, so
-one ranking serves every budget, and what a smaller budget keeps a larger one keeps too.
+one ranking serves every budget.
 """
 
 import math
@@ -28,6 +28,8 @@ class Offer(NamedTuple):
     needs: Key | None
     worth: float
     cost: float
+    parts: Sequence["Offer"] = ()
+    """The offers that were bundled into this one, each after the one it needs."""
 
     @property
     def value(self) -> float:
@@ -62,13 +64,29 @@ def rank(
 
 
 def allocate(offers: Iterable[Offer], room: float) -> set[Key]:
-    """What `room` tokens buy. An offer that is too dear is passed over for the next."""
+    """What `room` tokens buy."""
     kept: set[Key] = set()
     for offer in offers:
-        if offer.cost <= room and (offer.needs is None or offer.needs in kept):
-            kept.update(offer.keys)
-            room -= offer.cost
+        before = len(kept)
+        spent = _buy(offer, room, kept)
+        if offer.needs is None and len(kept) == before + 1 and offer.parts:
+            kept.remove(offer.keys[0])  # A label with nothing after it.
+        else:
+            room -= spent
     return kept
+
+
+def _buy(offer: Offer, room: float, kept: set[Key]) -> float:
+    """Keeps an offer or, if it is too dear, those of its parts that fit. Returns the cost."""
+    if offer.needs is not None and offer.needs not in kept:
+        return 0
+    if offer.cost <= room:
+        kept.update(offer.keys)
+        return offer.cost
+    spent = 0.0
+    for part in offer.parts:
+        spent += _buy(part, room - spent, kept)
+    return spent
 
 
 def _of_turn(
@@ -98,7 +116,8 @@ def _nest(parent: Offer, dependents: list[Offer]) -> list[Offer]:
             break
         keys += offer.keys
         worth, cost, taken = worth + offer.worth, cost + offer.cost, taken + 1
-    return [Offer(keys, parent.needs, worth, cost), *ranked[taken:]]
+    parts = [parent, *ranked[:taken]] if taken else ()
+    return [Offer(keys, parent.needs, worth, cost, parts), *ranked[taken:]]
 
 
 def _best_first(offers: list[Offer]) -> list[Offer]:
@@ -135,7 +154,7 @@ def _relevance(turns: Sequence[Turn], query: str) -> dict[Key, float]:
     def share(held: set[str]) -> float:
         return math.fsum(rarity[term] for term in held) / whole
 
-    relevance = {}
+    relevance: dict[Key, float] = {}
     for turn in turns:
         near = share(by_turn[turn.position]) / 2 + share(by_turn[turn.position - 1]) / 4
         for clause in turn.clauses or ():

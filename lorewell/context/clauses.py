@@ -10,6 +10,7 @@ from lorewell.context.words import Word, is_english, mentions, words_of
 _PAUSES = frozenset({",", ";", "-", "--", "–", "—"})
 _STOPS = frozenset(".!?…。！？")
 _OPENERS = frozenset({"DT", "PRP$", "NNP"})
+_AUXILIARIES = frozenset({"can", "could", "would", "should", "will", "do", "does", "is", "are"})
 _PAIRS = {"(": ")", "[": "]", "“": "”", '"': '"', "`": "`", "«": "»", "「": "」", "（": "）"}
 _LONGEST_SUBJECT = 4
 
@@ -63,8 +64,8 @@ def _clauses(stretch: Stretch, english: bool) -> Iterator[Reading]:
     if is_language and len(words) > 1 and words[-1].text[0] in _STOPS:
         stop = words.pop().text
     start = 0
-    if english and form in ("prose", "item") and not mentions(words, cues.CONDITIONS):
-        for end, resumes in _joints(words):
+    if english and form in ("prose", "item"):
+        for end, resumes in _joints(words, asks="?" in stop):
             # The ellipsis warns that a "but" followed.
             close = "…" if mentions(words[end:resumes], frozenset({"but"})) else "."
             yield Reading(text, words[start:end], form, joint, close)
@@ -72,17 +73,22 @@ def _clauses(stretch: Stretch, english: bool) -> Iterator[Reading]:
     yield Reading(text, words[start:], form, joint, stop)
 
 
-def _joints(words: Sequence[Word]) -> Iterator[tuple[int, int]]:
+def _joints(words: Sequence[Word], *, asks: bool) -> Iterator[tuple[int, int]]:
     """Where one clause ends, and where the next one starts."""
     inside = enclosed(words)
     start = 0
     for end in range(1, len(words)):
+        if words[end - 1].lower in cues.CONDITIONS:
+            return  # There is no telling how far a condition reaches.
         if end <= start or inside[end]:
             continue
         resumes = end + (words[end].text in _PAUSES)
         while resumes < len(words) and words[resumes].lower in cues.COORDINATORS:
             resumes += 1
-        if resumes > end and _parts(words[start:end], words[end:resumes], words[resumes:]):
+        if resumes == end:
+            continue
+        left, joint, right = words[start:end], words[end:resumes], words[resumes:]
+        if _opens_clause(joint, right, asks) and _parts(left, joint, right):
             yield end, resumes
             start = resumes
 
@@ -91,9 +97,9 @@ def _parts(left: Sequence[Word], joint: Sequence[Word], right: Sequence[Word]) -
     """Whether both sides stay true, and read well, without each other."""
     paused = joint[0].text in _PAUSES
     firm = paused and joint[0].text != ","
-    if not _opens_clause(right, by_noun=paused and (firm or len(joint) > 1)):
+    if mentions(right, cues.CONDITIONS) and not paused:
         return False
-    if joint[-1].lower == "but" and mentions(right, cues.NEGATIONS):
+    if joint[-1].lower == "but" and mentions(right, cues.NEGATIONS | cues.CONDITIONS):
         return False
     if firm:
         return len(left) > 1
@@ -113,12 +119,23 @@ def _is_aside(word: Word) -> bool:
     return word.is_mark or word.lower in cues.INTERJECTIONS | {"but", "even"}
 
 
-def _opens_clause(words: Sequence[Word], *, by_noun: bool) -> bool:
+def _opens_clause(joint: Sequence[Word], words: Sequence[Word], asks: bool) -> bool:
     if len(words) < 2:
         return False
+    paused = joint[0].text in _PAUSES
+    if paused and len(words) > 3 and _opens_question(words, asks):
+        return True
     if words[0].lower in cues.SUBJECTS:
         return any(word.is_finite for word in words[:3])
     subject = words[: _LONGEST_SUBJECT + 1]
     verb = next((at for at, word in enumerate(subject) if word.is_finite), 0)
     is_plain = not any(it.is_mark or it.lower in cues.SUBJECTS | cues.RELATIVES for it in subject)
-    return by_noun and words[0].tag in _OPENERS and verb > 0 and is_plain
+    # After a bare comma or a bare "and", a noun is more often the next item of a list.
+    is_set_off = paused and (len(joint) > 1 or joint[0].text != ",")
+    return is_set_off and words[0].tag in _OPENERS and verb > 0 and is_plain
+
+
+def _opens_question(words: Sequence[Word], asks: bool) -> bool:
+    """People run a statement into their question: "I use Flask, can you help me"."""
+    is_inverted = words[0].lower in _AUXILIARIES and words[1].lower in cues.SUBJECTS
+    return is_inverted or (asks and words[0].lower in {"what", "how", "why"})

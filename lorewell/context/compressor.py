@@ -1,6 +1,6 @@
 """Compression in one shot, and as a session that takes turn after turn."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated
 
 from pydantic import BaseModel, Field, StrictInt, StrictStr, ValidationError
@@ -20,7 +20,7 @@ from lorewell.schemas.errors import InvalidInputError, NewerFormatError, checked
 
 BUDGET = 2_000
 RECENT = 2
-FILL = 0.75
+FILL = 0.8
 
 
 class _Options(Frozen):
@@ -35,14 +35,15 @@ class _Options(Frozen):
 class Compressor:
     """Holds what compression needs from outside, and no state. Threads may share it.
 
-    `message_tokens` is what a provider adds to each message. `llm_token_cap` limits what one
-    compaction spends. With `mask_secrets` off, they are still masked for the `llm`.
+    An `llm` takes one call at a time, so give several to refill in parallel. `llm_token_cap`
+    limits what one compaction spends. `message_tokens` is what a provider adds to each message.
+    With `mask_secrets` off, secrets are still masked for the `llm`.
     """
 
     def __init__(
         self,
         count_tokens: Callable[[str], int] = estimate_tokens,
-        llm: ChatModel | None = None,
+        llm: ChatModel | Sequence[ChatModel] | None = None,
         *,
         llm_token_cap: int | None = None,
         message_tokens: int = 0,
@@ -52,7 +53,8 @@ class Compressor:
         checked(_Options, message_tokens=message_tokens)
         self.ruler = Ruler(count_tokens, message_tokens)
         self.mask_secrets = mask_secrets
-        self._llm, self._llm_token_cap, self._weights = llm, llm_token_cap, weights
+        self._llms = llm if isinstance(llm, Sequence) else [llm] if llm else []
+        self._llm_token_cap, self._weights = llm_token_cap, weights
 
     def compress(
         self,
@@ -89,9 +91,9 @@ class Compressor:
     ) -> tuple[SessionState, list[Fallback]]:
         weights = self._weights or default_weights()
         state, extracts = compact(state, limits, query, self.ruler, weights)
-        if self._llm is None:
+        if not self._llms:
             return state.model_copy(update={"rewrites": {}}), []
-        rewriter = Rewriter(self._llm, Meter(self._llm_token_cap), self.ruler)
+        rewriter = Rewriter(self._llms, Meter(self._llm_token_cap), self.ruler)
         segments, accepted, fallbacks = rewriter.rewrite(extracts, state.rewrites, limits.budget)
         changes = {"segments": tuple(segments), "rewrites": accepted}
         return state.model_copy(update=changes), fallbacks

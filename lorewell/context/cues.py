@@ -14,8 +14,8 @@ LIMITS = (
     NEGATIONS
     | CONDITIONS
     | _set(
-        "only except until till instead rather than anymore either both between stop stopped quit avoid"
-        " avoiding kidding joking jk"
+        "only except until till instead rather than anymore either both between stop stopped quit"
+        " avoid avoiding kidding joking jk"
     )
 )
 # What follows one of these may be somebody's claim, wish or guess, however far it runs.

@@ -12,7 +12,7 @@ Key = tuple[int, int, int]
 MASKED = "…"
 
 _FENCE = "```"
-_CLOSED = tuple('.!?…:]"”)')
+_CLOSED = (*".!?…:]", '."', '!"', '?"', ".”", ".)")
 _CLOSED_WIDE = tuple("。！？")
 # More would save few labels, and would make a citation say little.
 _MOST_MERGED = 4

@@ -151,7 +151,7 @@ def _arguments(call: _Call) -> str:
 
 
 def _tied(result: Turn, callers: Mapping[str, int], previous: Turn | None) -> Turn:
-    if result.tool_call_id in callers:
+    if result.tool_call_id and result.tool_call_id in callers:
         return result.model_copy(update={"caller": callers[result.tool_call_id]})
     # Events record results without ids. Such a one goes with the assistant's turn before it.
     follows = previous is not None and previous.role in ("assistant", "tool")

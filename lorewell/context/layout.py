@@ -17,7 +17,7 @@ _CAPTION = regex.compile(r"(\[\w+: [^\[\]\n]{1,500}\])")
 _BULLET = regex.compile(r"(?:[-*•]|\d{1,2}[.)])\s+")
 _HEADING = regex.compile(r"#{1,6} |(?:\*\*|__)[^\n]*(?:\*\*|__):?$")
 _DATA = regex.compile(r'[{|<]|\[[\[{"\d]|"[^"]*":|[\]}],?$')
-_EMPHASIS = regex.compile(r"^#{1,6} +|(?<!\w)\*\*(?=\S)|(?<=\S)\*\*(?!\w)")
+_EMPHASIS = regex.compile(r"^#{1,6} +(?:\d+\. +)?|(?<!\w)\*\*(?=\S)|(?<=\S)\*\*(?!\w)")
 _DATA_CHUNK = 160
 # From the best place to break an overlong run to the worst. Each finds the last one.
 _BREAKS = tuple(regex.compile(f"(?r){gap}") for gap in (r"\n", r"\},", r"[,;，；、](?!\d)", r"\s"))
@@ -36,7 +36,8 @@ def stretches(text: str) -> Iterator[Stretch]:
         yield from _lines(text[done : block.start()])
         for chunk in _chunks(block[2], LONGEST):
             # Each chunk has a fence of its own, so that no choice of chunks leaves one open.
-            yield Stretch(f"```{block[1]}\n{chunk.rstrip()}\n```", "code", "\n")
+            lines = chunk.strip("\n")
+            yield Stretch(f"```{block[1]}\n{lines}\n```", "code", "\n")
         done = block.end()
     yield from _lines(text[done:])
 

@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import NamedTuple
 
 from lorewell.context.extracts import Extract, label, source
@@ -41,7 +42,6 @@ SCHEMA = {
 _LEAST_ALLOWANCE = 8
 _PASSAGES_A_CALL = 6
 _PROMPT_CHARS = 6_000
-_THREADS = 8  # The model's own `concurrency` is the limit that counts.
 
 
 class Rewritten(NamedTuple):
@@ -62,8 +62,11 @@ class _Passage(NamedTuple):
 class Rewriter:
     """For one compaction. After an outage or the spending cap it makes no further calls."""
 
-    def __init__(self, llm: ChatModel, meter: Meter, ruler: Ruler) -> None:
-        self._llm, self._meter, self._ruler = llm, meter, ruler
+    def __init__(self, llms: Sequence[ChatModel], meter: Meter, ruler: Ruler) -> None:
+        self._meter, self._ruler = meter, ruler
+        self._idle: SimpleQueue[ChatModel] = SimpleQueue()
+        for llm in llms:
+            self._idle.put(llm)
         self._halted = threading.Event()
         self._halt_reason = ""
 
@@ -74,7 +77,7 @@ class Rewriter:
         contents = {at: earlier[key] for at, key in enumerate(keys) if key in earlier}
         passages = [it for it in self._passages(extracts) if it.at not in contents]
         reasons: dict[int, str] = {}
-        with ThreadPoolExecutor(_THREADS) as pool:
+        with ThreadPoolExecutor(self._idle.qsize()) as pool:
             for written, refused in pool.map(self._ask, _batches(passages)):
                 contents |= written
                 reasons |= refused
@@ -131,12 +134,15 @@ class Rewriter:
         ]
         prompt = json.dumps({"passages": shown}, ensure_ascii=False)
         room = 200 + sum(2 * estimate_tokens(passage.keep) + 20 for passage in batch)
+        llm = self._idle.get()
         try:
-            reply = self._llm.ask(INSTRUCTIONS, prompt, SCHEMA, meter=self._meter, max_tokens=room)
+            reply = llm.ask(INSTRUCTIONS, prompt, SCHEMA, meter=self._meter, max_tokens=room)
         except (LLMUnavailableError, TokenCapError) as error:
             self._halt_reason = str(error)
             self._halted.set()
             raise
+        finally:
+            self._idle.put(llm)
         return {
             item["id"]: scrub_text(item["text"][:_PROMPT_CHARS]).strip()
             for item in reply["rewrites"]

@@ -102,7 +102,9 @@ def _of_english_clause(words: Sequence[Word]) -> Signals:
 
 def _of_words(clause: Reading, scene: _Scene) -> Iterator[tuple[int, Signals]]:
     words, listener = clause.words, scene.listener
-    quoted, is_shouted = enclosed(words), clause.text.isupper()
+    quoted = enclosed(words)
+    # In code, data, headings and shouting, capitals and quotation marks single nothing out.
+    is_plain = clause.form in ("prose", "item", "caption") and not clause.text.isupper()
     for at, word in enumerate(words):
         if not word.is_content:
             continue
@@ -115,9 +117,9 @@ def _of_words(clause: Reading, scene: _Scene) -> Iterator[tuple[int, Signals]]:
             "repeats_question": word.term in (scene.question or ()),
             "echoed_in_reply": word.term in scene.reply,
             "names_speaker": is_capital and listener.is_speaker(word.lower),
-            "capitalised": is_capital and at > 0 and not is_shouted,
+            "capitalised": is_capital and at > 0 and is_plain,
             "number": word.tag == "CD" or any(map(str.isdigit, word.text)),
-            "quoted": quoted[at] and clause.form != "caption",
+            "quoted": quoted[at] and is_plain and clause.form != "caption",
             "length": _log(word.letters, 12),
             "lateness": at / len(words),
         }

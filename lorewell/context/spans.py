@@ -36,9 +36,9 @@ def cut(clause: Reading) -> Cut:
     for start in _tails(clause):
         owners[start:] = [len(needs)] * (len(words) - start)
         needs.append(len(needs) - 1)
-    for trimming in _trimmings(clause):
-        needs.append(owners[trimming.start])
-        owners[trimming.start : trimming.stop] = [len(needs) - 1] * len(trimming)
+    for run, beside in _trimmings(clause):
+        needs.append(owners[beside])
+        owners[run.start : run.stop] = [len(needs) - 1] * len(run)
     if clause.form == "caption":
         owners[-1] = CORE  # The closing bracket.
     return Cut(owners, needs)
@@ -107,30 +107,29 @@ def _is_complete(kept: Sequence[Word], rest: Sequence[Word], is_caption: bool) -
     return has_verb and (shares_subject or mentions(rest[: later + 1], _OWN_SUBJECT))
 
 
-def _trimmings(clause: Reading) -> Iterator[range]:
-    """Runs of words, none overlapping, whose loss changes the tone but not the claim."""
+def _trimmings(clause: Reading) -> Iterator[tuple[range, int]]:
+    """Runs of words whose loss changes the tone but not the claim, each with a word it needs."""
     words = clause.words
     if not clause.is_english:
         return
     if clause.form == "caption":
         # After "[photo:", the words "a photo of" say nothing new.
         if len(words) > 7 and words[4].lower in _PICTURES and words[5].lower == "of":
-            yield range(3, 6)
+            yield range(3, 6), 0
         return
     start, end = _opening(words), _closing(words)
     if end - start < 2:
         return
-    if start:
-        yield range(start)
     if not clause.is_question and _is_diary_subject(words[start:end]):
-        yield range(start, start + 1)
-    inside = enclosed(words)
+        yield range(start, start + 1), start
+    if start:
+        yield range(start), start
     if not mentions(words, cues.NEGATIONS):  # "Not really sure" is not "not sure".
-        for at in range(start, end - 1):
-            if not inside[at] and _is_intensifier(words, at):
-                yield range(at, at + 1)
+        inside = enclosed(words)
+        places = (at for at in range(start, end - 1) if not inside[at])
+        yield from ((range(at, at + 1), at + 1) for at in places if _is_intensifier(words, at))
     if end < len(words):
-        yield range(end, len(words))
+        yield range(end, len(words)), end - 1
 
 
 def _opening(words: Sequence[Word]) -> int:

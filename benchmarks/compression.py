@@ -1,0 +1,187 @@
+"""Answer survival under compression, beside baselines, and the cost of a session's steps."""
+
+import argparse
+import gc
+import random
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import mean
+
+from compression_data import Conversation, answer_words, load, survival
+from compression_fit import examples_of, fit
+from compression_plot import plot
+
+from lorewell.context import Compressor
+from lorewell.core.text import sentences
+from lorewell.core.tokens import estimate_tokens
+from lorewell.schemas.context import Segment
+
+Method = Callable[[Compressor, Conversation, int], Sequence[Segment]]
+
+SHARES = (0.05, 0.1, 0.25, 0.35, 0.5)
+_STEP_BUDGET = 2_000
+_EARLY, _LATE = 1_000, 10_000
+_WINDOW = 400
+
+
+def one_shot(compressor: Compressor, talk: Conversation, budget: int) -> Sequence[Segment]:
+    return compressor.compress(talk.events, budget).segments
+
+
+def rolling(compressor: Compressor, talk: Conversation, budget: int) -> Sequence[Segment]:
+    session = compressor.session(budget)
+    for event in talk.events:
+        session.add(event)
+    return session.context.segments
+
+
+def newest_turns(_: Compressor, talk: Conversation, budget: int) -> Sequence[Segment]:
+    return _fill([(it["event_id"], it["content"]) for it in reversed(talk.events)], budget)
+
+
+def random_sentences(_: Compressor, talk: Conversation, budget: int) -> Sequence[Segment]:
+    found = _sentences(talk)
+    return _fill(random.Random(0).sample(found, len(found)), budget)
+
+
+def novel_sentences(_: Compressor, talk: Conversation, budget: int) -> Sequence[Segment]:
+    """Those with the most words not heard before, for their length."""
+    heard: set[str] = set()
+    ranked = []
+    for source, text in _sentences(talk):
+        new = answer_words(text) - heard
+        heard |= new
+        ranked.append((-len(new) / (estimate_tokens(text) + 3), source, text))
+    return _fill([(source, text) for _, source, text in sorted(ranked)], budget)
+
+
+METHODS: dict[str, Method] = {
+    "one shot": one_shot,
+    "rolling": rolling,
+    "novel sentences": novel_sentences,
+    "newest turns": newest_turns,
+    "random sentences": random_sentences,
+}
+
+
+def _sentences(talk: Conversation) -> list[tuple[str, str]]:
+    return [(it["event_id"], text) for it in talk.events for text in sentences(it["content"])]
+
+
+def _fill(best_first: Sequence[tuple[str, str]], budget: int) -> list[Segment]:
+    """The baselines pay for no labels and no line breaks."""
+    kept = []
+    for source, text in best_first:
+        budget -= estimate_tokens(text)
+        if budget < 0:
+            break
+        kept.append(Segment(role="user", content=text, sources=(source,)))
+    return kept
+
+
+def _scores(
+    method: Method, compressors: Sequence[Compressor], talks: Sequence[Conversation], share: float
+) -> list[list[float]]:
+    return [
+        survival(talk.questions, method(compressor, talk, int(share * talk.size)))
+        for compressor, talk in zip(compressors, talks, strict=True)
+    ]
+
+
+def _overall(scores: Sequence[Sequence[float]]) -> float:
+    return mean(score for of_user in scores for score in of_user)
+
+
+def report_survival(data: Path, picture: Path | None) -> None:
+    talks = load(data / "locomo")
+    examples = [examples_of(talk) for talk in talks]
+    held_out = [
+        Compressor(weights=fit(examples[:at] + examples[at + 1 :])) for at in range(len(talks))
+    ]
+    questions = sum(len(talk.questions) for talk in talks)
+    print(f"Answer survival on locomo: {questions} questions, each user held out in turn")
+    print(f"{'share of the size':18}", *(f"{share:5.2f}" for share in SHARES), " by user at 0.25")
+    curves = {}
+    for name, method in METHODS.items():
+        scores = {share: _scores(method, held_out, talks, share) for share in SHARES}
+        curves[name] = {share: _overall(scores[share]) for share in SHARES}
+        by_user = (f"{mean(of_user):.2f}" for of_user in scores[0.25])
+        print(f"{name:18}", *(f"{it:.3f}" for it in curves[name].values()), "", *by_user)
+    if picture:
+        picture.write_text(plot(curves), "utf-8")
+
+
+def report_transfer(data: Path) -> None:
+    print("Answer survival at a tenth of the size, on sets that the weights were not fitted on")
+    for folder in ("beam", "prefeval"):
+        talks = load(data / folder)
+        for name in ("one shot", "novel sentences", "newest turns"):
+            scores = _scores(METHODS[name], [Compressor()] * len(talks), talks, 0.1)
+            print(f"{folder:9}{name:18} {_overall(scores):.3f}")
+
+
+def report_steps(data: Path) -> None:
+    """Both sessions take the same turns, so only the length of the history differs."""
+    events = [event for talk in load(data / "locomo") for event in talk.events]
+    history, window = cycle(events[:-_WINDOW]), events[-_WINDOW:]
+    session, states = Compressor().session(_STEP_BUDGET), []
+    for turn in (_EARLY, _LATE):
+        for event in islice(history, turn - session.state.received):
+            session.add(event)
+        states.append(session.state.model_dump_json())
+    # The least of three, as other work on the machine can only add time.
+    trials = [[_seconds(state, window) for state in states] for _ in range(3)]
+    costs = {
+        "CPU ms a step": [1_000 * min(each) / _WINDOW for each in zip(*trials, strict=True)],
+        "peak memory, kB": [_peak_bytes(state, window) / 1_000 for state in states],
+        "saved state, kB": [len(state.encode()) / 1_000 for state in states],
+    }
+    print(f"A session with a budget of {_STEP_BUDGET:,}, over the next {_WINDOW} steps")
+    print(f"{'at turn':18}{_EARLY:9,}{_LATE:9,}    ratio")
+    for name, (early, late) in costs.items():
+        print(f"{name:18}{early:9.1f}{late:9.1f}{late / early:9.2f}")
+    print(f"{sum(_steps(states[-1], window))} of the steps after turn {_LATE:,} compacted")
+
+
+def _steps(state: str, events: Sequence[dict[str, object]]) -> Iterator[bool]:
+    session = Compressor().session(_STEP_BUDGET, state=state)
+    return (session.add(event).compacted for event in events)
+
+
+def _seconds(state: str, events: Sequence[dict[str, object]]) -> float:
+    steps, start = _steps(state, events), time.process_time()
+    sum(steps)
+    return time.process_time() - start
+
+
+def _peak_bytes(state: str, events: Sequence[dict[str, object]]) -> int:
+    gc.collect()
+    tracemalloc.start()
+    sum(_steps(state, events))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds locomo, beam and prefeval")
+    parser.add_argument("--only", choices=["survival", "transfer", "steps"])
+    parser.add_argument("--plot", type=Path, help="an SVG file for survival against budget")
+    given = parser.parse_args()
+    try:
+        if given.only in (None, "survival"):
+            report_survival(given.data, given.plot)
+        if given.only in (None, "transfer"):
+            report_transfer(given.data)
+        if given.only in (None, "steps"):
+            report_steps(given.data)
+    except FileNotFoundError as error:
+        parser.error(f"{error.filename} does not exist")
+
+
+if __name__ == "__main__":
+    main()
