@@ -7,7 +7,7 @@ import regex
 from lorewell.core.text import words
 from lorewell.schemas.statement import Turn
 
-# With the instructions and the reply, a batch fits the 4,096 tokens that local servers start with.
+# With the instructions and a usual reply, a batch fits a local server's default of 4,096 tokens.
 BATCH_TURNS = 12
 BATCH_CHARS = 2_400
 PIECE_CHARS = 1_200
