@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := LOREWELL_HOME=.demo $(BIN)/lorewell
 
-.PHONY: demo test lint
+.PHONY: demo test lint kafka
 
 demo: .venv/ready
 	@rm -rf .demo
@@ -17,6 +17,9 @@ demo: .venv/ready
 
 test: .venv/ready
 	$(BIN)/pytest
+
+kafka: .venv/ready
+	@$(BIN)/python -m lorewell.infra.kafka.broker
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -16,8 +16,8 @@ MAX_TOKENS = 256
 _WORTH_THREADS = 8
 
 
-class OnnxEncoder:
-    def __init__(self, model: Path, tokenizer: Path, *, first_token: bool = False) -> None:
+class OnnxModel:
+    def __init__(self, model: Path, tokenizer: Path) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
 
@@ -29,7 +29,23 @@ class OnnxEncoder:
         self._inputs = [each.name for each in self._session.get_inputs()]
         draft = Tokenizer.from_file(tokenizer)
         draft.padding, draft.truncation = None, Truncation(MAX_TOKENS)
-        self._tokenizer = draft.compile()
+        self.tokenizer = draft.compile()
+
+    def run(self, text: str | tuple[str, str]) -> tuple[list[int], Vectors]:
+        """The ids of the tokens, and the model's first output for them."""
+        tokens = self.tokenizer.encode(text)
+        feed = {
+            "input_ids": tokens.ids,
+            "attention_mask": tokens.attention_mask,
+            "token_type_ids": tokens.type_ids,
+        }
+        batch = {name: np.array([feed[name]], dtype=np.int64) for name in self._inputs}
+        return list(tokens.ids), self._session.run(None, batch)[0][0]
+
+
+class OnnxEncoder:
+    def __init__(self, model: Path, tokenizer: Path, *, first_token: bool = False) -> None:
+        self._model = OnnxModel(model, tokenizer)
         self._piece = cache(self._read_piece)
         self._first_token = first_token
         self.identity = f"onnx:{_fingerprint(model, tokenizer)}" + (":cls" if first_token else "")
@@ -47,17 +63,11 @@ class OnnxEncoder:
                 yield from pool.map(self._encode_one, texts)
 
     def _encode_one(self, text: str) -> Encoded:
-        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
-        feed = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
-        }
-        output = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
+        ids, output = self._model.run(text)
         if output.ndim == 1:  # Some exports pool for themselves.
             return Encoded(output / np.linalg.norm(output), [], output[None][:0])
         pooled = output[0] if self._first_token else output.mean(axis=0)
-        return Encoded(pooled / np.linalg.norm(pooled), *self._words(ids[0].tolist(), output))
+        return Encoded(pooled / np.linalg.norm(pooled), *self._words(ids, output))
 
     def _words(self, ids: list[int], tokens: Vectors) -> tuple[list[str], Vectors]:
         """Joins the pieces of each word. A special token is an empty word."""
@@ -73,7 +83,8 @@ class OnnxEncoder:
 
     def _read_piece(self, token_id: int) -> tuple[str, bool]:
         """A token's text, and whether the tokenizer writes it onto the word before."""
-        alone, twice = (self._tokenizer.decode([token_id] * times).strip() for times in (1, 2))
+        decode = self._model.tokenizer.decode
+        alone, twice = (decode([token_id] * times).strip() for times in (1, 2))
         return alone.removeprefix("##"), alone[-1:].isalnum() and " " not in twice
 
 

@@ -2,11 +2,13 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
 
 from lorewell.schemas.errors import EncoderError
-from lorewell.schemas.ports import Encoder, Vectors
+from lorewell.schemas.ports import Encoded, Encoder, Vectors, WordEncoder
 from lorewell.schemas.storage import Account, EncoderStamp
 
 log = logging.getLogger("lorewell")
@@ -17,7 +19,20 @@ _FIX = "Run `lorewell reindex`, or call `reindex()`, to encode the memories agai
 @dataclass(frozen=True)
 class StampedEncoder:
     stamp: EncoderStamp
-    encode: Callable[[Sequence[str]], Vectors]
+    model: Encoder
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        return self.model.encode(texts)
+
+    def encode_words(self, texts: Sequence[str]) -> Iterator[Encoded]:
+        """With no words, from an encoder that gives only whole texts' vectors."""
+        if self._knows_words:
+            return cast(WordEncoder, self.model).encode_words(texts)
+        return (Encoded(vector, [], vector[None][:0]) for vector in self.encode(texts))
+
+    @cached_property
+    def _knows_words(self) -> bool:
+        return isinstance(self.model, WordEncoder)
 
 
 class Encoders:
@@ -54,7 +69,7 @@ class Encoders:
                 encoder = self._load(name)
                 width = encoder.encode(["width"]).shape[1]
                 stamp = EncoderStamp(name=name, identity=encoder.identity, width=width)
-                self._loaded[name] = StampedEncoder(stamp, encoder.encode)
+                self._loaded[name] = StampedEncoder(stamp, encoder)
             return self._loaded[name]
 
 

@@ -1,19 +1,19 @@
 """The embedded client."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO, Self
 
 from lorewell.core import disputes, outlines
-from lorewell.core.scrub import scrub_text
 from lorewell.infra.meter import Meter
 from lorewell.schemas.errors import InvalidInputError, checked
 from lorewell.schemas.event import DEFAULT_TENANT, Event, LoggedEvent, Scope
 from lorewell.schemas.ledger import Change
 from lorewell.schemas.memory import Fact, Kind, Memory, Question, Summary
 from lorewell.schemas.ports import Encoder
+from lorewell.schemas.ranker import Weights
 from lorewell.schemas.recall import Query, Recall
 from lorewell.schemas.reports import (
     ImportReport,
@@ -91,6 +91,10 @@ class Lorewell:
         """Encodes every memory again with the configured encoder. Returns how many users."""
         return reindex.reencode_everyone(self._services)
 
+    def set_ranker(self, weights: Weights | None, *, tenant: str = DEFAULT_TENANT) -> None:
+        """Gives a tenant its own ranking weights, or with None the shipped ones again."""
+        self._services.recaller.rankers.set(tenant, weights)
+
     # Reading
 
     def recall(
@@ -106,12 +110,20 @@ class Lorewell:
         agent_id: str | None = None,
         session_id: str | None = None,
         min_score: float = 0,
+        recent: Sequence[str] = (),
+        gate: bool = False,
+        deep: bool = False,
+        explain: bool = False,
         tenant: str = DEFAULT_TENANT,
     ) -> Recall:
-        """The best `k` memories whose context block fits in `budget` tokens."""
+        """The best `k` memories whose context block fits in `budget` tokens.
+
+        `recent` holds the turns before the query, for a follow-up. With `gate`, a turn that needs
+        no memory gets none. `deep` is slower, and asks the reranker and the LLM that are set.
+        """
         request = checked(
             Query,
-            text=scrub_text(query) if isinstance(query, str) else query,
+            text=query,
             k=k,
             budget=budget,
             as_of=as_of,
@@ -120,6 +132,10 @@ class Lorewell:
             agent_id=agent_id,
             session_id=session_id,
             min_score=min_score,
+            recent=recent,
+            gate=gate,
+            deep=deep,
+            explain=explain,
         )
         return self._services.recaller.recall(self._scope(user_id, tenant), request, _now())
 

@@ -16,13 +16,16 @@ class Settings(BaseSettings):
 
     home: Path = Path(".lorewell")
     shards: int = Field(default=4, ge=1, le=256)
-    cached_memories: int = Field(default=200_000, ge=0)
+    cache_mb: int = Field(default=512, ge=0)
     date_order: Literal["dmy", "mdy"] | None = None
 
     encoder: str = "default"
     encoder_url: str | None = None
     encoder_api_key: SecretStr | None = None
     encoder_dimensions: int | None = Field(default=None, gt=0)
+
+    ranker: Literal["fitted", "unfitted"] = "fitted"
+    reranker: Path | None = None
 
     llm_url: str | None = None
     llm_model: str | None = None

@@ -6,12 +6,15 @@ from pydantic import SecretStr
 
 from lorewell.core.extraction import LocalExtractor
 from lorewell.core.tokens import estimate_tokens
+from lorewell.infra.cross_encoder import CrossEncoder
 from lorewell.infra.encoders import load_encoder
 from lorewell.infra.llm import ChatModel
 from lorewell.infra.serving import Encoders
 from lorewell.infra.store import Store
+from lorewell.recall.deep import Deep
+from lorewell.recall.rankers import Rankers
 from lorewell.recall.recaller import Recaller
-from lorewell.recall.shelf import Shelves
+from lorewell.recall.shelves import Shelves
 from lorewell.schemas.ports import Encoder
 from lorewell.settings import Settings
 from lorewell.tasks.services import Services
@@ -29,12 +32,17 @@ def open_services(
     home = settings.home.expanduser()
     llm, encoders = _llm(settings), _encoders(settings, encoder)
     store = Store(home, settings.shards)
-    shelves = Shelves(store, home / "indexes", settings.cached_memories)
+    shelves = Shelves(store, settings.cache_mb << 20)
+    rankers = Rankers(store, fitted=settings.ranker == "fitted")
+    reranker = CrossEncoder(settings.reranker.expanduser()) if settings.reranker else None
+    deep = Deep(llm, settings.llm_token_cap, reranker)
     return Services(
         store=store,
         encoders=encoders,
         shelves=shelves,
-        recaller=Recaller(store, shelves, encoders, token_counter or estimate_tokens),
+        recaller=Recaller(
+            store, shelves, encoders, rankers, deep, token_counter or estimate_tokens
+        ),
         extractor=LocalExtractor(),
         llm=llm,
         llm_token_cap=settings.llm_token_cap,

@@ -1,7 +1,7 @@
 """The small interfaces behind which models can be swapped."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from lorewell.schemas.statement import Statement, Turn
 
 Vectors = NDArray[np.float32]
+Scores = NDArray[Any]
+Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 
 class Encoder(Protocol):

@@ -1,17 +1,28 @@
 """What a recall takes and returns."""
 
 from datetime import date
+from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, BeforeValidator, Field
 
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.memory import Kind, Question, Status
 
 MAX_QUERY_CHARS = 100_000
 
+Intent = Literal["none", "profile", "procedures", "time_range", "overview", "facts", "episodes"]
+
+
+def _encodable(text: object) -> object:
+    """Without the half of an emoji that a product's cut may leave."""
+    return text.encode(errors="ignore").decode() if isinstance(text, str) else text
+
+
+Text = Annotated[str, Field(max_length=MAX_QUERY_CHARS), BeforeValidator(_encodable)]
+
 
 class Query(Frozen):
-    text: str = Field(max_length=MAX_QUERY_CHARS)
+    text: Text
     k: int = Field(default=10, ge=0)
     budget: int | None = Field(default=None, ge=0)
     as_of: AwareDatetime | None = None
@@ -20,6 +31,16 @@ class Query(Frozen):
     agent_id: str | None = None
     session_id: str | None = None
     min_score: float = 0
+    recent: tuple[Text, ...] = ()
+    gate: bool = False
+    deep: bool = False
+    explain: bool = False
+
+
+class Explanation(Frozen):
+    found_by: tuple[str, ...]
+    """The searches that brought it up, and any rule that moved it."""
+    signals: dict[str, float]
 
 
 class RecalledItem(Frozen):
@@ -27,13 +48,14 @@ class RecalledItem(Frozen):
     kind: Kind
     text: str
     score: float
-    """From 0 to 1, and comparable between queries."""
+    """An estimate of the chance that it bears on the query."""
     weak: bool
     """It is among the best that there is, but unlikely to answer the query."""
     status: Status
     """An episode or a summary is `superseded` when a fact that it states no longer holds."""
     sources: tuple[str, ...]
     said_on: date
+    explanation: Explanation | None = None
 
 
 class Recall(Frozen):
@@ -44,3 +66,6 @@ class Recall(Frozen):
     context: str
     """The items as a block for a prompt. Empty if there are none."""
     tokens: int
+    intent: Intent
+    problems: tuple[str, ...] = ()
+    """Why a deep recall did less than it was asked to."""

@@ -1,7 +1,7 @@
 """What passes between the steps and the store."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime
 
@@ -9,7 +9,6 @@ from lorewell.schemas.base import Frozen
 from lorewell.schemas.event import LoggedEvent, Scope
 from lorewell.schemas.ledger import Change, Claim, Edit
 from lorewell.schemas.memory import Memory, Usage
-from lorewell.schemas.ports import Vectors
 
 
 class EncoderStamp(Frozen):
@@ -72,6 +71,27 @@ class Records(Frozen):
     usage: tuple[Usage, ...] = ()
 
 
+class Keys(NamedTuple):
+    """What recall needs of a text. It is worked out once, when the text is first written."""
+
+    vector: bytes
+    words: bytes
+    terms: bytes
+    traits: int
+
+
+@dataclass(frozen=True)
+class News:
+    """What a reader has missed of one user since some version, as of one moment."""
+
+    account: Account
+    memories: tuple[Memory, ...]
+    keys: tuple[Keys | None, ...]
+    """One for each memory."""
+    removed: tuple[str, ...]
+    usage: tuple[Usage, ...]
+
+
 @dataclass(frozen=True)
 class ChangeSet:
     """Everything that one step does to one user. The store applies all of it or none."""
@@ -79,8 +99,8 @@ class ChangeSet:
     account: Account
     """The notes to keep, under the version that the step read."""
     records: Records = field(default_factory=Records)
-    vectors: dict[str, Vectors] = field(default_factory=dict)
+    keys: dict[str, Keys] = field(default_factory=dict)
     """By text id."""
     removed_memories: tuple[str, ...] = ()
     finished_jobs: tuple[str, ...] = ()
-    replaces_vectors: bool = False
+    replaces_keys: bool = False

@@ -78,14 +78,16 @@ def _store(services: Services, night: Night) -> Iterator[Measures]:
     draft = night.draft
     logged = services.store.user(draft.account.scope).event_counts().keys()
     with services.shelves.open(draft.account.scope) as shelf:
-        mismatches = shelf.memories.keys() ^ (shelf.index.ids() if shelf.index else set())
+        indexed = set(shelf.row_of)
+    stored = {memory.id for memory in draft.stored.memories if memory.status != "deleted"}
+    overtaken = shelf.account.version != draft.account.version
     yield {
         "untraceable": sum(
             not (memory.sources and logged >= set(memory.sources))
             for memory in draft.memories.values()
         ),
         "double_values": _double_values(night),
-        "index_mismatches": len(mismatches),
+        "index_mismatches": 0 if overtaken else len(stored ^ indexed),
         "retired_share": _retired_share(night),
     }
 

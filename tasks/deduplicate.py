@@ -1,10 +1,9 @@
 """Merging facts that say the same in other words. Equal words were merged as they arrived."""
 
-import numpy as np
-
 from lorewell.core.duplicates import SIMILAR_TEXTS, differing_words, synonyms
 from lorewell.core.edits import edit
 from lorewell.infra.vector_index import similar_pairs
+from lorewell.recall.keys import vectors_in
 from lorewell.schemas.ledger import Claim
 from lorewell.schemas.memory import text_id
 from lorewell.tasks.night import Night
@@ -44,9 +43,9 @@ def _similar_claims(services: Services, night: Night) -> list[tuple[Claim, Claim
         (claim.key, claim.text, claim.ended): claim for claim in night.draft.claims.values()
     }
     user = services.store.user(night.draft.account.scope)
-    vectors = user.vectors({text_id(claim.text) for claim in distinct.values()})
-    claims = [claim for claim in distinct.values() if text_id(claim.text) in vectors]
+    keys = user.keys({text_id(claim.text) for claim in distinct.values()})
+    claims = [claim for claim in distinct.values() if text_id(claim.text) in keys]
     if not claims:
         return []
-    matrix = np.array([vectors[text_id(claim.text)] for claim in claims])
+    matrix = vectors_in([keys[text_id(claim.text)] for claim in claims])
     return [(claims[row], claims[other]) for row, other in similar_pairs(matrix, SIMILAR_TEXTS)]

@@ -1,6 +1,5 @@
 """Working off the events that wait for the LLM. Each leaves the queue with its facts, or parked."""
 
-import heapq
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -98,11 +97,7 @@ class _Queue:
         """A bounded few, so that the prompt does not grow with the store."""
         said = " ".join(turn.text for turn in turns)
         with self._services.shelves.open(self._user.scope) as shelf:
-            scores = shelf.keywords.scores(said)
-            live = [m for m in shelf.memories.values() if m.kind == "fact" and m.is_live(self._now)]
-        related = heapq.nlargest(
-            MAX_KNOWN, live, key=lambda f: (scores.get(f.id, 0), f.importance, f.id)
-        )
+            related = shelf.facts_about(said, self._now, MAX_KNOWN)
         return [Known(f.key, f.text, f.subject, f.predicate, f.category) for f in related]
 
     def _new_claims(self, events: Sequence[LoggedEvent], reading: Reading) -> list[Claim]:

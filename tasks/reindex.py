@@ -1,15 +1,15 @@
-"""Keeping each user's vectors and FAISS file in step with their memories and the encoder."""
+"""Keeping each user's search keys in step with their memories and the encoder."""
 
+from lorewell.recall.keys import keys_of
 from lorewell.schemas.event import Scope
 from lorewell.schemas.storage import ChangeSet
-from lorewell.tasks.services import Services, encoded, texts_of
+from lorewell.tasks.services import Services, texts_of
 
 
 def reindex(services: Services, scope: Scope) -> None:
-    """Adds what changed to the index, and saves it."""
-    services.store.user(scope).drop_unused_vectors()
-    with services.shelves.open(scope) as shelf:
-        shelf.save()
+    """Drops the keys that nothing uses, and brings the user's FAISS index up to date."""
+    services.store.user(scope).drop_unused_keys()
+    services.shelves.warm(scope)
 
 
 def on_old_encoder(services: Services) -> list[Scope]:
@@ -23,15 +23,14 @@ def reencode(services: Services, scope: Scope) -> None:
     """Encodes all of a user's texts again. The old vectors serve until one commit swaps them."""
     user, encoder = services.store.user(scope), services.encoders.configured()
     ledger = user.ledger()
-    vectors = encoded(texts_of(ledger.claims, ledger.memories), encoder.encode)
+    keys = keys_of(texts_of(ledger.claims, ledger.memories), encoder)
     with services.store.turn(scope):
         account, ledger = user.account(), user.ledger()
         texts = texts_of(ledger.claims, ledger.memories)
-        vectors |= encoded({name: texts[name] for name in texts.keys() - vectors}, encoder.encode)
+        keys |= keys_of({name: texts[name] for name in texts.keys() - keys}, encoder)
         swapped = account.model_copy(update={"encoder": encoder.stamp})
-        user.apply(ChangeSet(swapped, vectors=vectors, replaces_vectors=True))
+        user.apply(ChangeSet(swapped, keys=keys, replaces_keys=True))
     services.shelves.forget(scope)
-    reindex(services, scope)
 
 
 def reencode_everyone(services: Services) -> int:

@@ -10,12 +10,13 @@ from lorewell.core.draft import Draft
 from lorewell.infra.llm import ChatModel
 from lorewell.infra.serving import Encoders
 from lorewell.infra.store import Store
+from lorewell.recall.keys import keys_of
 from lorewell.recall.recaller import Recaller
-from lorewell.recall.shelf import Shelves
+from lorewell.recall.shelves import Shelves
 from lorewell.schemas.event import Scope
 from lorewell.schemas.ledger import Claim
 from lorewell.schemas.memory import Memory, text_id
-from lorewell.schemas.ports import Extractor, Vectors
+from lorewell.schemas.ports import Extractor
 from lorewell.schemas.storage import ChangeSet
 
 Result = TypeVar("Result")
@@ -48,6 +49,8 @@ class Services:
             self.recaller.save_usage()
         finally:
             self.store.close()
+            if self.llm:
+                self.llm.close()
 
     @contextmanager
     def drafting(self, scope: Scope, slots: Iterable[str]) -> Iterator[Draft]:
@@ -61,12 +64,12 @@ class Services:
         account, records = change_set.account, change_set.records
         user = self.store.user(account.scope)
         texts = texts_of(records.claims, records.memories)
-        if unencoded := sorted(texts.keys() - user.vectors(texts).keys()):
+        if unencoded := sorted(texts.keys() - user.keys(texts).keys()):
             encoder = self.encoders.serving(account)
             change_set = replace(
                 change_set,
                 account=account.model_copy(update={"encoder": account.encoder or encoder.stamp}),
-                vectors=encoded({name: texts[name] for name in unencoded}, encoder.encode),
+                keys=keys_of({name: texts[name] for name in unencoded}, encoder),
             )
         with self.store.turn(account.scope):
             user.apply(change_set)
@@ -76,7 +79,3 @@ def texts_of(claims: Iterable[Claim], memories: Iterable[Memory]) -> dict[str, s
     """The texts that need a vector, by their ids."""
     texts = [*(claim.text for claim in claims), *(memory.search_text for memory in memories)]
     return {text_id(text): text for text in texts}
-
-
-def encoded(texts: dict[str, str], encode: Callable[[list[str]], Vectors]) -> dict[str, Vectors]:
-    return dict(zip(texts, encode(list(texts.values())), strict=True)) if texts else {}

@@ -1,4 +1,4 @@
-"""Ownership, formats, the index files and changes of encoder."""
+"""Ownership, formats, the index and changes of encoder."""
 
 import subprocess
 import sys
@@ -69,30 +69,26 @@ def test_migrations_run_once_each_and_a_failed_one_changes_nothing(tmp_path):
     database.close()
 
 
-@pytest.mark.parametrize("damage", ["none", "missing", "truncated", "stale"])
-def test_k16_index_file_is_only_a_cache(home, damage):
-    with Lorewell(home) as well:
-        ids = [well.add(text, user_id="u1").id for text in HOBBIES.values()]
-        well.nightly()
-        path = only((home / "indexes").iterdir())
-        stale = path.read_bytes()
-        well.delete(ids[1], user_id="u1")
-        well.nightly()
-    if damage == "missing":
-        path.unlink()
-    elif damage != "none":
-        path.write_bytes(stale if damage == "stale" else path.read_bytes()[:-100])
-    with Lorewell(home) as well:
+@pytest.mark.parametrize("restart", [False, True])
+def test_k16_index_follows_deletes_and_restarts(home, restart):
+    well = Lorewell(home)
+    ids = [well.add(text, user_id="u1").id for text in HOBBIES.values()]
+    assert well.recall("boat", user_id="u1").items[0].text == "owns a canoe"
+    well.delete(ids[1], user_id="u1")
+    if restart:
+        well.close()
+        well = Lorewell(home)
+    with well:
         assert well.add("plays chess", user_id="u1").id not in ids
         answers = {"fruit": "likes figs", "language": "speaks Welsh", "board game": "plays chess"}
         for query, text in answers.items():
-            found = well.recall(query, user_id="u1", kinds=["fact"]).items
+            found = well.recall(query, user_id="u1").items
             assert (found[0].text, len(found)) == (text, 3)
         assert well.nightly().held == ()
 
 
 def test_user_pushed_out_of_the_cache_is_read_again(home):
-    with Lorewell(home, cached_memories=0) as well:
+    with Lorewell(home, cache_mb=0) as well:
         for user, text in HOBBIES.items():
             well.add(text, user_id=user)
         for user, text in [*HOBBIES.items()] * 2:

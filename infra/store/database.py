@@ -56,6 +56,7 @@ class Database:
     def __init__(self, path: Path, scripts: Sequence[str]) -> None:
         self._name = path.name
         self._writer = threading.Lock()
+        self.commits = 0
         with self._reporting_failures():
             self._connection = duckdb.connect(path, config=_CONFIG)
         try:
@@ -67,6 +68,7 @@ class Database:
     def close(self) -> None:
         with self._writer:
             self._connection.close()
+            self.commits += 1
 
     @contextmanager
     def session(self) -> Iterator[Session]:
@@ -80,6 +82,7 @@ class Database:
             session.run("BEGIN")
             yield session
             session.run("COMMIT")
+            self.commits += 1
 
     def _migrate(self, scripts: Sequence[str]) -> None:
         with self.transaction() as session:

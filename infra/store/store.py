@@ -15,6 +15,7 @@ from lorewell.infra.store.tables import DEAD_LETTERS
 from lorewell.infra.store.user import UserStore
 from lorewell.schemas.errors import LorewellError, StoreInUseError
 from lorewell.schemas.event import Scope
+from lorewell.schemas.ranker import Weights
 from lorewell.schemas.reports import StoreStatus
 from lorewell.schemas.storage import Account, DeadLetter
 
@@ -72,6 +73,17 @@ class Store:
             identity,
             width,
         )
+
+    def ranker(self, tenant: str) -> Weights | None:
+        with self._control.session() as session:
+            rows = session.run("SELECT body FROM rankers WHERE tenant = ?", tenant)
+        return Weights.model_validate_json(rows[0][0]) if rows else None
+
+    def set_ranker(self, tenant: str, weights: Weights | None) -> None:
+        with self._control.transaction() as session:
+            session.run("DELETE FROM rankers WHERE tenant = ?", tenant)
+            if weights:
+                session.run("INSERT INTO rankers VALUES (?, ?)", tenant, weights.model_dump_json())
 
     def park(self, letters: Sequence[DeadLetter]) -> None:
         by_owner: defaultdict[Scope | None, dict[str, DeadLetter]] = defaultdict(dict)

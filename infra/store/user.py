@@ -2,8 +2,6 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-import numpy as np
-
 from lorewell.infra.store import tables
 from lorewell.infra.store.database import Database, Session
 from lorewell.infra.store.tables import ID_IN, Record, Table
@@ -11,10 +9,9 @@ from lorewell.schemas.errors import StaleVersionError
 from lorewell.schemas.event import LoggedEvent, Scope
 from lorewell.schemas.ledger import Change, Claim, Edit, Ledger
 from lorewell.schemas.memory import Kind, Memory, Usage
-from lorewell.schemas.ports import Vectors
-from lorewell.schemas.storage import Account, ChangeSet, Job, Records
+from lorewell.schemas.storage import Account, ChangeSet, Job, Keys, News, Records
 
-_VECTOR_TYPE = "<f2"
+_KEYS = ", ".join(Keys._fields)
 _SLOT_IN = (
     "rowid IN (SELECT place FROM (SELECT rowid AS place, unnest(slots) AS id FROM {table} "
     f"WHERE scope = ?) WHERE {ID_IN})"
@@ -31,6 +28,10 @@ class UserStore:
         """Read this before anything else: then a later write shows as a stale version."""
         with self._shard.session() as session:
             return self._account(session)
+
+    def pulse(self) -> int:
+        """Costs no query. While it stays the same, nothing of this user has changed."""
+        return self._shard.commits
 
     def events(self, ids: Collection[str] | None = None, *, since: int = 0) -> list[LoggedEvent]:
         return self._select(tables.EVENTS, ids, "version > ?", since)
@@ -50,13 +51,38 @@ class UserStore:
 
     def memory_ids(self, *, since: int) -> set[str]:
         """Of the memories written after that version."""
-        return self._ids("SELECT id FROM memories WHERE scope = ? AND version > ?", since)
+        with self._shard.session() as session:
+            query = "SELECT id FROM memories WHERE scope = ? AND version > ?"
+            return {found for (found,) in session.run(query, self._key, since)}
 
-    def removed_memory_ids(self, *, since: int) -> set[str]:
-        return self._ids(
-            "SELECT memory_id FROM changes "
-            "WHERE scope = ? AND version > ? AND action IN ('merged', 'withdrawn')",
-            since,
+    def news(self, since: int) -> News:
+        with self._shard.session() as session:
+            session.run("BEGIN")
+            account = self._account(session)
+            if account.version == since:
+                return News(account, (), (), (), ())
+            written = session.run(
+                f"SELECT body, {_KEYS} FROM memories LEFT JOIN "
+                "(FROM search_keys WHERE scope = $1) AS known ON known.id = text_id "
+                "WHERE memories.scope = $1 AND version > $2",
+                self._key,
+                since,
+            )
+            removed = since and session.run(
+                "SELECT memory_id FROM changes "
+                "WHERE scope = ? AND version > ? AND action IN ('merged', 'withdrawn')",
+                self._key,
+                since,
+            )
+            # Usage is saved as a night begins, so it is news only after one.
+            overnight = account.nightly_version > since or not since
+            usage = tables.USAGE.select(session, "scope = ?", self._key) if overnight else []
+        return News(
+            account,
+            memories=tuple(tables.MEMORIES.model.validate_json(row[0]) for row in written),
+            keys=tuple(Keys(*row[1:]) if row[1] else None for row in written),
+            removed=tuple(memory_id for (memory_id,) in removed or ()),
+            usage=tuple(usage),
         )
 
     def claims_of_events(self, event_ids: Collection[str]) -> list[Claim]:
@@ -97,14 +123,14 @@ class UserStore:
             memories=tuple(self._in_slots(tables.MEMORIES, seen)),
         )
 
-    def vectors(self, text_ids: Collection[str]) -> dict[str, Vectors]:
+    def keys(self, text_ids: Collection[str]) -> dict[str, Keys]:
         with self._shard.session() as session:
-            query = f"SELECT id, vector FROM vectors WHERE scope = ? AND {ID_IN}"
+            query = f"SELECT id, {_KEYS} FROM search_keys WHERE scope = ? AND {ID_IN}"
             rows = session.run(query, self._key, list(text_ids)) if text_ids else []
-        return {name: np.frombuffer(raw, _VECTOR_TYPE).astype(np.float32) for name, raw in rows}
+        return {name: Keys(*keys) for name, *keys in rows}
 
     def records(self) -> Records:
-        """Everything but the vectors, as of one moment."""
+        """Everything but the search keys, as of one moment."""
         with self._shard.session() as session:
             session.run("BEGIN")
             return Records.model_validate(
@@ -123,7 +149,7 @@ class UserStore:
             for table in tables.USER_TABLES:
                 records = getattr(change_set.records, table.name)
                 table.write(session, self._key, records, account.version)
-            self._write_vectors(session, change_set)
+            self._write_keys(session, change_set)
         return account
 
     def record_usage(self, recent: Sequence[Usage]) -> None:
@@ -138,10 +164,10 @@ class UserStore:
             ]
             tables.USAGE.write(session, self._key, totals)
 
-    def drop_unused_vectors(self) -> None:
+    def drop_unused_keys(self) -> None:
         with self._shard.transaction() as session:
             session.run(
-                "DELETE FROM vectors WHERE scope = $1 AND id NOT IN ("
+                "DELETE FROM search_keys WHERE scope = $1 AND id NOT IN ("
                 "SELECT text_id FROM memories WHERE scope = $1 "
                 "UNION ALL SELECT text_id FROM claims WHERE scope = $1)",
                 self._key,
@@ -162,14 +188,14 @@ class UserStore:
             self._key,
         )
 
-    def _write_vectors(self, session: Session, change_set: ChangeSet) -> None:
-        if change_set.replaces_vectors:
-            session.run("DELETE FROM vectors WHERE scope = ?", self._key)
+    def _write_keys(self, session: Session, change_set: ChangeSet) -> None:
+        if change_set.replaces_keys:
+            session.run("DELETE FROM search_keys WHERE scope = ?", self._key)
         rows = [
-            {"scope": self._key, "id": name, "vector": vector.astype(_VECTOR_TYPE).tobytes()}
-            for name, vector in change_set.vectors.items()
+            {"scope": self._key, "id": name, **keys._asdict()}
+            for name, keys in change_set.keys.items()
         ]
-        session.insert("vectors", rows)
+        session.insert("search_keys", rows)
 
     def _select(
         self,
@@ -186,7 +212,3 @@ class UserStore:
     def _in_slots(self, table: Table[Record], slots: Collection[str]) -> list[Record]:
         where = _SLOT_IN.format(table=table.name)
         return self._select(table, None, where, self._key, list(slots)) if slots else []
-
-    def _ids(self, query: str, *parameters: object) -> set[str]:
-        with self._shard.session() as session:
-            return {found for (found,) in session.run(query, self._key, *parameters)}

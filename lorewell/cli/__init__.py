@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from lorewell.cli import data, pipeline, reading
+from lorewell.cli import data, evaluation, pipeline, reading
 
 app = typer.Typer(
     help="Long-term memory for LLM products. The store is the folder at LOREWELL_HOME.",
@@ -13,7 +13,7 @@ app = typer.Typer(
     # The fancy traceback prints local variables, and those hold users' text.
     pretty_exceptions_enable=False,
 )
-for group in (pipeline, reading, data):
+for group in (pipeline, reading, data, evaluation):
     app.add_typer(group.commands)
 
 

@@ -17,6 +17,8 @@ def recall(
     budget: Annotated[int | None, typer.Option(help="How many tokens at most.")] = None,
     as_of: AsOf = None,
     history: History = False,
+    deep: Annotated[bool, typer.Option("--deep", help="Use the reranker and the LLM.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Show how each was found.")] = False,
     tenant: Tenant = "default",
     as_json: AsJson = False,
 ) -> None:
@@ -25,7 +27,15 @@ def recall(
 
     with open_store() as well:
         found = well.recall(
-            query, user_id=user, k=k, budget=budget, as_of=as_of, history=history, tenant=tenant
+            query,
+            user_id=user,
+            k=k,
+            budget=budget,
+            as_of=as_of,
+            history=history,
+            deep=deep,
+            explain=explain,
+            tenant=tenant,
         )
     views.show(found, views.recall, as_json)
 

@@ -103,6 +103,11 @@ def recall(found: Recall) -> View:
             for item in found.items
         ),
     )
+    for place, item in enumerate(found.items, start=1):
+        if why := item.explanation:
+            signals = ", ".join(f"{name} {value:g}" for name, value in why.signals.items() if value)
+            yield Text(f"{place}. Found by {', '.join(why.found_by)}: {signals}")
+    yield from found.problems
     yield from (_inert(f"Ask the user: {question.text}") for question in found.questions)
 
 

@@ -95,4 +95,5 @@ def contradict(one: Claim, other: Claim) -> bool:
 def restates(statement: Statement, claim: Claim) -> bool:
     """Whether a second reader of a turn found what the first had found, in other words."""
     ours, theirs = set(essence(statement.object).split()), set(essence(claim.object).split())
-    return (ours <= theirs or theirs <= ours) and fold(statement.subject) == fold(claim.subject)
+    alike = (ours <= theirs or theirs <= ours) and bool(ours) == bool(theirs)
+    return alike and fold(statement.subject) == fold(claim.subject)

@@ -41,8 +41,12 @@ def outlines(
 
 
 def profile(facts: Iterable[Fact], now: datetime) -> list[Fact]:
-    """The live facts that say who someone is, the most important first."""
-    core = [fact for fact in facts if fact.is_live(now) and (fact.pinned or fact.category in _CORE)]
+    return core_facts(fact for fact in facts if fact.is_live(now))
+
+
+def core_facts(facts: Iterable[Fact]) -> list[Fact]:
+    """Those that say who someone is, the most important first."""
+    core = [fact for fact in facts if fact.pinned or fact.category in _CORE]
     core.sort(key=lambda f: (not f.pinned, -f.importance, -f.last_confirmed.timestamp(), f.id))
     return core[:_PROFILE_FACTS]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 
 from lorewell.core.echo import CLOSE, OPEN, as_data
-from lorewell.recall.ranking import WEAK_BELOW, Match
+from lorewell.recall.choosing import WEAK_BELOW, Match
 from lorewell.schemas.memory import Fact, Question
 
 

@@ -1,42 +1,82 @@
-"""BM25 over one user's memories."""
+"""BM25 over one user's memories: all their terms in one array, searched in one pass."""
 
 import math
-from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from lorewell.core.text import terms
+import numpy as np
+from numpy.typing import NDArray
+
+from lorewell.recall.keys import POSTING
+from lorewell.schemas.ports import Mask, Rows, Scores
+
+Codes = Sequence[int] | NDArray[np.uint32]
 
 _SATURATION = 1.2
 _LENGTH_WEIGHT = 0.6
+_SIEVE = 1 << 16
+
+
+class Hits(NamedTuple):
+    """Each place where one of the terms sought stands."""
+
+    codes: NDArray[np.uint32]
+    """Those sought, in ascending order."""
+    rarity: Scores
+    """Of each of those."""
+    rarest: float
+    """The rarity of a term that no row holds."""
+    term: Rows
+    row: Rows
+    strength: Scores
+    """BM25's term frequency, which is 1 for one use in a text of usual length."""
+    rows: int
+
+    def rarity_of(self, codes: Codes) -> Scores:
+        return self.rarity[np.searchsorted(self.codes, codes)]
+
+    def scores(self, codes: Codes, weights: Scores) -> Scores:
+        """For every row, the sum over those terms."""
+        by_term = np.bincount(np.searchsorted(self.codes, codes), weights, len(self.codes))
+        return np.bincount(self.row, by_term[self.term] * self.strength, self.rows).astype(float)
 
 
 class KeywordIndex:
     def __init__(self) -> None:
-        self._postings: defaultdict[str, dict[str, int]] = defaultdict(dict)
-        self._lengths: dict[str, int] = {}
-        self._total_length = 0
+        self._codes = np.empty(0, np.uint32)
+        self._times = np.empty(0, np.uint8)
+        self._owners = np.empty(0, np.int32)
+        self.lengths = np.empty(0, np.intp)
 
-    def add(self, memory_id: str, text: str) -> None:
-        found = terms(text)
-        self._lengths[memory_id] = len(found)
-        self._total_length += len(found)
-        for term, count in Counter(found).items():
-            self._postings[term][memory_id] = count
+    def append(self, postings: Sequence[bytes]) -> None:
+        added = np.frombuffer(b"".join(postings), POSTING)
+        lengths = np.array([len(each) // POSTING.itemsize for each in postings], np.intp)
+        rows = np.arange(len(postings), dtype=np.int32) + len(self.lengths)
+        self._codes = np.concatenate([self._codes, added["code"]])
+        self._times = np.concatenate([self._times, added["times"]])
+        self._owners = np.concatenate([self._owners, np.repeat(rows, lengths)])
+        self.lengths = np.concatenate([self.lengths, lengths])
 
-    def remove(self, memory_id: str, text: str) -> None:
-        self._total_length -= self._lengths.pop(memory_id)
-        for term in set(terms(text)):
-            del self._postings[term][memory_id]
-
-    def scores(self, query: str) -> dict[str, float]:
-        """From 0 to 1, where 1 is a memory of usual length that holds every term of the query."""
-        postings = [self._postings.get(term, {}) for term in sorted(set(terms(query)))]
-        count = len(self._lengths)
-        rarities = [math.log(1 + (count - len(p) + 0.5) / (len(p) + 0.5)) for p in postings]
-        scores: defaultdict[str, float] = defaultdict(float)
-        for posting, rarity in zip(postings, rarities, strict=True):
-            for memory_id, times in posting.items():
-                relative_length = self._lengths[memory_id] * count / self._total_length
-                damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative_length)
-                scores[memory_id] += rarity * times * (_SATURATION + 1) / (times + damping)
-        perfect = sum(rarities)
-        return {memory_id: min(score / perfect, 1) for memory_id, score in scores.items()}
+    def find(self, codes: Codes, among: Mask) -> Hits:
+        sought = np.unique(np.array(codes, np.uint32))
+        # A table of the codes' low bits rules out nearly every place, however many are sought.
+        sieve = np.zeros(_SIEVE, np.bool_)
+        sieve[sought.astype(np.uint16)] = True
+        places = np.flatnonzero(sieve.take(self._codes.astype(np.uint16)))
+        term = np.searchsorted(sought, self._codes[places]).clip(max=len(sought) - 1)
+        row = self._owners[places].astype(np.intp)
+        true = (sought[term] == self._codes[places]) & among[row]
+        term, row, times = term[true], row[true], self._times[places[true]]
+        count = np.count_nonzero(among)
+        holders = np.bincount(term, minlength=len(sought))
+        relative_length = self.lengths[row] * count / max(self.lengths @ among, 1)
+        damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative_length)
+        return Hits(
+            codes=sought,
+            rarity=np.log1p((count - holders + 0.5) / (holders + 0.5)),
+            rarest=math.log(2 * count + 3),
+            term=term,
+            row=row,
+            strength=times * (_SATURATION + 1) / (times + damping),
+            rows=len(among),
+        )

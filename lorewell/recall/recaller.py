@@ -8,35 +8,50 @@ from datetime import datetime
 from itertools import islice
 
 from lorewell.core.disputes import questions
+from lorewell.core.scrub import scrub_text
 from lorewell.infra.serving import Encoders
 from lorewell.infra.store import Store
 from lorewell.recall.block import block, fitting, line
-from lorewell.recall.ranking import WEAK_BELOW, Match, rank, without_repeats
-from lorewell.recall.shelf import Shelf, Shelves
+from lorewell.recall.choosing import WEAK_BELOW, Match, without_repeats
+from lorewell.recall.deep import Deep
+from lorewell.recall.intent import needs_memory, standing_alone
+from lorewell.recall.rankers import Rankers
+from lorewell.recall.search import search
+from lorewell.recall.shelves import Shelves
 from lorewell.schemas.event import Scope
 from lorewell.schemas.memory import Fact, Question, Usage
-from lorewell.schemas.recall import Query, Recall, RecalledItem
+from lorewell.schemas.recall import Intent, Query, Recall, RecalledItem
+
+_RECENT_TURNS = 2
 
 
 class Recaller:
     def __init__(
-        self, store: Store, shelves: Shelves, encoders: Encoders, count_tokens: Callable[[str], int]
+        self,
+        store: Store,
+        shelves: Shelves,
+        encoders: Encoders,
+        rankers: Rankers,
+        deep: Deep,
+        count_tokens: Callable[[str], int],
     ) -> None:
+        self.rankers = rankers
         self.count_tokens = count_tokens
         self._store = store
         self._shelves = shelves
         self._encoders = encoders
+        self._deep = deep
         self._unsaved: defaultdict[Scope, dict[str, Usage]] = defaultdict(dict)
         self._lock = threading.Lock()
 
     def recall(self, scope: Scope, query: Query, now: datetime) -> Recall:
         today = (query.as_of or now).date()
-        with self._shelves.open(scope) as shelf:
-            matches: Iterable[Match] = without_repeats(self._ranked(shelf, query, now))
-            if query.budget is not None:
-                matches = fitting(matches, today, query.budget, self.count_tokens)
-            chosen = list(islice(matches, query.k))
-            disputes = _disputes(chosen, shelf)
+        intent, ranked, problems = self._ranked(scope, query, now)
+        matches: Iterable[Match] = without_repeats(m for m in ranked if m.score >= query.min_score)
+        if query.budget is not None:
+            matches = fitting(matches, today, query.budget, self.count_tokens)
+        chosen = list(islice(matches, query.k))
+        disputes = self._disputes(scope, chosen)
         lines = [line(match, today) for match in chosen]
         context = block(lines, disputes)
         # The questions may not fit, and a counter's parts need not add up to its whole.
@@ -52,6 +67,8 @@ class Recaller:
             questions=tuple(disputes),
             context=context,
             tokens=self.count_tokens(context),
+            intent=intent,
+            problems=tuple(problems),
         )
 
     def save_usage(self) -> None:
@@ -61,26 +78,43 @@ class Recaller:
         for scope, usage in unsaved.items():
             self._store.user(scope).record_usage(list(usage.values()))
 
-    def _ranked(self, shelf: Shelf, query: Query, now: datetime) -> list[Match]:
-        if not (shelf.memories and query.text.strip()):
+    def forget(self, scope: Scope) -> None:
+        """Drops all that is held in RAM of a user."""
+        self._shelves.forget(scope)
+        with self._lock:
+            self._unsaved.pop(scope, None)
+
+    def _ranked(
+        self, scope: Scope, query: Query, now: datetime
+    ) -> tuple[Intent, list[Match], list[str]]:
+        def search_for(text: str) -> tuple[Intent, list[Match]]:
+            with self._shelves.open(scope) as shelf:
+                return search(shelf, text, query, now, self._encoders, self.rankers)
+
+        if query.gate and not needs_memory(query.text):
+            return "none", [], []
+        recent = [scrub_text(turn) for turn in query.recent[-_RECENT_TURNS:]]
+        text = standing_alone(scrub_text(query.text), recent)
+        intent, matches = search_for(text)
+        if not (query.deep and matches):
+            return intent, matches, []
+        return intent, *self._deep.deepen(text, recent, matches, lambda text: search_for(text)[1])
+
+    def _disputes(self, scope: Scope, matches: Sequence[Match]) -> list[Question]:
+        shown = [m.memory for m in matches if isinstance(m.memory, Fact) and m.memory.disputed_with]
+        if not shown:
             return []
-        [vector] = self._encoders.serving(shelf.account).encode([query.text])
-        return [m for m in rank(shelf, query, vector, now) if m.score >= query.min_score]
+        with self._shelves.open(scope) as shelf:
+            rivals = [shelf.get(rival) for fact in shown for rival in fact.disputed_with]
+        return questions([*shown, *(rival for rival in rivals if isinstance(rival, Fact))])
 
     def _note_use(self, scope: Scope, matches: Sequence[Match], now: datetime) -> None:
         with self._lock:
-            for memory, score, _ in matches:
-                if score >= WEAK_BELOW:
-                    earlier = self._unsaved[scope].get(memory.id)
-                    self._unsaved[scope][memory.id] = Usage(
-                        memory_id=memory.id, uses=earlier.uses + 1 if earlier else 1, last_used=now
-                    )
-
-
-def _disputes(matches: Sequence[Match], shelf: Shelf) -> list[Question]:
-    shown = [match.memory for match in matches if isinstance(match.memory, Fact)]
-    rivals = [shelf.memories.get(rival) for fact in shown for rival in fact.disputed_with]
-    return questions([*shown, *(rival for rival in rivals if isinstance(rival, Fact))])
+            for memory in (match.memory for match in matches if match.score >= WEAK_BELOW):
+                earlier = self._unsaved[scope].get(memory.id)
+                self._unsaved[scope][memory.id] = Usage(
+                    memory_id=memory.id, uses=earlier.uses + 1 if earlier else 1, last_used=now
+                )
 
 
 def _item(match: Match) -> RecalledItem:
@@ -93,4 +127,5 @@ def _item(match: Match) -> RecalledItem:
         status=match.status,
         sources=match.memory.sources,
         said_on=match.memory.last_confirmed.date(),
+        explanation=match.explanation,
     )

@@ -1,135 +1,171 @@
-"""One user's searchable memories, held in RAM and kept in step with the store."""
+"""One user's memories in RAM, as rows that every search shares."""
 
-import threading
-from collections import OrderedDict, defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cached_property, lru_cache
 
-from lorewell.infra.store import Store
-from lorewell.infra.store.user import UserStore
+import numpy as np
+
+from lorewell.core.text import terms
 from lorewell.infra.vector_index import VectorIndex
+from lorewell.recall.graph import Graph
+from lorewell.recall.keys import code, postings
 from lorewell.recall.keywords import KeywordIndex
-from lorewell.schemas.event import Scope
-from lorewell.schemas.memory import Fact, Memory, Usage, text_id
-from lorewell.schemas.storage import Account
+from lorewell.recall.layout import COLUMNS, Layout
+from lorewell.schemas.memory import Fact, Memory, Usage
+from lorewell.schemas.ports import Mask
+from lorewell.schemas.recall import Query
+from lorewell.schemas.storage import Account, Keys, News
+
+_BYTES_PER_MEMORY = 2_500
+_SERIAL = re.compile(r"(\d{1,15})\D*$")
 
 
 class Shelf:
-    """All of a user's memories but the deleted ones. It reads only what changed since last time."""
+    """Rows are only ever added. A changed memory gets a new one, and its old one is struck out."""
 
-    def __init__(self, user: UserStore, path: Path) -> None:
-        self.lock = threading.Lock()
-        self._user = user
-        self._path = path
-        self._clear(Account(scope=user.scope))
-
-    def facts_in(self, episode_id: str) -> list[Fact]:
-        return list(self._facts_by_episode.get(episode_id, {}).values())
-
-    def save(self) -> None:
-        if self.index:
-            self.index.save(self._path)
-
-    def refresh(self) -> None:
-        # Reads are not one snapshot: if a write falls between them, go round again.
-        while (account := self._user.account()).version != self.account.version:
-            if account.encoder != self.account.encoder:
-                self._clear(account.model_copy(update={"version": 0}))
-            self._catch_up(account)
-
-    def _clear(self, account: Account) -> None:
+    def __init__(self, account: Account) -> None:
         self.account = account
-        self.memories: dict[str, Memory] = {}
+        self.width = account.encoder.width if account.encoder else 1
+        self.memories: list[Memory] = []
+        self.row_of: dict[str, int] = {}
         self.usage: dict[str, Usage] = {}
+        self.columns = np.empty(0, COLUMNS)
+        self.vectors = VectorIndex(self.width)
         self.keywords = KeywordIndex()
-        self.index: VectorIndex | None = None
-        self._facts_by_episode: defaultdict[str, dict[str, Fact]] = defaultdict(dict)
+        self.word_bits: list[bytes] = []
+        self.speakers: dict[str, int] = {}
+        self.graph = Graph(account.scope.user_id)
+        self.periods = np.empty((0, 3), np.intp)
+        """A row, and the first and last day of a date that it names."""
+        self.size = _BYTES_PER_MEMORY
+        """Roughly, in bytes."""
+        self._links = np.empty((0, 2), np.int64)
+        self._tagged: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
 
-    def _catch_up(self, account: Account) -> None:
-        since = self.account.version
-        removed = self._user.removed_memory_ids(since=since) if since else set()
-        written = self._user.memories(since=since)
-        outdated = removed | {memory.id for memory in written}
-        for memory_id in outdated & self.memories.keys():
-            self._take_down(self.memories.pop(memory_id))
-        for memory in written:
-            if memory.status != "deleted":
-                self._put_up(memory)
-        if account.nightly_version != self.account.nightly_version or not since:
-            self.usage = self._user.usage()
-        if self.index is None and account.encoder:
-            self.index = VectorIndex.load(self._path, account.encoder, account.version)
-            newer = self._user.memory_ids(since=self.index.version)
-            outdated = newer | (self.index.ids() ^ self.memories.keys())
-        if self.index and not self._reindex(self.index, outdated, account):
-            return
-        self.account = account
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.columns, self._links)
 
-    def _reindex(self, index: VectorIndex, outdated: set[str], account: Account) -> bool:
-        present = sorted(outdated & self.memories.keys())
-        names = {each: text_id(self.memories[each].search_text) for each in present}
-        vectors = self._user.vectors(set(names.values()))
-        if self._user.account().encoder != account.encoder:
-            return False  # A reindex swapped the vectors meanwhile.
-        index.update(outdated, {each: vectors[n] for each, n in names.items() if n in vectors})
-        index.version = account.version
-        return True
+    @property
+    def is_cluttered(self) -> bool:
+        return len(self.memories) > 2 * len(self.row_of) + 100
 
-    def _put_up(self, memory: Memory) -> None:
-        self.memories[memory.id] = memory
-        self.keywords.add(memory.id, _keywords(memory))
-        if memory.kind == "fact":
-            for episode_id in memory.episode_ids:
-                self._facts_by_episode[episode_id][memory.id] = memory
+    def get(self, memory_id: str | None) -> Memory | None:
+        row = self.row_of.get(memory_id or "")
+        return None if row is None else self.memories[row]
 
-    def _take_down(self, memory: Memory) -> None:
-        self.keywords.remove(memory.id, _keywords(memory))
-        for episode_id in memory.episode_ids if memory.kind == "fact" else ():
-            del self._facts_by_episode[episode_id][memory.id]
+    def facts_about(self, text: str, now: datetime, count: int) -> list[Fact]:
+        """The live facts that share most with a text, and then the most important."""
+        column = self.layout.column
+        live = column["present"] & column["live"] & (column["holds_until"] > now.timestamp())
+        codes = [code(term) for term in set(terms(text))]
+        hits = self.keywords.find(codes, live)
+        scores = hits.scores(codes, hits.rarity_of(codes))
+        best = np.lexsort([column["id"], -column["importance"], -scores, ~live])[:count]
+        return [fact for row in best[live[best]] if isinstance(fact := self.memories[row], Fact)]
+
+    def take(self, news: News) -> None:
+        self.account = news.account
+        self.usage |= {usage.memory_id: usage for usage in news.usage}
+        outdated = {*news.removed, *(memory.id for memory in news.memories)} & self.row_of.keys()
+        self.columns["present"][[self.row_of.pop(each) for each in outdated]] = False
+        self._append(
+            [
+                (memory, keys)
+                for memory, keys in zip(news.memories, news.keys, strict=True)
+                if keys and memory.status != "deleted"
+            ]
+        )
+        self.__dict__.pop("layout", None)
+
+    def in_scope(self, query: Query) -> Mask:
+        """The rows that pass the query's agent and session filters."""
+        kept: Mask = self.columns["present"].copy()
+        for tag, name in (("agent", query.agent_id), ("session", query.session_id)):
+            if name is not None:
+                tagged = np.zeros_like(kept)
+                tagged[self._tagged.get((tag, name), [])] = True
+                kept &= tagged
+        return kept
+
+    def _append(self, added: Sequence[tuple[Memory, Keys]]) -> None:
+        records, periods, links = [], [], []
+        for row, (memory, keys) in enumerate(added, start=len(self.memories)):
+            self.row_of[memory.id] = row
+            records.append(self._record(memory, keys))
+            for name in memory.agent_ids:
+                self._tagged["agent", name].append(row)
+            for name in memory.session_ids:
+                self._tagged["session", name].append(row)
+            if memory.kind == "episode":
+                periods += [(row, p.first.toordinal(), p.last.toordinal()) for p in memory.dates]
+            elif memory.kind == "fact":
+                links += [(row, _number(episode_id)) for episode_id in memory.episode_ids]
+                self.graph.add(row, memory)
+            self.size += _BYTES_PER_MEMORY + len(memory.text) + len(keys.vector) + len(keys.words)
+        self.memories += [memory for memory, _ in added]
+        self.word_bits += [keys.words for _, keys in added]
+        self.vectors.append(b"".join(keys.vector for _, keys in added))
+        self.keywords.append([keys.terms + _implied_terms(memory) for memory, keys in added])
+        self.columns = np.concatenate([self.columns, np.array(records, COLUMNS)])
+        self.periods = np.concatenate([self.periods, np.array(periods, np.intp).reshape(-1, 3)])
+        self._links = np.concatenate([self._links, np.array(links, np.int64).reshape(-1, 2)])
+
+    def _record(self, memory: Memory, keys: Keys) -> tuple[object, ...]:
+        """In the order of `COLUMNS`."""
+        event = memory.sources[-1]
+        serial = _SERIAL.search(event)
+        said = memory.last_confirmed
+        common = (
+            True,
+            _number(memory.id),
+            memory.kind == "episode",
+            memory.kind == "fact",
+            keys.traits,
+            memory.importance,
+            said.timestamp(),
+            said.toordinal(),
+            code(event),
+            int(serial[1]) if serial else 0,
+            code(memory.session_ids[-1]) if memory.session_ids else 0,
+        )
+        if memory.kind == "episode":
+            speaker = self.speakers.setdefault(memory.speaker or "", len(self.speakers))
+            return (*common, memory.position, memory.role == "user", speaker, *_NO_VALIDITY)
+        if memory.kind == "summary":
+            return (*common, 0, True, -1, *_NO_VALIDITY)
+        speaker = self.speakers.get(memory.subject, -1)
+        # "I used to smoke" is history from the start, yet the passage that says so stays true.
+        said_to_be_over = memory.status == "superseded" and memory.superseded_by is None
+        validity = (
+            memory.status in ("active", "disputed"),
+            memory.valid_from.timestamp(),
+            min(_instant(memory.valid_to), _instant(memory.archived_at)),
+            math.inf if said_to_be_over else _instant(memory.valid_to),
+        )
+        return (*common, 0, True, speaker, *validity)
 
 
-def _keywords(memory: Memory) -> str:
-    dates = [period.label for period in memory.dates] if memory.kind == "episode" else []
-    return " ".join([memory.search_text, *dates])
+_NO_VALIDITY = (False, math.inf, math.inf, math.inf)
 
 
-class Shelves:
-    """The shelves of the users served lately, up to a total number of memories."""
+def _instant(moment: datetime | None) -> float:
+    return moment.timestamp() if moment else math.inf
 
-    def __init__(self, store: Store, folder: Path, capacity: int) -> None:
-        self._store = store
-        self._folder = folder
-        self._capacity = capacity
-        self._shelves: OrderedDict[Scope, tuple[Shelf, int]] = OrderedDict()
-        self._held = 0
-        self._lock = threading.Lock()
 
-    @contextmanager
-    def open(self, scope: Scope) -> Iterator[Shelf]:
-        """The user's shelf, up to date, for this thread alone."""
-        with self._lock:
-            if scope not in self._shelves:
-                path = self._folder / f"{scope.key}.faiss"
-                self._shelves[scope] = Shelf(self._store.user(scope), path), 0
-            shelf, _ = self._shelves[scope]
-        with shelf.lock:
-            try:
-                shelf.refresh()
-            except BaseException:
-                self.forget(scope)
-                raise
-            self._keep(scope, shelf)
-            yield shelf
+def _number(memory_id: str) -> int:
+    return int(memory_id[:15], 16)
 
-    def forget(self, scope: Scope) -> None:
-        with self._lock:
-            self._held -= self._shelves.pop(scope, (None, 0))[1]
 
-    def _keep(self, scope: Scope, shelf: Shelf) -> None:
-        size = len(shelf.memories) + 10  # Even an empty shelf takes some room.
-        with self._lock:
-            self._held += size - self._shelves.pop(scope, (None, 0))[1]
-            self._shelves[scope] = shelf, size
-            while self._held > self._capacity and len(self._shelves) > 1:
-                self._held -= self._shelves.popitem(last=False)[1][1]
+def _implied_terms(memory: Memory) -> bytes:
+    """ "Moved to Ghent" answers "where do I live", as its predicate shows."""
+    return _predicate_terms(memory.predicate) if memory.kind == "fact" else b""
+
+
+@lru_cache(maxsize=4_096)
+def _predicate_terms(predicate: str) -> bytes:
+    return postings(terms(predicate.replace("_", " ")))

@@ -55,8 +55,15 @@ CREATE TABLE changes (
     body VARCHAR NOT NULL
 );
 
--- One for each distinct text, as little-endian 16-bit floats.
-CREATE TABLE vectors (scope VARCHAR NOT NULL, id VARCHAR NOT NULL, vector BLOB NOT NULL);
+-- One row for each distinct text. `lorewell.recall.keys` gives the layout of each column.
+CREATE TABLE search_keys (
+    scope VARCHAR NOT NULL,
+    id VARCHAR NOT NULL,
+    vector BLOB NOT NULL,
+    words BLOB NOT NULL,
+    terms BLOB NOT NULL,
+    traits BIGINT NOT NULL
+);
 
 CREATE TABLE jobs (scope VARCHAR NOT NULL, id VARCHAR NOT NULL, version BIGINT NOT NULL, body VARCHAR NOT NULL);
 

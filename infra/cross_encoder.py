@@ -1,0 +1,28 @@
+"""A model that reads a query and a passage together, which is slower and surer than vectors."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from lorewell.infra.onnx_encoder import OnnxModel
+from lorewell.schemas.errors import EncoderError
+
+
+class CrossEncoder:
+    """Loads nothing until it is asked."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def log_odds(self, query: str, passages: Sequence[str]) -> list[float]:
+        return [float(self._model.run((query, passage))[1][-1]) for passage in passages]
+
+    @cached_property
+    def _model(self) -> OnnxModel:
+        try:
+            return OnnxModel(self._folder / "model.onnx", self._folder / "tokenizer.json")
+        except Exception as error:  # ONNX Runtime's and the tokenizer's errors share no other base.
+            raise EncoderError(
+                f"LOREWELL_RERANKER must be a folder with a cross-encoder's model.onnx and"
+                f" tokenizer.json. {self._folder} is not ({type(error).__name__})."
+            ) from error

@@ -1,0 +1,5 @@
+"""The command that measures recall."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,122 @@
+"""Gathering the few hundred memories worth scoring, by every search that might find one."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lorewell.recall import knowledge
+from lorewell.recall.cue import Cue
+from lorewell.recall.graph import name_terms
+from lorewell.recall.keys import code
+from lorewell.recall.shelf import Shelf
+from lorewell.recall.view import View
+from lorewell.schemas.ports import Mask, Rows, Scores
+
+DEPTH = 100
+_FEW = 20
+_DAYS_LATE = 10
+"""People tell of a thing some days after it happened."""
+
+
+class Candidates:
+    """Each search scores every row. A fact that a search finds brings up its passages."""
+
+    def __init__(self, shelf: Shelf, view: View, cue: Cue, k: int) -> None:
+        self.shelf, self.view, self.cue = shelf, view, cue
+        self.named_speakers, self.name_terms = self._speakers_named()
+        self.topic = [term for term in cue.terms if term not in self.name_terms] or cue.terms
+        groups = self._groups(max(DEPTH, 2 * k))
+        nearest = [shelf.vectors.nearest(cue.vector, depth, among) for among, depth in groups]
+        best_facts = nearest[0][shelf.layout.column["is_fact"][nearest[0]]][:2]
+        self.reached = shelf.graph.walk(cue.terms, best_facts.tolist(), view.holding)
+        self._search_terms()
+        by_keywords = [_best(self.keywords, among, depth) for among, depth in groups]
+        found = {
+            "vector": np.concatenate(nearest),
+            "keywords": np.concatenate(by_keywords),
+            "date": _best(self.dated * (1 + self.keywords), view.units, DEPTH // 2),
+            "graph": _best(self.linked * (1 + self.keywords), view.searched, _FEW),
+            "knowledge": _best(self.broader + self.narrower, groups[0][0], _FEW),
+        }
+        self.found_by = {path: self._with_passages(rows) for path, rows in found.items()}
+        leaders = np.concatenate([nearest[0][:_FEW], by_keywords[0][:_FEW]])
+        self.found_by["neighbour"] = self._neighbours(self._with_passages(leaders))
+        rows = np.flatnonzero(np.logical_or.reduce(list(self.found_by.values())))
+        # In the order of the talk, so that a tie falls the same way however the rows arrived.
+        self.rows: Rows = rows[np.argsort(shelf.layout.place[rows])]
+
+    @cached_property
+    def dated(self) -> Scores:
+        """1 for what was said in a period that the query names or speaks of it; less just after."""
+        day, (row, first, last) = self.shelf.layout.column["day"], self.shelf.periods.T
+        scores = np.zeros(len(day))
+        for period in self.cue.periods:
+            start, end = period.first.toordinal(), period.last.toordinal()
+            near = 1 - np.maximum(day - end, 3 * (start - day)).clip(0) / _DAYS_LATE
+            np.maximum(scores, near, out=scores)
+            scores[row[(first <= end) & (last >= start) & (last - first <= end - start + 31)]] = 1
+        return scores
+
+    def walks_to(self, row: int) -> list[str]:
+        """The ways through the graph that end at an entity which this row names."""
+        held = self.hits.codes[self.hits.term[self.hits.row == row]]
+        return [" > ".join(r.path) for entity, r in self.reached.items() if code(entity) in held]
+
+    def _speakers_named(self) -> tuple[list[int], set[str]]:
+        named = {
+            number: said
+            for name, number in self.shelf.speakers.items()
+            if (said := set(name_terms(name)).intersection(self.cue.terms))
+        }
+        return list(named), set[str]().union(*named.values())
+
+    def _groups(self, depth: int) -> list[tuple[Mask, int]]:
+        """Searched apart, so that long replies and old news cannot crowd out people's own words."""
+        view, column = self.view, self.shelf.layout.column
+        aside = view.searched & view.outdated
+        own = view.searched & column["by_user"] & ~aside
+        rest = [view.searched & ~column["by_user"], aside]
+        return [(own, depth), *((among, depth // 3) for among in rest if among.any())]
+
+    def _search_terms(self) -> None:
+        topic = [code(term) for term in self.topic]
+        linked = [code(entity) for entity in self.reached]
+        above = [knowledge.broader(term) for term in self.topic]
+        below = [knowledge.narrower(term) for term in self.topic]
+        stems = [code(stem) for stem in self.cue.stems]
+        sought = np.concatenate([np.array(topic + linked + stems, np.uint32), *above, *below])
+        self.hits = hits = self.shelf.keywords.find(sought, self.view.searched)
+        rarity = hits.rarity_of(topic)
+        self.stem_rarity = hits.rarity_of(stems)
+        self.keywords = hits.scores(topic, rarity / rarity.sum())
+        nearness = np.array([each.weight for each in self.reached.values()])
+        self.linked = hits.scores(linked, nearness * hits.rarity_of(linked) / hits.rarest).clip(
+            0, 1
+        )
+        self.broader, self.narrower = (self._related(each, rarity) for each in (above, below))
+
+    def _related(self, relatives: list[NDArray[np.uint32]], rarity: Scores) -> Scores:
+        """A related term counts for more when both it and the query's term are rare."""
+        codes = np.concatenate([np.empty(0, np.uint32), *relatives])
+        weights = np.repeat(rarity, [len(each) for each in relatives]) * self.hits.rarity_of(codes)
+        return self.hits.scores(codes, weights / self.hits.rarest**2).clip(0, 1.5)
+
+    def _with_passages(self, rows: Rows) -> Mask:
+        found: Mask = np.zeros_like(self.view.units)
+        found[rows] = True
+        found[self.view.stated_in[found[self.view.stated]]] = True
+        return np.logical_and(found, self.view.units)
+
+    def _neighbours(self, leaders: Mask) -> Mask:
+        layout = self.shelf.layout
+        rows = layout.first_row[np.add.outer(layout.turn[leaders], [-2, -1, 1, 2])]
+        return self._with_passages(rows[rows >= 0])
+
+
+def _best(scores: Scores, among: Mask, count: int) -> Rows:
+    """The best first."""
+    rows = np.flatnonzero((scores > 0) & among)
+    if len(rows) > count:
+        rows = rows[np.argpartition(-scores[rows], count)[:count]]
+    return rows[np.argsort(-scores[rows])]

@@ -1,0 +1,53 @@
+"""A query, read once for everything that the searches need of it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lorewell.core.dates import DateMention, find_dates
+from lorewell.core.text import terms
+from lorewell.infra.serving import StampedEncoder
+from lorewell.recall.intent import asks, intent_of
+from lorewell.recall.keys import word_bits
+from lorewell.schemas.ports import Vectors
+from lorewell.schemas.recall import Intent
+
+_EDGE_CHARS = 500
+
+
+@dataclass(frozen=True)
+class Cue:
+    text: str
+    terms: list[str]
+    vector: Vectors
+    stems: list[str]
+    bits: NDArray[np.uint8]
+    """A row for each of the stems."""
+    periods: list[DateMention]
+    asks: frozenset[str]
+    intent: Intent
+
+    @property
+    def looks_back(self) -> bool:
+        return bool(self.periods or self.asks & {"past", "former", "when", "sequence", "overview"})
+
+
+def read_cue(text: str, moment: datetime, encoder: StampedEncoder) -> Cue:
+    if len(text) > 2 * _EDGE_CHARS:
+        # The request stands before or after whatever was pasted with it.
+        text = f"{text[:_EDGE_CHARS]} {text[-_EDGE_CHARS:]}"
+    [encoded] = encoder.encode_words([text])
+    stems, bits = word_bits(encoded)
+    periods, asked = find_dates(text, moment), asks(text)
+    return Cue(
+        text=text,
+        terms=list(dict.fromkeys(terms(text))),
+        vector=encoded.vector,
+        stems=stems,
+        bits=bits,
+        periods=periods,
+        asks=asked,
+        intent=intent_of(text, asked, bool(periods)),
+    )

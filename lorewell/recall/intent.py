@@ -1,0 +1,95 @@
+"""What a query is after, read from its wording. English only: any other query is a plain search."""
+
+import re
+from collections.abc import Sequence
+
+from lorewell.core.text import fold, terms, words
+from lorewell.schemas.recall import Intent
+
+_ASKS = {
+    "when": r"\bwhen\b(?! i\b)|\b(?:what|which) (?:date|day|month|year|time)\b|\bhow long\b",
+    "amount": r"\bhow (?:many|much|often|old)\b|\b(?:total|percentage|number of)\b",
+    "why": r"\bwhy\b|\b(?:inspir|motivat|reason)",
+    "name": r"\b(?:who|where|which|name|called)\b",
+    "list": (
+        r"\b(?:what|which)(?: \w+){0,2} \w{3,}s (?:has|have|do|does|did|are|were)\b"
+        r"|\b(?:all|list|both)\b"
+    ),
+    "advice": (
+        r"\b(?:recommend|suggest|should i|advice|tips|ideas|best|good|help me|can i|could i|"
+        r"how (?:do|can|would) i|options)"
+    ),
+    "guess": r"\b(?:would|might|likely|probably)\b",
+    "whether": r"^(?:have|has|had|did|do|does|am|is|are|was|were)\b|\bever\b",
+    "past": r"\b(?:did|was|were|had|ever|ago|how many times)\b|\b(?:has|have) \w+ \w+e[dn]\b",
+    "former": r"\b(?:used? to|before|previous(?:ly)?|former(?:ly)?|old|earlier|originally|first)\b",
+    "latest": r"\b(?:now|current(?:ly)?|latest|recent(?:ly)?|still|these days)\b",
+    "own": r"\b(?:i|my|me|we|our)\b",
+    "reply": r"\b(?:did you|you (?:said|told|gave|wrote|\w+ed)|your (?:advice|answer|suggestion))",
+    "overview": r"\b(?:summar|recap|overview|gist)",
+    "sequence": r"\b(?:order|sequence|timeline|progress|evolv|throughout|across|over time)",
+}
+_COMPILED = {name: re.compile(pattern) for name, pattern in _ASKS.items()}
+ASKS = tuple(_ASKS)
+
+_PROFILE = re.compile(
+    r"\b(?:know|remember|tell me|learn(?:ed|t)) about (?:me|myself|the user)\W*$|\bwho am i\W*$"
+    r"|\b(?:my|user) profile\W*$|\bdescribe me\W*$"
+)
+_PROCEDURES = re.compile(
+    r"\b(?:my|standing|any) (?:instructions|rules)\W*$|\b(?:instructions|rules) (?:did|have) i\b"
+    r"|\bhow (?:should|must|do i (?:want|like)) you\b"
+)
+_COURTESY = frozenset(
+    """ah alright awesome bye cheers cool evening fine good goodbye got great haha hello hey hi hm
+    hmm it k lol lot a morning much nice night no nope np oh ok okay perfect ping please right see
+    so sounds sure thank thanks that's thx ty very wow yeah yep yes you""".split()  # noqa: SIM905
+)
+_SUM = re.compile(
+    r"(?:what(?:'s| is)|calculate|compute|how much is)?"
+    r"[\s(]*[\d.,]+(?:[\s()]*(?:[-+*/×÷^x]|% of|plus|minus|times|divided by)[\s(]*[\d.,]+)+[\s)=?]*"
+)
+_LEANS_ON_EARLIER = re.compile(
+    r"^(?:and|but|so|what about|how about)\b|\b(?:it|that|there|then|this|those|they|them|he|she|"
+    r"him|her|his|their|one)\b"
+)
+_LONGEST_SHORT_TURN = 200
+
+
+def asks(text: str) -> frozenset[str]:
+    folded = fold(text).strip()
+    return frozenset(name for name, pattern in _COMPILED.items() if pattern.search(folded))
+
+
+def needs_memory(text: str) -> bool:
+    """False for courtesy and for sums. When in doubt, true."""
+    if len(folded := fold(text).strip()) > _LONGEST_SHORT_TURN:
+        return True
+    return not (_COURTESY.issuperset(words(folded)) or _SUM.fullmatch(folded))
+
+
+def intent_of(text: str, asked: frozenset[str], names_dates: bool) -> Intent:
+    folded = fold(text).strip()
+    if len(folded) <= _LONGEST_SHORT_TURN:
+        if not needs_memory(folded):
+            return "none"
+        if _PROFILE.search(folded):
+            return "profile"
+        if _PROCEDURES.search(folded):
+            return "procedures"
+    if "overview" in asked:
+        return "overview"
+    if names_dates:
+        return "time_range"
+    return "episodes" if asked & {"past", "when", "reply", "sequence"} else "facts"
+
+
+def standing_alone(text: str, recent: Sequence[str]) -> str:
+    """A follow-up such as "and when was that?" borrows its topic from the turns before."""
+    if (
+        recent
+        and len(terms(text)) <= 3
+        and (_LEANS_ON_EARLIER.search(fold(text)) or not terms(text))
+    ):
+        return " ".join([text, *(turn[-_LONGEST_SHORT_TURN:] for turn in reversed(recent[-2:]))])
+    return text

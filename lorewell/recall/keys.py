@@ -1,0 +1,62 @@
+"""A text's search keys. They are stored, so a change to their layout needs a migration."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lorewell.core.text import STOP_WORDS, stem, terms
+from lorewell.infra.serving import StampedEncoder
+from lorewell.recall.traits import traits_of
+from lorewell.schemas.ports import Encoded, Vectors
+from lorewell.schemas.storage import Keys
+
+HALF_FLOAT = np.dtype("<f2")
+POSTING = np.dtype([("code", "<u4"), ("times", "u1")])
+# What is left of a contraction once a tokenizer has cut it at the apostrophe.
+_STUBS = frozenset({"d", "ll", "m", "re", "s", "t", "ve"})
+
+
+def keys_of(texts: Mapping[str, str], encoder: StampedEncoder) -> dict[str, Keys]:
+    encoded = encoder.encode_words(list(texts.values())) if texts else ()
+    return {
+        name: Keys(
+            vector=each.vector.astype(HALF_FLOAT).tobytes(),
+            words=word_bits(each)[1].tobytes(),
+            terms=postings(terms(text)),
+            traits=traits_of(text),
+        )
+        for (name, text), each in zip(texts.items(), encoded, strict=True)
+    }
+
+
+def vectors_in(keys: Sequence[Keys]) -> Vectors:
+    joined = np.frombuffer(b"".join(each.vector for each in keys), HALF_FLOAT)
+    return joined.reshape(len(keys), -1).astype(np.float32)
+
+
+def word_bits(encoded: Encoded) -> tuple[list[str], NDArray[np.uint8]]:
+    """The stem of each word that has content, once, and the signs of that word's vector."""
+    first_use: dict[str, int] = {}
+    for at, word in enumerate(map(str.casefold, encoded.words)):
+        if word.isalnum() and word not in STOP_WORDS and word not in _STUBS:
+            first_use.setdefault(stem(word), at)
+    width = len(encoded.vector)
+    signs = np.zeros((len(first_use), 8 * bytes_per_word(width)), np.bool_)
+    signs[:, :width] = encoded.word_vectors[list(first_use.values())] > 0
+    return list(first_use), np.packbits(signs, axis=1)
+
+
+def bytes_per_word(width: int) -> int:
+    return -(-width // 64) * 8
+
+
+def postings(found: Iterable[str]) -> bytes:
+    counted = [(code(term), min(times, 255)) for term, times in Counter(found).items()]
+    return np.array(counted, POSTING).tobytes()
+
+
+def code(term: str) -> int:
+    return zlib.crc32(term.encode())

@@ -1,0 +1,58 @@
+"""How well each candidate matches a cue: by meaning, by keywords and word by word."""
+
+import numpy as np
+
+from lorewell.infra.vector_index import differing_bits
+from lorewell.recall.candidates import Candidates
+from lorewell.recall.keys import bytes_per_word
+from lorewell.schemas.ports import Rows, Scores
+
+
+class Matching:
+    """Arrays have one entry for each candidate, unless they are said to be for the facts."""
+
+    def __init__(self, found: Candidates) -> None:
+        shelf, view, cue, rows = found.shelf, found.view, found.cue, found.rows
+        index = np.full(len(view.units), -1)
+        index[rows] = np.arange(len(rows))
+        keyed = index[view.stated_in] >= 0
+        alone = rows[shelf.layout.column["is_fact"][rows]]
+        self.facts = np.concatenate([view.stated[keyed], alone])
+        """The rows of the facts that the candidates state or are."""
+        self.fact_owner = index[np.concatenate([view.stated_in[keyed], alone])]
+        both = np.concatenate([rows, self.facts])
+        vectors = shelf.vectors.vectors(both)
+        self.word_weights, closeness = _closest_words(found, both)
+        scores = {
+            "meaning": vectors @ cue.vector,
+            "keywords": found.keywords[both].clip(0, 1),
+            "words": self.word_weights @ closeness,
+        }
+        self.vectors, self.closeness = vectors[: len(rows)], closeness[:, : len(rows)]
+        self.scores = {name: each[: len(rows)] for name, each in scores.items()}
+        self.fact_scores = {name: each[len(rows) :] for name, each in scores.items()}
+        self.blend, self.fact_blend = _blend(self.scores), _blend(self.fact_scores)
+
+    def best_of_facts(self, values: Scores) -> Scores:
+        best = np.zeros(len(self.blend))
+        np.maximum.at(best, self.fact_owner, values)
+        return best
+
+
+def _blend(scores: dict[str, Scores]) -> Scores:
+    return 0.35 * scores["meaning"] + 0.15 * scores["keywords"] + 0.5 * scores["words"]
+
+
+def _closest_words(found: Candidates, rows: Rows) -> tuple[Scores, Scores]:
+    """Each cue word's weight, and its cosine with the closest word of each row."""
+    shelf, cue = found.shelf, found.cue
+    topical = [at for at, stem in enumerate(cue.stems) if stem not in found.name_terms]
+    size = bytes_per_word(shelf.width)
+    # A row with no words gets a blank one, which is close to nothing.
+    bits = [shelf.word_bits[row] or bytes(size) for row in rows.tolist()]
+    starts = np.cumsum([0, *map(len, bits[:-1])]) // size
+    theirs = np.frombuffer(b"".join(bits), np.uint8).reshape(-1, size)
+    fewest = np.minimum.reduceat(differing_bits(cue.bits[topical], theirs), starts, axis=1)
+    rarity = found.stem_rarity[topical]
+    # The share of signs that differ estimates the angle between two vectors.
+    return rarity / rarity.sum(), np.cos(fewest * np.float32(np.pi / shelf.width))

@@ -1,0 +1,82 @@
+"""Turning signals into log-odds, by a tenant's weights, the shipped ones or the unfitted ones."""
+
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+
+from lorewell.infra.store import Store
+from lorewell.recall.signals import Signals
+from lorewell.schemas.ports import Scores
+from lorewell.schemas.ranker import Weights
+
+# Set by reasoning. They lean on how candidates compare, which holds for any encoder's scale.
+_UNFITTED = {
+    "match.meaning": 3,
+    "match.meaning_heat": 1,
+    "match.keywords": 2,
+    "match.keywords_heat": 0.7,
+    "match.words": 3,
+    "match.words_heat": 1,
+    "facts.keywords": 1,
+    "neighbours.matching_question_before": 1,
+    "neighbours.blend_after": 0.4,
+    "session.blend": 0.7,
+    "who.user": 1,
+    "who.other_speaker": -1.5,
+    "time.in_period": 2,
+    "graph.linked": 1,
+    "knowledge.broader": 1,
+}
+UNFITTED = Weights(signals=tuple(_UNFITTED), linear=tuple(_UNFITTED.values()), bias=-8)
+
+
+class Ranker:
+    def __init__(self, weights: Weights) -> None:
+        self.weights = weights
+        self._first = np.array([weights.linear, *weights.hidden], np.float32)
+        self._hidden_bias = np.array(weights.hidden_bias, np.float32)[:, None]
+        self._output = np.array(weights.output, np.float32)
+        self._aligned: dict[tuple[str, ...], Scores] = {}
+
+    def log_odds(self, signals: Signals) -> Scores:
+        sums = self._for(signals.names) @ signals.values
+        hidden = np.maximum(sums[1:] + self._hidden_bias, 0)
+        odds: Scores = self.weights.bias + sums[0] + self._output @ hidden
+        return odds
+
+    def _for(self, names: tuple[str, ...]) -> Scores:
+        """Weights go by name, so that they outlast a release that adds or drops a signal."""
+        if names not in self._aligned:
+            known = dict(zip(self.weights.signals, self._first.T, strict=True))
+            nothing = np.zeros(len(self._first), np.float32)
+            self._aligned[names] = np.array([known.get(name, nothing) for name in names]).T
+        return self._aligned[names]
+
+
+class Rankers:
+    def __init__(self, store: Store, *, fitted: bool) -> None:
+        self._store = store
+        self._fitted = fitted
+        self._own: dict[str, Ranker | None] = {}
+        self._unfitted = Ranker(UNFITTED)
+
+    def serving(self, tenant: str, encoder: str) -> Ranker:
+        if tenant not in self._own:
+            weights = self._store.ranker(tenant)
+            self._own[tenant] = Ranker(weights) if weights else None
+        choices = (self._own[tenant], *(_shipped() if self._fitted else ()))
+        suited = (each for each in choices if each and each.weights.encoder in (None, encoder))
+        return next(suited, self._unfitted)
+
+    def set(self, tenant: str, weights: Weights | None) -> None:
+        self._store.set_ranker(tenant, weights)
+        self._own[tenant] = Ranker(weights) if weights else None
+
+
+@cache
+def _shipped() -> list[Ranker]:
+    found = (
+        each for each in (files(__package__) / "data").iterdir() if each.name.endswith(".json")
+    )
+    return [Ranker(Weights.model_validate_json(each.read_bytes())) for each in found]

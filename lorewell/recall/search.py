@@ -1,0 +1,71 @@
+"""One search of a shelf: read the cue, gather candidates, score them and choose."""
+
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+
+from lorewell.core.outlines import core_facts
+from lorewell.infra.serving import Encoders
+from lorewell.recall.candidates import Candidates
+from lorewell.recall.choosing import Chooser, Match
+from lorewell.recall.cue import read_cue
+from lorewell.recall.intent import asks, intent_of
+from lorewell.recall.matching import Matching
+from lorewell.recall.rankers import Rankers
+from lorewell.recall.shelf import Shelf
+from lorewell.recall.signals import Signals, signals_of
+from lorewell.recall.view import View
+from lorewell.schemas.memory import Fact
+from lorewell.schemas.recall import Explanation, Intent, Query
+
+_SPARE = 15
+
+
+def search(
+    shelf: Shelf, text: str, query: Query, now: datetime, encoders: Encoders, rankers: Rankers
+) -> tuple[Intent, list[Match]]:
+    """The matches of `text` under the query's options, best first."""
+    view = View(shelf, query, now)
+    if not (text.strip() and view.units.any()):
+        return intent_of(text, asks(text), names_dates=False), []
+    encoder = encoders.serving(shelf.account)
+    cue = read_cue(text, view.moment, encoder)
+    found = Candidates(shelf, view, cue, query.k)
+    matching = Matching(found)
+    signals = signals_of(found, matching)
+    log_odds = rankers.serving(shelf.account.scope.tenant, encoder.stamp.identity).log_odds(signals)
+    # A budget passes over long passages, so it may need many more than `k` to choose from.
+    count = query.k + _SPARE if query.budget is None and not query.deep else len(found.rows)
+    matches = [
+        *_asked_for(cue.intent, shelf, view),
+        *Chooser(found, matching, query).matches(log_odds, count),
+    ]
+    if query.explain:
+        matches = [_explained(match, found, signals) for match in matches]
+    return cue.intent, matches
+
+
+def _asked_for(intent: Intent, shelf: Shelf, view: View) -> list[Match]:
+    """Some queries name a part of memory, and share no word with what is in it."""
+    if intent not in ("profile", "procedures"):
+        return []
+    rows = np.flatnonzero(view.facts & view.holding)
+    facts = [fact for row in rows if isinstance(fact := shelf.memories[row], Fact)]
+    if intent == "procedures":
+        facts = [fact for fact in facts if fact.category == "instruction"]
+    return [
+        Match(fact, 1, "disputed" if fact.disputed_with else "active", rule=intent)
+        for fact in core_facts(facts)
+    ]
+
+
+def _explained(match: Match, found: Candidates, signals: Signals) -> Match:
+    paths, values = [], {}
+    if match.candidate is not None:
+        row = found.rows[match.candidate]
+        paths = [path for path, rows in found.found_by.items() if rows[row]] + found.walks_to(row)
+        column = signals.values[:, match.candidate].tolist()
+        values = {name: round(value, 3) for name, value in zip(signals.names, column, strict=True)}
+    explained = replace(match, explanation=Explanation(found_by=tuple(paths), signals=values))
+    return explained.by(match.rule) if match.rule else explained

@@ -1,0 +1,222 @@
+"""Everything that the ranker knows of a candidate, by name."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from lorewell.recall.candidates import Candidates
+from lorewell.recall.intent import ASKS
+from lorewell.recall.matching import Matching
+from lorewell.recall.traits import TRAITS
+from lorewell.schemas.ports import Mask, Scores
+
+Named = Iterator[tuple[str, Scores | Mask | float]]
+
+_SHARPNESS = {"meaning": 8, "keywords": 5, "words": 10, "blend": 12}
+"""How fast a score's heat falls with its distance from the best."""
+_NEIGHBOURS = {"2_before": -2, "before": -1, "after": 1, "2_after": 2}
+_CATEGORIES = ("preference", "instruction", "health", "identity", "experience", "plan")
+
+
+class Signals(NamedTuple):
+    names: tuple[str, ...]
+    values: Scores
+    """A row for each name, and a column for each candidate."""
+
+
+def signals_of(found: Candidates, matching: Matching) -> Signals:
+    reader = _Reader(found, matching)
+    named = {
+        f"{group.__name__}.{name}": value
+        for group in (
+            reader.match,
+            reader.facts,
+            reader.neighbours,
+            reader.session,
+            reader.second_round,
+            reader.who,
+            reader.time,
+            reader.graph,
+            reader.knowledge,
+            reader.manner,
+            reader.query,
+        )
+        for name, value in group()
+    }
+    values = np.empty((len(named), len(found.rows)), np.float32)
+    for row, value in enumerate(named.values()):
+        values[row] = value
+    return Signals(tuple(named), values)
+
+
+class _Reader:
+    """One method for each group of signals."""
+
+    def __init__(self, found: Candidates, matching: Matching) -> None:
+        self._found, self._matching, self._cue = found, matching, found.cue
+        self._layout = layout = found.shelf.layout
+        self._rows = rows = found.rows
+        self._turn, self._session = layout.turn[rows], layout.session[rows]
+        # Old news sets no standard for the rest, however well it matches.
+        current = ~found.view.outdated[rows]
+        self._current = current if current.any() else ~current
+        self._scores = matching.scores | {"blend": matching.blend}
+        self._best = {name: float(s[self._current].max()) for name, s in self._scores.items()}
+        self._heat = {name: self._heat_of(name, s) for name, s in self._scores.items()}
+        self._turn_heat = {
+            name: _most(heat, self._turn, layout.turns) for name, heat in self._heat.items()
+        }
+
+    def match(self) -> Named:
+        """How well its own text matches: outright, and beside the other candidates."""
+        for name, scores in self._matching.scores.items():
+            yield name, scores
+            yield f"{name}_heat", self._heat[name]
+            yield f"{name}_behind", (self._best[name] - scores).clip(0)
+        blend = self._matching.blend
+        yield "rank", _log_rank(blend * self._current)
+        yield "rank_among_own", _log_rank(blend * self._current * self._column("by_user"))
+        yield "turn_heat", self._turn_heat["blend"][self._turn]
+        closeness, weights = self._matching.closeness, self._matching.word_weights
+        yield (
+            "best_word",
+            (closeness * (weights / weights.max(initial=0))[:, None]).max(0, initial=0),
+        )
+        yield "words_met", weights @ (closeness > 0.6)
+        # A word that nothing matches well should not count against anything.
+        ceiling = closeness.max(axis=1, keepdims=True)
+        distinct = np.exp(8 * (closeness - ceiling))
+        yield "words_unrivalled", weights @ distinct
+        spread = distinct.sum(axis=1, keepdims=True)
+        yield "words_singled_out", (weights @ (distinct * ceiling / np.sqrt(spread)))
+
+    def facts(self) -> Named:
+        """The facts that it states are further keys to it."""
+        matching, memories = self._matching, self._found.shelf.memories
+        for name, scores in matching.fact_scores.items():
+            yield name, matching.best_of_facts(scores)
+        yield "heat", matching.best_of_facts(self._heat_of("blend", matching.fact_blend))
+        yield "count", np.log1p(np.bincount(matching.fact_owner, minlength=len(self._rows)))
+        categories = np.array([memories[row].category for row in matching.facts.tolist()], str)
+        for category in _CATEGORIES:
+            yield category, matching.best_of_facts((categories == category) * 1.0)
+        yield "stands_alone", self._column("is_fact")
+
+    def neighbours(self) -> Named:
+        """An answer often shares no word with the query, but the question before it does."""
+        first_row, traits = self._layout.first_row, self._layout.column["traits"]
+        for side, step in _NEIGHBOURS.items():
+            for name in ("meaning", "words", "blend"):
+                yield f"{name}_{side}", self._turn_heat[name][self._turn + step]
+        for side, step in (("before", -1), ("after", 1)):
+            row = first_row[self._turn + step]
+            asks = (row >= 0) & (traits[row] >> TRAITS.index("asks") & 1 > 0)
+            yield f"question_{side}", asks
+            yield f"matching_question_{side}", asks * self._turn_heat["blend"][self._turn + step]
+        # The cue's words may be spread over an exchange.
+        turns, starts, index = np.unique(self._turn, return_index=True, return_inverse=True)
+        by_turn = np.maximum.reduceat(self._matching.closeness, starts, axis=1)
+        covered = by_turn
+        for side, step in (("before", -1), ("after", 1), ("2_before", -2)):
+            at = np.searchsorted(turns, turns + step).clip(max=len(turns) - 1)
+            covered = np.maximum(covered, by_turn[:, at] * (turns[at] == turns + step))
+            together = (self._matching.word_weights @ covered)[index]
+            yield f"words_with_{side}", together - self._best["words"]
+
+    def session(self) -> Named:
+        """Whether the talk around it is on the subject."""
+        count = len(self._layout.opening_turn)
+        for name, heat in self._heat.items():
+            yield name, _most(heat, self._session, count)[self._session]
+        mass = np.bincount(self._session, self._heat["blend"] ** 2, count)
+        yield "share", mass[self._session] / mass.max()
+        _, starts, index = np.unique(self._session, return_index=True, return_inverse=True)
+        covered = np.maximum.reduceat(self._matching.closeness, starts, axis=1)
+        together = self._matching.word_weights @ covered
+        yield "words_together", (together - together.max())[index]
+        blend = self._matching.blend
+        yield "behind_its_best", _most(blend, self._session, count)[self._session] - blend
+        yield "turns_in", np.log1p(self._turn - self._layout.opening_turn[self._session]).clip(0, 4)
+        yield "passages_in", np.log1p(self._column("position")).clip(0, 3)
+
+    def second_round(self) -> Named:
+        """Likeness to the best matches, which finds the rest of a list."""
+        vectors, heat = self._matching.vectors, self._heat["blend"] * self._current
+        leaders = np.argsort(-heat, kind="stable")[:5]
+        likeness = vectors[leaders] @ vectors.T
+        likeness[np.arange(len(leaders)), leaders] = 0
+        others = heat[leaders] @ (leaders[:, None] != np.arange(len(heat)))
+        mean = heat[leaders] @ likeness / np.maximum(others, 1e-6)
+        yield "mean", mean
+        yield "mean_behind", mean.max() - mean
+        yield "most", likeness.max(axis=0)
+        yield "typicality", vectors @ vectors.mean(axis=0)
+
+    def who(self) -> Named:
+        named = np.isin(self._column("speaker"), self._found.named_speakers)
+        yield "user", self._column("by_user")
+        yield "named_speaker", named
+        yield (
+            "other_speaker",
+            ~named & bool(self._found.named_speakers) & (self._column("speaker") >= 0),
+        )
+
+    def time(self) -> Named:
+        yield "in_period", self._found.dated[self._rows]
+        said, heat = self._column("said"), self._heat["blend"] * self._column("by_user")
+        order = np.argsort(said, kind="stable")
+        earlier, later = np.empty_like(heat), np.empty_like(heat)
+        earlier[order] = np.maximum.accumulate(np.append(0, heat[order][:-1]))
+        later[order[::-1]] = np.maximum.accumulate(np.append(0, heat[order][:0:-1]))
+        yield "best_earlier", earlier
+        yield "best_later", later
+        names_date = np.zeros(len(self._found.dated), np.bool_)
+        names_date[self._found.shelf.periods[:, 0]] = True
+        yield "names_date", names_date[self._rows]
+
+    def graph(self) -> Named:
+        yield "linked", self._own_or_facts(self._found.linked)
+
+    def knowledge(self) -> Named:
+        yield "broader", self._own_or_facts(self._found.broader)
+        yield "narrower", self._own_or_facts(self._found.narrower)
+
+    def manner(self) -> Named:
+        bits = self._column("traits").astype(np.int64) >> np.arange(len(TRAITS))[:, None] & 1
+        yield from zip(TRAITS, bits, strict=True)
+        yield "length", np.log1p(self._found.shelf.keywords.lengths[self._rows])
+        yield "importance", self._column("importance")
+
+    def query(self) -> Named:
+        """The same for every candidate: these change what the other signals are worth."""
+        for name in ASKS:
+            yield name, name in self._cue.asks
+        yield "names_period", bool(self._cue.periods)
+        yield "length", np.log1p(len(self._found.topic))
+        yield "choice", np.log(len(self._rows))
+        for name in self._matching.scores:
+            yield f"best_{name}", self._best[name]
+
+    def _column(self, name: str) -> Scores:
+        column: Scores = self._layout.column[name][self._rows]
+        return column
+
+    def _own_or_facts(self, scores: Scores) -> Scores:
+        of_facts = self._matching.best_of_facts(scores[self._matching.facts])
+        return np.maximum(scores[self._rows], of_facts)
+
+    def _heat_of(self, name: str, scores: Scores) -> Scores:
+        """1 for the best, and near 0 for whatever is too poor to be a candidate."""
+        behind = np.minimum(scores - self._best[name], 0)
+        return np.where(scores > 0, np.exp(_SHARPNESS[name] * behind), 0)
+
+
+def _most(values: Scores, groups: Scores, count: int) -> Scores:
+    most = np.zeros(count)
+    np.maximum.at(most, groups, values)
+    return most
+
+
+def _log_rank(scores: Scores) -> Scores:
+    return np.log1p(len(scores) - np.searchsorted(np.sort(scores), scores, side="right"))

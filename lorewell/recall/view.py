@@ -1,0 +1,38 @@
+"""What one query may see of a shelf. Filters come before any cut, so no crowd can hide a match."""
+
+from datetime import datetime
+
+from lorewell.recall.shelf import Shelf
+from lorewell.schemas.recall import Query
+
+
+class View:
+    def __init__(self, shelf: Shelf, query: Query, now: datetime) -> None:
+        layout, column = shelf.layout, shelf.layout.column
+        self.moment = query.as_of or now
+        instant = self.moment.timestamp()
+        present = shelf.in_scope(query)
+        said = present & (column["said"] <= instant) if query.as_of else present
+        begun = column["holds_from"] <= instant if query.as_of else column["is_fact"]
+        wanted = query.kinds if query.kinds is not None else {"episode", "fact", "summary"}
+
+        self.holding = present & (begun if query.as_of else column["live"])
+        self.holding &= column["holds_until"] > instant
+        """The facts that are true at the query's moment."""
+        self.facts = (present & begun if query.history else self.holding) & ("fact" in wanted)
+        """Those that may be shown."""
+        passages = said & column["is_episode"] & ("episode" in wanted)
+        summaries = said & ~column["is_episode"] & ~column["is_fact"] & ("summary" in wanted)
+
+        linked = passages[layout.stated_in] & (present & begun)[layout.stated]
+        self.stated, self.stated_in = layout.stated[linked], layout.stated_in[linked]
+        """Facts that serve as keys to their passages, whether or not they still hold."""
+        self.units = passages | summaries | self.facts
+        self.units[self.stated] = False
+        """What is ranked: passages, summaries, and the facts that have no passage to stand for."""
+        self.searched = self.units.copy()
+        self.searched[self.stated] = True
+
+        self.outdated = present & (column["overtaken_at"] <= instant)
+        """Facts that have since been replaced or have run out, and the passages that state them."""
+        self.outdated[layout.stated_in[self.outdated[layout.stated]]] = True
