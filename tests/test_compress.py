@@ -91,6 +91,11 @@ def test_query_decides_between_facts():
     assert "tomatoes" in text_of(compress(turns, 8, "what is she growing?", recent=0))
 
 
+def test_query_finds_an_irregular_verb():
+    turns = [user("I sold the van."), user("I bought a cello in Leeds.")]
+    assert "van" in text_of(compress(turns, 6, "what did I sell?", recent=0))
+
+
 def test_system_pinned_and_latest_turns_stay_verbatim():
     turns = [
         {"role": "developer", "content": "Really, be very brief."},

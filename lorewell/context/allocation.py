@@ -13,13 +13,16 @@ from typing import NamedTuple
 from lorewell.context.extracts import Key, label, stub
 from lorewell.context.spans import CORE
 from lorewell.context.worth import by_age
-from lorewell.core.text import terms
+from lorewell.core.extraction.lexicon import lemma
+from lorewell.core.text import terms, words
 from lorewell.schemas.context import Clause, Turn
 
 # Turns of one speaker that end up side by side share a label.
 _LABEL_SHARE = 0.7
-# A clause that holds all of the query is worth this much more, where a likely answer is worth 1.
-_QUERY_WORTH = 10.0
+# A clause that holds all of the query gains this many times its worth. It gains a fixed part
+# besides, or one that was worth next to nothing would stay so.
+_QUERY_GAIN = 10.0
+_QUERY_BASE = 0.1
 _LEAST_COST = 0.25
 
 
@@ -102,7 +105,8 @@ def _of_turn(
         for number, span in reversed(list(enumerate(clause.spans))):
             key = (turn.position, clause.place, number)
             needs = above if number == CORE else (turn.position, clause.place, span.needs)
-            worth = factor * span.worth * (1 + relevance.get(key, 0)) + relevance.get(key, 0) / 10
+            worth = factor * span.worth
+            worth += relevance.get(key, 0) * (worth + _QUERY_BASE)
             offer = Offer([key], needs, worth, max(cost(_text(clause, number)), _LEAST_COST))
             dependents[needs] += _nest(offer, dependents.pop(key, []))
     return dependents[root]
@@ -129,18 +133,22 @@ def _text(clause: Clause, span: int) -> str:
     return text + (clause.stop or ".") if span == CORE else text
 
 
+def _terms(text: str) -> set[str]:
+    """A question says "sell" where its answer says "sold", which no stemmer joins."""
+    return set(terms(" ".join(lemma(word, "v") for word in words(text))))
+
+
 def _relevance(turns: Sequence[Turn], query: str) -> dict[Key, float]:
     """How much of the query each span's clause holds, the rarer terms counting for more.
 
     The rest of the turn, and the turn after it, get a part: that is where an answer stands.
     """
-    wanted = set(terms(query))
+    # Speakers say each other's names mostly in greetings.
+    wanted = _terms(query) - _terms(" ".join({turn.speaker or "" for turn in turns}))
     if not wanted:
         return {}
     found = {
-        (turn.position, clause.place): wanted.intersection(
-            terms("".join(piece.text for piece in clause.pieces))
-        )
+        (turn.position, clause.place): wanted & _terms("".join(it.text for it in clause.pieces))
         for turn in turns
         for clause in turn.clauses or ()
     }
@@ -158,7 +166,7 @@ def _relevance(turns: Sequence[Turn], query: str) -> dict[Key, float]:
     for turn in turns:
         near = share(by_turn[turn.position]) / 2 + share(by_turn[turn.position - 1]) / 4
         for clause in turn.clauses or ():
-            score = _QUERY_WORTH * (share(found[turn.position, clause.place]) + near)
+            score = _QUERY_GAIN * (share(found[turn.position, clause.place]) + near)
             keys = ((turn.position, clause.place, span) for span in range(len(clause.spans)))
             relevance |= dict.fromkeys(keys, score)
     return relevance
