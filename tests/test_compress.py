@@ -141,6 +141,7 @@ def test_sentence_shrinks_by_trimmings_and_tails():
             "don't drink coffee after six",
         ),
         ("i dont really like olives on pizza", "olives", "dont really like olives on pizza"),
+        ("I'm badly allergic to walnuts and figs.", "walnuts", "figs"),
         ("I eat fish with rice except on Mondays.", "fish", "except on Mondays"),
         ("I like dogs in general, but not big ones.", "dogs", "not big ones"),
         ("If I owned a boat, I would sail to Oslo and I would stay.", "would", "If I owned"),

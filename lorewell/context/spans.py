@@ -33,6 +33,8 @@ class Cut(NamedTuple):
 def cut(clause: Reading) -> Cut:
     words = clause.words
     owners, needs = [CORE] * len(words), [CORE]
+    if clause.is_english and cues.VITAL.search(clause.text):
+        return Cut(owners, needs)  # Half a list of allergies would pass for the whole.
     for start in _tails(clause):
         owners[start:] = [len(needs)] * (len(words) - start)
         needs.append(len(needs) - 1)
