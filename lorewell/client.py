@@ -10,6 +10,14 @@ from lorewell.core import disputes, outlines
 from lorewell.infra.meter import Meter
 from lorewell.schemas.errors import InvalidInputError, checked
 from lorewell.schemas.event import DEFAULT_TENANT, Event, LoggedEvent, Scope
+from lorewell.schemas.keeping import (
+    BackfillReport,
+    Backup,
+    PurgeReport,
+    Receipt,
+    RestoreReport,
+    Selection,
+)
 from lorewell.schemas.ledger import Change
 from lorewell.schemas.memory import Fact, Kind, Memory, Question, Summary
 from lorewell.schemas.ports import Encoder
@@ -26,9 +34,14 @@ from lorewell.schemas.rows import Row
 from lorewell.schemas.storage import DeadLetter
 from lorewell.settings import read_settings
 from lorewell.tasks import dead_letters, llm_queue, reindex, transfer
+from lorewell.tasks.backfill import backfill
 from lorewell.tasks.by_hand import Editor
+from lorewell.tasks.erase import erase
 from lorewell.tasks.ingest import ingest, ingest_file
+from lorewell.tasks.night import Budget
 from lorewell.tasks.nightly import nightly
+from lorewell.tasks.restore import restore
+from lorewell.tasks.services import Services
 from lorewell.wiring import open_services
 
 FilePath = str | os.PathLike[str]
@@ -80,8 +93,8 @@ class Lorewell:
 
     def extract(self) -> LLMReport:
         """Has the LLM read the queued events now, instead of at the next nightly run."""
-        meter = Meter(self._services.llm_token_cap)
-        return llm_queue.drain(self._services, meter, _now()) + llm_queue.spending(meter)
+        budget = Budget(Meter(self._services.llm_token_cap))
+        return llm_queue.drain(self._services, budget, _now()) + llm_queue.spending(budget.meter)
 
     def nightly(self, now: datetime | None = None, *, force: bool = False) -> NightlyReport:
         """With `force`, a failed gate is reported but holds nobody back."""
@@ -90,6 +103,23 @@ class Lorewell:
     def reindex(self) -> int:
         """Encodes every memory again with the configured encoder. Returns how many users."""
         return reindex.reencode_everyone(self._services)
+
+    def backfill(
+        self,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        user_id: str | None = None,
+        dry_run: bool = False,
+        tenant: str = DEFAULT_TENANT,
+    ) -> BackfillReport:
+        """Extracts facts from stored events again, and queues them for the LLM if one is set.
+
+        Deletes and pins hold. A dry run counts the changes and estimates the LLM's tokens.
+        """
+        since, until = _aware(since, "since"), _aware(until, "until")
+        scope = self._scope_or_all(user_id, tenant, "a backfill")
+        return backfill(self._services, scope, since, until, _now(), dry_run=dry_run)
 
     def set_ranker(self, weights: Weights | None, *, tenant: str = DEFAULT_TENANT) -> None:
         """Gives a tenant its own ranking weights, or with None the shipped ones again."""
@@ -232,6 +262,40 @@ class Lorewell:
         """Takes back what caused a change, for good: no later run makes that change again."""
         return self._editor(user_id, tenant).undo(change_id)
 
+    # Erasure and backups
+
+    def erase(
+        self,
+        *,
+        user_id: str,
+        session_id: str | None = None,
+        event_id: str | None = None,
+        tenant: str = DEFAULT_TENANT,
+    ) -> Receipt:
+        """Erases a user, or one session or event of theirs, at once and for good."""
+        part = checked(Selection, session_id=session_id, event_id=event_id)
+        return erase(self._services, self._scope(user_id, tenant), part, _now())
+
+    def purge(self) -> PurgeReport:
+        """Rewrites the files that still hold erased bytes, as every nightly run does."""
+        return self._services.store.purge()
+
+    def backup(self, folder: FilePath) -> Backup:
+        """Copies the store into a new or empty folder, while it goes on serving."""
+        return self._services.store.backup(Path(folder).expanduser().absolute(), _now())
+
+    @staticmethod
+    def restore(
+        folder: FilePath, home: FilePath | None = None, **settings: object
+    ) -> RestoreReport:
+        """Replaces the store at `home`, which must be closed. What it has erased stays erased."""
+        chosen = read_settings(home=home, **settings)
+
+        def open_at(staging: Path) -> Services:
+            return open_services(chosen.model_copy(update={"home": staging}))
+
+        return restore(Path(folder).expanduser(), chosen.home.expanduser(), open_at, _now())
+
     # Dead letters, export and import
 
     def dead_letters(self) -> list[DeadLetter]:
@@ -249,9 +313,7 @@ class Lorewell:
         self, to: FilePath | BinaryIO, *, user_id: str | None = None, tenant: str = DEFAULT_TENANT
     ) -> None:
         """Writes one user, or with no `user_id` the whole store, with all history."""
-        if user_id is None and tenant != DEFAULT_TENANT:
-            raise InvalidInputError("A tenant narrows an export only together with a user.")
-        scope = None if user_id is None else self._scope(user_id, tenant)
+        scope = self._scope_or_all(user_id, tenant, "an export")
         if isinstance(to, str | os.PathLike):
             transfer.export_file(self._services, scope, Path(to))
         else:
@@ -259,10 +321,15 @@ class Lorewell:
 
     def import_file(self, path: FilePath) -> ImportReport:
         """Takes in the users of an export that this store does not have yet."""
-        return transfer.import_file(self._services, Path(path))
+        return transfer.import_file(self._services, Path(path), _now())
 
     def _scope(self, user_id: str, tenant: str) -> Scope:
         return checked(Scope, tenant=tenant, user_id=user_id)
+
+    def _scope_or_all(self, user_id: str | None, tenant: str, work: str) -> Scope | None:
+        if user_id is None and tenant != DEFAULT_TENANT:
+            raise InvalidInputError(f"A tenant narrows {work} only together with a user.")
+        return None if user_id is None else self._scope(user_id, tenant)
 
     def _editor(self, user_id: str, tenant: str) -> Editor:
         return Editor(self._services, self._scope(user_id, tenant), _now())

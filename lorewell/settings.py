@@ -18,6 +18,7 @@ class Settings(BaseSettings):
     shards: int = Field(default=4, ge=1, le=256)
     cache_mb: int = Field(default=512, ge=0)
     date_order: Literal["dmy", "mdy"] | None = None
+    retention_days: int | None = Field(default=None, ge=1, le=36_500)
 
     encoder: str = "default"
     encoder_url: str | None = None

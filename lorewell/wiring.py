@@ -1,6 +1,7 @@
 """The one place that builds adapters from settings."""
 
 from collections.abc import Callable
+from datetime import timedelta
 
 from pydantic import SecretStr
 
@@ -48,6 +49,7 @@ def open_services(
         llm_token_cap=settings.llm_token_cap,
         date_order=settings.date_order,
         data_docs=home / "data-docs",
+        retention=timedelta(days=settings.retention_days) if settings.retention_days else None,
     )
 
 

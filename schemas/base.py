@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -9,6 +10,13 @@ from pydantic import BaseModel, ConfigDict
 class Frozen(BaseModel):
     # Error messages reach logs and Prefect's database, where users' text must never go.
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True, use_attribute_docstrings=True)
+
+
+class Tally(Frozen):
+    """A report whose fields add up over batches."""
+
+    def __add__(self, other: Self) -> Self:
+        return self.model_copy(update={name: mine + getattr(other, name) for name, mine in self})
 
 
 def digest(*parts: object, length: int = 16) -> str:

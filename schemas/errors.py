@@ -35,6 +35,10 @@ class StaleVersionError(TransientError):
     """The user changed between a step's read and its write."""
 
 
+class DiskFullError(TransientError):
+    """There is no room to write. The store is intact, and works again once there is."""
+
+
 class EncoderError(LorewellError):
     """The encoder cannot be loaded, or is not the one that made the stored vectors."""
 

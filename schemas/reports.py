@@ -2,15 +2,8 @@
 
 from typing import Self
 
-from lorewell.schemas.base import Frozen
+from lorewell.schemas.base import Frozen, Tally
 from lorewell.schemas.storage import DeadLetter
-
-
-class Tally(Frozen):
-    """A report whose fields add up over batches."""
-
-    def __add__(self, other: Self) -> Self:
-        return self.model_copy(update={name: mine + getattr(other, name) for name, mine in self})
 
 
 class Rejection(Frozen):
@@ -29,6 +22,8 @@ class Rejection(Frozen):
 class IngestReport(Tally):
     accepted: int = 0
     duplicates: int = 0
+    erased: int = 0
+    """Of the duplicates, the rows that an erasure covers."""
     rejected: int = 0
     episodes: int = 0
     facts: int = 0
@@ -75,6 +70,8 @@ class NightlyReport(Frozen):
     changes: dict[str, int] = {}  # noqa: RUF012
     """By kind and action: "fact merged", "summary created"."""
     reencoded_users: int = 0
+    expired_events: int = 0
+    purged_files: tuple[str, ...] = ()
     held: tuple[HeldUser, ...] = ()
     gates: tuple[GateResult, ...] = ()
     data_docs: str | None = None
@@ -89,7 +86,7 @@ class RunReport(Frozen):
 class ImportReport(Frozen):
     users: int = 0
     skipped_users: int = 0
-    """Those that the store has already. An import never changes them."""
+    """Those that the store has already, or has erased. An import never changes them."""
 
 
 class StoreStatus(Frozen):

@@ -7,8 +7,12 @@ from pydantic import AwareDatetime
 
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.event import LoggedEvent, Scope
+from lorewell.schemas.keeping import Stub, Tombstone
 from lorewell.schemas.ledger import Change, Claim, Edit
 from lorewell.schemas.memory import Memory, Usage
+
+NO_OWNER = ""
+"""In place of a scope's key."""
 
 
 class EncoderStamp(Frozen):
@@ -28,6 +32,8 @@ class Account(Frozen):
     scope: Scope
     version: int = 0
     """Rises by one with every change set."""
+    epoch: int = 0
+    """Versions begin again after an erasure. This tells the new ones from the old."""
     nightly_version: int = 0
     """The version that the last nightly run left."""
     due_at: AwareDatetime | None = None
@@ -62,6 +68,7 @@ class Records(Frozen):
     """Rows of one user. All of them together are that user's export."""
 
     events: tuple[LoggedEvent, ...] = ()
+    stubs: tuple[Stub, ...] = ()
     claims: tuple[Claim, ...] = ()
     edits: tuple[Edit, ...] = ()
     memories: tuple[Memory, ...] = ()
@@ -104,3 +111,8 @@ class ChangeSet:
     removed_memories: tuple[str, ...] = ()
     finished_jobs: tuple[str, ...] = ()
     replaces_keys: bool = False
+    removed: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Ids by field of `Records`. They go before `records` are written."""
+    tombstones: tuple[Tombstone, ...] = ()
+    purge: bool = False
+    """What is removed must also leave the disk, and its search keys with it."""

@@ -51,20 +51,24 @@ class Editor:
         return self._assert(event, statement, {"valid_to": expires} if expires else {})
 
     def correct(self, memory_id: str, text: str) -> Fact:
-        old, claim = self._fact(memory_id)
-        event = self._event(text, _after(old, self._now))
-        # Wording that the extractor cannot read still fills the old slot, for later updates.
-        inherited = claim.model_dump(include={"subject", "predicate", "category", "exclusive"})
-        statement = self._read(event) or _note(event, old.subject).model_copy(update=inherited)
-        return self._assert(event, statement, {"replaces": (old.key,)}, like=claim)
+        with self._services.store.turn(self._scope):
+            old, claim = self._fact(memory_id)
+            event = self._event(text, _after(old, self._now))
+            # Wording that the extractor cannot read still fills the old slot, for later updates.
+            inherited = claim.model_dump(include={"subject", "predicate", "category", "exclusive"})
+            statement = self._read(event) or _note(event, old.subject).model_copy(update=inherited)
+            return self._assert(event, statement, {"replaces": (old.key,)}, like=claim)
 
     def settle(self, memory_id: str) -> Fact:
-        fact, claim = self._fact(memory_id)
-        if fact.status != "disputed":
-            raise InvalidInputError(f"Only a disputed fact can be settled; this is {fact.status}.")
-        sides = [fact, *map(self.get, fact.disputed_with)]
-        event = self._event(fact.text, max(_after(side, self._now) for side in sides))
-        return self._assert(event, claim, {}, like=claim)
+        with self._services.store.turn(self._scope):
+            fact, claim = self._fact(memory_id)
+            if fact.status != "disputed":
+                raise InvalidInputError(
+                    f"Only a disputed fact can be settled; this is {fact.status}."
+                )
+            sides = [fact, *map(self.get, fact.disputed_with)]
+            event = self._event(fact.text, max(_after(side, self._now) for side in sides))
+            return self._assert(event, claim, {}, like=claim)
 
     def pin(self, memory_id: str) -> list[Change]:
         with self._services.store.turn(self._scope):
@@ -86,14 +90,15 @@ class Editor:
             return self._decide("delete", targets, slots, "deleted by hand")
 
     def undo(self, change_id: str) -> list[Change]:
-        for change in self._user.changes([change_id]):
-            if not change.inputs:
-                raise InvalidInputError(
-                    "This change only followed from others. Undo the change to its sources, or "
-                    "delete the memory."
-                )
-            return self._decide("delete", change.inputs, change.slots, f"undo of {change.id}")
-        raise NotFoundError("Change not found for this user.")
+        with self._services.store.turn(self._scope):
+            for change in self._user.changes([change_id]):
+                if not change.inputs:
+                    raise InvalidInputError(
+                        "This change only followed from others. Undo the change to its sources, or "
+                        "delete the memory."
+                    )
+                return self._decide("delete", change.inputs, change.slots, f"undo of {change.id}")
+            raise NotFoundError("Change not found for this user.")
 
     def _decide(
         self,

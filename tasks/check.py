@@ -76,16 +76,15 @@ def _memories(services: Services, night: Night) -> Iterator[Measures]:
 
 def _store(services: Services, night: Night) -> Iterator[Measures]:
     draft = night.draft
-    logged = services.store.user(draft.account.scope).event_counts().keys()
+    user = services.store.user(draft.account.scope)
+    logged = {*user.event_counts(), *(stub.event_id for stub in user.stubs())}
     with services.shelves.open(draft.account.scope) as shelf:
         indexed = set(shelf.row_of)
     stored = {memory.id for memory in draft.stored.memories if memory.status != "deleted"}
-    overtaken = shelf.account.version != draft.account.version
+    overtaken = shelf.account != draft.account
+    untraceable = sum(not (m.sources and logged >= {*m.sources}) for m in draft.memories.values())
     yield {
-        "untraceable": sum(
-            not (memory.sources and logged >= set(memory.sources))
-            for memory in draft.memories.values()
-        ),
+        "untraceable": 0 if overtaken else untraceable,
         "double_values": _double_values(night),
         "index_mismatches": 0 if overtaken else len(stored ^ indexed),
         "retired_share": _retired_share(night),

@@ -27,6 +27,8 @@ def replay(
         if fixed is not None:
             raise InvalidInputError("This event is in the log already. Replay it as it is.")
         with services.drafting(letter.scope, ()) as draft:
+            if not services.store.user(letter.scope).events([letter.raw]):
+                raise NotFoundError("Dead letter not found.")
             draft.jobs.append(Job(id=letter.raw))
             services.commit(draft.change_set(now))
         report = IngestReport(accepted=1)

@@ -6,7 +6,8 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from lorewell.core.intake import Intake, dead_letter
+from lorewell.core.intake import Intake, dead_letter, is_dated
+from lorewell.core.tombstones import Graves, marks
 from lorewell.infra.files import read_rows
 from lorewell.infra.progress import with_progress
 from lorewell.schemas.event import LoggedEvent, Scope
@@ -14,6 +15,7 @@ from lorewell.schemas.reports import IngestReport, Rejection
 from lorewell.schemas.rows import Row
 from lorewell.schemas.storage import DeadLetter, Job
 from lorewell.tasks.extract import Extracted, extract
+from lorewell.tasks.parking import park
 from lorewell.tasks.services import Runner, Services, directly
 
 BATCH_ROWS = 500
@@ -68,22 +70,38 @@ def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) 
     report = IngestReport()
     for scope, arrivals in by_user.items():
         with services.store.turn(scope):
-            fresh, refused = _sift(services, scope, arrivals, now)
+            spared = _not_erased(services, scope, arrivals)
+            fresh, refused = _sift(services, scope, spared, now)
             report += _log(services, scope, fresh, now)
-        report += IngestReport(duplicates=len(arrivals) - len(fresh) - len(refused))
+        report += IngestReport(
+            duplicates=len(arrivals) - len(fresh) - len(refused), erased=len(arrivals) - len(spared)
+        )
         letters += refused
-    services.store.park(letters)
-    rejections = tuple(map(Rejection.of, letters))
-    return report + IngestReport(rejected=len(letters), rejections=rejections)
+    rejections = tuple(map(Rejection.of, park(services.store, letters)))
+    erased = len(letters) - len(rejections)
+    return report + IngestReport(
+        duplicates=erased, erased=erased, rejected=len(rejections), rejections=rejections
+    )
+
+
+def _not_erased(
+    services: Services, scope: Scope, arrivals: Sequence[tuple[Row, LoggedEvent]]
+) -> list[tuple[Row, LoggedEvent]]:
+    ids = {mark for _, e in arrivals for mark in marks(scope, e.session_id, e.event_id).values()}
+    graves = Graves(services.store.user(scope).tombstones(ids))
+    return [(row, e) for row, e in arrivals if not graves.cover(scope, e, dated=is_dated(row))]
 
 
 def _sift(
     services: Services, scope: Scope, arrivals: Sequence[tuple[Row, LoggedEvent]], now: datetime
 ) -> tuple[list[Extracted], list[DeadLetter]]:
-    logged = services.store.user(scope).events([event.event_id for _, event in arrivals])
-    fingerprints = {event.event_id: event.fingerprint for event in logged}
+    user, ids = services.store.user(scope), [event.event_id for _, event in arrivals]
+    fingerprints = {event.event_id: event.fingerprint for event in user.events(ids)}
+    expired = {stub.event_id for stub in user.stubs(ids)}
     fresh, refused = [], []
     for row, event in arrivals:
+        if event.event_id in expired:
+            continue
         if event.event_id not in fingerprints:
             try:
                 fresh.append(extract(services.extractor, event))

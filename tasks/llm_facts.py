@@ -1,7 +1,9 @@
 """Facts from turns, read by an LLM and checked against what was said."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -15,6 +17,13 @@ from lorewell.schemas.errors import LLMReplyError
 from lorewell.schemas.statement import Statement, Turn
 
 _MOST_REPLY_TOKENS = 4_096
+_KNOWN_FACT_TOKENS = 20
+
+
+class Cost(NamedTuple):
+    calls: int
+    prompt_tokens: int
+    most_completion_tokens: int
 
 
 @dataclass(slots=True)
@@ -43,6 +52,17 @@ def read_facts(
     for event_id in reader.reading.failed:
         del reader.reading.statements[event_id]
     return reader.reading
+
+
+def estimate_cost(turns: Sequence[Turn]) -> Cost:
+    """Of reading one user's turns with no retries, each batch beside a full list of known facts."""
+    grouped = batches(turns)
+    fixed = estimate_tokens(INSTRUCTIONS + json.dumps(SCHEMA)) + MAX_KNOWN * _KNOWN_FACT_TOKENS
+    return Cost(
+        calls=len(grouped),
+        prompt_tokens=sum(fixed + estimate_tokens(render(batch, [])) for batch in grouped),
+        most_completion_tokens=sum(_room(batch, again=False) for batch in grouped),
+    )
 
 
 @dataclass(slots=True)

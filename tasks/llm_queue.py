@@ -13,19 +13,20 @@ from lorewell.core.llm.replacing import Known
 from lorewell.infra.llm import ChatModel
 from lorewell.infra.meter import Meter
 from lorewell.schemas.base import digest
-from lorewell.schemas.errors import EncoderError, TokenCapError, TransientError
+from lorewell.schemas.errors import EncoderError, LLMUnavailableError, TokenCapError, TransientError
 from lorewell.schemas.event import LoggedEvent, Scope
 from lorewell.schemas.ledger import Claim
 from lorewell.schemas.reports import LLMReport
 from lorewell.schemas.statement import Turn
 from lorewell.schemas.storage import DeadLetter, Job
 from lorewell.tasks.llm_facts import Reading, read_facts
+from lorewell.tasks.night import Budget
 from lorewell.tasks.services import Services
 
 MAX_TRIES = 3
 
 
-def drain(services: Services, meter: Meter, now: datetime) -> LLMReport:
+def drain(services: Services, budget: Budget, now: datetime) -> LLMReport:
     """An outage or the cap stops the work and loses none: the rest waits for the next run."""
     report = LLMReport()
     if services.llm is None:
@@ -33,10 +34,12 @@ def drain(services: Services, meter: Meter, now: datetime) -> LLMReport:
     try:
         with services.llm.floor:  # Or two threads would both pay for the same events.
             for account in services.store.accounts_with_jobs():
-                queue = _Queue(services, services.llm, account.scope, meter, now)
+                queue = _Queue(services, services.llm, account.scope, budget.meter, now)
                 for events in queue.groups():
                     report += queue.work_off(events)
     except (TransientError, TokenCapError, EncoderError) as error:
+        if isinstance(error, LLMUnavailableError | TokenCapError):
+            budget.problem = str(error)
         report += LLMReport(problems=(str(error),))
     waiting, problems = services.store.status(now).llm_queue, tuple(dict.fromkeys(report.problems))
     return report.model_copy(update={"waiting": waiting, "problems": problems})
@@ -69,8 +72,21 @@ class _Queue:
         return [group for group in (*groups, list(unplaced.values())) if group]
 
     def work_off(self, events: Sequence[LoggedEvent]) -> LLMReport:
+        """What is erased before the call is not sent. What is erased during it is not kept."""
+        if not (events := self._still_logged(events)):
+            return LLMReport()
         turns = _turns(events)
         reading = read_facts(self._llm, turns, self._related_facts(turns), meter=self._meter)
+        with self._services.store.turn(self._user.scope):
+            # The whole reading goes, as one turn can colour another's facts. The rest stay queued.
+            intact = self._still_logged(events) == events
+            return self._keep(events, reading) if intact else LLMReport()
+
+    def _still_logged(self, events: Sequence[LoggedEvent]) -> list[LoggedEvent]:
+        logged = self._user.events([event.event_id for event in events])
+        return [event for event in events if event in logged]
+
+    def _keep(self, events: Sequence[LoggedEvent], reading: Reading) -> LLMReport:
         claims = self._new_claims(events, reading)
         retries = [Job(id=each, tries=self._tries[each] + 1) for each in reading.failed]
         letters = tuple(

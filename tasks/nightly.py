@@ -16,6 +16,7 @@ from lorewell.tasks.check import check
 from lorewell.tasks.consolidate import consolidate
 from lorewell.tasks.decay import decay
 from lorewell.tasks.deduplicate import deduplicate
+from lorewell.tasks.expire import expire
 from lorewell.tasks.llm_queue import drain, spending
 from lorewell.tasks.night import Budget, Night
 from lorewell.tasks.reindex import on_old_encoder, reencode, reindex
@@ -36,15 +37,24 @@ def nightly(
     services: Services, now: datetime, *, force: bool = False, run: Runner = directly
 ) -> NightlyReport:
     """With `force`, the gates still report but hold nobody back."""
+    try:
+        report = _work(services, now, force, run)
+    finally:
+        # Whatever else fails tonight, erased bytes leave the disk.
+        purged = run("purge", services.store.purge)
+    return report.model_copy(update={"purged_files": purged.files})
+
+
+def _work(services: Services, now: datetime, force: bool, run: Runner) -> NightlyReport:
     services.recaller.save_usage()
     budget = Budget(Meter(services.llm_token_cap))
     tally = _Tally()
     outdated = on_old_encoder(services)
     if outdated:
         run("reencode", partial(_reencode_all, services, outdated, tally))
-    llm = (
-        run("extract", partial(drain, services, budget.meter, now)) if services.llm else LLMReport()
-    )
+    llm = run("extract", partial(drain, services, budget, now)) if services.llm else LLMReport()
+    if services.retention:
+        run("expire", partial(_expire_all, services, now - services.retention, now, tally))
     due = [account.scope for account in services.store.accounts_due(now)]
     data_docs = None
     if due:
@@ -64,6 +74,7 @@ def nightly(
         users=len(due),
         changes=dict(sorted(tally.changes.items())),
         reencoded_users=tally.reencoded,
+        expired_events=tally.expired,
         held=tuple(HeldUser(key=key, cause=cause) for key, cause in tally.held.items()),
         gates=tuple(tally.gates.values()),
         data_docs=data_docs,
@@ -77,6 +88,7 @@ class _Tally:
         self.gates: dict[str, GateResult] = {}
         self.held: dict[str, str] = {}
         self.reencoded = 0
+        self.expired = 0
 
     def attempt(self, scope: Scope, work: Callable[[], object]) -> bool:
         if cause := _failure(scope, work):
@@ -108,7 +120,9 @@ def _batches(
 
     def load(scope: Scope) -> None:
         user = services.store.user(scope)
-        nights.append(Night(Draft(user.account(), user.ledger()), now, budget))
+        # A user who was erased since the run began must not get an account again.
+        if (account := user.account()).version:
+            nights.append(Night(Draft(account, user.ledger()), now, budget))
 
     for scope in due:
         tally.attempt(scope, partial(load, scope))
@@ -143,6 +157,14 @@ def _apply(services: Services, night: Night) -> None:
 def _reencode_all(services: Services, scopes: Sequence[Scope], tally: _Tally) -> None:
     for scope in scopes:
         tally.reencoded += tally.attempt(scope, partial(reencode, services, scope))
+
+
+def _expire_all(services: Services, horizon: datetime, now: datetime, tally: _Tally) -> None:
+    def work(scope: Scope) -> None:
+        tally.expired += expire(services, scope, horizon, now)
+
+    for account in services.store.accounts_between(None, horizon):
+        tally.attempt(account.scope, partial(work, account.scope))
 
 
 def _reindex_all(services: Services, nights: Sequence[Night], tally: _Tally) -> None:

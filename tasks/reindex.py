@@ -26,7 +26,10 @@ def reencode(services: Services, scope: Scope) -> None:
     keys = keys_of(texts_of(ledger.claims, ledger.memories), encoder)
     with services.store.turn(scope):
         account, ledger = user.account(), user.ledger()
+        if account.version == 0:  # Erased meanwhile.
+            return
         texts = texts_of(ledger.claims, ledger.memories)
+        keys = {name: keys[name] for name in keys.keys() & texts}
         keys |= keys_of({name: texts[name] for name in texts.keys() - keys}, encoder)
         swapped = account.model_copy(update={"encoder": encoder.stamp})
         user.apply(ChangeSet(swapped, keys=keys, replaces_keys=True))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Literal, Protocol, TypeVar
 
@@ -43,6 +44,7 @@ class Services:
     llm_token_cap: int | None
     date_order: Literal["dmy", "mdy"] | None
     data_docs: Path
+    retention: timedelta | None = None
 
     def close(self) -> None:
         try:

@@ -1,11 +1,14 @@
 """Writing the summaries whose sources changed: sessions, months, reflections and the profile."""
 
-from collections import defaultdict
-
 from lorewell.core import summaries
 from lorewell.core.outlines import Outline, outlines
 from lorewell.core.summaries import Quotes
-from lorewell.schemas.errors import LLMReplyError, LLMUnavailableError, TokenCapError
+from lorewell.schemas.errors import (
+    LLMReplyError,
+    LLMUnavailableError,
+    StaleVersionError,
+    TokenCapError,
+)
 from lorewell.schemas.memory import Summary
 from lorewell.tasks.llm_gist import write_gist
 from lorewell.tasks.night import Night
@@ -14,10 +17,7 @@ from lorewell.tasks.services import Services
 
 def summarise(services: Services, night: Night) -> None:
     draft = night.draft
-    quotes: defaultdict[str, list[str]] = defaultdict(list)
-    for claim in sorted(draft.claims.values(), key=lambda claim: claim.id):
-        if claim.episode_id:
-            quotes[claim.episode_id].append(claim.quote)
+    quotes = draft.quotes
     existing = {summary.id: summary for summary in draft.summaries}
     wanted = [
         _up_to_date(services, night, outline, quotes, existing.get(outline.id))
@@ -34,6 +34,9 @@ def _up_to_date(
     if existing and (existing.basis == by_llm or (existing.basis == by_rule and not services.llm)):
         return existing
     if services.llm and not night.budget.problem:
+        if services.store.user(night.draft.account.scope).account() != night.draft.account:
+            # The summary could not be applied, and its sources may have been erased.
+            raise StaleVersionError("the user changed while this step ran")
         lines = summaries.source_lines(outline)
         try:
             gist = write_gist(services.llm, outline.level, lines, meter=night.budget.meter)

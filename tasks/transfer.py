@@ -4,16 +4,21 @@ An export is JSON Lines: a header, then one line for each user.
 """
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO
 
 from pydantic import ValidationError
 
+from lorewell.core.revision import rederived
+from lorewell.core.tombstones import Graves
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import InvalidInputError, NewerFormatError, NotFoundError, explain
 from lorewell.schemas.event import Scope
 from lorewell.schemas.reports import ImportReport
 from lorewell.schemas.storage import ChangeSet, DeadLetter, Records
+from lorewell.tasks.erase import is_empty, uncovered
+from lorewell.tasks.parking import park
 from lorewell.tasks.services import Services
 
 FORMAT_VERSION = 1
@@ -58,7 +63,7 @@ def export_file(services: Services, scope: Scope | None, path: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-def import_file(services: Services, path: Path) -> ImportReport:
+def import_file(services: Services, path: Path, now: datetime) -> ImportReport:
     """Reads the file twice, so that a damaged one is refused before anything is written."""
     try:
         with path.open("rb") as file:
@@ -67,19 +72,24 @@ def import_file(services: Services, path: Path) -> ImportReport:
                 raise InvalidInputError(f"{path} holds {found} of its {header.users} users.")
             file.seek(0)
             file.readline()
-            imported = sum(_restore(services, user) for user in _users(file, path))
+            imported = sum(_restore(services, user, now) for user in _users(file, path))
     except OSError as error:
         raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from None
-    services.store.park(header.dead_letters)
+    park(services.store, header.dead_letters)
     return ImportReport(users=imported, skipped_users=header.users - imported)
 
 
-def _restore(services: Services, user: _User) -> bool:
+def _restore(services: Services, user: _User, now: datetime) -> bool:
+    stored = services.store.user(user.scope)
     with services.store.turn(user.scope):
-        account = services.store.user(user.scope).account()
-        if account.version == 0:
-            services.commit(ChangeSet(account, user))
-        return account.version == 0
+        account = stored.account()
+        left = uncovered(user.scope, user, Graves(stored.tombstones()))
+        if account.version or is_empty(left):
+            return False
+        if left != user:
+            left = rederived(account, user, left, now, rewrite=False)
+        services.commit(ChangeSet(account, left))
+        return True
 
 
 def _header(file: BinaryIO, path: Path) -> _Header:

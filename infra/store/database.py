@@ -10,7 +10,9 @@ from typing import Any, Literal
 import duckdb
 import polars as pl
 
-from lorewell.schemas.errors import LorewellError, NewerFormatError
+from lorewell.infra.store import disk
+from lorewell.infra.store.gate import Gate
+from lorewell.schemas.errors import LorewellError, NewerFormatError, TransientError
 
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -54,10 +56,17 @@ class _ArrowStream:
 
 class Database:
     def __init__(self, path: Path, scripts: Sequence[str]) -> None:
-        self._name = path.name
-        self._writer = threading.Lock()
+        self.name = path.name
         self.commits = 0
+        self._path = path
+        self._rewritten = path.with_name(f"{path.name}.new")
+        self._copier = threading.Lock()
+        self._writer = threading.Lock()
+        self._gate = Gate()
+        self._closed = self._needs_reopening = False
         with self._reporting_failures():
+            # A purge that crashed left a copy, which no later erasure would reach.
+            disk.remove_database(self._rewritten)
             self._connection = duckdb.connect(path, config=_CONFIG)
         try:
             self._migrate(scripts)
@@ -66,13 +75,17 @@ class Database:
             raise
 
     def close(self) -> None:
-        with self._writer:
+        with self._writer, self._gate.shut():
+            self._closed = True
             self._connection.close()
             self.commits += 1
 
     @contextmanager
     def session(self) -> Iterator[Session]:
-        with self._reporting_failures(), self._connection.cursor() as cursor:
+        """A thread holds one at a time."""
+        if self._needs_reopening:
+            self._reopen()
+        with self._gate.passing(), self._reporting_failures(), self._connection.cursor() as cursor:
             yield Session(cursor)
 
     @contextmanager
@@ -84,24 +97,91 @@ class Database:
             session.run("COMMIT")
             self.commits += 1
 
+    def copy_to(self, target: Path) -> None:
+        """Every table as of one moment. Readers and writers go on meanwhile."""
+        with self._copier:
+            self._copy(target)
+
+    def purge(self) -> bool:
+        """Rewrites the file if it holds erased bytes. Writers wait; readers only for the swap."""
+        with self._copier, self._writer:
+            with self.session() as session:
+                if not session.run("FROM purge_due LIMIT 1"):
+                    return False
+            try:
+                self._copy(self._rewritten, "DELETE FROM target.purge_due")
+                self._swap()
+            finally:
+                disk.remove_database(self._rewritten)
+        return True
+
     def _migrate(self, scripts: Sequence[str]) -> None:
         with self.transaction() as session:
             session.run("CREATE TABLE IF NOT EXISTS migrations (number INTEGER PRIMARY KEY)")
             [(applied,)] = session.run("SELECT coalesce(max(number), 0) FROM migrations")
             if applied > len(scripts):
                 raise NewerFormatError(
-                    f"{self._name} has format {applied}, and this release reads up to "
+                    f"{self.name} has format {applied}, and this release reads up to "
                     f"{len(scripts)}. Upgrade Lorewell; the store was left as it is."
                 )
             for number, script in enumerate(scripts[applied:], start=applied + 1):
                 session.run(script)
                 session.run("INSERT INTO migrations VALUES (?)", number)
 
+    def _copy(self, target: Path, *amendments: str) -> None:
+        """Row by row into a new file, which so gets none of the deleted bytes."""
+        source, path = self._path.stem, str(target).replace("'", "''")
+        with self.session() as session:
+            session.run(f"ATTACH '{path}' AS target")
+            try:
+                session.run("BEGIN")
+                try:
+                    session.run(f'COPY FROM DATABASE "{source}" TO target')
+                    for statement in amendments:
+                        session.run(statement)
+                except BaseException:
+                    session.run("ROLLBACK")
+                    raise
+                session.run("COMMIT")
+                session.run("CHECKPOINT target")
+            finally:
+                session.run("DETACH target")
+            disk.flush(target)
+
+    def _swap(self) -> None:
+        with self._gate.shut(), self._reporting_failures():
+            self._needs_reopening = True
+            # Empties the log, which a crash would otherwise leave to be replayed into the new file.
+            self._connection.execute("CHECKPOINT")
+            self._connection.close()
+            disk.wal_of(self._path).unlink(missing_ok=True)
+            disk.flush(self._path.parent)
+            self._rewritten.replace(self._path)
+            disk.flush(self._path.parent)
+            self._connect_again()
+
+    def _reopen(self) -> None:
+        with self._gate.shut(), self._reporting_failures():
+            if self._needs_reopening and not self._closed:
+                self._connection.close()
+                self._connect_again()
+
+    def _connect_again(self) -> None:
+        self._connection = duckdb.connect(self._path, config=_CONFIG)
+        self._needs_reopening = False
+        self.commits += 1  # A commit that reported a failure may have reached the log.
+
     @contextmanager
     def _reporting_failures(self) -> Iterator[None]:
         try:
             yield
         except duckdb.ConnectionException:
-            raise LorewellError("The store is closed.") from None
-        except (duckdb.IOException, duckdb.TransactionException) as error:
-            raise LorewellError(f"Cannot use {self._name}: {error}") from None
+            if self._closed:
+                raise LorewellError("The store is closed.") from None
+            raise TransientError(f"{self.name} is being opened again.") from None
+        except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+            # After a failed checkpoint, DuckDB refuses everything until the file is opened anew.
+            self._needs_reopening = True
+            raise disk.failure(self.name, error) from None
+        except OSError as error:
+            raise disk.failure(self.name, error) from None

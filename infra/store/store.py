@@ -1,26 +1,27 @@
 """The folder as a whole: who owns it, which shard holds whom, and what spans users."""
 
+import math
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
+from lorewell.infra.store import backups, graveyard
 from lorewell.infra.store.database import Database, migrations
-from lorewell.infra.store.tables import DEAD_LETTERS
+from lorewell.infra.store.folder import CONTROL, take_ownership
+from lorewell.infra.store.tables import DEAD_LETTERS, ID_IN
 from lorewell.infra.store.user import UserStore
-from lorewell.schemas.errors import LorewellError, StoreInUseError
+from lorewell.schemas.errors import LorewellError
 from lorewell.schemas.event import Scope
+from lorewell.schemas.keeping import Backup, PurgeReport, Tombstone
 from lorewell.schemas.ranker import Weights
 from lorewell.schemas.reports import StoreStatus
-from lorewell.schemas.storage import Account, DeadLetter
+from lorewell.schemas.storage import NO_OWNER, Account, DeadLetter
 
 BUCKETS = 256
-_NO_OWNER = ""
 _DUE = "changed OR due_at <= ?"
 
 
@@ -29,8 +30,8 @@ class Store:
         """`shards` counts only for a new store. After that the stored map decides."""
         self._turns = [threading.RLock() for _ in range(BUCKETS)]
         with ExitStack() as opened:
-            opened.callback(_take_ownership(home).release)
-            self._control = Database(home / "control.duckdb", migrations("control"))
+            opened.callback(take_ownership(home).release)
+            self._control = Database(home / CONTROL, migrations("control"))
             opened.callback(self._control.close)
             with self._control.session() as session:
                 stored_map = dict(session.run("SELECT bucket, shard FROM shard_map"))
@@ -53,7 +54,7 @@ class Store:
 
     def turn(self, scope: Scope) -> AbstractContextManager[bool]:
         """Held from a step's read to its write, so that writers queue instead of colliding."""
-        return self._turns[_bucket(scope)]
+        return self._turns[_bucket(scope.key)]
 
     def has_users(self) -> bool:
         return self._count("accounts") > 0
@@ -66,6 +67,14 @@ class Store:
 
     def accounts_with_jobs(self) -> list[Account]:
         return self._accounts("scope IN (SELECT scope FROM jobs)")
+
+    def accounts_between(self, since: datetime | None, until: datetime | None) -> list[Account]:
+        """Those with an event from `since` up to but not including `until`."""
+        return self._accounts(
+            "scope IN (SELECT scope FROM events WHERE occurred_at >= ? AND occurred_at < ?)",
+            since.timestamp() if since else -math.inf,
+            until.timestamp() if until else math.inf,
+        )
 
     def accounts_off_encoder(self, identity: str, width: int) -> list[Account]:
         return self._accounts(
@@ -91,20 +100,58 @@ class Store:
             by_owner[letter.scope][letter.id] = letter
         for scope, own in by_owner.items():
             with self._database_of(scope).transaction() as session:
-                DEAD_LETTERS.write(session, scope.key if scope else _NO_OWNER, [*own.values()])
+                DEAD_LETTERS.write(session, scope.key if scope else NO_OWNER, [*own.values()])
 
     def unpark(self, letter: DeadLetter) -> None:
         with self._database_of(letter.scope).transaction() as session:
             DEAD_LETTERS.delete(
-                session, letter.scope.key if letter.scope else _NO_OWNER, [letter.id]
+                session, letter.scope.key if letter.scope else NO_OWNER, [letter.id]
             )
 
     def dead_letters(self) -> list[DeadLetter]:
         letters = []
-        for database in (self._control, *self._shards.values()):
+        for database in self._databases():
             with database.session() as session:
                 letters += DEAD_LETTERS.select(session, "true")
         return sorted(letters, key=lambda letter: letter.at)
+
+    def ownerless_letters(self) -> list[DeadLetter]:
+        with self._control.session() as session:
+            return DEAD_LETTERS.select(session, "true")
+
+    def ownerless_tombstones(self, ids: Collection[str]) -> list[Tombstone]:
+        with self._control.session() as session:
+            return graveyard.read(session, f"scope = ? AND {ID_IN}", NO_OWNER, list(ids))
+
+    def record_erasure(self, tombstones: Sequence[Tombstone], letter_ids: Collection[str]) -> None:
+        """The control database's part: its copy of the tombstones, and its dead letters."""
+        with self._control.transaction() as session:
+            graveyard.write(session, tombstones)
+            DEAD_LETTERS.delete(session, NO_OWNER, letter_ids)
+            # Even with none to delete: one that was discarded earlier may lie in the file.
+            graveyard.ask_for_purge(session)
+
+    def adopt_tombstones(self, tombstones: Sequence[Tombstone]) -> set[str]:
+        """Adds those that this store lacks. Returns the keys of the scopes that got any."""
+        wanted: defaultdict[Database, set[Tombstone]] = defaultdict(set)
+        for tombstone in tombstones:
+            wanted[self._control].add(tombstone)
+            if tombstone.owner != NO_OWNER:
+                wanted[self._shards[self._shard_map[_bucket(tombstone.owner)]]].add(tombstone)
+        owners: set[str] = set()
+        for database, own in wanted.items():
+            with database.transaction() as session:
+                if missing := own.difference(graveyard.read(session)):
+                    graveyard.write(session, list(missing))
+                    graveyard.ask_for_purge(session)
+                    owners.update(tombstone.owner for tombstone in missing)
+        return owners
+
+    def purge(self) -> PurgeReport:
+        return PurgeReport(files=tuple(each.name for each in self._databases() if each.purge()))
+
+    def backup(self, folder: Path, now: datetime) -> Backup:
+        return backups.write(self._databases(), folder, now)
 
     def status(self, now: datetime) -> StoreStatus:
         memories: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -132,8 +179,11 @@ class Store:
             encoders=dict(encoders),
         )
 
+    def _databases(self) -> list[Database]:
+        return [self._control, *self._shards.values()]
+
     def _database_of(self, scope: Scope | None) -> Database:
-        return self._shards[self._shard_map[_bucket(scope)]] if scope else self._control
+        return self._shards[self._shard_map[_bucket(scope.key)]] if scope else self._control
 
     def _accounts(self, where: str, *parameters: object) -> list[Account]:
         rows = self._everywhere(f"SELECT scope, body FROM accounts WHERE {where}", *parameters)
@@ -150,22 +200,5 @@ class Store:
         return rows
 
 
-def _bucket(scope: Scope) -> int:
-    return int(scope.key, 16) % BUCKETS
-
-
-def _take_ownership(home: Path) -> FileLock:
-    # DuckDB's own lock is lost if anything else in this process opens and closes its file.
-    lock = FileLock(home / "owner.lock", thread_local=False)
-    try:
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise StoreInUseError(
-            f"The store at {home} is already open, and it can have only one owner. Wait for that "
-            "program or close its Lorewell client; within one program, share one client between "
-            "threads. To use another store, set LOREWELL_HOME."
-        ) from None
-    except OSError as error:
-        raise LorewellError(f"Cannot keep a store at {home}: {error.strerror}.") from None
-    return lock
+def _bucket(key: str) -> int:
+    return int(key, 16) % BUCKETS

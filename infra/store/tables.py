@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from lorewell.infra.store.database import Session
 from lorewell.schemas.event import LoggedEvent
+from lorewell.schemas.keeping import Stub
 from lorewell.schemas.ledger import Change, Claim, Edit, slots_of
 from lorewell.schemas.memory import Memory, Usage, text_id
 from lorewell.schemas.storage import DeadLetter, Job
@@ -50,8 +51,12 @@ class Table(Generic[Record]):
 
 
 EVENTS = Table(
-    "events", TypeAdapter(LoggedEvent), lambda event: {"id": event.event_id}, append_only=True
+    "events",
+    TypeAdapter(LoggedEvent),
+    lambda event: {"id": event.event_id, "occurred_at": event.occurred_at.timestamp()},
+    append_only=True,
 )
+STUBS = Table("stubs", TypeAdapter(Stub), lambda stub: {"id": stub.event_id}, append_only=True)
 CLAIMS = Table(
     "claims",
     TypeAdapter(Claim),
@@ -91,4 +96,4 @@ USAGE = Table("usage", TypeAdapter(Usage), lambda usage: {"id": usage.memory_id}
 DEAD_LETTERS = Table("dead_letters", TypeAdapter(DeadLetter), lambda letter: {"id": letter.id})
 
 # Each is named as its field of `Records`.
-USER_TABLES = (EVENTS, CLAIMS, EDITS, MEMORIES, CHANGES, JOBS, USAGE, DEAD_LETTERS)
+USER_TABLES = (EVENTS, STUBS, CLAIMS, EDITS, MEMORIES, CHANGES, JOBS, USAGE, DEAD_LETTERS)

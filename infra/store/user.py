@@ -2,14 +2,15 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from lorewell.infra.store import tables
+from lorewell.infra.store import graveyard, tables
 from lorewell.infra.store.database import Database, Session
 from lorewell.infra.store.tables import ID_IN, Record, Table
 from lorewell.schemas.errors import StaleVersionError
 from lorewell.schemas.event import LoggedEvent, Scope
+from lorewell.schemas.keeping import Stub, Tombstone
 from lorewell.schemas.ledger import Change, Claim, Edit, Ledger
 from lorewell.schemas.memory import Kind, Memory, Usage
-from lorewell.schemas.storage import Account, ChangeSet, Job, Keys, News, Records
+from lorewell.schemas.storage import Account, ChangeSet, DeadLetter, Job, Keys, News, Records
 
 _KEYS = ", ".join(Keys._fields)
 _SLOT_IN = (
@@ -35,6 +36,15 @@ class UserStore:
 
     def events(self, ids: Collection[str] | None = None, *, since: int = 0) -> list[LoggedEvent]:
         return self._select(tables.EVENTS, ids, "version > ?", since)
+
+    def stubs(self, ids: Collection[str] | None = None) -> list[Stub]:
+        return self._select(tables.STUBS, ids)
+
+    def tombstones(self, ids: Collection[str] | None = None) -> list[Tombstone]:
+        with self._shard.session() as session:
+            if ids is None:
+                return graveyard.read(session, "scope = ?", self._key)
+            return graveyard.read(session, f"scope = ? AND {ID_IN}", self._key, list(ids))
 
     def event_counts(self) -> dict[str, int]:
         """How many rows of the log have each id, which should be one."""
@@ -129,6 +139,11 @@ class UserStore:
             rows = session.run(query, self._key, list(text_ids)) if text_ids else []
         return {name: Keys(*keys) for name, *keys in rows}
 
+    def key_ids(self) -> set[str]:
+        with self._shard.session() as session:
+            query = "SELECT id FROM search_keys WHERE scope = ?"
+            return {found for (found,) in session.run(query, self._key)}
+
     def records(self) -> Records:
         """Everything but the search keys, as of one moment."""
         with self._shard.session() as session:
@@ -141,41 +156,69 @@ class UserStore:
         """Writes all of it in one transaction, unless the user has changed since it was read."""
         account = change_set.account.model_copy(update={"version": change_set.account.version + 1})
         with self._shard.transaction() as session:
-            if self._account(session).version != change_set.account.version:
+            stored = self._account(session)
+            if (stored.epoch, stored.version) != (account.epoch, change_set.account.version):
                 raise StaleVersionError("the user changed while this step ran")
             self._write_account(session, account)
             tables.MEMORIES.delete(session, self._key, change_set.removed_memories)
             tables.JOBS.delete(session, self._key, change_set.finished_jobs)
             for table in tables.USER_TABLES:
+                table.delete(session, self._key, change_set.removed.get(table.name, ()))
                 records = getattr(change_set.records, table.name)
                 table.write(session, self._key, records, account.version)
             self._write_keys(session, change_set)
+            graveyard.write(session, change_set.tombstones)
+            if change_set.purge:
+                self._drop_unused_keys(session)
+                graveyard.ask_for_purge(session)
         return account
+
+    def wipe(self, tombstones: Sequence[Tombstone], spared: Sequence[DeadLetter] = ()) -> None:
+        """Removes the user from every table that has a `scope`, present or future."""
+        with self._shard.transaction() as session:
+            for (table,) in session.run(
+                "SELECT table_name FROM duckdb_columns() WHERE column_name = 'scope' AND "
+                "database_name = current_database() AND NOT internal AND table_name != 'tombstones'"
+            ):
+                session.run(f"DELETE FROM {table} WHERE scope = ?", self._key)
+            tables.DEAD_LETTERS.write(session, self._key, spared)
+            graveyard.write(session, tombstones)
+            graveyard.ask_for_purge(session)
 
     def record_usage(self, recent: Sequence[Usage]) -> None:
         """Adds to the counts. Being recalled is no change, so the version stays."""
         with self._shard.transaction() as session:
             ids = [usage.memory_id for usage in recent]
+            # A recall may end after the erasure of what it found.
+            query = f"SELECT id FROM memories WHERE scope = ? AND {ID_IN}"
+            existing = {found for (found,) in session.run(query, self._key, ids)}
             stored = tables.USAGE.select(session, f"scope = ? AND {ID_IN}", self._key, ids)
             earlier = {usage.memory_id: usage.uses for usage in stored}
             totals = [
                 usage.model_copy(update={"uses": usage.uses + earlier.get(usage.memory_id, 0)})
                 for usage in recent
+                if usage.memory_id in existing
             ]
             tables.USAGE.write(session, self._key, totals)
 
     def drop_unused_keys(self) -> None:
         with self._shard.transaction() as session:
-            session.run(
-                "DELETE FROM search_keys WHERE scope = $1 AND id NOT IN ("
-                "SELECT text_id FROM memories WHERE scope = $1 "
-                "UNION ALL SELECT text_id FROM claims WHERE scope = $1)",
-                self._key,
-            )
+            self._drop_unused_keys(session)
+
+    def _drop_unused_keys(self, session: Session) -> None:
+        session.run(
+            "DELETE FROM search_keys WHERE scope = $1 AND id NOT IN ("
+            "SELECT text_id FROM memories WHERE scope = $1 "
+            "UNION ALL SELECT text_id FROM claims WHERE scope = $1)",
+            self._key,
+        )
 
     def _account(self, session: Session) -> Account:
-        rows = session.run("SELECT body FROM accounts WHERE scope = ?", self._key)
-        return Account.model_validate_json(rows[0][0]) if rows else Account(scope=self.scope)
+        if rows := session.run("SELECT body FROM accounts WHERE scope = ?", self._key):
+            return Account.model_validate_json(rows[0][0])
+        # Every erasure adds a tombstone, and none is ever removed.
+        [(epoch,)] = session.run("SELECT count(*) FROM tombstones WHERE scope = ?", self._key)
+        return Account(scope=self.scope, epoch=epoch)
 
     def _write_account(self, session: Session, account: Account) -> None:
         session.run(

@@ -6,9 +6,11 @@ from typing import Annotated
 
 import typer
 
+from lorewell.cli import keeping
 from lorewell.cli.options import AsJson, Tenant, open_store
 
 commands = typer.Typer()
+commands.add_typer(keeping.commands)
 
 
 @commands.command()

@@ -1,5 +1,6 @@
 """One user's memories as a step would leave them, before anything is written."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -39,6 +40,15 @@ class Draft:
     @property
     def summaries(self) -> list[Summary]:
         return [memory for memory in self.memories.values() if memory.kind == "summary"]
+
+    @property
+    def quotes(self) -> dict[str, list[str]]:
+        """For each episode's id, the words in it that state a fact."""
+        quotes: defaultdict[str, list[str]] = defaultdict(list)
+        for claim in sorted(self.claims.values(), key=lambda claim: claim.id):
+            if claim.episode_id:
+                quotes[claim.episode_id].append(claim.quote)
+        return quotes
 
     def add(
         self,

@@ -62,6 +62,11 @@ class Intake:
         return digest(base, self._repeats[base])
 
 
+def is_dated(row: Row) -> bool:
+    """Whether an admitted row gave its own time."""
+    return _fields(row).get("occurred_at") is not None
+
+
 def _fields(row: Row) -> Mapping[str, object]:
     if isinstance(row.data, Event):
         return row.data.model_dump(exclude_none=True)

@@ -14,8 +14,12 @@ CREATE TABLE events (
     scope VARCHAR NOT NULL,
     id VARCHAR NOT NULL,
     version BIGINT NOT NULL,
+    occurred_at DOUBLE NOT NULL,
     body VARCHAR NOT NULL
 );
+
+-- Events that passed retention.
+CREATE TABLE stubs (scope VARCHAR NOT NULL, id VARCHAR NOT NULL, version BIGINT NOT NULL, body VARCHAR NOT NULL);
 
 CREATE TABLE claims (
     scope VARCHAR NOT NULL,
@@ -70,3 +74,9 @@ CREATE TABLE jobs (scope VARCHAR NOT NULL, id VARCHAR NOT NULL, version BIGINT N
 CREATE TABLE usage (scope VARCHAR NOT NULL, id VARCHAR NOT NULL, version BIGINT, body VARCHAR NOT NULL);
 
 CREATE TABLE dead_letters (scope VARCHAR NOT NULL, id VARCHAR NOT NULL, version BIGINT, body VARCHAR NOT NULL);
+
+-- Hashes of what was erased. Rows are never removed.
+CREATE TABLE tombstones (scope VARCHAR NOT NULL, id VARCHAR NOT NULL, cut_off VARCHAR NOT NULL);
+
+-- Has a row while this file may hold bytes that were erased.
+CREATE TABLE purge_due (due BOOLEAN NOT NULL);

@@ -1,0 +1,112 @@
+"""A backup is a folder with a copy of each database, and a manifest."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+import duckdb
+from pydantic import ValidationError
+
+from lorewell.infra.store import disk, graveyard
+from lorewell.infra.store.database import Database, migrations
+from lorewell.infra.store.folder import (
+    CONTROL,
+    MANIFEST,
+    STAGING,
+    adopt_staged,
+    settle,
+    take_ownership,
+)
+from lorewell.schemas.errors import (
+    DiskFullError,
+    InvalidInputError,
+    LorewellError,
+    NewerFormatError,
+)
+from lorewell.schemas.keeping import Backup, Tombstone
+
+
+@dataclass
+class Staged:
+    """A copy of a backup that is about to replace a store, and what that store had erased."""
+
+    home: Path
+    backup: Backup
+    tombstones: set[Tombstone] = field(default_factory=set)
+    unreadable: list[str] = field(default_factory=list)
+
+
+def write(databases: Sequence[Database], folder: Path, now: datetime) -> Backup:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise InvalidInputError(f"{folder} is not empty. A backup needs a folder of its own.")
+        try:
+            for database in databases:
+                database.copy_to(folder / database.name)
+            sizes = {each.name: (folder / each.name).stat().st_size for each in databases}
+            backup = Backup(made_at=now, files=sizes)
+            (folder / MANIFEST).write_text(backup.model_dump_json(indent=2), "utf-8")
+            disk.flush(folder / MANIFEST)
+            disk.flush(folder)
+        except BaseException:
+            for name in (MANIFEST, *(database.name for database in databases)):
+                disk.remove_database(folder / name)
+            raise
+    except OSError as error:
+        raise disk.failure(folder, error) from None
+    return backup
+
+
+@contextmanager
+def restoring(folder: Path, home: Path) -> Iterator[Staged]:
+    """The store at `home` is replaced only if the block ends well."""
+    if folder.resolve() == home.resolve():
+        raise InvalidInputError("A backup cannot be restored onto itself. Set LOREWELL_HOME.")
+    staged = Staged(home / STAGING, _manifest(folder))
+    lock = take_ownership(home)
+    try:
+        _gather_tombstones(home, staged)
+        staged.home.mkdir(mode=0o700)
+        for name in (*staged.backup.files, MANIFEST):
+            shutil.copyfile(folder / name, staged.home / name)
+            disk.flush(staged.home / name)
+        yield staged
+        if any(staged.home.glob("*.wal")):
+            raise LorewellError("The restored files could not be completed. Is the disk full?")
+        adopt_staged(home)
+    except OSError as error:
+        raise disk.failure(home, error) from None
+    finally:
+        try:
+            settle(home)
+        finally:
+            lock.release()
+
+
+def _manifest(folder: Path) -> Backup:
+    try:
+        backup = Backup.model_validate_json((folder / MANIFEST).read_bytes())
+    except (OSError, ValidationError):
+        raise InvalidInputError(f"{folder} is not a finished Lorewell backup.") from None
+    found = {path.name: path.stat().st_size for path in folder.glob("*.duckdb")}
+    for name in (CONTROL, *backup.files):
+        if name not in backup.files or found.get(name) != backup.files[name]:
+            raise InvalidInputError(f"The backup's {name} is missing or has changed.")
+    return backup
+
+
+def _gather_tombstones(home: Path, staged: Staged) -> None:
+    """Each lies in two files, because a lost or damaged file is the usual reason to restore."""
+    for path in sorted(home.glob("*.duckdb")):
+        scripts = migrations("control" if path.name == CONTROL else "shard")
+        try:
+            with closing(Database(path, scripts)) as database, database.session() as session:
+                staged.tombstones.update(graveyard.read(session))
+        except (NewerFormatError, DiskFullError):
+            raise
+        except (LorewellError, duckdb.Error):
+            staged.unreadable.append(path.name)

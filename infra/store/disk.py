@@ -1,0 +1,39 @@
+"""Making files durable, and saying clearly when the disk refuses."""
+
+import errno
+import os
+from pathlib import Path
+
+from lorewell.schemas.errors import DiskFullError, LorewellError
+
+_NO_ROOM = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))
+
+
+def flush(path: Path) -> None:
+    """A file or a folder. Never an open database: closing it here would drop DuckDB's lock."""
+    if path.is_dir() and os.name == "nt":
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def wal_of(database: Path) -> Path:
+    return database.with_name(f"{database.name}.wal")
+
+
+def remove_database(path: Path) -> None:
+    wal_of(path).unlink(missing_ok=True)
+    path.unlink(missing_ok=True)
+
+
+def failure(name: object, error: Exception) -> LorewellError:
+    for cause in _NO_ROOM:
+        if cause in str(error):
+            return DiskFullError(
+                f"The disk is full: cannot write {name} ({cause}). What was acknowledged is safe. "
+                "Make room, then try again."
+            )
+    return LorewellError(f"Cannot use {name}: {error}")

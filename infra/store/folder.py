@@ -1,0 +1,58 @@
+"""The store's folder: its lock, and replacing all its files in a way that survives a crash."""
+
+import shutil
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from lorewell.infra.store import disk
+from lorewell.schemas.errors import LorewellError, StoreInUseError
+from lorewell.schemas.keeping import Backup
+
+CONTROL = "control.duckdb"
+MANIFEST = "backup.json"
+STAGING = "restoring"
+_READY = "restored"
+
+
+def take_ownership(home: Path) -> FileLock:
+    # DuckDB's own lock is lost if anything else in this process opens and closes its file.
+    lock = FileLock(home / "owner.lock", thread_local=False)
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+        settle(home)
+    except Timeout:
+        raise StoreInUseError(
+            f"The store at {home} is already open, and it can have only one owner. Wait for that "
+            "program or close its Lorewell client; within one program, share one client between "
+            "threads. To use another store, set LOREWELL_HOME."
+        ) from None
+    except OSError as error:
+        lock.release()
+        raise LorewellError(f"Cannot keep a store at {home}: {error.strerror}.") from None
+    return lock
+
+
+def adopt_staged(home: Path) -> None:
+    """The point of no return of a restore: after it, `settle` completes what a crash cut short."""
+    disk.flush(home / STAGING)
+    (home / STAGING).rename(home / _READY)
+    disk.flush(home)
+
+
+def settle(home: Path) -> None:
+    """Completes a restore that was adopted, and clears away one that was not."""
+    ready = home / _READY
+    if (ready / MANIFEST).exists():
+        names = Backup.model_validate_json((ready / MANIFEST).read_bytes()).files
+        for old in list(home.glob("*.duckdb*")):
+            if old.is_file() and old.name not in names:
+                old.unlink()
+        disk.flush(home)  # An old log must never be replayed into a new file.
+        for new in list(ready.glob("*.duckdb")):
+            new.replace(home / new.name)
+        disk.flush(home)
+    for leftover in (ready, home / STAGING):
+        if leftover.exists():
+            shutil.rmtree(leftover)

@@ -1,0 +1,25 @@
+"""The tombstones of one file, and its note that erased bytes may still lie in it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from lorewell.infra.store.database import Session
+from lorewell.schemas.keeping import Tombstone
+
+
+def read(session: Session, where: str = "true", *parameters: object) -> list[Tombstone]:
+    rows = session.run(f"SELECT scope, id, cut_off FROM tombstones WHERE {where}", *parameters)
+    return [
+        Tombstone(owner=owner, id=name, cut_off=datetime.fromisoformat(cut_off))
+        for owner, name, cut_off in rows
+    ]
+
+
+def write(session: Session, tombstones: Sequence[Tombstone]) -> None:
+    rows = [{"scope": t.owner, "id": t.id, "cut_off": t.cut_off.isoformat()} for t in tombstones]
+    session.insert("tombstones", rows)
+
+
+def ask_for_purge(session: Session) -> None:
+    """In the transaction that deletes, so that no crash can part the two."""
+    session.run("INSERT INTO purge_due VALUES (true)")

@@ -1,0 +1,49 @@
+"""How erasures, backups and backfills look in a terminal."""
+
+from lorewell.cli.views import View, count
+from lorewell.schemas.keeping import BackfillReport, Backup, PurgeReport, Receipt, RestoreReport
+
+
+def receipt(erased: Receipt) -> View:
+    counts = ", ".join(f"{name.replace('_', ' ')} {n:,}" for name, n in erased if type(n) is int)
+    yield f"Erased the {erased.erased}: {counts}."
+    yield "The bytes leave the disk at the next nightly run, or now with `lorewell purge`."
+    yield "Out of Lorewell's reach:"
+    yield from (f"  {place}" for place in erased.out_of_reach)
+
+
+def purge(report: PurgeReport) -> View:
+    yield f"Rewrote {', '.join(report.files)}." if report.files else "No file holds erased bytes."
+
+
+def backup(made: Backup) -> View:
+    yield f"Backed up {count(len(made.files), 'file')}, {sum(made.files.values()) / 1e6:,.1f} MB."
+
+
+def restore(report: RestoreReport) -> View:
+    yield (
+        f"Restored the backup of {report.made_at:%Y-%m-%d %H:%M %Z}: {count(report.users, 'user')} "
+        f"and {count(report.events, 'event')}, without {report.erased_again:,} erased since."
+    )
+    if report.unreadable:
+        yield (
+            f"Could not read the tombstones in {', '.join(report.unreadable)}. An erasure is lost "
+            "only if both the control file and its shard were."
+        )
+
+
+def backfill(report: BackfillReport) -> View:
+    yield (
+        f"Backfill: {count(report.events, 'event')} of {count(report.users, 'user')}; claims: "
+        f"{report.claims_added:,} added, {report.claims_removed:,} removed, "
+        f"{report.claims_reworded:,} reworded; {report.queued:,} queued for the LLM."
+    )
+    yield (
+        f"An LLM would take about {count(report.llm_calls, 'call')}, {report.prompt_tokens:,} "
+        f"prompt tokens and at most {report.most_completion_tokens:,} completion tokens."
+    )
+
+
+def estimate(report: BackfillReport) -> View:
+    yield "A dry run: nothing was changed."
+    yield from backfill(report)

@@ -1,0 +1,145 @@
+"""Taking sources away from a user's records, and deriving all the rest from what is left."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from lorewell.core import summaries
+from lorewell.core.changelog import changes_between
+from lorewell.core.draft import Draft
+from lorewell.core.outlines import outlines
+from lorewell.schemas.keeping import Stub
+from lorewell.schemas.ledger import Claim, Edit, Ledger
+from lorewell.schemas.storage import Account, ChangeSet, Records
+
+_ID_FIELDS = {"events": "event_id", "stubs": "event_id", "usage": "memory_id"}
+
+
+def without_events(records: Records, event_ids: Collection[str]) -> Records:
+    """For erasure: the events go with all that they said. `rederived` must follow."""
+    erased = [claim for claim in records.claims if claim.event_id in event_ids]
+    # A short answer borrows the wording of the claim that it confirms.
+    borrowed = {("answer", claim.text) for claim in erased}
+    claims = [
+        claim
+        for claim in records.claims
+        if claim.event_id not in event_ids and (claim.origin, claim.text) not in borrowed
+    ]
+    lost = {claim.key for claim in erased} - {claim.key for claim in claims}
+    return _without_text(records, event_ids).model_copy(
+        update={
+            "claims": tuple(_not_replacing(claim, lost) for claim in claims),
+            "stubs": tuple(stub for stub in records.stubs if stub.event_id not in event_ids),
+        }
+    )
+
+
+def with_events_expired(records: Records, horizon: datetime) -> Records:
+    """For retention: older events go, but their claims stay, unquoted. `rederived` must follow."""
+    stubs = {
+        e.event_id: Stub(event_id=e.event_id, session_id=e.session_id, occurred_at=e.occurred_at)
+        for e in records.events
+        if e.occurred_at < horizon
+    }
+    unquoted = {"quote": "", "episode_id": None}
+    claims = (c.model_copy(update=unquoted) if c.event_id in stubs else c for c in records.claims)
+    return _without_text(records, stubs).model_copy(
+        update={"claims": tuple(claims), "stubs": (*records.stubs, *stubs.values())}
+    )
+
+
+def rederived(
+    account: Account, before: Records, left: Records, now: datetime, *, rewrite: bool = True
+) -> Records:
+    """Brings edits, memories, history and usage in line with the claims and passages in `left`.
+
+    Outdated summaries are written again by rule or, without `rewrite`, left to the nightly run.
+    """
+    gone = _names(before) - _names(left)
+    edits = _edits_without(left.edits, gone)
+    draft = Draft(account, Ledger(claims=left.claims, edits=edits, memories=left.memories))
+    draft.add()
+    if draft.summaries:
+        _refresh_summaries(draft, now, rewrite)
+    gone |= {each.id for each in before.edits} - {each.id for each in edits}
+    gone |= {memory.id for memory in before.memories} - draft.memories.keys()
+    staying = {memory.id: memory for memory in before.memories if memory.id not in gone}
+    known = {claim.id for claim in before.claims}
+    new_claims = [claim for claim in left.claims if claim.id not in known]
+    changes = (
+        *(each for each in left.changes if gone.isdisjoint([each.memory_id, *each.inputs])),
+        *changes_between(staying, draft.memories, new_claims, (), account, now),
+    )
+    return left.model_copy(
+        update={
+            "edits": edits,
+            "memories": tuple(draft.memories.values()),
+            "changes": changes,
+            "usage": tuple(each for each in left.usage if each.memory_id in draft.memories),
+        }
+    )
+
+
+def difference(account: Account, before: Records, after: Records) -> ChangeSet:
+    """A row that changed is removed and written again."""
+    written, removed = {}, {}
+    for table in Records.model_fields:
+        old, new = (_by_id(table, getattr(records, table)) for records in (before, after))
+        written[table] = tuple(row for name, row in new.items() if old.get(name) != row)
+        removed[table] = tuple(name for name, row in old.items() if new.get(name) != row)
+    return ChangeSet(account, Records(**written), removed=removed)
+
+
+def _by_id(table: str, rows: Iterable[Any]) -> dict[str, Any]:
+    return {getattr(row, _ID_FIELDS.get(table, "id")): row for row in rows}
+
+
+def _without_text(records: Records, event_ids: Collection[str]) -> Records:
+    belongs: dict[str, Callable[[Any], bool]] = {
+        "events": lambda event: event.event_id in event_ids,
+        "memories": lambda memory: memory.kind == "episode" and memory.sources[0] in event_ids,
+        "jobs": lambda job: job.id in event_ids,
+        "dead_letters": lambda letter: letter.stage == "llm" and letter.raw in event_ids,
+    }
+    return records.model_copy(
+        update={
+            table: tuple(row for row in getattr(records, table) if not goes(row))
+            for table, goes in belongs.items()
+        }
+    )
+
+
+def _not_replacing(claim: Claim, keys: set[str]) -> Claim:
+    return claim.model_copy(update={"replaces": tuple(k for k in claim.replaces if k not in keys)})
+
+
+def _names(records: Records) -> set[str]:
+    """All by which an edit can point at claims and passages."""
+    passages = {memory.id for memory in records.memories if memory.kind == "episode"}
+    return passages.union(*((claim.id, claim.key, claim.slot) for claim in records.claims))
+
+
+def _edits_without(edits: Sequence[Edit], gone: set[str]) -> tuple[Edit, ...]:
+    """A delete or a pin holds for the targets that stay. A merge or an archival needs them all."""
+    kept = []
+    for edit in edits:
+        targets = tuple(target for target in edit.targets if target not in gone)
+        if targets == edit.targets or (targets and edit.kind in ("delete", "pin")):
+            slots = tuple(slot for slot in edit.slots if slot not in gone)
+            kept.append(edit.model_copy(update={"targets": targets, "slots": slots}))
+    # An undo is an edit of an edit, and goes with it.
+    dropped = {edit.id for edit in edits} - {edit.id for edit in kept}
+    return _edits_without(kept, dropped) if dropped else tuple(kept)
+
+
+def _refresh_summaries(draft: Draft, now: datetime, rewrite: bool) -> None:
+    existing, quotes = {summary.id: summary for summary in draft.summaries}, draft.quotes
+    wanted = []
+    for outline in outlines(draft.account.scope, draft.episodes, draft.facts, now):
+        by_llm, by_rule = (summaries.basis(outline, quotes, writer) for writer in ("llm", None))
+        if (old := existing.get(outline.id)) and old.basis in (by_llm, by_rule):
+            wanted.append(old)
+        elif rewrite and (new := summaries.extractive(outline, quotes, by_rule)):
+            wanted.append(new)
+    draft.withdraw(existing.values())
+    draft.add(texts=wanted)

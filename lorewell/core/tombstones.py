@@ -1,0 +1,60 @@
+"""Making tombstones, and telling what they cover."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from lorewell.core.letters import clues
+from lorewell.schemas.base import digest
+from lorewell.schemas.event import LoggedEvent, Scope
+from lorewell.schemas.keeping import Extent, Stub, Tombstone
+from lorewell.schemas.storage import NO_OWNER, DeadLetter
+
+
+def tombstone(scope: Scope, extent: Extent, name: str, cut_off: datetime) -> Tombstone:
+    return Tombstone(owner=scope.key, id=_mark(scope, extent, name), cut_off=cut_off)
+
+
+def letter_tombstone(letter: DeadLetter, cut_off: datetime) -> Tombstone:
+    owner = letter.scope.key if letter.scope else NO_OWNER
+    return Tombstone(owner=owner, id=letter_mark(letter), cut_off=cut_off)
+
+
+def letter_mark(letter: DeadLetter) -> str:
+    """A broken row has no id but itself, and a replay may bring it from another place."""
+    return digest("letter", letter.raw, length=32)
+
+
+def marks(scope: Scope, session_id: str | None, event_id: str | None) -> dict[Extent, str]:
+    """The ids of the tombstones that could cover such an event."""
+    names: dict[Extent, str | None] = {
+        "user": scope.user_id,
+        "session": session_id,
+        "event": event_id,
+    }
+    return {extent: _mark(scope, extent, name) for extent, name in names.items() if name}
+
+
+class Graves:
+    def __init__(self, tombstones: Iterable[Tombstone]) -> None:
+        self._cut_offs = {t.id: t.cut_off for t in sorted(tombstones, key=lambda t: t.cut_off)}
+
+    def cover(self, scope: Scope, event: LoggedEvent | Stub, *, dated: bool = True) -> bool:
+        """An event that came with no time is dated by its arrival, so there only its id tells."""
+        own = marks(scope, event.session_id, event.event_id)
+        return self._reach(own, event.occurred_at, dated)
+
+    def cover_letter(self, letter: DeadLetter) -> bool:
+        if letter_mark(letter) in self._cut_offs:
+            return True
+        told = clues(letter)
+        own = marks(told.scope, told.session_id, told.event_id) if told.scope else {}
+        return self._reach(own, min(told.at or letter.at, letter.at), told.at is not None)
+
+    def _reach(self, own: dict[Extent, str], moment: datetime, dated: bool) -> bool:
+        if not dated and own.get("event") in self._cut_offs:
+            return True
+        return any(moment <= self._cut_offs[m] for m in own.values() if m in self._cut_offs)
+
+
+def _mark(scope: Scope, extent: Extent, name: str) -> str:
+    return digest(scope.key, extent, name, length=32)

@@ -1,0 +1,116 @@
+"""Erasure, retention, backups and backfills: what they leave in the store, and their reports."""
+
+from typing import Literal, Self
+
+from pydantic import AwareDatetime, ConfigDict, model_validator
+
+from lorewell.schemas.base import Frozen, Tally
+from lorewell.schemas.event import Name
+
+Extent = Literal["user", "session", "event"]
+
+OUT_OF_REACH = (
+    "Kafka keeps the messages until the topic's retention removes them.",
+    "Backups made earlier hold the data until you delete them.",
+    "Exports and the files that you ingested stay as they are.",
+    "An LLM or embedding provider keeps what it was sent, under its own terms.",
+)
+
+
+class Selection(Frozen):
+    """Which part of a user to erase. With neither id, all."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    session_id: Name | None = None
+    event_id: Name | None = None
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if self.session_id and self.event_id:
+            raise ValueError("name a session or an event, not both")
+        return self
+
+    @property
+    def extent(self) -> Extent:
+        return "session" if self.session_id else "event" if self.event_id else "user"
+
+
+class Tombstone(Frozen):
+    """All that an erasure leaves. It names nobody and quotes nothing."""
+
+    owner: str
+    """The scope's opaque key, or empty for a dead letter that had no owner."""
+    id: str
+    """A hash of the id of the user, session, event or dead letter."""
+    cut_off: AwareDatetime
+    """What is dated later is new, even under the same id."""
+
+
+class Stub(Frozen):
+    """What stays of an event past retention, so that facts can cite it and a replay is known."""
+
+    event_id: str
+    session_id: str | None = None
+    occurred_at: AwareDatetime
+
+
+class Receipt(Frozen):
+    """What an erasure removed."""
+
+    erased: Extent
+    key: str
+    """The scope's opaque key."""
+    cut_off: AwareDatetime
+    events: int
+    episodes: int
+    facts: int
+    summaries: int
+    rewritten: int
+    """Facts and summaries that stay, derived again from what is left."""
+    claims: int
+    edits: int
+    changes: int
+    vectors: int
+    queued: int
+    dead_letters: int
+    out_of_reach: tuple[str, ...] = OUT_OF_REACH
+
+
+class PurgeReport(Frozen):
+    files: tuple[str, ...] = ()
+    """Those that were written anew. The others held nothing erased."""
+
+
+class Backup(Frozen):
+    """A backup's manifest. It is written last, so a folder that has one is whole."""
+
+    made_at: AwareDatetime
+    files: dict[str, int]
+    """Each file's size in bytes."""
+
+
+class RestoreReport(Frozen):
+    made_at: AwareDatetime
+    users: int
+    events: int
+    erased_again: int
+    """Events of the backup that this deployment had erased since."""
+    unreadable: tuple[str, ...] = ()
+    """Files of the replaced store whose tombstones could not be read."""
+
+
+class BackfillReport(Tally):
+    """A dry run gives the same numbers, and writes nothing."""
+
+    users: int = 0
+    events: int = 0
+    claims_added: int = 0
+    claims_removed: int = 0
+    claims_reworded: int = 0
+    queued: int = 0
+    """Events put in the LLM's queue. None if no LLM is set."""
+    llm_calls: int = 0
+    prompt_tokens: int = 0
+    """An estimate for an LLM that reads the whole range, with no retries."""
+    most_completion_tokens: int = 0

@@ -1,0 +1,103 @@
+"""Reading a range of the log again, with the extractors that are set now."""
+
+from collections import defaultdict
+from datetime import datetime
+from functools import partial
+
+from lorewell.core.claims import turn_of
+from lorewell.core.edits import Rulings
+from lorewell.core.rereading import reread
+from lorewell.schemas.errors import InvalidInputError
+from lorewell.schemas.event import LoggedEvent, Scope
+from lorewell.schemas.keeping import BackfillReport
+from lorewell.schemas.ledger import Claim
+from lorewell.schemas.storage import Job, Records
+from lorewell.tasks.extract import extract
+from lorewell.tasks.llm_facts import estimate_cost
+from lorewell.tasks.revise import revise
+from lorewell.tasks.services import Runner, Services, directly
+
+_BATCH_USERS = 200
+
+
+def backfill(
+    services: Services,
+    scope: Scope | None,
+    since: datetime | None,
+    until: datetime | None,
+    now: datetime,
+    *,
+    dry_run: bool = False,
+    run: Runner = directly,
+) -> BackfillReport:
+    """From `since` up to but not including `until`. Each user is one transaction."""
+    if since and until and since >= until:
+        raise InvalidInputError("since must come before until.")
+    scopes = [scope] if scope else [a.scope for a in services.store.accounts_between(since, until)]
+
+    def work_on(batch: list[Scope]) -> BackfillReport:
+        reports = (_backfill(services, each, since, until, now, dry_run) for each in batch)
+        return sum(reports, BackfillReport())
+
+    batches = (scopes[at : at + _BATCH_USERS] for at in range(0, len(scopes), _BATCH_USERS))
+    return sum((run("backfill", partial(work_on, batch)) for batch in batches), BackfillReport())
+
+
+def _backfill(
+    services: Services,
+    scope: Scope,
+    since: datetime | None,
+    until: datetime | None,
+    now: datetime,
+    dry_run: bool,
+) -> BackfillReport:
+    user = services.store.user(scope)
+    # Reading is the slow part, so it is done before the user's writers are made to wait.
+    read = {
+        event.event_id: extract(services.extractor, event)
+        for event in user.events()
+        if _is_between(event, since, until) and turn_of(event)
+    }
+    with services.store.turn(scope):
+        account, before = user.account(), user.records()
+        by_hand = {claim.event_id for claim in before.claims if claim.origin == "hand"}
+        events = [
+            event
+            for event in sorted(before.events, key=lambda e: (e.occurred_at, e.event_id))
+            if event.event_id in read
+            and event.event_id not in by_hand
+            and event == read[event.event_id].event
+        ]
+        claims = _claims(before, {event.event_id: read[event.event_id].claims for event in events})
+        queued = {job.id for job in before.jobs}
+        jobs = [Job(id=e.event_id) for e in events if services.llm and e.event_id not in queued]
+        old = {claim.id: claim for claim in before.claims}
+        if not dry_run and (jobs or claims != old):
+            update = {"claims": tuple(claims.values()), "jobs": (*before.jobs, *jobs)}
+            revise(services, account, before, before.model_copy(update=update), now, purge=False)
+    cost = estimate_cost([turn for event in events if (turn := turn_of(event))])
+    return BackfillReport(
+        users=int(bool(events)),
+        events=len(events),
+        claims_added=len(claims.keys() - old.keys()),
+        claims_removed=len(old.keys() - claims.keys()),
+        claims_reworded=sum(old.get(name, claim) != claim for name, claim in claims.items()),
+        queued=len(jobs),
+        llm_calls=cost.calls,
+        prompt_tokens=cost.prompt_tokens,
+        most_completion_tokens=cost.most_completion_tokens,
+    )
+
+
+def _claims(records: Records, found: dict[str, list[Claim]]) -> dict[str, Claim]:
+    rulings = Rulings(records.edits)
+    by_event: defaultdict[str, list[Claim]] = defaultdict(list)
+    for claim in records.claims:
+        by_event[claim.event_id].append(claim)
+    for event_id, claims in found.items():
+        by_event[event_id] = reread(by_event[event_id], claims, rulings)
+    return {claim.id: claim for claims in by_event.values() for claim in claims}
+
+
+def _is_between(event: LoggedEvent, since: datetime | None, until: datetime | None) -> bool:
+    return not ((since and event.occurred_at < since) or (until and event.occurred_at >= until))

@@ -1,0 +1,109 @@
+"""Erasing a user, a session or an event, with all that came of it."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from lorewell.core.letters import concerns
+from lorewell.core.revision import without_events
+from lorewell.core.tombstones import Graves, letter_tombstone, tombstone
+from lorewell.schemas.event import LoggedEvent, Scope
+from lorewell.schemas.keeping import Extent, Receipt, Selection, Stub, Tombstone
+from lorewell.schemas.storage import DeadLetter, Records
+from lorewell.tasks.revise import revise
+from lorewell.tasks.services import Services
+
+
+def erase(services: Services, scope: Scope, part: Selection, now: datetime) -> Receipt:
+    """An unknown name still gets its tombstone: its events may be on their way."""
+    extent, name = part.extent, part.session_id or part.event_id or scope.user_id
+    store, user = services.store, services.store.user(scope)
+    with store.turn(scope):
+        before, vectors = user.records(), user.key_ids()
+        events = [event for event in _log(before) if _is_in(event, extent, name)]
+        letters = [
+            letter
+            for letter in (*before.dead_letters, *store.ownerless_letters())
+            if concerns(letter, scope, None if extent == "user" else name)
+        ]
+        tombstones = [
+            tombstone(scope, extent, name, now),
+            # A producer's clock may run ahead, and a replay may come with no times.
+            *(tombstone(scope, "event", e.event_id, max(now, e.occurred_at)) for e in events),
+            *(letter_tombstone(letter, now) for letter in letters if letter.stage == "ingest"),
+        ]
+        ownerless = [letter for letter in letters if letter.scope is None]
+        store.record_erasure(tombstones, [letter.id for letter in ownerless])
+        own = [each for each in tombstones if each.owner == scope.key]
+        left = _without(before, {event.event_id for event in events}, letters)
+        after = _remove(services, scope, before, left, own, now)
+        vectors -= user.key_ids()
+    memories = {memory.id: memory for memory in after.memories}
+    gone = Counter(memory.kind for memory in before.memories if memory.id not in memories)
+    return Receipt(
+        erased=extent,
+        key=scope.key,
+        cut_off=now,
+        events=len(before.events) - len(after.events),
+        episodes=gone["episode"],
+        facts=gone["fact"],
+        summaries=gone["summary"],
+        rewritten=sum(memories.get(memory.id, memory) != memory for memory in before.memories),
+        claims=len(before.claims) - len(after.claims),
+        edits=len(before.edits) - len(after.edits),
+        changes=len({each.id for each in before.changes} - {each.id for each in after.changes}),
+        vectors=len(vectors),
+        queued=len(before.jobs) - len(after.jobs),
+        dead_letters=len(before.dead_letters) - len(after.dead_letters) + len(ownerless),
+    )
+
+
+def erase_again(services: Services, scope: Scope, now: datetime) -> None:
+    """Removes what the user's tombstones cover, from records that are older than they are."""
+    user = services.store.user(scope)
+    with services.store.turn(scope):
+        before = user.records()
+        if (left := uncovered(scope, before, Graves(user.tombstones()))) != before:
+            _remove(services, scope, before, left, (), now)
+
+
+def uncovered(scope: Scope, records: Records, graves: Graves) -> Records:
+    events = {event.event_id for event in _log(records) if graves.cover(scope, event)}
+    return _without(records, events, [*filter(graves.cover_letter, records.dead_letters)])
+
+
+def is_empty(records: Records) -> bool:
+    """With no source, nothing that is derived can stay."""
+    return not (records.events or records.stubs)
+
+
+def _remove(
+    services: Services,
+    scope: Scope,
+    before: Records,
+    left: Records,
+    tombstones: Sequence[Tombstone],
+    now: datetime,
+) -> Records:
+    user = services.store.user(scope)
+    if not is_empty(left):
+        return revise(
+            services, user.account(), before, left, now, purge=True, tombstones=tombstones
+        )
+    user.wipe(tombstones, spared=left.dead_letters)
+    services.recaller.forget(scope)
+    return Records(dead_letters=left.dead_letters)
+
+
+def _without(records: Records, events: Collection[str], letters: Sequence[DeadLetter]) -> Records:
+    left, ids = without_events(records, events), {letter.id for letter in letters}
+    spared = tuple(letter for letter in left.dead_letters if letter.id not in ids)
+    return left.model_copy(update={"dead_letters": spared})
+
+
+def _log(records: Records) -> list[LoggedEvent | Stub]:
+    return [*records.events, *records.stubs]
+
+
+def _is_in(event: LoggedEvent | Stub, extent: Extent, name: str) -> bool:
+    return extent == "user" or name == (event.session_id if extent == "session" else event.event_id)
