@@ -1,0 +1,141 @@
+"""Backups, restores and a full disk."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import pytest
+from disk import on_disk, uncompressed  # noqa: F401
+from talk import BagEncoder, said, state
+
+from lorewell import InvalidInputError, Lorewell, StoreInUseError
+from lorewell.infra.store import backups
+
+TALK = [
+    said("2026-03-01", "I live in Porto."),
+    said("2026-03-09", "I moved to Ghent.", event_id="move"),
+    said("2026-03-02", "I love ZEBRA-7731.", user_id="u2"),
+    {"user_id": "u3", "content": "ZEBRA-7731", "role": "nobody"},
+]
+
+
+def open_well(home):
+    return Lorewell(home, shards=2, encoder=BagEncoder())
+
+
+@pytest.fixture
+def copy(home, tmp_path):
+    with open_well(home) as well:
+        well.ingest(TALK)
+        well.backup(tmp_path / "it's a copy")
+    return tmp_path / "it's a copy"
+
+
+def test_backup_of_a_live_store_restores_elsewhere_with_every_table(home, tmp_path):
+    open_well(home).close()
+    with duckdb.connect(home / "control.duckdb") as connection:
+        connection.execute("CREATE TABLE later AS SELECT 7")
+    with open_well(home) as well:
+        well.ingest(TALK)
+        well.backup(tmp_path / "copy")
+        then = state(well)
+        well.ingest([said("2026-03-10", "I keep bees.")])
+    assert Lorewell.restore(tmp_path / "copy", tmp_path / "new").events == 3
+    with open_well(tmp_path / "new") as well:
+        assert state(well) == then
+        assert "Ghent" in well.recall("Ghent", user_id="u1").context
+    with duckdb.connect(tmp_path / "new" / "control.duckdb") as connection:
+        assert connection.execute("FROM later").fetchall() == [(7,)]
+
+
+@pytest.mark.usefixtures("uncompressed")
+@pytest.mark.parametrize("damaged", ["nothing", "shard-*", "control*"])
+def test_restore_keeps_erased_what_was_erased_since(home, copy, damaged):
+    with open_well(home) as well:
+        well.erase(user_id="u1", event_id="move")
+        well.erase(user_id="u2")
+        well.erase(user_id="u3")
+        left = state(well)
+    for path in home.glob(damaged):
+        path.write_bytes(b"damaged" * 4096)
+    report = Lorewell.restore(copy, home)
+    assert (report.erased_again, bool(report.unreadable)) == (2, damaged != "nothing")
+    assert on_disk(copy, "ZEBRA")
+    assert on_disk(home, "ZEBRA") == on_disk(home, "Ghent") == []
+    with open_well(home) as well:
+        assert state(well) == left
+        assert well.ingest(TALK).erased == 3
+
+
+def test_refusals_leave_the_store_as_it_is(home, copy, tmp_path):
+    with open_well(home) as well:
+        with pytest.raises(StoreInUseError):
+            Lorewell.restore(copy, home)
+        with pytest.raises(InvalidInputError, match="not empty"):
+            well.backup(copy)
+    with pytest.raises(InvalidInputError, match="not a finished"):
+        Lorewell.restore(tmp_path, home)
+    (copy / "shard-001.duckdb").write_bytes(b"cut")
+    with pytest.raises(InvalidInputError, match="shard-001"):
+        Lorewell.restore(copy, home)
+    with open_well(home) as well:
+        assert well.status().events == 3
+
+
+def test_restore_cut_short_is_completed_by_the_next_owner(home, copy, monkeypatch):
+    with open_well(home) as well:
+        well.ingest([said("2026-03-10", "I keep bees.")])
+    monkeypatch.setattr(backups, "settle", lambda _: None)
+    Lorewell.restore(copy, home)
+    (home / "restored" / "control.duckdb").replace(home / "control.duckdb")
+    with open_well(home) as well:
+        assert well.status().events == 3
+    assert not (home / "restored").exists()
+
+
+FILL_THE_DISK = """
+import os, resource, sys
+from pathlib import Path
+import pytest
+from talk import BagEncoder, said
+from lorewell import Lorewell
+from lorewell.schemas.errors import DiskFullError
+
+def room(size):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+def batch(number):
+    return [said("2026-03-02", f"Page {number} line {line}.") for line in range(20)]
+
+home, stored = Path(sys.argv[1]), 0
+well = Lorewell(home, shards=1, encoder=BagEncoder())
+room(300_000)
+with pytest.raises(DiskFullError, match="disk is full"):
+    while well.ingest(batch(stored)):
+        stored += 1
+assert stored and well.status().events == 20 * stored
+room(resource.RLIM_INFINITY)
+assert well.ingest(batch(stored)).accepted == 20
+well.erase(user_id="other")
+for size in (5_000, 100_000):
+    room(size)
+    for write in (well.purge, lambda: well.backup(home.parent / "copy")):
+        with pytest.raises(DiskFullError):
+            write()
+        assert well.status().events == 20 * (stored + 1)
+room(resource.RLIM_INFINITY)
+assert well.purge().files and well.backup(home.parent / "copy")
+assert well.ingest(batch(stored + 1)).accepted == 20
+print(20 * (stored + 2), flush=True)
+os._exit(0)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file sizes")
+def test_full_disk_is_a_clear_error_and_loses_nothing_acknowledged(home):
+    command = [sys.executable, "-c", FILL_THE_DISK, home]
+    filled = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
+    assert filled.returncode == 0, filled.stderr
+    with open_well(home) as well:
+        assert well.status().events == int(filled.stdout)
