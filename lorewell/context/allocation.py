@@ -133,7 +133,7 @@ def _text(clause: Clause, span: int) -> str:
     return text + (clause.stop or ".") if span == CORE else text
 
 
-def _terms(text: str) -> set[str]:
+def query_terms(text: str) -> set[str]:
     """A question says "sell" where its answer says "sold", which no stemmer joins."""
     return set(terms(" ".join(lemma(word, "v") for word in words(text))))
 
@@ -144,11 +144,12 @@ def _relevance(turns: Sequence[Turn], query: str) -> dict[Key, float]:
     The rest of the turn, and the turn after it, get a part: that is where an answer stands.
     """
     # Speakers say each other's names mostly in greetings.
-    wanted = _terms(query) - _terms(" ".join({turn.speaker or "" for turn in turns}))
+    wanted = query_terms(query) - query_terms(" ".join({turn.speaker or "" for turn in turns}))
     if not wanted:
         return {}
     found = {
-        (turn.position, clause.place): wanted & _terms("".join(it.text for it in clause.pieces))
+        (turn.position, clause.place): wanted
+        & query_terms("".join(it.text for it in clause.pieces))
         for turn in turns
         for clause in turn.clauses or ()
     }

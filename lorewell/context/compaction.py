@@ -23,7 +23,7 @@ def compact(
     state: SessionState, limits: Limits, query: str | None, ruler: Ruler, weights: Weights
 ) -> tuple[SessionState, list[Extract]]:
     """The next state, and its segments beside the turns that each was made from."""
-    fixed = _fixed(state.turns, limits.recent)
+    fixed = verbatim(state.turns, limits.recent)
     needed = ruler.size([intact(turn) for turn in state.turns if turn.position in fixed])
     if needed > limits.budget:
         raise BudgetError(needed, limits.budget)
@@ -54,17 +54,17 @@ def compact(
     return state.model_copy(update=changes), extracts
 
 
-def _fixed(turns: Sequence[Turn], recent: int) -> set[int]:
+def verbatim(turns: Sequence[Turn], recent: int) -> set[int]:
     """The positions of the turns that stay as they are, each with the rest of its exchange."""
     spoken = [turn for turn in turns if not turn.pinned]
     latest = spoken[max(len(spoken) - recent, 0) :]
-    if spoken and _awaits_result(turns, spoken[-1].exchange):
+    if spoken and awaits_result(turns, spoken[-1].exchange):
         latest.append(spoken[-1])
     exchanges = {turn.exchange for turn in turns if turn.pinned} | {it.exchange for it in latest}
     return {turn.position for turn in turns if turn.exchange in exchanges}
 
 
-def _awaits_result(turns: Sequence[Turn], exchange: int) -> bool:
+def awaits_result(turns: Sequence[Turn], exchange: int) -> bool:
     members = [turn for turn in turns if turn.exchange == exchange]
     answered = {turn.tool_call_id for turn in members}
     return any(call.id not in answered for turn in members for call in turn.tool_calls)

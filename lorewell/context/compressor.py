@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, StrictInt, StrictStr, ValidationError
 
+from lorewell.context import editing
 from lorewell.context.compaction import Limits, compact
 from lorewell.context.extracts import intact
 from lorewell.context.fitting import Ruler
@@ -112,8 +113,9 @@ class Session:
 
     def __init__(self, compressor: Compressor, limits: Limits, state: SessionState) -> None:
         self._compressor, self._limits = compressor, limits
+        self._state, self._context = state, Compressed()
         # A resumed session may have a smaller budget, or another counter.
-        self._settle(state, None)
+        self._settle(state, limits)
 
     @property
     def context(self) -> Compressed:
@@ -124,19 +126,29 @@ class Session:
     def state(self) -> SessionState:
         return self._state
 
-    def add(self, events: Given | Iterable[Given], query: str | None = None) -> Compressed:
-        """Appends one event or several, and compacts only if the budget demands it."""
-        checked(_Options, query=query)
+    def add(
+        self,
+        events: Given | Iterable[Given],
+        query: str | None = None,
+        *,
+        recent: int | None = None,
+    ) -> Compressed:
+        """Appends one event or several, and compacts only if the budget demands it.
+
+        `recent` takes the place of the session's own for this step.
+        """
+        limits = self._limits if recent is None else self._limits._replace(recent=recent)
+        checked(_Options, query=query, recent=limits.recent)
         state = self._state
         turns, read = admit(
-            _listed(events), state.turns, state.received, mask_secrets=self._compressor.mask_secrets
+            listed(events), state.turns, state.received, mask_secrets=self._compressor.mask_secrets
         )
         changes = {
             "received": state.received + read,
             "turns": (*state.turns, *turns),
             "segments": (*state.segments, *map(intact, turns)),
         }
-        return self._settle(state.model_copy(update=changes), query)
+        return self._settle(state.model_copy(update=changes), limits, query)
 
     def compact(self, budget: int | None = None, query: str | None = None) -> Compressed:
         """Compacts now: to `budget` if that is less than the session's, else as a step would."""
@@ -146,10 +158,26 @@ class Session:
             limits = limits._replace(budget=budget, fill=1)
         return self._compact(self._state, limits, query)
 
-    def _settle(self, state: SessionState, query: str | None) -> Compressed:
+    def filter(self, about: str, *, keep: bool = False) -> Compressed:
+        """Drops the older turns that share a word with `about`, or with `keep` all the others."""
+        checked(_Options, query=about)
+        state = editing.filtered(self._state, about, keep, self._limits.recent)
+        if state is not self._state:
+            # What is left comes back in its full wording, and must not take more room than before.
+            self._settle(state, self._limits._replace(budget=self._context.tokens, fill=1))
+            self._context = self._context.model_copy(update={"compacted": True})
+        return self._context
+
+    def rewind(self, earlier: SessionState) -> Compressed:
+        """Brings back the turns of an earlier state of this session. Those added since stay."""
+        self._settle(editing.rewound(self._state, earlier), self._limits)
+        self._context = self._context.model_copy(update={"compacted": True})
+        return self._context
+
+    def _settle(self, state: SessionState, limits: Limits, query: str | None = None) -> Compressed:
         tokens = self._compressor.ruler.size(state.segments)
-        if tokens > self._limits.budget:
-            return self._compact(state, self._limits, query)
+        if tokens > limits.budget:
+            return self._compact(state, limits, query)
         self._state, self._context = state, Compressed(segments=state.segments, tokens=tokens)
         return self._context
 
@@ -165,7 +193,7 @@ class Session:
         return context
 
 
-def _listed(events: Given | Iterable[Given]) -> Iterable[Given]:
+def listed(events: Given | Iterable[Given]) -> Iterable[Given]:
     if isinstance(events, Mapping | BaseModel):
         return [events]
     if isinstance(events, str | bytes) or not isinstance(events, Iterable):

@@ -1,0 +1,127 @@
+"""One prompt within one budget: a share for memories, and the rest for the conversation."""
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import Annotated
+
+from pydantic import Field, StrictInt, StrictStr
+
+from lorewell.context.briefing import Memories, gather
+from lorewell.context.compressor import Compressor, Session, listed
+from lorewell.context.extracts import intact
+from lorewell.context.fitting import BudgetError, Ruler
+from lorewell.context.intake import Given, admit
+from lorewell.schemas.base import Frozen
+from lorewell.schemas.context import Compressed, Message, Segment, ToolCall
+from lorewell.schemas.event import Scope
+from lorewell.schemas.prompt import Prompt
+
+History = str | Session | Given | Iterable[Given]
+
+BUDGET = 4_000
+
+# A step is smaller than the room that a compaction frees, so that a whole step fits after it.
+_FILL = 0.7
+_STEP = 0.2
+
+
+class Request(Frozen):
+    budget: Annotated[StrictInt, Field(gt=0)]
+    memory_budget: Annotated[StrictInt, Field(ge=0)] | None
+    query: StrictStr | None
+    k: Annotated[StrictInt, Field(ge=0)]
+    recent: Annotated[StrictInt, Field(ge=0)]
+
+
+def memory_share(budget: int) -> int:
+    return budget // 4
+
+
+def prompt(
+    memories: Memories, compressor: Compressor, scope: Scope, history: History, request: Request
+) -> Prompt:
+    budget, asked = request.budget, request.memory_budget
+    # Set aside whether or not it is used, or each recall would move the history's compactions.
+    share = memory_share(budget) if asked is None else min(asked, budget - 1)
+    given = _replayable(history)
+    try:
+        short = _fitted(compressor, given, budget - share, request.recent)
+    except BudgetError as error:
+        if error.needed > budget:
+            raise BudgetError(error.needed, budget) from None
+        share = budget - error.needed
+        short = _fitted(compressor, given, error.needed, request.recent)
+
+    ruler = compressor.ruler
+    briefing = gather(memories, scope, short.messages, request.query, request.k)
+    briefing = briefing.within(share, ruler.count)
+    # A new message has its own cost, and a counter's parts need not add up to its whole.
+    while (tokens := size(messages := briefing.around(short.messages), ruler)) > budget:
+        briefing = briefing.shorter()
+    return Prompt(
+        messages=messages,
+        tokens=tokens,
+        procedures=briefing.procedures,
+        profile=briefing.profile,
+        recalled=tuple(item for item, _ in briefing.recalled),
+        questions=briefing.questions,
+        history=short,
+        recall_id=briefing.recall_id,
+    )
+
+
+def size(messages: Iterable[Message], ruler: Ruler) -> int:
+    return ruler.size(
+        [
+            Segment(
+                role=message["role"],
+                content=message["content"],
+                sources=(),
+                name=message.get("name"),
+                tool_calls=tuple(
+                    ToolCall(id=call["id"], **call["function"])
+                    for call in message.get("tool_calls", ())
+                ),
+            )
+            for message in messages
+        ]
+    )
+
+
+def _replayable(history: History) -> Session | list[Given]:
+    if isinstance(history, str):
+        return [{"role": "user", "content": history}]
+    return history if isinstance(history, Session) else list(listed(history))
+
+
+def _fitted(
+    compressor: Compressor, history: Session | list[Given], room: int, recent: int
+) -> Compressed:
+    if isinstance(history, Session):
+        return compressor.session(room, recent=recent, fill=1, state=history.state).context
+    cut = _last_step(compressor, history, room)
+    session = compressor.session(room, recent=recent, fill=_FILL)
+    try:
+        if cut and not session.add(history[:cut]).compacted:
+            session.compact()
+        return session.add(history[cut:])
+    except BudgetError:
+        # The turns before the cut are no longer the latest, and need not have stayed whole.
+        return compressor.compress(history, room, recent=recent)
+
+
+def _last_step(compressor: Compressor, history: Sequence[Given], room: int) -> int:
+    """How many turns to compact, or 0 if all fit. As the history grows, it moves in steps.
+
+    The same turns always compact to the same text, so between steps the prefix stays the same,
+    although nothing is kept from one call to the next.
+    """
+    turns, _ = admit(history, (), 0, mask_secrets=compressor.mask_secrets)
+    ruler, segments = compressor.ruler, [intact(turn) for turn in turns]
+    if ruler.size(segments) <= room:
+        return 0
+    sizes = [ruler.size([segment]) + 1 for segment in segments]
+    pinned = sum(tokens for turn, tokens in zip(turns, sizes, strict=True) if turn.pinned)
+    step = max(_STEP * (room - pinned), 1)
+    steps = [total // step for total in accumulate(sizes)]
+    return turns[steps.index(steps[-1])].position + 1
