@@ -6,7 +6,7 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from lorewell.schemas.ports import Mask, Rows, Vectors
+from lorewell.schemas.ports import Mask, Rows, Scores, Vectors
 
 
 class VectorIndex:
@@ -24,18 +24,23 @@ class VectorIndex:
 
     def nearest(self, query: Vectors, count: int, among: Mask) -> Rows:
         """The best first."""
+        return self._search(query, count, among)[1]
+
+    def products(self, query: Vectors, among: Mask) -> Scores:
+        """For each row, its inner product with the query if it is among these, or else 0."""
+        found, rows = self._search(query, int(np.count_nonzero(among)), among)
+        products = np.zeros(len(among), np.float32)
+        products[rows] = found
+        return products
+
+    def _search(self, query: Vectors, count: int, among: Mask) -> tuple[Scores, Rows]:
         faiss.omp_set_num_threads(1)  # Per thread. A second one makes small searches far slower.
         bitmap = np.packbits(among, bitorder="little")
         allowed = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
         parameters = faiss.SearchParameters()
         parameters.sel = allowed
-        _, rows = self._index.search(query[None], count, params=parameters)
-        found: Rows = rows[rows != -1]
-        return found
-
-    def vectors(self, rows: Rows) -> Vectors:
-        found: Vectors = self._index.reconstruct_batch(rows)
-        return found
+        products, rows = self._index.search(query[None], count, params=parameters)
+        return products[rows != -1], rows[rows != -1]
 
 
 def differing_bits(ours: NDArray[np.uint8], theirs: NDArray[np.uint8]) -> NDArray[np.int32]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 
 from lorewell.core.echo import CLOSE, OPEN, as_data
-from lorewell.recall.choosing import WEAK_BELOW, Match
+from lorewell.recall.choosing import Match
 from lorewell.schemas.memory import Fact, Question
 
 
@@ -22,7 +22,7 @@ def line(match: Match, today: date) -> str:
             f"{each.phrase} = {each.label}": 0 for each in memory.dates if each.relative
         }:
             text += f" ({'; '.join(resolved)})"
-    if match.score < WEAK_BELOW:
+    if match.weak:
         notes.append("weak match")
     return f"- [{', '.join(notes)}] {as_data(text)}"
 

@@ -31,13 +31,13 @@ class Candidates:
         best_facts = nearest[0][shelf.layout.column["is_fact"][nearest[0]]][:2]
         self.reached = shelf.graph.walk(cue.terms, best_facts.tolist(), view.holding)
         self._search_terms()
-        by_keywords = [_best(self.keywords, among, depth) for among, depth in groups]
+        by_keywords = [best_rows(self.keywords, among, depth) for among, depth in groups]
         found = {
             "vector": np.concatenate(nearest),
             "keywords": np.concatenate(by_keywords),
-            "date": _best(self.dated * (1 + self.keywords), view.units, DEPTH // 2),
-            "graph": _best(self.linked * (1 + self.keywords), view.searched, _FEW),
-            "knowledge": _best(self.broader + self.narrower, groups[0][0], _FEW),
+            "date": best_rows(self.dated * (1 + self.keywords), view.units, DEPTH // 2),
+            "graph": best_rows(self.linked * (1 + self.keywords), view.searched, _FEW),
+            "knowledge": best_rows(self.broader + self.narrower, groups[0][0], _FEW),
         }
         self.found_by = {path: self._with_passages(rows) for path, rows in found.items()}
         leaders = np.concatenate([nearest[0][:_FEW], by_keywords[0][:_FEW]])
@@ -88,6 +88,7 @@ class Candidates:
         sought = np.concatenate([np.array(topic + linked + stems, np.uint32), *above, *below])
         self.hits = hits = self.shelf.keywords.find(sought, self.view.searched)
         rarity = hits.rarity_of(topic)
+        self.on_topic = np.isin(hits.codes, topic)
         self.stem_rarity = hits.rarity_of(stems)
         self.keywords = hits.scores(topic, rarity / rarity.sum())
         nearness = np.array([each.weight for each in self.reached.values()])
@@ -106,7 +107,8 @@ class Candidates:
         found: Mask = np.zeros_like(self.view.units)
         found[rows] = True
         found[self.view.stated_in[found[self.view.stated]]] = True
-        return np.logical_and(found, self.view.units)
+        found[~self.view.units] = False
+        return found
 
     def _neighbours(self, leaders: Mask) -> Mask:
         layout = self.shelf.layout
@@ -114,7 +116,7 @@ class Candidates:
         return self._with_passages(rows[rows >= 0])
 
 
-def _best(scores: Scores, among: Mask, count: int) -> Rows:
+def best_rows(scores: Scores, among: Mask, count: int) -> Rows:
     """The best first."""
     rows = np.flatnonzero((scores > 0) & among)
     if len(rows) > count:

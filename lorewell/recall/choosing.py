@@ -1,24 +1,28 @@
 """From scored candidates to the memories that are shown: current, varied, and one to a place."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lorewell.core.decay import strength
-from lorewell.core.text import terms
 from lorewell.recall.candidates import Candidates
 from lorewell.recall.matching import Matching
 from lorewell.schemas.memory import Fact, Memory, Status
 from lorewell.schemas.ports import Scores
 from lorewell.schemas.recall import Explanation, Query
 
-WEAK_BELOW = 0.05
+WEAK_BELOW = 0.03
+UNANSWERED_BELOW = 0.2
+"""If even the best match scores less, memory probably holds no answer, and all are weak."""
+
 # These shift log-odds.
 _FADED = -0.2
 _SAME_TURN_AGAIN = -2.5
 _SUMMARY = -3
+_FORMER = 2
 
 _SPARE_TERMS = 3
 """A passage with no more terms than this beyond its facts says nothing that they do not."""
@@ -32,6 +36,7 @@ class Match:
     candidate: int | None = None
     """Whose signals earned its place."""
     rule: str | None = None
+    weak: bool = False
     explanation: Explanation | None = None
 
     def by(self, path: str) -> "Match":
@@ -47,10 +52,16 @@ class Chooser:
         self._found, self._matching, self._query = found, matching, query
         self._shelf, self._view = found.shelf, found.view
         self._wants_present = not (query.history or found.cue.looks_back)
+        self._facts: defaultdict[int, list[Fact]] = defaultdict(list)
+        """Of each candidate. The one that matches the cue best comes first."""
+        order = np.argsort(-matching.fact_blend, kind="stable")
+        for row, owner in np.column_stack([matching.facts, matching.fact_owner])[order].tolist():
+            if (fact := self._shelf.memories[row]).kind == "fact":
+                self._facts[owner].append(fact)
 
     def matches(self, log_odds: Scores, count: int) -> list[Match]:
         """The best first, from the `count` best candidates and as many outdated ones."""
-        odds = self._varied(log_odds)
+        odds = self._shifted(log_odds)
         ranked = np.argsort(-odds, kind="stable")
         aside = self._view.outdated[self._found.rows[ranked]] & self._wants_present
         matches = [
@@ -60,7 +71,7 @@ class Chooser:
         ]
         return sorted(matches, key=lambda match: -match.score)
 
-    def _varied(self, log_odds: Scores) -> Scores:
+    def _shifted(self, log_odds: Scores) -> Scores:
         layout, rows = self._shelf.layout, self._found.rows
         turn = layout.turn[rows]
         order = np.lexsort([-log_odds, turn])
@@ -69,6 +80,8 @@ class Chooser:
         summary = ~layout.column["is_episode"][rows] & ~layout.column["is_fact"][rows]
         others_wanted = self._found.cue.intent != "overview" and not summary.all()
         shift: Scores = _SAME_TURN_AGAIN * better_in_turn + _SUMMARY * summary * others_wanted
+        if "former" in self._found.cue.asks and not self._wants_present:
+            shift += _FORMER * self._view.outdated[rows]
         return log_odds + shift
 
     def _shown_for(self, candidate: int, log_odds: float) -> Iterator[Match]:
@@ -76,26 +89,27 @@ class Chooser:
         memory = self._shelf.memories[row]
         faded = 1 - strength(memory, self._shelf.usage.get(memory.id), self._view.moment)
         score = 1 / (1 + math.exp(min(-log_odds - _FADED * faded, 50)))
-        facts = self._facts_of(candidate)
+        facts = self._facts[candidate]
         status = self._status(memory)
-        if status in ("superseded", "archived") and self._wants_present:
-            current = self._current(facts[0]) if facts else None
-            if current:
+        if (
+            status in ("superseded", "archived")
+            and self._wants_present
+            and (self._is_bare(memory, facts) or self._matches_by_fact(candidate) or not facts)
+        ):
+            if facts and (current := self._current(facts[0])):
                 rule = None if current is facts[0] else f"replaces {facts[0].id}"
                 yield Match(current, score, self._status(current), candidate, rule)
-            if current not in facts or not self._is_bare(memory, facts):
-                yield Match(memory, score * WEAK_BELOW, status, candidate, "outdated")
+            yield Match(memory, score * WEAK_BELOW, status, candidate, "outdated")
         elif len(facts) == 1 and self._may_show(facts[0]) and self._is_bare(memory, facts):
             yield Match(facts[0], score, self._status(facts[0]), candidate)
         else:
             yield Match(memory, score, status, candidate)
 
-    def _facts_of(self, candidate: int) -> list[Fact]:
-        """The one that matches the cue best comes first."""
+    def _matches_by_fact(self, candidate: int) -> bool:
+        """As against by the rest of the passage, which may well be true still."""
         matching = self._matching
-        own = np.flatnonzero(matching.fact_owner == candidate)
-        rows = matching.facts[own[np.argsort(-matching.fact_blend[own], kind="stable")]]
-        return [fact for row in rows if (fact := self._shelf.memories[row]).kind == "fact"]
+        of_facts = matching.fact_blend[matching.fact_owner == candidate]
+        return bool(of_facts.max(initial=0) >= 0.9 * matching.blend[candidate])
 
     def _current(self, fact: Fact) -> Fact | None:
         """The fact itself if it holds, or else the one that holds in its place."""
@@ -112,7 +126,8 @@ class Chooser:
         return bool(self._view.facts[self._shelf.row_of[fact.id]])
 
     def _is_bare(self, memory: Memory, facts: list[Fact]) -> bool:
-        further = set(terms(memory.text)).difference(*(terms(fact.text) for fact in facts))
+        own, *stated = (self._shelf.term_codes(each.id) for each in (memory, *facts))
+        further = own.difference(*stated)
         return len(further) <= _SPARE_TERMS
 
     def _status(self, memory: Memory) -> Status:
@@ -123,7 +138,13 @@ class Chooser:
             return "superseded" if memory.status == "superseded" else "archived"
         parts = [memory.id] if memory.kind == "episode" else memory.made_from
         rows = [row_of[part] for part in parts if part in row_of]
-        return "superseded" if view.outdated[rows].any() else "active"
+        return "superseded" if any(view.outdated[row] for row in rows) else "active"
+
+
+def with_weak_flagged(matches: Sequence[Match]) -> Iterator[Match]:
+    """Takes the matches best first."""
+    bar = WEAK_BELOW if matches and matches[0].score >= UNANSWERED_BELOW else math.inf
+    return (match if match.score >= bar else replace(match, weak=True) for match in matches)
 
 
 def without_repeats(matches: Iterable[Match]) -> Iterator[Match]:

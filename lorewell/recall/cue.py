@@ -31,7 +31,8 @@ class Cue:
 
     @property
     def looks_back(self) -> bool:
-        return bool(self.periods or self.asks & {"past", "former", "when", "sequence", "overview"})
+        past = self.periods or self.asks & {"past", "former", "when", "sequence", "overview"}
+        return bool(past) and "latest" not in self.asks
 
 
 def read_cue(text: str, moment: datetime, encoder: StampedEncoder) -> Cue:

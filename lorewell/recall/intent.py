@@ -21,8 +21,14 @@ _ASKS = {
     ),
     "guess": r"\b(?:would|might|likely|probably)\b",
     "whether": r"^(?:have|has|had|did|do|does|am|is|are|was|were)\b|\bever\b",
-    "past": r"\b(?:did|was|were|had|ever|ago|how many times)\b|\b(?:has|have) \w+ \w+e[dn]\b",
-    "former": r"\b(?:used? to|before|previous(?:ly)?|former(?:ly)?|old|earlier|originally|first)\b",
+    "past": (
+        r"\b(?:did(?! i (?:say|tell|mention))|was|were|had|ever|ago|how many times)\b"
+        r"|\b(?:has|have) \w+ \w+e[dn]\b"
+    ),
+    "former": (
+        r"\b(?:used to|did \w+ use to|before|previous(?:ly)?|former(?:ly)?|(?<!how )old|"
+        r"earlier|originally|in the past)\b"
+    ),
     "latest": r"\b(?:now|current(?:ly)?|latest|recent(?:ly)?|still|these days)\b",
     "own": r"\b(?:i|my|me|we|our)\b",
     "reply": r"\b(?:did you|you (?:said|told|gave|wrote|\w+ed)|your (?:advice|answer|suggestion))",

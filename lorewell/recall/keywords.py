@@ -57,6 +57,10 @@ class KeywordIndex:
         self._owners = np.concatenate([self._owners, np.repeat(rows, lengths)])
         self.lengths = np.concatenate([self.lengths, lengths])
 
+    def codes_in(self, row: int) -> set[int]:
+        first = np.searchsorted(self._owners, np.int32(row))
+        return set(self._codes[first : first + self.lengths[row]].tolist())
+
     def find(self, codes: Codes, among: Mask) -> Hits:
         sought = np.unique(np.array(codes, np.uint32))
         # A table of the codes' low bits rules out nearly every place, however many are sought.

@@ -21,14 +21,18 @@ class Matching:
         """The rows of the facts that the candidates state or are."""
         self.fact_owner = index[np.concatenate([view.stated_in[keyed], alone])]
         both = np.concatenate([rows, self.facts])
-        vectors = shelf.vectors.vectors(both)
+        beside = shelf.layout.first_row[np.add.outer(shelf.layout.turn[rows], [-1, 1])]
+        wanted = np.zeros_like(view.units)
+        wanted[both] = wanted[beside[beside >= 0]] = True
+        self.cosines = shelf.vectors.products(cue.vector, wanted)
+        """By row: of the candidates, their facts and their next neighbours."""
         self.word_weights, closeness = _closest_words(found, both)
         scores = {
-            "meaning": vectors @ cue.vector,
+            "meaning": self.cosines[both],
             "keywords": found.keywords[both].clip(0, 1),
             "words": self.word_weights @ closeness,
         }
-        self.vectors, self.closeness = vectors[: len(rows)], closeness[:, : len(rows)]
+        self.closeness = closeness[:, : len(rows)]
         self.scores = {name: each[: len(rows)] for name, each in scores.items()}
         self.fact_scores = {name: each[len(rows) :] for name, each in scores.items()}
         self.blend, self.fact_blend = _blend(self.scores), _blend(self.fact_scores)

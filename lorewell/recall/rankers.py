@@ -65,7 +65,7 @@ class Rankers:
         if tenant not in self._own:
             weights = self._store.ranker(tenant)
             self._own[tenant] = Ranker(weights) if weights else None
-        choices = (self._own[tenant], *(_shipped() if self._fitted else ()))
+        choices = (self._own[tenant], *(shipped() if self._fitted else ()))
         suited = (each for each in choices if each and each.weights.encoder in (None, encoder))
         return next(suited, self._unfitted)
 
@@ -75,7 +75,7 @@ class Rankers:
 
 
 @cache
-def _shipped() -> list[Ranker]:
+def shipped() -> list[Ranker]:
     found = (
         each for each in (files(__package__) / "data").iterdir() if each.name.endswith(".json")
     )

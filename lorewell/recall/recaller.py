@@ -12,7 +12,7 @@ from lorewell.core.scrub import scrub_text
 from lorewell.infra.serving import Encoders
 from lorewell.infra.store import Store
 from lorewell.recall.block import block, fitting, line
-from lorewell.recall.choosing import WEAK_BELOW, Match, without_repeats
+from lorewell.recall.choosing import Match, with_weak_flagged, without_repeats
 from lorewell.recall.deep import Deep
 from lorewell.recall.intent import needs_memory, standing_alone
 from lorewell.recall.rankers import Rankers
@@ -47,7 +47,9 @@ class Recaller:
     def recall(self, scope: Scope, query: Query, now: datetime) -> Recall:
         today = (query.as_of or now).date()
         intent, ranked, problems = self._ranked(scope, query, now)
-        matches: Iterable[Match] = without_repeats(m for m in ranked if m.score >= query.min_score)
+        matches: Iterable[Match] = without_repeats(
+            match for match in with_weak_flagged(ranked) if match.score >= query.min_score
+        )
         if query.budget is not None:
             matches = fitting(matches, today, query.budget, self.count_tokens)
         chosen = list(islice(matches, query.k))
@@ -110,7 +112,7 @@ class Recaller:
 
     def _note_use(self, scope: Scope, matches: Sequence[Match], now: datetime) -> None:
         with self._lock:
-            for memory in (match.memory for match in matches if match.score >= WEAK_BELOW):
+            for memory in (match.memory for match in matches if not match.weak):
                 earlier = self._unsaved[scope].get(memory.id)
                 self._unsaved[scope][memory.id] = Usage(
                     memory_id=memory.id, uses=earlier.uses + 1 if earlier else 1, last_used=now
@@ -123,7 +125,7 @@ def _item(match: Match) -> RecalledItem:
         kind=match.memory.kind,
         text=match.memory.text,
         score=round(match.score, 4),
-        weak=match.score < WEAK_BELOW,
+        weak=match.weak,
         status=match.status,
         sources=match.memory.sources,
         said_on=match.memory.last_confirmed.date(),

@@ -19,7 +19,7 @@ from lorewell.recall.view import View
 from lorewell.schemas.memory import Fact
 from lorewell.schemas.recall import Explanation, Intent, Query
 
-_SPARE = 15
+_SPARE = 10
 
 
 def search(

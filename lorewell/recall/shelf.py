@@ -5,14 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
 from lorewell.core.text import terms
 from lorewell.infra.vector_index import VectorIndex
-from lorewell.recall.graph import Graph
-from lorewell.recall.keys import code, postings
+from lorewell.recall.graph import Graph, name_terms
+from lorewell.recall.keys import POSTING, code, postings
 from lorewell.recall.keywords import KeywordIndex
 from lorewell.recall.layout import COLUMNS, Layout
 from lorewell.schemas.memory import Fact, Memory, Usage
@@ -57,6 +57,9 @@ class Shelf:
     def get(self, memory_id: str | None) -> Memory | None:
         row = self.row_of.get(memory_id or "")
         return None if row is None else self.memories[row]
+
+    def term_codes(self, memory_id: str) -> set[int]:
+        return self.keywords.codes_in(self.row_of[memory_id])
 
     def facts_about(self, text: str, now: datetime, count: int) -> list[Fact]:
         """The live facts that share most with a text, and then the most important."""
@@ -110,7 +113,7 @@ class Shelf:
         self.memories += [memory for memory, _ in added]
         self.word_bits += [keys.words for _, keys in added]
         self.vectors.append(b"".join(keys.vector for _, keys in added))
-        self.keywords.append([keys.terms + _implied_terms(memory) for memory, keys in added])
+        self.keywords.append([_postings(memory, keys) for memory, keys in added])
         self.columns = np.concatenate([self.columns, np.array(records, COLUMNS)])
         self.periods = np.concatenate([self.periods, np.array(periods, np.intp).reshape(-1, 3)])
         self._links = np.concatenate([self._links, np.array(links, np.int64).reshape(-1, 2)])
@@ -161,11 +164,10 @@ def _number(memory_id: str) -> int:
     return int(memory_id[:15], 16)
 
 
-def _implied_terms(memory: Memory) -> bytes:
-    """ "Moved to Ghent" answers "where do I live", as its predicate shows."""
-    return _predicate_terms(memory.predicate) if memory.kind == "fact" else b""
-
-
-@lru_cache(maxsize=4_096)
-def _predicate_terms(predicate: str) -> bytes:
-    return postings(terms(predicate.replace("_", " ")))
+def _postings(memory: Memory, keys: Keys) -> bytes:
+    """With a fact's predicate, which shows that "moved to Ghent" answers "where do I live"."""
+    if memory.kind != "fact":
+        return keys.terms
+    held = np.frombuffer(keys.terms, POSTING)["code"].tolist()
+    implied = name_terms(memory.predicate.replace("_", " "))
+    return keys.terms + postings(term for term in implied if code(term) not in held)

@@ -9,7 +9,7 @@ from lorewell.recall.candidates import Candidates
 from lorewell.recall.intent import ASKS
 from lorewell.recall.matching import Matching
 from lorewell.recall.traits import TRAITS
-from lorewell.schemas.ports import Mask, Scores
+from lorewell.schemas.ports import Mask, Rows, Scores
 
 Named = Iterator[tuple[str, Scores | Mask | float]]
 
@@ -31,10 +31,10 @@ def signals_of(found: Candidates, matching: Matching) -> Signals:
         f"{group.__name__}.{name}": value
         for group in (
             reader.match,
+            reader.words,
             reader.facts,
             reader.neighbours,
             reader.session,
-            reader.second_round,
             reader.who,
             reader.time,
             reader.graph,
@@ -75,21 +75,30 @@ class _Reader:
             yield f"{name}_heat", self._heat[name]
             yield f"{name}_behind", (self._best[name] - scores).clip(0)
         blend = self._matching.blend
-        yield "rank", _log_rank(blend * self._current)
-        yield "rank_among_own", _log_rank(blend * self._current * self._column("by_user"))
+        yield "rank", _log_rank(blend, self._current)
+        yield "rank_among_own", _log_rank(blend, self._current & self._column("by_user"))
         yield "turn_heat", self._turn_heat["blend"][self._turn]
+
+    def words(self) -> Named:
+        """How each of the cue's words fares in it, beside how that word fares elsewhere."""
         closeness, weights = self._matching.closeness, self._matching.word_weights
-        yield (
-            "best_word",
-            (closeness * (weights / weights.max(initial=0))[:, None]).max(0, initial=0),
-        )
-        yield "words_met", weights @ (closeness > 0.6)
-        # A word that nothing matches well should not count against anything.
+        if not len(weights):
+            closeness, weights = np.zeros((1, len(self._rows))), np.ones(1)
+        yield "best", (closeness * (weights / weights.max())[:, None]).max(axis=0)
+        yield "met", weights @ (closeness > 0.6)
         ceiling = closeness.max(axis=1, keepdims=True)
-        distinct = np.exp(8 * (closeness - ceiling))
-        yield "words_unrivalled", weights @ distinct
-        spread = distinct.sum(axis=1, keepdims=True)
-        yield "words_singled_out", (weights @ (distinct * ceiling / np.sqrt(spread)))
+        unrivalled = np.exp(8 * (closeness - ceiling))
+        yield "unrivalled", weights @ unrivalled
+        rivals = np.sqrt(unrivalled.sum(axis=1, keepdims=True))
+        yield "singled_out", weights @ (unrivalled * ceiling / rivals)
+        lead = closeness - closeness.mean(axis=1, keepdims=True)
+        lead /= np.sqrt((lead**2).mean(axis=1, keepdims=True)) + 0.02
+        yield "lead", weights @ lead
+        lead.sort(axis=0)
+        yield "least_lead", lead[0]
+        yield "greatest_leads", lead[-2:].mean(axis=0)
+        yield "opening", closeness[0]
+        yield "closing", closeness[-1]
 
     def facts(self) -> Named:
         """The facts that it states are further keys to it."""
@@ -105,13 +114,20 @@ class _Reader:
 
     def neighbours(self) -> Named:
         """An answer often shares no word with the query, but the question before it does."""
-        first_row, traits = self._layout.first_row, self._layout.column["traits"]
+        first_row, column = self._layout.first_row, self._layout.column
+        shelf = self._found.shelf
         for side, step in _NEIGHBOURS.items():
             for name in ("meaning", "words", "blend"):
                 yield f"{name}_{side}", self._turn_heat[name][self._turn + step]
         for side, step in (("before", -1), ("after", 1)):
             row = first_row[self._turn + step]
-            asks = (row >= 0) & (traits[row] >> TRAITS.index("asks") & 1 > 0)
+            there = (row >= 0) & self._found.view.units[row]
+            cosine = self._matching.cosines[row]
+            yield f"behind_{side}", np.where(there, self._best["meaning"] - cosine, 0.5)
+            yield f"length_{side}", there * np.log1p(shelf.keywords.lengths[row])
+            same = (column[name][row] == self._column(name) for name in ("speaker", "by_user"))
+            yield f"same_voice_{side}", there & np.logical_and(*same)
+            asks = there & (column["traits"][row] >> TRAITS.index("asks") & 1 > 0)
             yield f"question_{side}", asks
             yield f"matching_question_{side}", asks * self._turn_heat["blend"][self._turn + step]
         # The cue's words may be spread over an exchange.
@@ -130,7 +146,7 @@ class _Reader:
         for name, heat in self._heat.items():
             yield name, _most(heat, self._session, count)[self._session]
         mass = np.bincount(self._session, self._heat["blend"] ** 2, count)
-        yield "share", mass[self._session] / mass.max()
+        yield "share", mass[self._session] / mass.max(initial=1e-6)
         _, starts, index = np.unique(self._session, return_index=True, return_inverse=True)
         covered = np.maximum.reduceat(self._matching.closeness, starts, axis=1)
         together = self._matching.word_weights @ covered
@@ -139,19 +155,6 @@ class _Reader:
         yield "behind_its_best", _most(blend, self._session, count)[self._session] - blend
         yield "turns_in", np.log1p(self._turn - self._layout.opening_turn[self._session]).clip(0, 4)
         yield "passages_in", np.log1p(self._column("position")).clip(0, 3)
-
-    def second_round(self) -> Named:
-        """Likeness to the best matches, which finds the rest of a list."""
-        vectors, heat = self._matching.vectors, self._heat["blend"] * self._current
-        leaders = np.argsort(-heat, kind="stable")[:5]
-        likeness = vectors[leaders] @ vectors.T
-        likeness[np.arange(len(leaders)), leaders] = 0
-        others = heat[leaders] @ (leaders[:, None] != np.arange(len(heat)))
-        mean = heat[leaders] @ likeness / np.maximum(others, 1e-6)
-        yield "mean", mean
-        yield "mean_behind", mean.max() - mean
-        yield "most", likeness.max(axis=0)
-        yield "typicality", vectors @ vectors.mean(axis=0)
 
     def who(self) -> Named:
         named = np.isin(self._column("speaker"), self._found.named_speakers)
@@ -171,6 +174,8 @@ class _Reader:
         later[order[::-1]] = np.maximum.accumulate(np.append(0, heat[order][:0:-1]))
         yield "best_earlier", earlier
         yield "best_later", later
+        yield "first_mention", self._first_mentions(np.zeros_like(self._layout.session))
+        yield "first_mention_in_session", self._first_mentions(self._layout.session)
         names_date = np.zeros(len(self._found.dated), np.bool_)
         names_date[self._found.shelf.periods[:, 0]] = True
         yield "names_date", names_date[self._rows]
@@ -202,6 +207,16 @@ class _Reader:
         column: Scores = self._layout.column[name][self._rows]
         return column
 
+    def _first_mentions(self, stretch: Rows) -> Scores:
+        """The rarity of the topic's terms that nobody had said before in its stretch of talk."""
+        hits, column = self._found.hits, self._layout.column
+        own = self._found.on_topic[hits.term] & (column["is_episode"] & column["by_user"])[hits.row]
+        term, row = hits.term[own], hits.row[own]
+        order = np.lexsort([self._layout.place[row], column["said"][row]])
+        _, first = np.unique((stretch[row] * len(hits.codes) + term)[order], return_index=True)
+        term, row = term[order[first]], row[order[first]]
+        return np.bincount(row, hits.rarity[term] / hits.rarest, hits.rows)[self._rows]
+
     def _own_or_facts(self, scores: Scores) -> Scores:
         of_facts = self._matching.best_of_facts(scores[self._matching.facts])
         return np.maximum(scores[self._rows], of_facts)
@@ -218,5 +233,6 @@ def _most(values: Scores, groups: Scores, count: int) -> Scores:
     return most
 
 
-def _log_rank(scores: Scores) -> Scores:
-    return np.log1p(len(scores) - np.searchsorted(np.sort(scores), scores, side="right"))
+def _log_rank(scores: Scores, among: Mask) -> Scores:
+    rivals = np.sort(scores[among])
+    return np.log1p(len(rivals) - np.searchsorted(rivals, scores, side="right"))
