@@ -14,6 +14,12 @@ from lorewell.schemas.storage import Account, EncoderStamp
 log = logging.getLogger("lorewell")
 
 _FIX = "Run `lorewell reindex`, or call `reindex()`, to encode the memories again."
+_UNRELATED = (
+    "Where is my umbrella?",
+    "Copper conducts heat.",
+    "She sang two arias.",
+    "Tax is due.",
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,12 @@ class StampedEncoder:
         if self._knows_words:
             return cast(WordEncoder, self.model).encode_words(texts)
         return (Encoded(vector, [], vector[None][:0]) for vector in self.encode(texts))
+
+    @cached_property
+    def unrelated(self) -> float:
+        """The cosine of texts with nothing in common: near 0 for some models, 0.7 for others."""
+        vectors = self.encode(_UNRELATED)
+        return min(float((vectors[1:] @ vectors[0]).mean()), 0.9)
 
     @cached_property
     def _knows_words(self) -> bool:

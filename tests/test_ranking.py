@@ -1,14 +1,15 @@
 """What recall finds among other talk, and how it decides to look."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 from fake_llm import FakeLLM
 from talk import BagEncoder, at, only, said, texts
+from typer.testing import CliRunner
 
 from lorewell import EncoderError, Lorewell
+from lorewell.cli import app
 from lorewell.infra.vector_index import VectorIndex, differing_bits
 from lorewell.recall.keys import code, postings
 from lorewell.recall.keywords import KeywordIndex
@@ -16,12 +17,18 @@ from lorewell.recall.rankers import UNFITTED, shipped
 from lorewell.recall.traits import traits_of
 from lorewell.schemas.ranker import Weights
 
-TOPICS = """an office chair, a sister city scheme, a seafood market's hours, a rail timetable,
-    an employer's handbook, a live concert stream, a takeaway order form, a garden shed""".split(
-    ","
-)  # noqa: SIM905
+TOPICS = [
+    "an office chair",
+    "a sister city scheme",
+    "a seafood market's hours",
+    "a rail timetable",
+    "an employer's handbook",
+    "a live concert stream",
+    "a takeaway order form",
+    "a garden shed",
+]
 CHATTER = [
-    said(f"2025-05-{day + 1:02}T10:0{turn}Z", text.format(topic.strip()), role)
+    said(f"2025-05-{day + 1:02}T10:0{turn}Z", text.format(topic), role)
     for day, topic in enumerate(TOPICS)
     for turn, (role, text) in enumerate(
         [
@@ -277,10 +284,6 @@ class TestEval:
         return tmp_path
 
     def run(self, *arguments):
-        from typer.testing import CliRunner
-
-        from lorewell.cli import app
-
         return CliRunner().invoke(app, ["eval", *map(str, arguments)])
 
     def test_figures_stand_beside_the_baselines_by_category(self, folder):
@@ -311,5 +314,5 @@ class TestEval:
             assert "LLM-judged: 1 of 3 right" in self.run(folder, "--answer").stdout
 
     def test_broken_question_is_named_before_any_work(self, folder):
-        Path(folder / "questions.jsonl").write_text('\n{"user_id": "u1", "question": "?"}')
+        (folder / "questions.jsonl").write_text('\n{"user_id": "u1", "question": "?"}')
         assert "line 2: evidence" in str(self.run(folder).exception)

@@ -9,21 +9,23 @@ runs. The last user of the first folder is the crowd in which short histories ar
 import argparse
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from examples import Example, examples_of, stock_of
+from lessons import Example, examples_of, stock_of
 from network import Recipe, fit
 
 from lorewell import Lorewell
 from lorewell.core.measures import evidence_recall, first_events
 from lorewell.recall.rankers import UNFITTED, Ranker
-from lorewell.schemas.evaluation import ALL
+from lorewell.schemas.evaluation import ALL, Figures
 from lorewell.schemas.ranker import Weights
-from lorewell.tasks.evaluate import baselines_for, figures_of, read_questions, recall_for
+from lorewell.tasks.evaluate import Attempt, baselines_for, figures_of, read_questions, recall_for
 
 TARGET = Path(__file__).parents[2] / "lorewell/recall/data/all-MiniLM-L6-v2.json"
 ABOUT = (
@@ -52,37 +54,46 @@ def cross_fitted(
 
 def measure(folder: Path, well: Lorewell, weights: dict[str, Weights], deep: bool) -> dict:
     """Through the whole of recall, as `lorewell eval` does. Returns recall by method and depth."""
-    services, now, curves = well._services, datetime.now(UTC), defaultdict(dict)
+    services, now = well._services, datetime.now(UTC)
     questions = read_questions(folder / "questions.jsonl")
+
+    def attempts_by(method: str, weights: dict[str, Weights], k: int) -> Iterator[Attempt]:
+        for user, asked in groupby(questions, lambda question: question.user_id):
+            well.set_ranker(weights.get(user, UNFITTED))
+            for each in asked:
+                attempt = recall_for(services, each, now, k=k, deep=method == "deep")
+                yield attempt._replace(method=method)
+        well.set_ranker(None)
+
+    curves = defaultdict(dict)
     for k in DEPTHS:
-        attempts = [each for asked in questions for each in baselines_for(services, asked, now, k)]
-        methods = (
-            ("lorewell", "unfitted", *(["deep"] if deep else [])) if k == 10 else ("lorewell",)
-        )
-        for method in methods:
-            serving = None
-            for asked in questions:
-                wanted = UNFITTED if method == "unfitted" else weights[asked.user_id]
-                if wanted is not serving:
-                    well.set_ranker(serving := wanted)
-                attempt = recall_for(services, asked, now, k=k, deep=method == "deep")
-                attempts.append(attempt._replace(method=method))
-        for row in figures_of(services, attempts):
+        ours = list(attempts_by("lorewell", weights, k))
+        others = [
+            attempt for each in questions for attempt in baselines_for(services, each, now, k)
+        ]
+        if k == 10:
+            others += [
+                *attempts_by("unfitted", {}, k),
+                *(attempts_by("deep", weights, k) if deep else ()),
+            ]
+            print_figures(folder.name, figures_of(services, ours + others), ours)
+        for row in figures_of(services, ours + others):
             if row.category == ALL:
                 curves[row.method][k] = round(row.recall, 3)
-            if k == 10 and (row.category == ALL or row.method == "lorewell"):
-                print(
-                    f"{folder.name:9}{row.category:26}{row.method:9}{row.questions:4} questions"
-                    f"  recall {row.recall:.3f}  MRR {row.mrr:.3f}  {row.tokens:5.0f} tokens"
-                    f"  {row.milliseconds:.1f} ms"
-                )
-        if k == 10:
-            for has_answer in (True, False):
-                own = [a for a in attempts if a.method == "lorewell"]
-                if flags := [a.all_weak for a in own if bool(a.question.evidence) == has_answer]:
-                    print(f"{folder.name:9}all weak, answerable={has_answer}: {fmean(flags):.2f}")
-    well.set_ranker(None)
     return curves
+
+
+def print_figures(name: str, figures: tuple[Figures, ...], ours: list[Attempt]) -> None:
+    for row in figures:
+        if row.category == ALL or row.method == "lorewell":
+            print(
+                f"{name:9}{row.category:26}{row.method:9}{row.questions:4} questions"
+                f"  recall {row.recall:.3f}  MRR {row.mrr:.3f}  {row.tokens:5.0f} tokens"
+                f"  {row.milliseconds:.1f} ms"
+            )
+    for answerable in (True, False):
+        if flags := [each.all_weak for each in ours if bool(each.question.evidence) == answerable]:
+            print(f"{name:9}only weak matches, {answerable=}: {fmean(flags):.2f}", flush=True)
 
 
 def scored(

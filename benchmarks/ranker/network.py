@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from examples import Example
+from lessons import Example
 
 from lorewell.schemas.ranker import Weights
 

@@ -67,7 +67,7 @@ def _view(report: "Evaluation") -> "View":
         ),
     )
     if report.unanswerable:
-        yield f"Of {report.unanswerable:,} with no answer, {report.flagged:,} got only weak matches."
+        yield f"Of {report.unanswerable:,} with no answer, {report.flagged:,} were flagged weak."
     if report.unknown_evidence:
         yield f"Evidence ids that name no event of their user: {report.unknown_evidence:,}."
     if verdicts := report.answers:

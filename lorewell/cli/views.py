@@ -73,7 +73,7 @@ def nightly(report: NightlyReport) -> View:
         yield f"Encoded {count(report.reencoded_users, 'user')} again with the new encoder."
     yield from _llm(report.llm)
     if report.gates:
-        yield _table(
+        yield table(
             ["Suite", "Quality check", "Rows", "Result"],
             (
                 [gate.suite, gate.check, f"{gate.rows:,}", _verdict(gate.failures, gate.blocking)]
@@ -82,7 +82,7 @@ def nightly(report: NightlyReport) -> View:
         )
         yield f"Data Docs: {report.data_docs}"
     if report.held:
-        yield _table(["Held back", "Cause"], ([user.key, user.cause] for user in report.held))
+        yield table(["Held back", "Cause"], ([user.key, user.cause] for user in report.held))
         yield "They stay due. To apply changes in spite of a gate: `lorewell nightly --force`."
 
 
@@ -90,7 +90,7 @@ def recall(found: Recall) -> View:
     if not found.items:
         yield "Nothing found."
         return
-    yield _table(
+    yield table(
         ["Score", "Kind", "Said", "Memory", "Sources"],
         (
             [
@@ -116,7 +116,7 @@ def facts(found: list[Fact]) -> View:
         yield "No facts."
         return
     now = datetime.now(UTC)
-    yield _table(
+    yield table(
         ["Fact", "Status", "From", "Until", "Sources"],
         (
             [
@@ -144,7 +144,7 @@ def status(store: StoreStatus) -> View:
         **{f"encoder {name}": count(users, "user") for name, users in store.encoders.items()},
         "store": f"format {store.format_version}, {count(store.shards, 'shard')}",
     }
-    yield _table(["What", "How many"], rows.items())
+    yield table(["What", "How many"], rows.items())
 
 
 def imported(report: ImportReport) -> View:
@@ -172,7 +172,7 @@ def _verdict(failures: int, blocking: bool) -> str:
 
 def _rejections(rejections: Iterable[Rejection]) -> Table:
     rows = ([each.letter_id, f"{each.source}, {each.place}", each.cause] for each in rejections)
-    return _table(["Dead letter", "Place", "Cause"], rows)
+    return table(["Dead letter", "Place", "Cause"], rows)
 
 
 def _sources(ids: Sequence[str]) -> str:
@@ -180,7 +180,7 @@ def _sources(ids: Sequence[str]) -> str:
     return ", ".join(ids[:_MOST_SOURCES]) + (f" and {more} more" if more > 0 else "")
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for heading in headings:
         table.add_column(heading, overflow="fold")

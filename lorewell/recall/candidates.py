@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from lorewell.recall import knowledge
 from lorewell.recall.cue import Cue
-from lorewell.recall.graph import name_terms
-from lorewell.recall.keys import code
+from lorewell.recall.graph import walk
+from lorewell.recall.keys import code, phrase_terms
 from lorewell.recall.shelf import Shelf
 from lorewell.recall.view import View
 from lorewell.schemas.ports import Mask, Rows, Scores
@@ -24,20 +24,27 @@ class Candidates:
 
     def __init__(self, shelf: Shelf, view: View, cue: Cue, k: int) -> None:
         self.shelf, self.view, self.cue = shelf, view, cue
-        self.named_speakers, self.name_terms = self._speakers_named()
-        self.topic = [term for term in cue.terms if term not in self.name_terms] or cue.terms
+        names = {number: set(phrase_terms(name)) for name, number in shelf.speakers.items()}
+        self.speaker_terms = set[str]().union(*names.values())
+        self.named_speakers = [n for n, name in names.items() if not name.isdisjoint(cue.terms)]
+        # Who and when are signals of their own.
+        self.circumstances = self.speaker_terms | cue.date_terms
+        self.subject_matter = [term for term in cue.terms if term not in self.circumstances]
+        self.topic = self.subject_matter or cue.terms
         groups = self._groups(max(DEPTH, 2 * k))
         nearest = [shelf.vectors.nearest(cue.vector, depth, among) for among, depth in groups]
-        best_facts = nearest[0][shelf.layout.column["is_fact"][nearest[0]]][:2]
-        self.reached = shelf.graph.walk(cue.terms, best_facts.tolist(), view.holding)
+        self.steps = walk(shelf, cue, groups[0][0], self.speaker_terms)
+        self.hops = np.zeros(len(view.units))
+        """For each row, by how many entities the walk reached it, or 0."""
+        self.hops[[step.row for step in self.steps]] = [len(step.path) for step in self.steps]
         self._search_terms()
         by_keywords = [best_rows(self.keywords, among, depth) for among, depth in groups]
         found = {
             "vector": np.concatenate(nearest),
             "keywords": np.concatenate(by_keywords),
             "date": best_rows(self.dated * (1 + self.keywords), view.units, DEPTH // 2),
-            "graph": best_rows(self.linked * (1 + self.keywords), view.searched, _FEW),
-            "knowledge": best_rows(self.broader + self.narrower, groups[0][0], _FEW),
+            "graph": np.flatnonzero(self.hops),
+            "knowledge": best_rows(self.broader + self.narrower, groups[0][0], 2 * _FEW),
         }
         self.found_by = {path: self._with_passages(rows) for path, rows in found.items()}
         leaders = np.concatenate([nearest[0][:_FEW], by_keywords[0][:_FEW]])
@@ -59,17 +66,9 @@ class Candidates:
         return scores
 
     def walks_to(self, row: int) -> list[str]:
-        """The ways through the graph that end at an entity which this row names."""
-        held = self.hits.codes[self.hits.term[self.hits.row == row]]
-        return [" > ".join(r.path) for entity, r in self.reached.items() if code(entity) in held]
-
-    def _speakers_named(self) -> tuple[list[int], set[str]]:
-        named = {
-            number: said
-            for name, number in self.shelf.speakers.items()
-            if (said := set(name_terms(name)).intersection(self.cue.terms))
-        }
-        return list(named), set[str]().union(*named.values())
+        """The ways through the graph that end at this row, or at a fact that it states."""
+        own = {row, *self.view.stated[self.view.stated_in == row].tolist()}
+        return [*{" > ".join(path): 0 for end, path in self.steps if end in own and path[1:]}]
 
     def _groups(self, depth: int) -> list[tuple[Mask, int]]:
         """Searched apart, so that long replies and old news cannot crowd out people's own words."""
@@ -81,20 +80,15 @@ class Candidates:
 
     def _search_terms(self) -> None:
         topic = [code(term) for term in self.topic]
-        linked = [code(entity) for entity in self.reached]
         above = [knowledge.broader(term) for term in self.topic]
         below = [knowledge.narrower(term) for term in self.topic]
         stems = [code(stem) for stem in self.cue.stems]
-        sought = np.concatenate([np.array(topic + linked + stems, np.uint32), *above, *below])
+        sought = np.concatenate([np.array(topic + stems, np.uint32), *above, *below])
         self.hits = hits = self.shelf.keywords.find(sought, self.view.searched)
         rarity = hits.rarity_of(topic)
         self.on_topic = np.isin(hits.codes, topic)
         self.stem_rarity = hits.rarity_of(stems)
         self.keywords = hits.scores(topic, rarity / rarity.sum())
-        nearness = np.array([each.weight for each in self.reached.values()])
-        self.linked = hits.scores(linked, nearness * hits.rarity_of(linked) / hits.rarest).clip(
-            0, 1
-        )
         self.broader, self.narrower = (self._related(each, rarity) for each in (above, below))
 
     def _related(self, relatives: list[NDArray[np.uint32]], rarity: Scores) -> Scores:

@@ -9,6 +9,7 @@ import numpy as np
 
 from lorewell.core.decay import strength
 from lorewell.recall.candidates import Candidates
+from lorewell.recall.inferences import with_inferences
 from lorewell.recall.matching import Matching
 from lorewell.schemas.memory import Fact, Memory, Status
 from lorewell.schemas.ports import Scores
@@ -22,7 +23,6 @@ UNANSWERED_BELOW = 0.2
 _FADED = -0.2
 _SAME_TURN_AGAIN = -2.5
 _SUMMARY = -3
-_FORMER = 2
 
 _SPARE_TERMS = 3
 """A passage with no more terms than this beyond its facts says nothing that they do not."""
@@ -61,11 +61,11 @@ class Chooser:
 
     def matches(self, log_odds: Scores, count: int) -> list[Match]:
         """The best first, from the `count` best candidates and as many outdated ones."""
-        odds = self._shifted(log_odds)
+        odds, reasons = with_inferences(self._found, self._matching, self._shifted(log_odds))
         ranked = np.argsort(-odds, kind="stable")
         aside = self._view.outdated[self._found.rows[ranked]] & self._wants_present
         matches = [
-            match
+            replace(match, rule=match.rule or reasons[candidate]) if candidate in reasons else match
             for candidate in (*ranked[~aside][:count].tolist(), *ranked[aside][:count].tolist())
             for match in self._shown_for(candidate, float(odds[candidate]))
         ]
@@ -78,10 +78,7 @@ class Chooser:
         better_in_turn = np.empty_like(order)
         better_in_turn[order] = np.arange(len(order)) - np.searchsorted(turn[order], turn[order])
         summary = ~layout.column["is_episode"][rows] & ~layout.column["is_fact"][rows]
-        others_wanted = self._found.cue.intent != "overview" and not summary.all()
-        shift: Scores = _SAME_TURN_AGAIN * better_in_turn + _SUMMARY * summary * others_wanted
-        if "former" in self._found.cue.asks and not self._wants_present:
-            shift += _FORMER * self._view.outdated[rows]
+        shift: Scores = _SAME_TURN_AGAIN * better_in_turn + _SUMMARY * summary * (not summary.all())
         return log_odds + shift
 
     def _shown_for(self, candidate: int, log_odds: float) -> Iterator[Match]:

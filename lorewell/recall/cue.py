@@ -11,7 +11,7 @@ from lorewell.core.text import terms
 from lorewell.infra.serving import StampedEncoder
 from lorewell.recall.intent import asks, intent_of
 from lorewell.recall.keys import word_bits
-from lorewell.schemas.ports import Vectors
+from lorewell.schemas.ports import Scores, Vectors
 from lorewell.schemas.recall import Intent
 
 _EDGE_CHARS = 500
@@ -26,8 +26,14 @@ class Cue:
     bits: NDArray[np.uint8]
     """A row for each of the stems."""
     periods: list[DateMention]
+    date_terms: frozenset[str]
     asks: frozenset[str]
     intent: Intent
+    unrelated: float
+
+    def beyond_chance(self, cosines: Scores) -> Scores:
+        """On a scale where unrelated texts get 0, whatever the encoder."""
+        return (cosines - self.unrelated) / (1 - self.unrelated)
 
     @property
     def looks_back(self) -> bool:
@@ -49,6 +55,8 @@ def read_cue(text: str, moment: datetime, encoder: StampedEncoder) -> Cue:
         stems=stems,
         bits=bits,
         periods=periods,
+        date_terms=frozenset(term for p in periods for term in terms(text[p.start : p.end])),
+        unrelated=encoder.unrelated,
         asks=asked,
         intent=intent_of(text, asked, bool(periods)),
     )

@@ -1,77 +1,82 @@
-"""The people, places and things that facts name, and a short walk from one to the next."""
+"""A short walk from someone whom the query names, through the names that memories link.
 
-from collections import defaultdict
-from collections.abc import Iterable
-from functools import lru_cache
+The nodes are entities: "sister", "Marta", "Fernway". A fact or a passage that names two of them is
+an edge, so an alias ("my sister Marta") is one more hop. The keyword index holds the edges.
+"""
+
 from typing import NamedTuple
 
-from lorewell.core.text import terms
-from lorewell.schemas.memory import Fact
+import numpy as np
+import regex
+
+from lorewell.core.extraction.lexicon import kinds, lemma
+from lorewell.core.text import fold, stem, terms
+from lorewell.recall.cue import Cue
+from lorewell.recall.keys import code
+from lorewell.recall.shelf import Shelf
+from lorewell.schemas.memory import Memory
 from lorewell.schemas.ports import Mask
 
 MAX_HOPS = 3
-_MOST_FACTS = 12
-"""An entity in more facts than this is a hub, which leads everywhere and so tells nothing."""
-_MOST_REACHED = 24
+_ENTITIES_A_HOP = 4
+_EDGES_AN_ENTITY = 3
+_HUB = 20
+"""A name in more memories than this leads everywhere, and so tells nothing."""
+_BEINGS = frozenset({"person", "animal", "group"})
+_OWNED = regex.compile(r"(?:\b(?:my|our)|'s) (\w+)(?: (\w+))?")
+_CHAIN = regex.compile(
+    r"(?:\b(?:my|our)|'s) (?:\w+ )?\w+'s |\b(?:that|where|which|of) my \w|\bthe \w+ my \w"
+)
+_NAME = regex.compile(r"(?<=[\p{L}\d,] )\p{Lu}\p{Ll}{2,}")
+_CALENDAR = regex.compile(r"\w+day|(?:Jan|Febr)uary|March|April|May|Ju(?:ne|ly)|August|\w+[mo]ber")
+
+Path = tuple[str, ...]
 
 
-class Reached(NamedTuple):
-    weight: float
-    path: tuple[str, ...]
+class Step(NamedTuple):
+    row: int
+    path: Path
+    """From the query's entity to the one by which this memory was reached."""
 
 
-class Graph:
-    """An entity is a term: "marta", "fernway", or "sister" in "Ana's sister".
-
-    An alias is one more link: "my sister Marta" joins "sister" and "marta".
-    """
-
-    def __init__(self, user_id: str) -> None:
-        self._user_id = user_id
-        self._entities_in: dict[int, tuple[str, ...]] = {}
-        self._facts_of: defaultdict[str, list[int]] = defaultdict(list)
-
-    def add(self, row: int, fact: Fact) -> None:
-        subject = "" if fact.subject == self._user_id else fact.subject.rpartition("'s ")[2]
-        named = fact.object if fact.object[:1].isupper() else ""
-        role = fact.predicate[4:] if named and fact.predicate.startswith("has_") else ""
-        entities = tuple(
-            dict.fromkeys((*name_terms(subject), *name_terms(named), *name_terms(role)))
-        )
-        self._entities_in[row] = entities
-        for entity in entities:
-            self._facts_of[entity].append(row)
-
-    def walk(self, named: Iterable[str], facts: Iterable[int], live: Mask) -> dict[str, Reached]:
-        """What lies a few live facts away from the named entities, or within the given facts."""
-        known = {term: Reached(1, (term,)) for term in named}
-        reached: dict[str, Reached] = {}
-        frontier = [(row, Reached(1, ())) for row in facts if row in self._entities_in]
-        frontier += self._leaving(known, live)
-        for _ in range(MAX_HOPS):
-            new: dict[str, Reached] = {}
-            for row, (weight, path) in sorted(frontier, key=lambda step: -step[1].weight):
-                for entity in self._entities_in[row]:
-                    if entity not in known and self._facts(entity, live):
-                        new.setdefault(entity, Reached(weight, (*path, entity)))
-            known |= new
-            reached |= new
-            frontier = self._leaving(new, live)
-        return dict(sorted(reached.items(), key=lambda it: (-it[1].weight, it[0]))[:_MOST_REACHED])
-
-    def _leaving(self, entities: dict[str, Reached], live: Mask) -> list[tuple[int, Reached]]:
-        return [
-            (row, Reached(weight * 0.8, path))
-            for entity, (weight, path) in sorted(entities.items())
-            for row in self._facts(entity, live)
-        ]
-
-    def _facts(self, entity: str, live: Mask) -> list[int]:
-        rows = self._facts_of.get(entity, [])
-        held = [row for row in rows if live[row]] if len(rows) <= 10 * _MOST_FACTS else []
-        return held if len(held) <= _MOST_FACTS else []
+def walk(shelf: Shelf, cue: Cue, edges: Mask, speakers: set[str]) -> list[Step]:
+    """The nearest first. At each entity it follows the edges that best match the cue."""
+    frontier: dict[str, Path] = {entity: (entity,) for entity in _anchors(cue.text)}
+    seen, steps = {*cue.terms, *speakers}, []
+    for hop in range(MAX_HOPS):
+        if not frontier:
+            break
+        hits = shelf.keywords.find([code(entity) for entity in frontier], edges)
+        onward: dict[str, Path] = {}
+        for entity, path in frontier.items():
+            naming = hits.holding(code(entity))
+            if hop and np.count_nonzero(naming) > _HUB:
+                continue
+            naming[[step.row for step in steps]] = False
+            for row in shelf.vectors.nearest(cue.vector, _EDGES_AN_ENTITY, naming).tolist():
+                steps.append(Step(row, path))
+                names = [name for name in _names(shelf.memories[row]) if name not in seen]
+                onward |= {name: (*path, name) for name in names}
+                seen.update(names)
+        frontier = dict(list(onward.items())[:_ENTITIES_A_HOP])
+    return steps
 
 
-@lru_cache(maxsize=4_096)
-def name_terms(phrase: str) -> list[str]:
-    return terms(phrase)[:3]
+def asks_for_chain(text: str) -> bool:
+    """As in "my sister's employer" and "the company that my sister works for"."""
+    return bool(_CHAIN.search(fold(text)))
+
+
+def _anchors(text: str) -> list[str]:
+    """Whoever the query speaks of as someone's: "my sister", "Ana's new doctor"."""
+    owned = (word for pair in _OWNED.findall(fold(text)) for word in pair if word)
+    beings = [stem(word) for word in owned if kinds(lemma(word, "n")) & _BEINGS]
+    return beings[:_ENTITIES_A_HOP]
+
+
+def _names(memory: Memory) -> list[str]:
+    """A capital that opens a sentence proves nothing, but a fact knows its subject."""
+    found = [name for name in _NAME.findall(memory.text) if not _CALENDAR.fullmatch(name)]
+    if memory.kind == "fact" and memory.subject.istitle():
+        found.append(memory.subject)
+    return terms(" ".join(found))

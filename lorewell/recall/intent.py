@@ -55,6 +55,7 @@ _SUM = re.compile(
     r"(?:what(?:'s| is)|calculate|compute|how much is)?"
     r"[\s(]*[\d.,]+(?:[\s()]*(?:[-+*/×÷^x]|% of|plus|minus|times|divided by)[\s(]*[\d.,]+)+[\s)=?]*"
 )
+_DATE_OR_NUMBER = re.compile(r"\d[-/]\d+[-/]\d|\d{3}-\d{3}")
 _LEANS_ON_EARLIER = re.compile(
     r"^(?:and|but|so|what about|how about)\b|\b(?:it|that|there|then|this|those|they|them|he|she|"
     r"him|her|his|their|one)\b"
@@ -71,7 +72,8 @@ def needs_memory(text: str) -> bool:
     """False for courtesy and for sums. When in doubt, true."""
     if len(folded := fold(text).strip()) > _LONGEST_SHORT_TURN:
         return True
-    return not (_COURTESY.issuperset(words(folded)) or _SUM.fullmatch(folded))
+    is_sum = _SUM.fullmatch(folded) and not _DATE_OR_NUMBER.search(folded)
+    return not (is_sum or _COURTESY.issuperset(words(folded)))
 
 
 def intent_of(text: str, asked: frozenset[str], names_dates: bool) -> Intent:

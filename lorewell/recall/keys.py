@@ -3,6 +3,7 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,6 +57,12 @@ def bytes_per_word(width: int) -> int:
 def postings(found: Iterable[str]) -> bytes:
     counted = [(code(term), min(times, 255)) for term, times in Counter(found).items()]
     return np.array(counted, POSTING).tobytes()
+
+
+@lru_cache(maxsize=4_096)
+def phrase_terms(phrase: str) -> tuple[str, ...]:
+    """For names and predicates, which keep coming back."""
+    return tuple(terms(phrase))
 
 
 def code(term: str) -> int:

@@ -35,6 +35,11 @@ class Hits(NamedTuple):
     def rarity_of(self, codes: Codes) -> Scores:
         return self.rarity[np.searchsorted(self.codes, codes)]
 
+    def holding(self, code: int) -> Mask:
+        rows = np.zeros(self.rows, np.bool_)
+        rows[self.row[self.codes[self.term] == code]] = True
+        return rows
+
     def scores(self, codes: Codes, weights: Scores) -> Scores:
         """For every row, the sum over those terms."""
         by_term = np.bincount(np.searchsorted(self.codes, codes), weights, len(self.codes))

@@ -24,13 +24,13 @@ class Matching:
         beside = shelf.layout.first_row[np.add.outer(shelf.layout.turn[rows], [-1, 1])]
         wanted = np.zeros_like(view.units)
         wanted[both] = wanted[beside[beside >= 0]] = True
-        self.cosines = shelf.vectors.products(cue.vector, wanted)
+        self.cosines = cue.beyond_chance(shelf.vectors.products(cue.vector, wanted))
         """By row: of the candidates, their facts and their next neighbours."""
         self.word_weights, closeness = _closest_words(found, both)
         scores = {
             "meaning": self.cosines[both],
             "keywords": found.keywords[both].clip(0, 1),
-            "words": self.word_weights @ closeness,
+            "words": self.word_weights @ closeness if len(closeness) else self.cosines[both],
         }
         self.closeness = closeness[:, : len(rows)]
         self.scores = {name: each[: len(rows)] for name, each in scores.items()}
@@ -50,7 +50,7 @@ def _blend(scores: dict[str, Scores]) -> Scores:
 def _closest_words(found: Candidates, rows: Rows) -> tuple[Scores, Scores]:
     """Each cue word's weight, and its cosine with the closest word of each row."""
     shelf, cue = found.shelf, found.cue
-    topical = [at for at, stem in enumerate(cue.stems) if stem not in found.name_terms]
+    topical = [at for at, stem in enumerate(cue.stems) if stem not in found.circumstances]
     size = bytes_per_word(shelf.width)
     # A row with no words gets a blank one, which is close to nothing.
     bits = [shelf.word_bits[row] or bytes(size) for row in rows.tolist()]
@@ -59,4 +59,6 @@ def _closest_words(found: Candidates, rows: Rows) -> tuple[Scores, Scores]:
     fewest = np.minimum.reduceat(differing_bits(cue.bits[topical], theirs), starts, axis=1)
     rarity = found.stem_rarity[topical]
     # The share of signs that differ estimates the angle between two vectors.
-    return rarity / rarity.sum(), np.cos(fewest * np.float32(np.pi / shelf.width))
+    return rarity / rarity.sum(), cue.beyond_chance(
+        np.cos(fewest * np.float32(np.pi / shelf.width))
+    )

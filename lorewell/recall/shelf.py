@@ -11,8 +11,7 @@ import numpy as np
 
 from lorewell.core.text import terms
 from lorewell.infra.vector_index import VectorIndex
-from lorewell.recall.graph import Graph, name_terms
-from lorewell.recall.keys import POSTING, code, postings
+from lorewell.recall.keys import POSTING, code, phrase_terms, postings
 from lorewell.recall.keywords import KeywordIndex
 from lorewell.recall.layout import COLUMNS, Layout
 from lorewell.schemas.memory import Fact, Memory, Usage
@@ -38,7 +37,6 @@ class Shelf:
         self.keywords = KeywordIndex()
         self.word_bits: list[bytes] = []
         self.speakers: dict[str, int] = {}
-        self.graph = Graph(account.scope.user_id)
         self.periods = np.empty((0, 3), np.intp)
         """A row, and the first and last day of a date that it names."""
         self.size = _BYTES_PER_MEMORY
@@ -108,7 +106,6 @@ class Shelf:
                 periods += [(row, p.first.toordinal(), p.last.toordinal()) for p in memory.dates]
             elif memory.kind == "fact":
                 links += [(row, _number(episode_id)) for episode_id in memory.episode_ids]
-                self.graph.add(row, memory)
             self.size += _BYTES_PER_MEMORY + len(memory.text) + len(keys.vector) + len(keys.words)
         self.memories += [memory for memory, _ in added]
         self.word_bits += [keys.words for _, keys in added]
@@ -169,5 +166,5 @@ def _postings(memory: Memory, keys: Keys) -> bytes:
     if memory.kind != "fact":
         return keys.terms
     held = np.frombuffer(keys.terms, POSTING)["code"].tolist()
-    implied = name_terms(memory.predicate.replace("_", " "))
+    implied = phrase_terms(memory.predicate.replace("_", " "))
     return keys.terms + postings(term for term in implied if code(term) not in held)

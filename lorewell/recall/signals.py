@@ -181,7 +181,8 @@ class _Reader:
         yield "names_date", names_date[self._rows]
 
     def graph(self) -> Named:
-        yield "linked", self._own_or_facts(self._found.linked)
+        yield "names_anchor", self._own_or_facts(self._found.hops == 1)
+        yield "linked", self._own_or_facts(self._found.hops > 1)
 
     def knowledge(self) -> Named:
         yield "broader", self._own_or_facts(self._found.broader)
