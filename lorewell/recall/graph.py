@@ -42,7 +42,8 @@ class Step(NamedTuple):
 def walk(shelf: Shelf, cue: Cue, edges: Mask, speakers: set[str]) -> list[Step]:
     """The nearest first. At each entity it follows the edges that best match the cue."""
     frontier: dict[str, Path] = {entity: (entity,) for entity in _anchors(cue.text)}
-    seen, steps = {*cue.terms, *speakers}, []
+    seen = {*cue.terms, *speakers}
+    steps: list[Step] = []
     for hop in range(MAX_HOPS):
         if not frontier:
             break
