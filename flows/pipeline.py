@@ -1,47 +1,105 @@
-"""The flows. Each owns the store at `LOREWELL_HOME` while it runs."""
+"""The flows. Each goes through the running owner, or with none opens `LOREWELL_HOME` itself."""
 
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from prefect import flow
+from prefect import flow, get_run_logger
 
-from lorewell.flows.artifacts import publish_ingest, publish_nightly
-from lorewell.flows.steps import as_task, owned_store
+from lorewell.flows import artifacts, fan_out
+from lorewell.flows.steps import as_task, opened
+from lorewell.infra.kafka.settings import read_kafka_settings
+from lorewell.remote.client import Remote
+from lorewell.schemas.errors import TokenCapError
+from lorewell.schemas.keeping import BackfillReport
 from lorewell.schemas.reports import IngestReport, NightlyReport, RunReport
-from lorewell.tasks.ingest import ingest_file
-from lorewell.tasks.nightly import nightly
-from lorewell.tasks.reindex import reencode_everyone
+from lorewell.settings import read_settings
+from lorewell.tasks.consume import drain
 
 
-@flow(name="lorewell-ingest", persist_result=False)
+def _named(name: str) -> dict[str, Any]:
+    def run_name() -> str:
+        return f"{name}-{datetime.now(UTC):%Y-%m-%d-%H%M%S}"
+
+    return {"name": f"lorewell-{name}", "flow_run_name": run_name, "persist_result": False}
+
+
+@flow(**_named("ingest"))
 def ingest_flow(files: list[Path]) -> IngestReport:
     """Takes in files of events."""
-    report = IngestReport()
-    with owned_store() as services:
-        for path in files:
-            report += ingest_file(services, path, datetime.now(UTC), run=as_task, progress=True)
-    publish_ingest(report)
+    with opened(as_task) as well:
+        report = sum((well.ingest_file(path, progress=True) for path in files), IngestReport())
+    artifacts.publish_ingest("lorewell-ingest", report)
     return report
 
 
-@flow(name="lorewell-nightly", persist_result=False)
-def nightly_flow(force: bool = False) -> NightlyReport:
+@flow(**_named("drain"))
+def drain_flow() -> IngestReport:
+    """Takes in all that the Kafka topic holds, and ends."""
+    kafka = read_kafka_settings()
+    if not kafka.bootstrap_servers:
+        get_run_logger().warning("Nothing to drain: LOREWELL_KAFKA_BOOTSTRAP_SERVERS is not set.")
+        return IngestReport()
+    with opened() as well:
+        order = read_settings().date_order
+        report = as_task("drain", partial(drain, kafka, well.ingest_rows, date_order=order))
+    artifacts.publish_ingest("lorewell-drain", report)
+    return report
+
+
+@flow(**_named("nightly"))
+def nightly_flow(force: bool = False, now: datetime | None = None) -> NightlyReport:
     """Deduplicates, consolidates, decays, checks and reindexes the users who need it."""
-    with owned_store() as services:
-        report = nightly(services, datetime.now(UTC), force=force, run=as_task)
-    publish_nightly(report)
+    moment = _aware(now) or datetime.now(UTC)
+    with opened(as_task) as well:
+        if isinstance(well, Remote):
+            report = fan_out.nightly(well.owners, moment, force=force)
+        else:
+            fan_out.warn_if_configured()
+            report = well.nightly(moment, force=force)
+    artifacts.publish_nightly(report)
     return report
 
 
-@flow(name="lorewell-reindex", persist_result=False)
+@flow(**_named("reindex"))
 def reindex_flow() -> int:
-    """Encodes every memory again with the configured encoder."""
-    with owned_store() as services:
-        return as_task("reencode", partial(reencode_everyone, services))
+    """Encodes every memory again with the owner's encoder."""
+    with opened() as well:
+        users = as_task("reencode", well.reindex)
+    artifacts.publish("lorewell-reindex", "Users encoded again.", {"users": users})
+    return users
 
 
-@flow(name="lorewell-run", persist_result=False)
+@flow(**_named("backfill"))
+def backfill_flow(
+    since: datetime | None = None,
+    until: datetime | None = None,
+    dry_run: bool = False,
+    most_tokens: int | None = None,
+) -> BackfillReport:
+    """Estimates the cost of extracting a range again and, unless it passes `most_tokens`, does."""
+    with opened() as well:
+        backfill = partial(well.backfill, since=_aware(since), until=_aware(until))
+        report = as_task("estimate", partial(backfill, dry_run=True))
+        artifacts.publish("lorewell-backfill-estimate", "What it would take.", dict(report))
+        tokens = report.prompt_tokens + report.most_completion_tokens if report.queued else 0
+        if dry_run:
+            return report
+        if most_tokens is not None and tokens > most_tokens:
+            raise TokenCapError(
+                f"It could take {tokens:,} tokens. Narrow it, or raise most_tokens."
+            )
+        report = as_task("backfill", backfill)
+    artifacts.publish("lorewell-backfill", "What was extracted again.", dict(report))
+    return report
+
+
+@flow(**_named("run"))
 def run_flow(files: list[Path]) -> RunReport:
     """The main job: ingest, then the nightly run."""
     return RunReport(ingest=ingest_flow(files), nightly=nightly_flow())
+
+
+def _aware(moment: datetime | None) -> datetime | None:
+    return moment.replace(tzinfo=moment.tzinfo or UTC) if moment else None

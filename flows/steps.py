@@ -1,19 +1,30 @@
 """Running a step as a Prefect task, with none of users' text reaching Prefect's database."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 from prefect import Task, get_client, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State, TaskRun
 
+from lorewell import discovery
+from lorewell.client import Lorewell
 from lorewell.schemas.errors import LorewellError, TransientError
-from lorewell.settings import read_settings
-from lorewell.tasks.services import Result, Services
-from lorewell.wiring import open_services
+from lorewell.tasks.services import Result, Runner, directly
 
-RETRY_SECONDS: list[float] = [2, 10, 30]
+
+def _may_pass(task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> bool:
+    return isinstance(state.result(raise_on_failure=False), TransientError)
+
+
+TASK_OPTIONS: dict[str, Any] = {
+    "cache_policy": NO_CACHE,
+    "persist_result": False,
+    "retries": 4,
+    "retry_delay_seconds": [2, 10, 30, 120],
+    "retry_condition_fn": _may_pass,
+}
 
 
 def connect() -> None:
@@ -27,35 +38,25 @@ def connect() -> None:
 
 
 @contextmanager
-def owned_store() -> Iterator[Services]:
-    with _without_quotes(), closing(open_services(read_settings())) as services:
-        yield services
+def opened(runner: Runner = directly) -> Iterator[Lorewell]:
+    """The store, through its owner if one is running. `runner` runs the client's own steps."""
+    with without_quotes(), discovery.connect(runner=runner) as well:
+        yield well
 
 
 def as_task(name: str, step: Callable[[], Result]) -> Result:
     """The step's data stays in its closure, where Prefect neither walks nor stores it."""
 
-    @task(
-        name=name,
-        cache_policy=NO_CACHE,
-        persist_result=False,
-        retries=len(RETRY_SECONDS),
-        retry_delay_seconds=RETRY_SECONDS,
-        retry_condition_fn=_may_pass,
-    )
     def run() -> Result:
-        with _without_quotes():
+        with without_quotes():
             return step()
 
-    return run()
-
-
-def _may_pass(task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> bool:
-    return isinstance(state.result(raise_on_failure=False), TransientError)
+    result: Result = task(name=name, **TASK_OPTIONS)(run)()
+    return result
 
 
 @contextmanager
-def _without_quotes() -> Iterator[None]:
+def without_quotes() -> Iterator[None]:
     """Prefect keeps an error's message, and only Lorewell's own are sure to quote nobody."""
     try:
         yield

@@ -4,19 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from lorewell.asynchronous import AsyncLorewell
     from lorewell.client import Lorewell
+    from lorewell.discovery import connect
     from lorewell.schemas.errors import (
+        AccessError,
+        DiskFullError,
         EncoderError,
         InvalidInputError,
         LorewellError,
         NewerFormatError,
         NotFoundError,
+        RateLimitError,
         StoreInUseError,
         TransientError,
     )
     from lorewell.schemas.event import Event
 
 __all__ = [
+    "AccessError",
+    "AsyncLorewell",
+    "DiskFullError",
     "EncoderError",
     "Event",
     "InvalidInputError",
@@ -24,14 +32,22 @@ __all__ = [
     "LorewellError",
     "NewerFormatError",
     "NotFoundError",
+    "RateLimitError",
     "StoreInUseError",
     "TransientError",
+    "connect",
 ]
+
+_HOMES = {
+    "AsyncLorewell": "asynchronous",
+    "Event": "schemas.event",
+    "Lorewell": "client",
+    "connect": "discovery",
+}
 
 
 def __getattr__(name: str) -> object:
     """Imports on first use, so that `lorewell --help` does not wait for DuckDB and FAISS."""
     if name not in __all__:
         raise AttributeError(f"module 'lorewell' has no attribute {name!r}")
-    home = {"Lorewell": "client", "Event": "schemas.event"}.get(name, "schemas.errors")
-    return getattr(import_module(f"lorewell.{home}"), name)
+    return getattr(import_module(f"lorewell.{_HOMES.get(name, 'schemas.errors')}"), name)

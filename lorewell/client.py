@@ -1,15 +1,19 @@
-"""The embedded client."""
+"""The client. `lorewell.api.operations` says which of its methods an owner serves."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO, Self
 
 from lorewell.core import disputes, outlines
+from lorewell.infra.files import read_rows
 from lorewell.infra.meter import Meter
-from lorewell.schemas.errors import InvalidInputError, checked
+from lorewell.infra.progress import with_progress
+from lorewell.schemas.access import ApiKey, Grant, KeyRole, NewKey
+from lorewell.schemas.errors import AccessError, InvalidInputError, NotFoundError, checked
 from lorewell.schemas.event import DEFAULT_TENANT, Event, LoggedEvent, Scope
+from lorewell.schemas.health import WriteStatus
 from lorewell.schemas.keeping import (
     BackfillReport,
     Backup,
@@ -37,22 +41,32 @@ from lorewell.tasks import dead_letters, llm_queue, reindex, transfer
 from lorewell.tasks.backfill import backfill
 from lorewell.tasks.by_hand import Editor
 from lorewell.tasks.erase import erase
-from lorewell.tasks.ingest import ingest, ingest_file
+from lorewell.tasks.ingest import Note, ingest
 from lorewell.tasks.night import Budget
 from lorewell.tasks.nightly import nightly
 from lorewell.tasks.restore import restore
-from lorewell.tasks.services import Services
+from lorewell.tasks.services import Runner, Services, directly
+from lorewell.tasks.writes import MOST_WAIT_SECONDS, write_status
 from lorewell.wiring import open_services
 
 FilePath = str | os.PathLike[str]
 
 
 class Lorewell:
-    """A store of memories in a folder, which this object owns until it is closed.
+    """Memories in a folder, which this object owns until it is closed, or at an owner's address.
 
-    Threads may share it. `settings` are the `LOREWELL_*` variables in lower case, without the
-    prefix.
+    With neither, it is `LOREWELL_URL` if that is set, and otherwise `LOREWELL_HOME`. Threads may
+    share it. `settings` are the `LOREWELL_*` variables in lower case, without the prefix.
+    `runner` wraps each step of the pipeline, as the flows do to make a task of it.
     """
+
+    def __new__(cls, home: FilePath | None = None, **options: object) -> "Lorewell":
+        is_address = isinstance(home, str) and home.lower().startswith(("http://", "https://"))
+        if is_address or (home is None and read_settings(url=options.get("url")).url):
+            from lorewell.remote.client import Remote
+
+            return super().__new__(Remote)
+        return super().__new__(cls)
 
     def __init__(
         self,
@@ -60,13 +74,13 @@ class Lorewell:
         *,
         encoder: str | Encoder | None = None,
         token_counter: Callable[[str], int] | None = None,
+        runner: Runner = directly,
         **settings: object,
     ) -> None:
-        if str(home).startswith(("http://", "https://")):
-            raise InvalidInputError("This release opens a folder; it has no server to connect to.")
         name, own = (encoder, None) if isinstance(encoder, str) else (None, encoder)
-        chosen = read_settings(home=home, encoder=name, **settings)
-        self._services = open_services(chosen, encoder=own, token_counter=token_counter)
+        self._settings = read_settings(home=home, encoder=name, **settings)
+        self._run = runner
+        self._services = open_services(self._settings, encoder=own, token_counter=token_counter)
 
     def __enter__(self) -> Self:
         return self
@@ -85,11 +99,33 @@ class Lorewell:
             raise InvalidInputError("ingest takes events. For a file, call ingest_file.")
         given = [events] if isinstance(events, Mapping | Event) else events
         rows = (Row("python", f"item {at}", event) for at, event in enumerate(given, start=1))
-        return ingest(self._services, rows, _now())
+        ids: list[str | None] = []
+        report = self._take_in(rows, lambda read: ids.append(getattr(read, "event_id", None)))
+        return report.model_copy(update={"event_ids": tuple(ids)})
+
+    def ingest_rows(self, rows: Iterable[Row]) -> IngestReport:
+        """As `ingest`, for a reader that knows each row's place and why it could not be read."""
+        return self._take_in(rows)
 
     def ingest_file(self, path: FilePath, *, progress: bool = False) -> IngestReport:
         """Ingests a JSONL, JSON, CSV or Parquet file of events."""
-        return ingest_file(self._services, Path(path), _now(), progress=progress)
+        rows = read_rows(Path(path), date_order=self._settings.date_order)
+        return self._take_in(with_progress(rows, Path(path)) if progress else rows)
+
+    def write_status(
+        self,
+        event_id: str,
+        *,
+        user_id: str,
+        wait: float = 0,
+        space: str | None = None,
+        tenant: str = DEFAULT_TENANT,
+    ) -> WriteStatus:
+        """How far an event has come. It waits up to `wait` seconds for `done` or `failed`."""
+        if not 0 <= wait <= MOST_WAIT_SECONDS:
+            raise InvalidInputError(f"wait is 0 to {MOST_WAIT_SECONDS} seconds.")
+        author = self._scope(user_id, tenant)
+        return write_status(self._services.store, author, space, event_id, wait)
 
     def extract(self) -> LLMReport:
         """Has the LLM read the queued events now, instead of at the next nightly run."""
@@ -98,7 +134,7 @@ class Lorewell:
 
     def nightly(self, now: datetime | None = None, *, force: bool = False) -> NightlyReport:
         """With `force`, a failed gate is reported but holds nobody back."""
-        return nightly(self._services, _aware(now, "now") or _now(), force=force)
+        return nightly(self._services, _aware(now, "now") or _now(), force=force, run=self._run)
 
     def reindex(self) -> int:
         """Encodes every memory again with the configured encoder. Returns how many users."""
@@ -144,6 +180,7 @@ class Lorewell:
         gate: bool = False,
         deep: bool = False,
         explain: bool = False,
+        space: str | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> Recall:
         """The best `k` memories whose context block fits in `budget` tokens.
@@ -167,7 +204,9 @@ class Lorewell:
             deep=deep,
             explain=explain,
         )
-        return self._services.recaller.recall(self._scope(user_id, tenant), request, _now())
+        return self._services.recaller.recall(
+            self._readable(user_id, space, tenant), request, _now()
+        )
 
     def facts(
         self,
@@ -175,11 +214,12 @@ class Lorewell:
         user_id: str,
         as_of: datetime | None = None,
         history: bool = False,
+        space: str | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> list[Fact]:
         """The live facts, or those that held at `as_of`; with `history`, all the others too."""
         as_of, now = _aware(as_of, "as_of"), _now()
-        found = (m for m in self._memories(user_id, tenant, "fact") if m.kind == "fact")
+        found = (m for m in self._memories(user_id, tenant, "fact", space) if m.kind == "fact")
         shown = [fact for fact in found if fact.is_shown(now, as_of, history)]
         return sorted(shown, key=lambda fact: (fact.valid_from, fact.first_seen, fact.id))
 
@@ -196,8 +236,15 @@ class Lorewell:
         """What to ask the user to settle their open disputes."""
         return disputes.questions(self.facts(user_id=user_id, tenant=tenant))
 
-    def get(self, memory_id: str, *, user_id: str, tenant: str = DEFAULT_TENANT) -> Memory:
-        return self._editor(user_id, tenant).get(memory_id)
+    def get(
+        self,
+        memory_id: str,
+        *,
+        user_id: str,
+        space: str | None = None,
+        tenant: str = DEFAULT_TENANT,
+    ) -> Memory:
+        return self._editor(user_id, tenant, space).get(memory_id)
 
     def history(
         self, memory_id: str, *, user_id: str, tenant: str = DEFAULT_TENANT
@@ -206,9 +253,14 @@ class Lorewell:
         return self._editor(user_id, tenant).history(memory_id)
 
     def sources(
-        self, memory_id: str, *, user_id: str, tenant: str = DEFAULT_TENANT
+        self,
+        memory_id: str,
+        *,
+        user_id: str,
+        space: str | None = None,
+        tenant: str = DEFAULT_TENANT,
     ) -> list[LoggedEvent]:
-        return self._editor(user_id, tenant).sources(memory_id)
+        return self._editor(user_id, tenant, space).sources(memory_id)
 
     def status(self) -> StoreStatus:
         return self._services.store.status(_now())
@@ -296,6 +348,50 @@ class Lorewell:
 
         return restore(Path(folder).expanduser(), chosen.home.expanduser(), open_at, _now())
 
+    # Spaces and API keys
+
+    def grant(
+        self, space: str, *, user_id: str, write: bool = True, tenant: str = DEFAULT_TENANT
+    ) -> None:
+        """Lets a user, or an agent under its own user id, read a space and contribute to it."""
+        grant = checked(Grant, tenant=tenant, space=space, user_id=user_id, write=write)
+        self._services.store.keyring.put_grant(grant)
+
+    def revoke(self, space: str, *, user_id: str, tenant: str = DEFAULT_TENANT) -> None:
+        """What the user has contributed stays, until it is erased."""
+        grant = checked(Grant, tenant=tenant, space=space, user_id=user_id)
+        self._services.store.keyring.drop_grants(grant.tenant, grant.user_id, grant.space)
+
+    def grants(self, space: str | None = None, *, tenant: str = DEFAULT_TENANT) -> list[Grant]:
+        return self._services.store.keyring.grants(space=space, tenant=str(tenant))
+
+    def create_key(
+        self,
+        roles: KeyRole | Iterable[KeyRole],
+        *,
+        tenant: str | None = DEFAULT_TENANT,
+        user_id: str | None = None,
+        name: str = "",
+    ) -> NewKey:
+        """With `tenant=None` it reaches every tenant. The secret never leaves this process."""
+        listed = [roles] if isinstance(roles, str) else roles
+        made = NewKey.draw(roles=listed, tenant=tenant, user_id=user_id, name=name)
+        self.put_key(made.key)
+        return made
+
+    def revoke_key(self, key_id: str) -> None:
+        for key in self.keys():
+            if key.id == key_id:
+                return self.put_key(key.model_copy(update={"revoked_at": key.revoked_at or _now()}))
+        raise NotFoundError("Key not found. `lorewell keys list` shows the ids.")
+
+    def put_key(self, key: ApiKey) -> None:
+        """Adds a key by the SHA-256 of its secret, or replaces the one with that hash."""
+        self._services.store.keyring.put_key(key)
+
+    def keys(self) -> list[ApiKey]:
+        return self._services.store.keyring.keys()
+
     # Dead letters, export and import
 
     def dead_letters(self) -> list[DeadLetter]:
@@ -313,15 +409,32 @@ class Lorewell:
         self, to: FilePath | BinaryIO, *, user_id: str | None = None, tenant: str = DEFAULT_TENANT
     ) -> None:
         """Writes one user, or with no `user_id` the whole store, with all history."""
-        scope = self._scope_or_all(user_id, tenant, "an export")
+        lines = self.export_lines(user_id=user_id, tenant=tenant)
         if isinstance(to, str | os.PathLike):
-            transfer.export_file(self._services, scope, Path(to))
+            transfer.export_file(lines, Path(to))
         else:
-            to.writelines(transfer.export_lines(self._services, scope))
+            to.writelines(lines)
+
+    def export_lines(
+        self, *, user_id: str | None = None, tenant: str = DEFAULT_TENANT
+    ) -> Iterator[bytes]:
+        """An export as JSON Lines: a header, then one line for each user."""
+        scope = self._scope_or_all(user_id, tenant, "an export")
+        return transfer.export_lines(self._services, scope)
 
     def import_file(self, path: FilePath) -> ImportReport:
         """Takes in the users of an export that this store does not have yet."""
         return transfer.import_file(self._services, Path(path), _now())
+
+    def _take_in(self, rows: Iterable[Row], note: Note | None = None) -> IngestReport:
+        return ingest(self._services, rows, _now(), run=self._run, note=note)
+
+    def _readable(self, user_id: str, space: str | None, tenant: str) -> Scope:
+        user = self._scope(user_id, tenant)
+        scope, keyring = user.or_space(space), self._services.store.keyring
+        if scope.is_space and not keyring.grants(user.tenant, scope.user_id, user.user_id):
+            raise AccessError("This user has no grant to that space.")
+        return scope
 
     def _scope(self, user_id: str, tenant: str) -> Scope:
         return checked(Scope, tenant=tenant, user_id=user_id)
@@ -331,11 +444,13 @@ class Lorewell:
             raise InvalidInputError(f"A tenant narrows {work} only together with a user.")
         return None if user_id is None else self._scope(user_id, tenant)
 
-    def _editor(self, user_id: str, tenant: str) -> Editor:
-        return Editor(self._services, self._scope(user_id, tenant), _now())
+    def _editor(self, user_id: str, tenant: str, space: str | None = None) -> Editor:
+        return Editor(self._services, self._readable(user_id, space, tenant), _now())
 
-    def _memories(self, user_id: str, tenant: str, kind: Kind) -> list[Memory]:
-        return self._services.store.user(self._scope(user_id, tenant)).memories(kind=kind)
+    def _memories(
+        self, user_id: str, tenant: str, kind: Kind, space: str | None = None
+    ) -> list[Memory]:
+        return self._services.store.user(self._readable(user_id, space, tenant)).memories(kind=kind)
 
 
 def _now() -> datetime:

@@ -13,10 +13,9 @@ from typing import Literal, Self
 from lorewell.core.intake import Intake
 from lorewell.infra.kafka.producer import Producer
 from lorewell.infra.kafka.settings import read_kafka_settings
-from lorewell.schemas.base import Frozen
+from lorewell.schemas.base import Frozen, Tally
 from lorewell.schemas.errors import InvalidInputError, LorewellError
 from lorewell.schemas.event import Event, LoggedEvent
-from lorewell.schemas.reports import Tally
 from lorewell.schemas.rows import Row
 
 log = logging.getLogger("lorewell")

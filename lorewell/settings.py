@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, SecretStr, ValidationError, model_validator
+from pydantic import Field, FilePath, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from lorewell.schemas.errors import InvalidInputError, explain
@@ -17,6 +17,7 @@ class Settings(BaseSettings):
     home: Path = Path(".lorewell")
     shards: int = Field(default=4, ge=1, le=256)
     cache_mb: int = Field(default=512, ge=0)
+    database_mb: int = Field(default=768, ge=64)
     date_order: Literal["dmy", "mdy"] | None = None
     retention_days: int | None = Field(default=None, ge=1, le=36_500)
 
@@ -34,6 +35,21 @@ class Settings(BaseSettings):
     llm_token_cap: int | None = Field(default=None, ge=0)
     llm_timeout: float = Field(default=120, gt=0)
     llm_retries: int = Field(default=3, ge=0)
+    llm_interval: float = Field(default=2, ge=0)
+
+    url: str | None = None
+    api_key: SecretStr | None = None
+    timeout: float = Field(default=120, gt=0)
+
+    host: str = "127.0.0.1"
+    port: int = Field(default=8420, ge=0, le=65_535)
+    tls_certfile: FilePath | None = None
+    tls_keyfile: FilePath | None = None
+    max_request_mb: float = Field(default=16, ge=0.05)
+    rate_limit: float = Field(default=200, ge=0)
+
+    dask_address: str | None = None
+    dask_workers: int = Field(default=0, ge=0)
 
     @model_validator(mode="after")
     def _llm_is_whole(self) -> Self:
@@ -48,3 +64,7 @@ def read_settings(**overrides: object) -> Settings:
         return Settings(**{name: v for name, v in overrides.items() if v is not None})  # type: ignore[arg-type]
     except ValidationError as error:
         raise InvalidInputError(f"Bad setting: {explain(error)}") from None
+
+
+def reveal(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None

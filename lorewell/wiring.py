@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from datetime import timedelta
 
-from pydantic import SecretStr
-
 from lorewell.core.extraction import LocalExtractor
 from lorewell.core.tokens import estimate_tokens
 from lorewell.infra.cross_encoder import CrossEncoder
@@ -17,7 +15,7 @@ from lorewell.recall.rankers import Rankers
 from lorewell.recall.recaller import Recaller
 from lorewell.recall.shelves import Shelves
 from lorewell.schemas.ports import Encoder
-from lorewell.settings import Settings
+from lorewell.settings import Settings, reveal
 from lorewell.tasks.services import Services
 
 _OWN_ENCODER = "(passed in)"
@@ -30,9 +28,22 @@ def open_services(
     token_counter: Callable[[str], int] | None = None,
 ) -> Services:
     """Takes ownership of the store until the result is closed."""
-    home = settings.home.expanduser()
+    store = Store(settings.home.expanduser(), settings.shards, settings.database_mb)
+    try:
+        return services_on(store, settings, encoder=encoder, token_counter=token_counter)
+    except BaseException:
+        store.close()
+        raise
+
+
+def services_on(
+    store: Store,
+    settings: Settings,
+    *,
+    encoder: Encoder | None = None,
+    token_counter: Callable[[str], int] | None = None,
+) -> Services:
     llm, encoders = _llm(settings), _encoders(settings, encoder)
-    store = Store(home, settings.shards)
     shelves = Shelves(store, settings.cache_mb << 20)
     rankers = Rankers(store, fitted=settings.ranker == "fitted")
     reranker = CrossEncoder(settings.reranker.expanduser()) if settings.reranker else None
@@ -47,8 +58,7 @@ def open_services(
         extractor=LocalExtractor(),
         llm=llm,
         llm_token_cap=settings.llm_token_cap,
-        date_order=settings.date_order,
-        data_docs=home / "data-docs",
+        data_docs=settings.home.expanduser() / "data-docs",
         retention=timedelta(days=settings.retention_days) if settings.retention_days else None,
     )
 
@@ -60,7 +70,7 @@ def _encoders(settings: Settings, own: Encoder | None) -> Encoders:
         return load_encoder(
             name,
             base_url=settings.encoder_url,
-            api_key=_reveal(settings.encoder_api_key),
+            api_key=reveal(settings.encoder_api_key),
             dimensions=settings.encoder_dimensions if name == settings.encoder else None,
         )
 
@@ -73,11 +83,7 @@ def _llm(settings: Settings) -> ChatModel | None:
     return ChatModel(
         base_url=settings.llm_url,
         model=settings.llm_model,
-        api_key=_reveal(settings.llm_api_key),
+        api_key=reveal(settings.llm_api_key),
         timeout=settings.llm_timeout,
         retries=settings.llm_retries,
     )
-
-
-def _reveal(secret: SecretStr | None) -> str | None:
-    return secret.get_secret_value() if secret else None

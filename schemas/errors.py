@@ -23,6 +23,26 @@ class NotFoundError(LorewellError, LookupError):
     """No such id in this scope."""
 
 
+class TooLargeError(InvalidInputError):
+    """The request is over the owner's limit."""
+
+
+class AccessError(LorewellError):
+    """The key's role, tenant or user does not allow this, or the user has no grant."""
+
+
+class UnknownKeyError(AccessError):
+    """The API key is missing, unknown or revoked."""
+
+
+class RateLimitError(TransientError):
+    """The key is over its rate, or the owner has too much waiting."""
+
+
+class WrongOwnerError(TransientError):
+    """The shard is with another owner, or on its way there."""
+
+
 class StoreInUseError(LorewellError):
     """Another process owns the store."""
 

@@ -1,11 +1,13 @@
 """The interaction event that products publish."""
 
+import operator
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue, model_validator
 
 from lorewell.schemas.base import Frozen, digest
+from lorewell.schemas.errors import checked
 
 DEFAULT_TENANT = "default"
 MAX_EVENT_CHARS = 2_000_000
@@ -37,11 +39,19 @@ class Scope(Frozen):
 
     tenant: Name = DEFAULT_TENANT
     user_id: Name
+    is_space: bool = Field(default=False, exclude_if=operator.not_)
+    """Then `user_id` holds the name of a shared space."""
 
     @property
     def key(self) -> str:
         """An opaque name for the scope, fit for file names, logs and reports."""
-        return digest(self.tenant, self.user_id, length=32)
+        return digest(self.tenant, self.user_id, *["space"] * self.is_space, length=32)
+
+    def or_space(self, space: str | None) -> "Scope":
+        """That space of the same tenant, if one is named."""
+        if space is None:
+            return self
+        return checked(Scope, tenant=self.tenant, user_id=space, is_space=True)
 
 
 class Part(Frozen):
@@ -121,8 +131,13 @@ class Event(Frozen):
         return self
 
     @property
-    def scope(self) -> Scope:
+    def author(self) -> Scope:
         return Scope(tenant=self.tenant, user_id=self.user_id)
+
+    @property
+    def scope(self) -> Scope:
+        """Where it is kept."""
+        return self.author.or_space(self.space)
 
     @property
     def text(self) -> str:

@@ -5,6 +5,8 @@ from typing import Self
 from lorewell.schemas.base import Frozen, Tally
 from lorewell.schemas.storage import DeadLetter
 
+_REJECTIONS_SHOWN = 100
+
 
 class Rejection(Frozen):
     letter_id: str
@@ -30,6 +32,11 @@ class IngestReport(Tally):
     """Facts that are new, as against confirmed."""
     rejections: tuple[Rejection, ...] = ()
     """The first rejected rows. All of them are dead letters."""
+    event_ids: tuple[str | None, ...] = ()
+    """From `ingest` alone: each event's id, in order, for `write_status`. None if it is invalid."""
+
+    def abridged(self) -> Self:
+        return self.model_copy(update={"rejections": self.rejections[:_REJECTIONS_SHOWN]})
 
     @property
     def all_rejected(self) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 
+from lorewell.infra.files import DateOrder
 from lorewell.infra.kafka.errors import BrokerUnavailableError
 from lorewell.infra.kafka.messages import row_of
 from lorewell.infra.kafka.settings import KafkaSettings
@@ -20,7 +21,6 @@ log = logging.getLogger("lorewell")
 _LAG_EVERY_SECONDS = 5.0
 _FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 5.0
-_REJECTIONS_SHOWN = 100
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,16 @@ Watcher = Callable[[Progress], None]
 
 
 def consume(
-    settings: KafkaSettings, sink: Sink, stop: threading.Event, *, watch: Watcher | None = None
+    settings: KafkaSettings,
+    sink: Sink,
+    stop: threading.Event,
+    *,
+    watch: Watcher | None = None,
+    date_order: DateOrder | None = None,
 ) -> IngestReport:
     """Runs until `stop` is set, and waits out any outage of the sink or the broker."""
     measure_at = 0.0
-    with closing(_Consumer(settings, sink, stop, watch)) as consumer:
+    with closing(_Consumer(settings, sink, stop, watch, date_order)) as consumer:
         while not stop.is_set():
             try:
                 if time.monotonic() >= measure_at:
@@ -62,6 +67,7 @@ def drain(
     *,
     patience: float = 60,
     watch: Watcher | None = None,
+    date_order: DateOrder | None = None,
 ) -> IngestReport:
     """Runs until the group has committed all that the topic held at the start.
 
@@ -69,7 +75,7 @@ def drain(
     for `patience` seconds.
     """
     stop = stop or threading.Event()
-    with closing(_Consumer(settings, sink, stop, watch)) as consumer:
+    with closing(_Consumer(settings, sink, stop, watch, date_order)) as consumer:
         goal = consumer.backlog()
         left, moved_at = _size(goal), time.monotonic()
         while left and not stop.is_set():
@@ -112,12 +118,18 @@ class _Consumer:
     """Between its calls, all that it has polled is stored or put back, so a commit is safe."""
 
     def __init__(
-        self, settings: KafkaSettings, sink: Sink, stop: threading.Event, watch: Watcher | None
+        self,
+        settings: KafkaSettings,
+        sink: Sink,
+        stop: threading.Event,
+        watch: Watcher | None,
+        date_order: DateOrder | None,
     ) -> None:
         self._settings = settings
         self._sink = sink
         self._stop = stop
         self._watch = watch
+        self._date_order = date_order
         self._open: Subscription | None = None
         self._pause = _FIRST_PAUSE_SECONDS
         self.progress = Progress(IngestReport())
@@ -127,13 +139,12 @@ class _Consumer:
         if not (batch := subscription.poll()):
             return
         try:
-            stored = self._sink([row_of(message) for message in batch])
+            stored = self._sink([row_of(message, self._date_order) for message in batch])
         except TransientError as error:
             subscription.put_back(batch)
             subscription.pause(self._note_outage(error), self._stop)
             return
-        total = self.progress.report + stored
-        total = total.model_copy(update={"rejections": total.rejections[:_REJECTIONS_SHOWN]})
+        total = (self.progress.report + stored).abridged()
         self._note_recovery()
         self._show(replace(self.progress, report=total))
         subscription.commit()

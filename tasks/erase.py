@@ -6,16 +6,64 @@ from datetime import datetime
 
 from lorewell.core.letters import concerns
 from lorewell.core.revision import without_events
+from lorewell.core.spaces import id_in_space, id_prefix
 from lorewell.core.tombstones import Graves, letter_tombstone, tombstone
 from lorewell.schemas.event import LoggedEvent, Scope
 from lorewell.schemas.keeping import Extent, Receipt, Selection, Stub, Tombstone
 from lorewell.schemas.storage import DeadLetter, Records
+from lorewell.schemas.totals import total
 from lorewell.tasks.revise import revise
 from lorewell.tasks.services import Services
 
 
 def erase(services: Services, scope: Scope, part: Selection, now: datetime) -> Receipt:
     """An unknown name still gets its tombstone: its events may be on their way."""
+    store = services.store
+    grants = store.keyring.grants(scope.tenant, user_id=scope.user_id)
+    erase_own = _from_user if store.holds(scope) else _from_afar
+    receipts = [erase_own(services, scope, part, now)]
+    # With the granted ones, where a contribution may be on its way in just now.
+    spaces = {*store.spaces_with(id_prefix(scope)), *(scope.or_space(g.space) for g in grants)}
+    for space in filter(store.holds, spaces):
+        receipts.append(_from_space(services, space, scope, part, now))
+    if grants and part.extent == "user":
+        store.keyring.drop_grants(scope.tenant, scope.user_id)
+        store.record_erasure((), ())
+    return total(receipts)
+
+
+def _from_afar(services: Services, scope: Scope, part: Selection, now: datetime) -> Receipt:
+    """This owner's share in erasing a user whom another one holds."""
+    extent, name = part.extent, part.session_id or part.event_id or scope.user_id
+    letters = [
+        letter
+        for letter in services.store.ownerless_letters()
+        if concerns(letter, scope, None if extent == "user" else name)
+    ]
+    tombstones = [tombstone(scope, extent, name, now), *(letter_tombstone(e, now) for e in letters)]
+    services.store.record_erasure(tombstones, [letter.id for letter in letters])
+    return _receipt(scope, part, now, Records(), Records(), 0, len(letters))
+
+
+def _from_space(
+    services: Services, space: Scope, author: Scope, part: Selection, now: datetime
+) -> Receipt:
+    name = id_in_space(author, part.event_id) if part.event_id else part.session_id or ""
+    user, prefix = services.store.user(space), id_prefix(author)
+    with services.store.turn(space):
+        before = after = user.records()
+        vectors = user.key_ids()
+        theirs = (event for event in _log(before) if event.event_id.startswith(prefix))
+        if events := [event for event in theirs if _is_in(event, part.extent, name)]:
+            marks = [tombstone(space, "event", e.event_id, max(now, e.occurred_at)) for e in events]
+            services.store.record_erasure(marks, ())
+            left = _without(before, {event.event_id for event in events}, ())
+            after = _remove(services, space, before, left, marks, now)
+        vectors -= user.key_ids()
+    return _receipt(author, part, now, before, after, len(vectors), 0)
+
+
+def _from_user(services: Services, scope: Scope, part: Selection, now: datetime) -> Receipt:
     extent, name = part.extent, part.session_id or part.event_id or scope.user_id
     store, user = services.store, services.store.user(scope)
     with store.turn(scope):
@@ -38,10 +86,22 @@ def erase(services: Services, scope: Scope, part: Selection, now: datetime) -> R
         left = _without(before, {event.event_id for event in events}, letters)
         after = _remove(services, scope, before, left, own, now)
         vectors -= user.key_ids()
+    return _receipt(scope, part, now, before, after, len(vectors), len(ownerless))
+
+
+def _receipt(
+    scope: Scope,
+    part: Selection,
+    now: datetime,
+    before: Records,
+    after: Records,
+    vectors: int,
+    ownerless: int,
+) -> Receipt:
     memories = {memory.id: memory for memory in after.memories}
     gone = Counter(memory.kind for memory in before.memories if memory.id not in memories)
     return Receipt(
-        erased=extent,
+        erased=part.extent,
         key=scope.key,
         cut_off=now,
         events=len(before.events) - len(after.events),
@@ -52,9 +112,9 @@ def erase(services: Services, scope: Scope, part: Selection, now: datetime) -> R
         claims=len(before.claims) - len(after.claims),
         edits=len(before.edits) - len(after.edits),
         changes=len({each.id for each in before.changes} - {each.id for each in after.changes}),
-        vectors=len(vectors),
+        vectors=vectors,
         queued=len(before.jobs) - len(after.jobs),
-        dead_letters=len(before.dead_letters) - len(after.dead_letters) + len(ownerless),
+        dead_letters=len(before.dead_letters) - len(after.dead_letters) + ownerless,
     )
 
 

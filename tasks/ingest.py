@@ -1,15 +1,13 @@
 """Taking rows in: validate and mask, log, and make them recallable."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 
 from lorewell.core.intake import Intake, dead_letter, is_dated
+from lorewell.core.spaces import contribution
 from lorewell.core.tombstones import Graves, marks
-from lorewell.infra.files import read_rows
-from lorewell.infra.progress import with_progress
 from lorewell.schemas.event import LoggedEvent, Scope
 from lorewell.schemas.reports import IngestReport, Rejection
 from lorewell.schemas.rows import Row
@@ -20,9 +18,10 @@ from lorewell.tasks.services import Runner, Services, directly
 
 BATCH_ROWS = 500
 BATCH_CHARS = 500_000
-_REJECTIONS_SHOWN = 100
 
 Admitted = tuple[Row, LoggedEvent | DeadLetter]
+Note = Callable[[LoggedEvent | DeadLetter], object]
+"""Hears what each row was read as."""
 
 
 def ingest(
@@ -31,27 +30,23 @@ def ingest(
     now: datetime,
     *,
     run: Runner = directly,
+    note: Note | None = None,
 ) -> IngestReport:
     """Each batch is durable before the next is read, so a rerun takes up where this stopped."""
     total = IngestReport()
-    for batch in _batches(rows, Intake(now)):
+    for batch in _batches(rows, Intake(now), note):
         total += run("ingest batch", partial(_ingest_batch, services, batch, now))
-        total = total.model_copy(update={"rejections": total.rejections[:_REJECTIONS_SHOWN]})
+        total = total.abridged()
     return total
 
 
-def ingest_file(
-    services: Services, path: Path, now: datetime, *, run: Runner = directly, progress: bool = False
-) -> IngestReport:
-    rows = read_rows(path, date_order=services.date_order)
-    return ingest(services, with_progress(rows, path) if progress else rows, now, run=run)
-
-
-def _batches(rows: Iterable[Row], intake: Intake) -> Iterator[list[Admitted]]:
+def _batches(rows: Iterable[Row], intake: Intake, note: Note | None) -> Iterator[list[Admitted]]:
     batch: list[Admitted] = []
     size = 0
     for row in rows:
         outcome = intake.admit(row)
+        if note:
+            note(outcome)
         batch.append((row, outcome))
         size += len(outcome.raw if isinstance(outcome, DeadLetter) else outcome.content)
         if len(batch) == BATCH_ROWS or size >= BATCH_CHARS:
@@ -67,16 +62,20 @@ def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) 
     for row, outcome in batch:
         if isinstance(outcome, LoggedEvent):
             by_user[outcome.scope].append((row, outcome))
+    for scope in by_user:
+        services.store.user(scope)  # Before anything is written: it may be with another owner.
     report = IngestReport()
     for scope, arrivals in by_user.items():
         with services.store.turn(scope):
-            spared = _not_erased(services, scope, arrivals)
+            let_in, barred = _let_in(services, arrivals, now) if scope.is_space else (arrivals, [])
+            spared = _not_erased(services, scope, let_in)
             fresh, refused = _sift(services, scope, spared, now)
             report += _log(services, scope, fresh, now)
+        allowed = len(arrivals) - len(barred)
         report += IngestReport(
-            duplicates=len(arrivals) - len(fresh) - len(refused), erased=len(arrivals) - len(spared)
+            duplicates=allowed - len(fresh) - len(refused), erased=allowed - len(spared)
         )
-        letters += refused
+        letters += barred + refused
     rejections = tuple(map(Rejection.of, park(services.store, letters)))
     erased = len(letters) - len(rejections)
     return report + IngestReport(
@@ -84,11 +83,29 @@ def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) 
     )
 
 
+def _let_in(
+    services: Services, arrivals: Sequence[tuple[Row, LoggedEvent]], now: datetime
+) -> tuple[list[tuple[Row, LoggedEvent]], list[DeadLetter]]:
+    """The contributions that a space takes: from those who may write, and were not erased."""
+    let_in, barred = [], []
+    for author in dict.fromkeys(event.author for _, event in arrivals):
+        own = _not_erased(services, author, [(r, e) for r, e in arrivals if e.author == author])
+        grants = services.store.keyring.grants(author.tenant, arrivals[0][1].space, author.user_id)
+        if any(grant.write for grant in grants):
+            let_in += [(row, contribution(event)) for row, event in own]
+        else:
+            barred += [(row, event) for row, event in own]
+    space, cause = arrivals[0][1].scope, "space: this user has no grant to write to it"
+    # An erasure also takes the grant, and a replay must not come back as dead letters.
+    barred = _not_erased(services, space, [(row, contribution(event)) for row, event in barred])
+    return let_in, [dead_letter(row, cause, now) for row, _ in barred]
+
+
 def _not_erased(
     services: Services, scope: Scope, arrivals: Sequence[tuple[Row, LoggedEvent]]
 ) -> list[tuple[Row, LoggedEvent]]:
     ids = {mark for _, e in arrivals for mark in marks(scope, e.session_id, e.event_id).values()}
-    graves = Graves(services.store.user(scope).tombstones(ids))
+    graves = Graves(services.store.tombstones(scope, ids))
     return [(row, e) for row, e in arrivals if not graves.cover(scope, e, dated=is_dated(row))]
 
 

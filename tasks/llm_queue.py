@@ -45,11 +45,12 @@ def drain(services: Services, budget: Budget, now: datetime) -> LLMReport:
     return report.model_copy(update={"waiting": waiting, "problems": problems})
 
 
-def spending(meter: Meter) -> LLMReport:
+def spending(meter: Meter, since: LLMReport | None = None) -> LLMReport:
+    since = since or LLMReport()
     return LLMReport(
-        calls=meter.calls,
-        prompt_tokens=meter.prompt_tokens,
-        completion_tokens=meter.completion_tokens,
+        calls=meter.calls - since.calls,
+        prompt_tokens=meter.prompt_tokens - since.prompt_tokens,
+        completion_tokens=meter.completion_tokens - since.completion_tokens,
     )
 
 

@@ -11,7 +11,9 @@ from lorewell.core.draft import Draft
 from lorewell.infra.meter import Meter
 from lorewell.schemas.errors import LorewellError, StaleVersionError
 from lorewell.schemas.event import Scope
+from lorewell.schemas.keeping import PurgeReport
 from lorewell.schemas.reports import GateResult, HeldUser, LLMReport, NightlyReport
+from lorewell.schemas.totals import total
 from lorewell.tasks.check import check
 from lorewell.tasks.consolidate import consolidate
 from lorewell.tasks.decay import decay
@@ -37,17 +39,32 @@ def nightly(
     services: Services, now: datetime, *, force: bool = False, run: Runner = directly
 ) -> NightlyReport:
     """With `force`, the gates still report but hold nobody back."""
+    budget = Budget(Meter(services.llm_token_cap))
+
+    def work() -> NightlyReport:
+        prepared = prepare(services, now, budget, run)
+        due = [account.scope for account in services.store.accounts_due(now)]
+        return total([prepared, work_on(services, due, now, budget, force=force, run=run)])
+
+    return ending_in_purge(work, services.store.purge, run)
+
+
+def ending_in_purge(
+    work: Callable[[], NightlyReport], purge: Callable[[], PurgeReport], run: Runner
+) -> NightlyReport:
+    """Whatever else fails tonight, erased bytes leave the disk."""
     try:
-        report = _work(services, now, force, run)
+        report = work()
     finally:
-        # Whatever else fails tonight, erased bytes leave the disk.
-        purged = run("purge", services.store.purge)
+        purged = run("purge", purge)
     return report.model_copy(update={"purged_files": purged.files})
 
 
-def _work(services: Services, now: datetime, force: bool, run: Runner) -> NightlyReport:
+def prepare(
+    services: Services, now: datetime, budget: Budget, run: Runner = directly
+) -> NightlyReport:
+    """The steps that only an owner can do. They decide who else is due."""
     services.recaller.save_usage()
-    budget = Budget(Meter(services.llm_token_cap))
     tally = _Tally()
     outdated = on_old_encoder(services)
     if outdated:
@@ -55,7 +72,25 @@ def _work(services: Services, now: datetime, force: bool, run: Runner) -> Nightl
     llm = run("extract", partial(drain, services, budget, now)) if services.llm else LLMReport()
     if services.retention:
         run("expire", partial(_expire_all, services, now - services.retention, now, tally))
-    due = [account.scope for account in services.store.accounts_due(now)]
+    return NightlyReport(
+        reencoded_users=tally.reencoded,
+        expired_events=tally.expired,
+        held=tally.held_users(),
+        llm=llm + spending(budget.meter),
+    )
+
+
+def work_on(
+    services: Services,
+    due: Sequence[Scope],
+    now: datetime,
+    budget: Budget,
+    *,
+    force: bool,
+    run: Runner = directly,
+) -> NightlyReport:
+    """It asks the store for nothing but these users' records, so it can run on any machine."""
+    tally, earlier = _Tally(), spending(budget.meter)
     data_docs = None
     if due:
         from lorewell.infra.gates import Gates
@@ -69,16 +104,14 @@ def _work(services: Services, now: datetime, force: bool, run: Runner) -> Nightl
             run("reindex", partial(_reindex_all, services, nights, tally))
             tally.count_nights(nights)
         data_docs = str(run("data docs", gates.write_docs))
-    problems = tuple(dict.fromkeys(filter(None, [*llm.problems, budget.problem])))
+    problems = LLMReport(problems=(budget.problem,) if budget.problem else ())
     return NightlyReport(
         users=len(due),
         changes=dict(sorted(tally.changes.items())),
-        reencoded_users=tally.reencoded,
-        expired_events=tally.expired,
-        held=tuple(HeldUser(key=key, cause=cause) for key, cause in tally.held.items()),
+        held=tally.held_users(),
         gates=tuple(tally.gates.values()),
         data_docs=data_docs,
-        llm=(llm + spending(budget.meter)).model_copy(update={"problems": problems}),
+        llm=spending(budget.meter, since=earlier) + problems,
     )
 
 
@@ -94,6 +127,9 @@ class _Tally:
         if cause := _failure(scope, work):
             self.held.setdefault(scope.key, cause)
         return cause is None
+
+    def held_users(self) -> tuple[HeldUser, ...]:
+        return tuple(HeldUser(key=key, cause=cause) for key, cause in self.held.items())
 
     def count_gates(self, results: Sequence[GateResult]) -> None:
         for result in results:

@@ -18,6 +18,9 @@ def park(store: Store, letters: Sequence[DeadLetter]) -> list[DeadLetter]:
         with store.turn(scope) if scope else nullcontext():
             graves = graves_for(store, scope, own)
             spared = [letter for letter in own if not graves.cover_letter(letter)]
+            if scope and not store.holds(scope):
+                # The control database keeps them, and an erasure still finds them by their clues.
+                spared = [letter.model_copy(update={"scope": None}) for letter in spared]
             store.park(spared)
         parked.update(letter.id for letter in spared)
     return [letter for letter in letters if letter.id in parked]
@@ -33,9 +36,9 @@ def by_owner(letters: Iterable[DeadLetter]) -> dict[Scope | None, list[DeadLette
 
 def graves_for(store: Store, scope: Scope | None, letters: Sequence[DeadLetter]) -> Graves:
     ids = set(map(letter_mark, letters))
-    tombstones = store.ownerless_tombstones(ids)
+    tombstones = store.tombstones(None, ids)
     if scope:
         for told in map(clues, letters):
             ids.update(marks(scope, told.session_id, told.event_id).values())
-        tombstones += store.user(scope).tombstones(ids)
+        tombstones += store.tombstones(scope, ids)
     return Graves(tombstones)

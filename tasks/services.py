@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from lorewell.core.draft import Draft
 from lorewell.infra.llm import ChatModel
@@ -42,7 +42,6 @@ class Services:
     extractor: Extractor
     llm: ChatModel | None
     llm_token_cap: int | None
-    date_order: Literal["dmy", "mdy"] | None
     data_docs: Path
     retention: timedelta | None = None
 

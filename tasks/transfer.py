@@ -3,8 +3,9 @@
 An export is JSON Lines: a header, then one line for each user.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,6 +18,7 @@ from lorewell.schemas.errors import InvalidInputError, NewerFormatError, NotFoun
 from lorewell.schemas.event import Scope
 from lorewell.schemas.reports import ImportReport
 from lorewell.schemas.storage import ChangeSet, DeadLetter, Records
+from lorewell.schemas.totals import total
 from lorewell.tasks.erase import is_empty, uncovered
 from lorewell.tasks.parking import park
 from lorewell.tasks.services import Services
@@ -50,20 +52,36 @@ def export_lines(services: Services, scope: Scope | None) -> Iterator[bytes]:
         yield user.model_dump_json(exclude_none=True).encode() + b"\n"
 
 
-def export_file(services: Services, scope: Scope | None, path: Path) -> None:
-    partial = path.with_name(f"{path.name}.partial")
+def joint_header(lines: Iterable[bytes]) -> bytes:
+    """For several owners' exports, one after another."""
+    headers = [_Header.model_validate_json(line) for line in lines]
+    joint = total(headers).model_copy(update={"lorewell_export": headers[0].lorewell_export})
+    return joint.model_dump_json().encode() + b"\n"
+
+
+def export_file(lines: Iterable[bytes], path: Path) -> None:
+    unfinished = path.with_name(f"{path.name}.partial")
     try:
-        partial.touch(mode=0o600)
-        with partial.open("wb") as file:
-            file.writelines(export_lines(services, scope))
-        partial.replace(path)
+        unfinished.touch(mode=0o600)
+        with unfinished.open("wb") as file:
+            file.writelines(lines)
+        unfinished.replace(path)
     except OSError as error:
         raise InvalidInputError(f"Cannot write {path}: {error.strerror}.") from None
     finally:
-        partial.unlink(missing_ok=True)
+        unfinished.unlink(missing_ok=True)
 
 
 def import_file(services: Services, path: Path, now: datetime) -> ImportReport:
+    take = partial(import_user, services, now=now)
+    return import_through(path, take, partial(park, services.store))
+
+
+def import_through(
+    path: Path,
+    take: Callable[[Scope, Records], bool],
+    park_letters: Callable[[Sequence[DeadLetter]], object],
+) -> ImportReport:
     """Reads the file twice, so that a damaged one is refused before anything is written."""
     try:
         with path.open("rb") as file:
@@ -72,18 +90,18 @@ def import_file(services: Services, path: Path, now: datetime) -> ImportReport:
                 raise InvalidInputError(f"{path} holds {found} of its {header.users} users.")
             file.seek(0)
             file.readline()
-            imported = sum(_restore(services, user, now) for user in _users(file, path))
+            imported = sum(take(user.scope, user) for user in _users(file, path))
     except OSError as error:
         raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from None
-    park(services.store, header.dead_letters)
+    park_letters(header.dead_letters)
     return ImportReport(users=imported, skipped_users=header.users - imported)
 
 
-def _restore(services: Services, user: _User, now: datetime) -> bool:
-    stored = services.store.user(user.scope)
-    with services.store.turn(user.scope):
+def import_user(services: Services, scope: Scope, user: Records, now: datetime) -> bool:
+    stored = services.store.user(scope)
+    with services.store.turn(scope):
         account = stored.account()
-        left = uncovered(user.scope, user, Graves(stored.tombstones()))
+        left = uncovered(scope, user, Graves(stored.tombstones()))
         if account.version or is_empty(left):
             return False
         if left != user:

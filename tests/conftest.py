@@ -1,10 +1,18 @@
+import inspect
 import os
 import time
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import HealthCheck, settings
+from owners import over_http
 
 from lorewell import Lorewell
+
+RUN_BOTH_WAYS = {
+    f"test_{name}"
+    for name in ("by_hand", "client", "erasure", "facts", "ingest", "nightly", "spaces")
+}
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
@@ -27,10 +35,25 @@ def home(tmp_path):
     return tmp_path / "store"
 
 
+def pytest_generate_tests(metafunc):
+    """The client's own tests run against a folder and against an owner, but for the few that
+    reach inside the store or break it."""
+    if "reach" in metafunc.fixturenames and metafunc.module.__name__ in RUN_BOTH_WAYS:
+        source = inspect.getsource(metafunc.cls or metafunc.function)
+        if "._services" not in source and "RuntimeError" not in source:
+            metafunc.parametrize("reach", ["embedded", "http"], indirect=True)
+
+
 @pytest.fixture
-def well(home):
-    with Lorewell(home, shards=1) as opened:
-        yield opened
+def reach(request):
+    """Gives an open store as it is, or as a client of a server for it."""
+    return over_http if getattr(request, "param", None) == "http" else nullcontext
+
+
+@pytest.fixture
+def well(home, reach):
+    with Lorewell(home, shards=1) as opened, reach(opened) as reached:
+        yield reached
 
 
 @pytest.fixture

@@ -36,9 +36,9 @@ def open_well(home, **settings):
 
 
 @pytest.fixture
-def well(home):
-    with open_well(home) as opened:
-        yield opened
+def well(home, reach):
+    with open_well(home) as opened, reach(opened) as reached:
+        yield reached
 
 
 def exported(well):

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from lorewell.infra.files.fields import event_fields
 from lorewell.infra.files.records import BrokenRowError
+from lorewell.infra.files.times import DateOrder
 from lorewell.infra.files.values import decode_json
 from lorewell.schemas.base import digest
 from lorewell.schemas.event import MAX_EVENT_CHARS, MAX_NESTING
@@ -25,13 +26,13 @@ class Message:
     value: bytes | None
 
 
-def row_of(message: Message) -> Row:
+def row_of(message: Message, date_order: DateOrder | None = None) -> Row:
     """The row depends on the message alone, so a redelivery in any batch gives the same row."""
     place = f"partition {message.partition}, offset {message.offset}"
-    return Row(message.topic, place, *_read(message))
+    return Row(message.topic, place, *_read(message, date_order))
 
 
-def _read(message: Message) -> tuple[object, str | None]:
+def _read(message: Message, date_order: DateOrder | None) -> tuple[object, str | None]:
     if message.value is None:
         return "", "is a tombstone, with no value; it erases nothing"
     try:
@@ -48,7 +49,7 @@ def _read(message: Message) -> tuple[object, str | None]:
     if (shallow := _pruned(value)) != value:
         return shallow, f"is nested deeper than {MAX_NESTING} levels"
     try:
-        fields = event_fields(getattr(value, "pairs", None) or value.items(), None)
+        fields = event_fields(getattr(value, "pairs", None) or value.items(), date_order)
     except BrokenRowError as error:
         return shallow, str(error)
     return _defaults(message) | fields, None

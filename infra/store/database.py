@@ -23,6 +23,7 @@ _CONFIG: dict[str, Any] = {
     # Queries touch one user's rows: more threads only add hand-overs.
     "threads": 1,
 }
+_LEAST_MEMORY_MB = 128
 
 
 def migrations(role: Literal["control", "shard"]) -> list[str]:
@@ -55,7 +56,7 @@ class _ArrowStream:
 
 
 class Database:
-    def __init__(self, path: Path, scripts: Sequence[str]) -> None:
+    def __init__(self, path: Path, scripts: Sequence[str], memory_mb: int = 0) -> None:
         self.name = path.name
         self.commits = 0
         self._path = path
@@ -63,20 +64,25 @@ class Database:
         self._copier = threading.Lock()
         self._writer = threading.Lock()
         self._gate = Gate()
-        self._closed = self._needs_reopening = False
+        self._config = _CONFIG | {"memory_limit": f"{max(memory_mb, _LEAST_MEMORY_MB)}MiB"}
+        self._closed: LorewellError | None = None
+        self._needs_reopening = False
+        self.failure: str | None = None
+        """Why the last write failed, until one succeeds."""
         with self._reporting_failures():
             # A purge that crashed left a copy, which no later erasure would reach.
             disk.remove_database(self._rewritten)
-            self._connection = duckdb.connect(path, config=_CONFIG)
+            self._connection = duckdb.connect(path, config=self._config)
         try:
             self._migrate(scripts)
         except BaseException:
             self.close()
             raise
 
-    def close(self) -> None:
+    def close(self, because: LorewellError | None = None) -> None:
+        """Later calls raise an error like `because`."""
         with self._writer, self._gate.shut():
-            self._closed = True
+            self._closed = because or LorewellError("The store is closed.")
             self._connection.close()
             self.commits += 1
 
@@ -96,6 +102,7 @@ class Database:
             yield session
             session.run("COMMIT")
             self.commits += 1
+            self.failure = None
 
     def copy_to(self, target: Path) -> None:
         """Every table as of one moment. Readers and writers go on meanwhile."""
@@ -167,7 +174,7 @@ class Database:
                 self._connect_again()
 
     def _connect_again(self) -> None:
-        self._connection = duckdb.connect(self._path, config=_CONFIG)
+        self._connection = duckdb.connect(self._path, config=self._config)
         self._needs_reopening = False
         self.commits += 1  # A commit that reported a failure may have reached the log.
 
@@ -177,11 +184,13 @@ class Database:
             yield
         except duckdb.ConnectionException:
             if self._closed:
-                raise LorewellError("The store is closed.") from None
+                raise type(self._closed)(*self._closed.args) from None
             raise TransientError(f"{self.name} is being opened again.") from None
         except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
             # After a failed checkpoint, DuckDB refuses everything until the file is opened anew.
             self._needs_reopening = True
-            raise disk.failure(self.name, error) from None
+            failure = disk.failure(self.name, error)
+            self.failure = str(failure)
+            raise failure from None
         except OSError as error:
             raise disk.failure(self.name, error) from None

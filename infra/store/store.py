@@ -12,41 +12,31 @@ from typing import Any
 from lorewell.infra.store import backups, graveyard
 from lorewell.infra.store.database import Database, migrations
 from lorewell.infra.store.folder import CONTROL, take_ownership
+from lorewell.infra.store.keyring import Keyring
+from lorewell.infra.store.shards import Shards
 from lorewell.infra.store.tables import DEAD_LETTERS, ID_IN
 from lorewell.infra.store.user import UserStore
-from lorewell.schemas.errors import LorewellError
 from lorewell.schemas.event import Scope
 from lorewell.schemas.keeping import Backup, PurgeReport, Tombstone
 from lorewell.schemas.ranker import Weights
 from lorewell.schemas.reports import StoreStatus
+from lorewell.schemas.sharding import BUCKETS, Commons, Placement, bucket_of
 from lorewell.schemas.storage import NO_OWNER, Account, DeadLetter
 
-BUCKETS = 256
 _DUE = "changed OR due_at <= ?"
 
 
 class Store:
-    def __init__(self, home: Path, shards: int) -> None:
+    def __init__(self, home: Path, shards: int, memory_mb: int = 0) -> None:
         """`shards` counts only for a new store. After that the stored map decides."""
         self._turns = [threading.RLock() for _ in range(BUCKETS)]
         with ExitStack() as opened:
             opened.callback(take_ownership(home).release)
             self._control = Database(home / CONTROL, migrations("control"))
             opened.callback(self._control.close)
-            with self._control.session() as session:
-                stored_map = dict(session.run("SELECT bucket, shard FROM shard_map"))
-            self._shard_map = stored_map or {bucket: bucket % shards for bucket in range(BUCKETS)}
-            self._shards: dict[int, Database] = {}
-            for number in sorted(set(self._shard_map.values())):
-                path = home / f"shard-{number:03}.duckdb"
-                if stored_map and not path.exists():
-                    raise LorewellError(f"{path} is missing. Restore it from a backup.")
-                self._shards[number] = Database(path, migrations("shard"))
-                opened.callback(self._shards[number].close)
-            if not stored_map:
-                with self._control.transaction() as session:
-                    rows = [{"bucket": b, "shard": s} for b, s in self._shard_map.items()]
-                    session.insert("shard_map", rows)
+            self.shards = Shards(home, self._control, shards, memory_mb)
+            opened.callback(self.shards.close)
+            self.keyring = Keyring(self._control)
             self.close = opened.pop_all().close
 
     def user(self, scope: Scope) -> UserStore:
@@ -54,7 +44,10 @@ class Store:
 
     def turn(self, scope: Scope) -> AbstractContextManager[bool]:
         """Held from a step's read to its write, so that writers queue instead of colliding."""
-        return self._turns[_bucket(scope.key)]
+        return self._turns[bucket_of(scope.key)]
+
+    def holds(self, scope: Scope) -> bool:
+        return self._holds(scope.key)
 
     def has_users(self) -> bool:
         return self._count("accounts") > 0
@@ -62,8 +55,19 @@ class Store:
     def accounts(self) -> list[Account]:
         return self._accounts("true")
 
-    def accounts_due(self, now: datetime) -> list[Account]:
-        return self._accounts(_DUE, now.timestamp())
+    def accounts_due(self, now: datetime, shard: int | None = None) -> list[Account]:
+        return self._accounts(_DUE, now.timestamp(), shard=shard)
+
+    def spaces_with(self, id_prefix: str) -> list[Scope]:
+        """Those that have an event whose id begins so."""
+        spaces = "SELECT scope FROM accounts WHERE body->>'$.scope.is_space' = 'true'"
+        if not self._everywhere(f"{spaces} LIMIT 1"):
+            return []
+        found = " UNION ".join(
+            f"SELECT scope FROM {log} WHERE scope IN ({spaces}) AND starts_with(id, $1)"
+            for log in ("events", "stubs")
+        )
+        return [account.scope for account in self._accounts(f"scope IN ({found})", id_prefix)]
 
     def accounts_with_jobs(self) -> list[Account]:
         return self._accounts("scope IN (SELECT scope FROM jobs)")
@@ -119,9 +123,13 @@ class Store:
         with self._control.session() as session:
             return DEAD_LETTERS.select(session, "true")
 
-    def ownerless_tombstones(self, ids: Collection[str]) -> list[Tombstone]:
+    def tombstones(self, scope: Scope | None, ids: Collection[str]) -> list[Tombstone]:
+        """Of a user whom another owner holds, the control database knows the erasures' own."""
+        if scope and self.holds(scope):
+            return self.user(scope).tombstones(ids)
         with self._control.session() as session:
-            return graveyard.read(session, f"scope = ? AND {ID_IN}", NO_OWNER, list(ids))
+            owner = scope.key if scope else NO_OWNER
+            return graveyard.read(session, f"scope = ? AND {ID_IN}", owner, list(ids))
 
     def record_erasure(self, tombstones: Sequence[Tombstone], letter_ids: Collection[str]) -> None:
         """The control database's part: its copy of the tombstones, and its dead letters."""
@@ -136,8 +144,8 @@ class Store:
         wanted: defaultdict[Database, set[Tombstone]] = defaultdict(set)
         for tombstone in tombstones:
             wanted[self._control].add(tombstone)
-            if tombstone.owner != NO_OWNER:
-                wanted[self._shards[self._shard_map[_bucket(tombstone.owner)]]].add(tombstone)
+            if tombstone.owner != NO_OWNER and self._holds(tombstone.owner):
+                wanted[self.shards.get(self.shards.number_of(tombstone.owner))].add(tombstone)
         owners: set[str] = set()
         for database, own in wanted.items():
             with database.transaction() as session:
@@ -152,6 +160,35 @@ class Store:
 
     def backup(self, folder: Path, now: datetime) -> Backup:
         return backups.write(self._databases(), folder, now)
+
+    def commons(self) -> Commons:
+        with self._control.session() as session:
+            rankers = session.run("SELECT tenant, body FROM rankers")
+            tombstones = graveyard.read(session)
+        return Commons(
+            deployment=self.shards.holdings.deployment,
+            shard_map=self.shards.holdings.shard_map,
+            keys=tuple(self.keyring.keys()),
+            grants=tuple(self.keyring.grants()),
+            rankers={tenant: Weights.model_validate_json(body) for tenant, body in rankers},
+            tombstones=tuple(tombstones),
+        )
+
+    def take_commons(self, commons: Commons) -> None:
+        self.keyring.replace(commons.keys, commons.grants)
+        with self._control.transaction() as session:
+            session.run("DELETE FROM rankers")
+        for tenant, weights in commons.rankers.items():
+            self.set_ranker(tenant, weights)
+
+    def join(self, commons: Commons, other: str) -> None:
+        """Becomes a further owner, with no shards yet, beside the one at `other`."""
+        self.take_commons(commons)
+        whereabouts = dict.fromkeys(commons.shard_map.shards, Placement(owner=other))
+        self.shards.start_over(commons.deployment, commons.shard_map.updated(whereabouts))
+
+    def failures(self) -> list[str]:
+        return [database.failure for database in self._databases() if database.failure]
 
     def status(self, now: datetime) -> StoreStatus:
         memories: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -169,7 +206,7 @@ class Store:
             [(ownerless,)] = session.run("SELECT count(*) FROM dead_letters")
         return StoreStatus(
             format_version=len(migrations("shard")),
-            shards=len(self._shards),
+            shards=len(self.shards.holdings.held),
             users=self._count("accounts"),
             users_due=self._count(f"accounts WHERE {_DUE}", now.timestamp()),
             events=self._count("events"),
@@ -180,25 +217,27 @@ class Store:
         )
 
     def _databases(self) -> list[Database]:
-        return [self._control, *self._shards.values()]
+        return [self._control, *self.shards.held()]
 
     def _database_of(self, scope: Scope | None) -> Database:
-        return self._shards[self._shard_map[_bucket(scope.key)]] if scope else self._control
+        return self.shards.get(self.shards.number_of(scope.key)) if scope else self._control
 
-    def _accounts(self, where: str, *parameters: object) -> list[Account]:
-        rows = self._everywhere(f"SELECT scope, body FROM accounts WHERE {where}", *parameters)
+    def _holds(self, key: str) -> bool:
+        return self.shards.number_of(key) in self.shards.holdings.held
+
+    def _accounts(self, where: str, *parameters: object, shard: int | None = None) -> list[Account]:
+        query = f"SELECT scope, body FROM accounts WHERE {where}"
+        rows = self._everywhere(query, *parameters, shard=shard)
         return [Account.model_validate_json(body) for _, body in sorted(rows)]
 
     def _count(self, rows: str, *parameters: object) -> int:
         return sum(n for (n,) in self._everywhere(f"SELECT count(*) FROM {rows}", *parameters))
 
-    def _everywhere(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
+    def _everywhere(
+        self, query: str, *parameters: object, shard: int | None = None
+    ) -> list[tuple[Any, ...]]:
         rows = []
-        for shard in self._shards.values():
-            with shard.session() as session:
+        for database in self.shards.held() if shard is None else [self.shards.get(shard)]:
+            with database.session() as session:
                 rows += session.run(query, *parameters)
         return rows
-
-
-def _bucket(key: str) -> int:
-    return int(key, 16) % BUCKETS

@@ -106,6 +106,9 @@ class UserStore:
     def jobs(self) -> list[Job]:
         return self._select(tables.JOBS)
 
+    def dead_letters(self) -> list[DeadLetter]:
+        return self._select(tables.DEAD_LETTERS)
+
     def usage(self) -> dict[str, Usage]:
         return {usage.memory_id: usage for usage in self._select(tables.USAGE)}
 

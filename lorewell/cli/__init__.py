@@ -4,16 +4,17 @@ import sys
 
 import typer
 
-from lorewell.cli import data, evaluation, pipeline, reading
+from lorewell.cli import access, data, evaluation, pipeline, reading, serving, sharding, streaming
 
 app = typer.Typer(
-    help="Long-term memory for LLM products. The store is the folder at LOREWELL_HOME.",
+    help="Long-term memory for LLM products. The store is the folder at LOREWELL_HOME, "
+    "or with the owner at LOREWELL_URL.",
     no_args_is_help=True,
     add_completion=False,
     # The fancy traceback prints local variables, and those hold users' text.
     pretty_exceptions_enable=False,
 )
-for group in (pipeline, reading, data, evaluation):
+for group in (pipeline, reading, data, streaming, serving, access, sharding, evaluation):
     app.add_typer(group.commands)
 
 

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import logging
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -11,9 +12,19 @@ if TYPE_CHECKING:
 
 
 def open_store(date_order: str | None = None) -> "Lorewell":
-    from lorewell.client import Lorewell
+    """Through its owner, if one is configured or running."""
+    from lorewell.discovery import connect
 
-    return Lorewell(date_order=date_order)
+    return connect(date_order=date_order)
+
+
+def log_to_terminal() -> None:
+    """For commands that run long. Other libraries' logs stay off: they may quote users."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    logger = logging.getLogger("lorewell")
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
 
 
 def _moment(text: str) -> datetime:
@@ -34,6 +45,7 @@ DateOrder = Annotated[
 ]
 User = Annotated[str, typer.Option("--user", help="The user's id.")]
 Tenant = Annotated[str, typer.Option(help="The user's tenant.")]
+Space = Annotated[str | None, typer.Option(help="A shared space, in place of the user's own.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 History = Annotated[bool, typer.Option("--history", help="Include facts that no longer hold.")]
 AsOf = Annotated[

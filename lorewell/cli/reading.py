@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from lorewell.cli.options import AsJson, AsOf, History, Tenant, User, open_store
+from lorewell.cli.options import AsJson, AsOf, History, Space, Tenant, User, open_store
 
 commands = typer.Typer()
 
@@ -19,6 +19,7 @@ def recall(
     history: History = False,
     deep: Annotated[bool, typer.Option("--deep", help="Use the reranker and the LLM.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Show how each was found.")] = False,
+    space: Space = None,
     tenant: Tenant = "default",
     as_json: AsJson = False,
 ) -> None:
@@ -35,6 +36,7 @@ def recall(
             history=history,
             deep=deep,
             explain=explain,
+            space=space,
             tenant=tenant,
         )
     views.show(found, views.recall, as_json)
@@ -45,6 +47,7 @@ def facts(
     user: User,
     as_of: AsOf = None,
     history: History = False,
+    space: Space = None,
     tenant: Tenant = "default",
     as_json: AsJson = False,
 ) -> None:
@@ -52,7 +55,7 @@ def facts(
     from lorewell.cli import views
 
     with open_store() as well:
-        found = well.facts(user_id=user, as_of=as_of, history=history, tenant=tenant)
+        found = well.facts(user_id=user, as_of=as_of, history=history, space=space, tenant=tenant)
     views.show(found, views.facts, as_json)
 
 

@@ -98,7 +98,8 @@ def dead_letter(row: Row, cause: str, now: datetime) -> DeadLetter:
 
 def _owner(fields: Mapping[str, object]) -> Scope | None:
     try:
-        return Scope.model_validate({name: v for name, v in fields.items() if v is not None})
+        names = (name for name in ("tenant", "user_id") if fields.get(name) is not None)
+        return Scope.model_validate({name: fields[name] for name in names})
     except ValidationError:
         return None
 

@@ -1,4 +1,15 @@
-CREATE TABLE shard_map (bucket INTEGER PRIMARY KEY, shard INTEGER NOT NULL);
+-- One row: the shard map, and which of the shards lie in this folder.
+CREATE TABLE holdings (body VARCHAR NOT NULL);
+
+CREATE TABLE api_keys (hash VARCHAR PRIMARY KEY, body VARCHAR NOT NULL);
+
+CREATE TABLE grants (
+    tenant VARCHAR,
+    space VARCHAR,
+    user_id VARCHAR,
+    may_write BOOLEAN NOT NULL,
+    PRIMARY KEY (tenant, space, user_id)
+);
 
 -- A tenant's own ranking weights.
 CREATE TABLE rankers (tenant VARCHAR PRIMARY KEY, body VARCHAR NOT NULL);

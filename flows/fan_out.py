@@ -1,0 +1,76 @@
+"""The nightly run against owners: in this process, or a shard at a time on Dask workers."""
+
+import threading
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from prefect import get_run_logger, task
+
+from lorewell.discovery import running_owner
+from lorewell.flows.steps import TASK_OPTIONS, as_task, without_quotes
+from lorewell.remote import night
+from lorewell.remote.owners import Owners
+from lorewell.schemas.errors import InvalidInputError
+from lorewell.schemas.reports import NightlyReport
+from lorewell.settings import Settings, read_settings
+
+_LOCAL_CLUSTER = {
+    "threads_per_worker": 1,
+    "host": "127.0.0.1",
+    "dashboard_address": "127.0.0.1:0",
+    "scheduler_kwargs": {"dashboard": False},
+}
+# Great Expectations keeps its context in a global, and a Dask worker may have several threads.
+_one_at_a_time = threading.Lock()
+
+
+def nightly(owners: Owners, now: datetime, *, force: bool) -> NightlyReport:
+    settings = read_settings()
+
+    def here(shards: Sequence[int], cap: int | None) -> list[NightlyReport]:
+        return [
+            night.work_on_shards(
+                owners, settings, shards, now, force=force, token_cap=cap, run=as_task
+            )
+        ]
+
+    def on_dask(shards: Sequence[int], cap: int | None) -> list[NightlyReport]:
+        from prefect_dask.task_runners import DaskTaskRunner
+
+        shared = {"now": now, "force": force, "token_cap": cap and cap // len(shards)}
+        with DaskTaskRunner(**_cluster(settings)) as runner:
+            futures = [runner.submit(shard_task, {"shard": shard, **shared}) for shard in shards]
+            # One shard's failure must not cut the others short.
+            for future in futures:
+                future.wait()
+            return [future.result() for future in futures]
+
+    spread = on_dask if _cluster(settings) else here
+    return night.nightly(owners, now, settings.llm_token_cap, spread, as_task)
+
+
+def warn_if_configured() -> None:
+    if _cluster(read_settings()):
+        get_run_logger().warning("Dask is not used: its workers need a running `lorewell serve`.")
+
+
+def work_on_shard(shard: int, now: datetime, force: bool, token_cap: int | None) -> NightlyReport:
+    """The worker finds the owners by its own settings, so no key passes through Prefect or Dask."""
+    if (well := running_owner()) is None:
+        raise InvalidInputError("A Dask worker needs LOREWELL_URL in its environment.")
+    with _one_at_a_time, without_quotes(), well:
+        return night.work_on_shards(
+            well.owners, read_settings(), [shard], now, force=force, token_cap=token_cap
+        )
+
+
+shard_task = task(name="shard", task_run_name="shard-{shard}", **TASK_OPTIONS)(work_on_shard)
+
+
+def _cluster(settings: Settings) -> dict[str, Any]:
+    if settings.dask_address:
+        return {"address": settings.dask_address}
+    if settings.dask_workers:
+        return {"cluster_kwargs": {"n_workers": settings.dask_workers, **_LOCAL_CLUSTER}}
+    return {}

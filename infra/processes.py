@@ -1,0 +1,89 @@
+"""A child program with a log file, stopped together with whatever it started."""
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from lorewell.schemas.errors import LorewellError
+
+
+class Child:
+    """`start` after `kill` is a restart."""
+
+    def __init__(
+        self, name: str, command: Sequence[str], variables: Mapping[str, str], logs: Path
+    ) -> None:
+        self.name = name
+        self.log = logs / f"{name}.log"
+        self._command, self._variables = command, variables
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
+    @property
+    def running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def start(self) -> None:
+        self.log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with self.log.open("ab") as log:
+            # In a session of its own, Ctrl-C reaches only the parent, which stops them in order.
+            self._process = subprocess.Popen(
+                self._command,
+                env=self._variables,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+
+    def wait_until(self, is_ready: Callable[[], object], seconds: float = 300) -> None:
+        deadline = time.monotonic() + seconds
+        while not is_ready():
+            if not self.running or time.monotonic() > deadline:
+                raise self.failure("did not start")
+            time.sleep(0.2)
+
+    def finish(self) -> None:
+        """For a program that ends by itself."""
+        if self._process and self._process.wait():
+            raise self.failure("failed")
+
+    def stop(self, seconds: float = 30) -> int | None:
+        """Returns its exit status."""
+        if (process := self._process) is None:
+            return None
+        try:
+            process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(seconds)
+        finally:
+            self.kill()
+        return process.returncode
+
+    def kill(self) -> None:
+        if self._process:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+            self._process = None
+
+    def failure(self, what: str) -> LorewellError:
+        with self.log.open("rb") as log:
+            log.seek(max(0, log.seek(0, os.SEEK_END) - 2000))
+            ending = log.read().decode(errors="replace")
+        return LorewellError(f"The {self.name} {what}. {self.log} ends:\n{ending}")

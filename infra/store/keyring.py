@@ -1,0 +1,82 @@
+"""API keys and grants, which lie in the control database."""
+
+import threading
+from collections.abc import Sequence
+
+from lorewell.infra.store.database import Database, Session
+from lorewell.schemas.access import ApiKey, Grant
+
+
+class Keyring:
+    def __init__(self, control: Database) -> None:
+        self._control = control
+        self._writing = threading.Lock()
+        self._by_hash = self._read_keys()
+
+    def by_hash(self, hashed: str) -> ApiKey | None:
+        """From RAM, so that turning a stranger away costs no query."""
+        return self._by_hash.get(hashed)
+
+    def has_had_keys(self) -> bool:
+        return bool(self._by_hash)
+
+    def keys(self) -> list[ApiKey]:
+        return sorted(self._by_hash.values(), key=lambda key: (key.created_at, key.id))
+
+    def put_key(self, key: ApiKey) -> None:
+        with self._writing:
+            with self._control.transaction() as session:
+                _write_keys(session, [key])
+            self._by_hash = self._by_hash | {key.hash: key}
+
+    def grants(
+        self, tenant: str | None = None, space: str | None = None, user_id: str | None = None
+    ) -> list[Grant]:
+        with self._control.session() as session:
+            rows = session.run(
+                "SELECT tenant, space, user_id, may_write FROM grants "
+                "WHERE tenant = coalesce(?, tenant) AND space = coalesce(?, space) "
+                "AND user_id = coalesce(?, user_id) ORDER BY ALL",
+                tenant,
+                space,
+                user_id,
+            )
+        return [Grant(**dict(zip(Grant.model_fields, row, strict=True))) for row in rows]
+
+    def put_grant(self, grant: Grant) -> None:
+        with self._control.transaction() as session:
+            _write_grants(session, [grant])
+
+    def drop_grants(self, tenant: str, user_id: str, space: str | None = None) -> None:
+        with self._control.transaction() as session:
+            session.run(
+                "DELETE FROM grants "
+                "WHERE tenant = ? AND user_id = ? AND space = coalesce(?, space)",
+                tenant,
+                user_id,
+                space,
+            )
+
+    def replace(self, keys: Sequence[ApiKey], grants: Sequence[Grant]) -> None:
+        with self._writing:
+            with self._control.transaction() as session:
+                session.run("DELETE FROM api_keys; DELETE FROM grants")
+                _write_keys(session, keys)
+                _write_grants(session, grants)
+            self._by_hash = self._read_keys()
+
+    def _read_keys(self) -> dict[str, ApiKey]:
+        with self._control.session() as session:
+            rows = session.run("SELECT hash, body FROM api_keys")
+        return {hashed: ApiKey.model_validate_json(body) for hashed, body in rows}
+
+
+def _write_keys(session: Session, keys: Sequence[ApiKey]) -> None:
+    for key in keys:
+        query = "INSERT OR REPLACE INTO api_keys VALUES (?, ?)"
+        session.run(query, key.hash, key.model_dump_json())
+
+
+def _write_grants(session: Session, grants: Sequence[Grant]) -> None:
+    for grant in grants:
+        session.run("INSERT OR REPLACE INTO grants VALUES (?, ?, ?, ?)", *dict(grant).values())

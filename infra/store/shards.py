@@ -1,0 +1,202 @@
+"""The shards that this owner holds, and handing one over to another owner.
+
+A shard is given up durably before its file is read, so no crash leaves it with two owners.
+"""
+
+import hashlib
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from lorewell.infra.store import disk
+from lorewell.infra.store.database import Database, migrations
+from lorewell.schemas.errors import (
+    InvalidInputError,
+    LorewellError,
+    TransientError,
+    WrongOwnerError,
+)
+from lorewell.schemas.sharding import BUCKETS, Holdings, Placement, ShardFile, ShardMap, bucket_of
+
+_QUIET_SECONDS = 30
+
+
+class Shards:
+    def __init__(self, home: Path, control: Database, count: int, memory_mb: int) -> None:
+        """`count` is for a new store. After that the stored map decides."""
+        self._home, self._control, self._memory_mb = home, control, memory_mb
+        self._changing = threading.Condition()
+        self._staying = 0
+        self._open: dict[int, Database] = {}
+        with control.session() as session:
+            stored = session.run("SELECT body FROM holdings")
+        self.holdings = Holdings.model_validate_json(stored[0][0]) if stored else _all_of(count)
+        try:
+            for number in sorted(self.holdings.held):
+                if stored and not (path := self._path(number)).exists():
+                    raise LorewellError(f"{path} is missing. Restore it from a backup.")
+                self._open[number] = self._connect(number)
+            if not stored:
+                self._save()
+            self._sweep()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        for database in self._open.values():
+            database.close()
+
+    def held(self) -> list[Database]:
+        return list(self._open.values())
+
+    def number_of(self, key: str) -> int:
+        return self.holdings.shard_map.shard_of_bucket[bucket_of(key)]
+
+    def get(self, number: int) -> Database:
+        if database := self._open.get(number):
+            return database
+        raise _elsewhere(number)
+
+    @contextmanager
+    def staying(self) -> Iterator[Holdings]:
+        """No shard comes or goes until the block ends."""
+        with self._changing:
+            self._staying += 1
+        try:
+            yield self.holdings
+        finally:
+            with self._changing:
+                self._staying -= 1
+                self._changing.notify_all()
+
+    def start_over(self, deployment: str, shard_map: ShardMap) -> None:
+        """Makes an empty store an owner of another deployment, with no shards yet."""
+        with self._quiet():
+            self._save(deployment=deployment, shard_map=shard_map, held=frozenset())
+            self.close()
+            self._open = {}
+            self._sweep()
+
+    def learn(self, placements: dict[int, Placement]) -> None:
+        with self._changing:
+            others = {n: each for n, each in placements.items() if n not in self.holdings.held}
+            self._save(shard_map=self.holdings.shard_map.updated(others))
+
+    def release(self, number: int, here: str, to: str) -> ShardFile:
+        """Stops serving a shard. It bears repeating, until the shard is dropped."""
+        with self._quiet():
+            was = self.holdings
+            if number not in was.held | was.leaving:
+                raise _elsewhere(number)
+            shard_map = was.shard_map.updated(dict.fromkeys(was.held, Placement(owner=here)))
+            moved = Placement(owner=to, moves=shard_map.placements[number].moves + 1)
+            self._save(
+                shard_map=shard_map.updated({number: moved}),
+                held=was.held - {number},
+                leaving=was.leaving | {number},
+            )
+            # After a crash it is opened once more, to take its log into the file.
+            database = self._open.get(number) or self._connect(number)
+            self._open = {n: each for n, each in self._open.items() if n != number}
+            database.close(because=_elsewhere(number))
+        if disk.wal_of(self._path(number)).exists():
+            raise TransientError(f"{database.name} could not be completed. Is the disk full?")
+        return _describe(self._path(number))
+
+    def read(self, number: int, offset: int, size: int) -> bytes:
+        self._require_leaving(number)
+        with self._path(number).open("rb") as file:
+            file.seek(offset)
+            return file.read(size)
+
+    def drop(self, number: int) -> None:
+        with self._changing:
+            self._require_leaving(number)
+            self._save(leaving=self.holdings.leaving - {number})
+            disk.remove_database(self._path(number))
+
+    def write(self, number: int, offset: int, chunk: bytes) -> None:
+        try:
+            with self._arriving(number).open("ab" if offset else "wb") as file:
+                file.write(chunk)
+        except OSError as error:
+            raise disk.failure(self._arriving(number).name, error) from None
+
+    def adopt(self, number: int, sent: ShardFile, shard_map: ShardMap) -> None:
+        arrived = self._arriving(number)
+        if not arrived.exists() or _describe(arrived) != sent:
+            raise TransientError(f"Shard {number} did not arrive whole. Run the move again.")
+        disk.flush(arrived)
+        with self._quiet():
+            was = self.holdings
+            if number in was.held:
+                raise InvalidInputError(f"This owner holds shard {number} already.")
+            disk.remove_database(self._path(number))
+            arrived.replace(self._path(number))
+            disk.flush(self._home)
+            database = self._connect(number)
+            try:
+                self._save(
+                    shard_map=was.shard_map.updated(shard_map.placements),
+                    held=was.held | {number},
+                    leaving=was.leaving - {number},
+                )
+            except BaseException:
+                database.close()
+                raise
+            self._open = self._open | {number: database}
+
+    @contextmanager
+    def _quiet(self) -> Iterator[None]:
+        with self._changing:
+            if not self._changing.wait_for(lambda: not self._staying, _QUIET_SECONDS):
+                raise TransientError("A run over the whole store is under way. Move it after that.")
+            yield
+
+    def _require_leaving(self, number: int) -> None:
+        if number not in self.holdings.leaving:
+            raise InvalidInputError(f"Shard {number} is not on its way from this owner.")
+
+    def _save(self, **changes: object) -> None:
+        holdings = self.holdings.model_copy(update=changes)
+        with self._control.transaction() as session:
+            session.run("DELETE FROM holdings")
+            session.run("INSERT INTO holdings VALUES (?)", holdings.model_dump_json())
+        self.holdings = holdings
+
+    def _sweep(self) -> None:
+        """Removes what a move left behind as it crashed, which no erasure would reach."""
+        kept = self.holdings.held | self.holdings.leaving
+        for number in range(BUCKETS) if self.holdings.shard_map.placements else ():
+            self._arriving(number).unlink(missing_ok=True)
+            if number not in kept:
+                disk.remove_database(self._path(number))
+
+    def _connect(self, number: int) -> Database:
+        share = self._memory_mb // len(self.holdings.held | {number})
+        return Database(self._path(number), migrations("shard"), memory_mb=share)
+
+    def _path(self, number: int) -> Path:
+        return self._home / f"shard-{number:03}.duckdb"
+
+    def _arriving(self, number: int) -> Path:
+        return self._home / f"shard-{number:03}.arriving"
+
+
+def _all_of(count: int) -> Holdings:
+    shard_map = ShardMap(shard_of_bucket=tuple(bucket % count for bucket in range(BUCKETS)))
+    return Holdings(deployment=uuid.uuid4().hex, shard_map=shard_map, held=frozenset(range(count)))
+
+
+def _describe(path: Path) -> ShardFile:
+    with path.open("rb") as file:
+        return ShardFile(sha256=hashlib.file_digest(file, "sha256").hexdigest(), size=file.tell())
+
+
+def _elsewhere(number: int) -> WrongOwnerError:
+    return WrongOwnerError(
+        f"Shard {number} is with another owner, or on its way there. See `lorewell shards list`."
+    )

@@ -1,0 +1,42 @@
+"""How a command finds the owner that is running on its folder."""
+
+import os
+from pathlib import Path
+
+from lorewell.schemas.access import new_secret
+
+_ADDRESS = "owner.url"
+_KEY = "owner.key"
+
+
+def local_key(home: Path) -> str:
+    """An operator's key for whoever can read the folder, and so could read the store anyway."""
+    path = home / _KEY
+    if not path.exists():
+        _write(path, new_secret())
+    return path.read_text().strip()
+
+
+def put_up(home: Path, url: str) -> None:
+    _write(home / _ADDRESS, url)
+
+
+def take_down(home: Path) -> None:
+    (home / _ADDRESS).unlink(missing_ok=True)
+
+
+def read(home: Path) -> tuple[str, str] | None:
+    """The address and the local key. A killed owner leaves them behind, so try the lock first."""
+    try:
+        return (home / _ADDRESS).read_text().strip(), (home / _KEY).read_text().strip()
+    except OSError:
+        return None
+
+
+def _write(path: Path, text: str) -> None:
+    partial = path.with_name(f"{path.name}.partial")
+    with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+        file.write(text + "\n")
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)

@@ -1,0 +1,34 @@
+"""Keeping a call or an event within what a key may reach."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from lorewell.schemas.access import Rights
+from lorewell.schemas.errors import AccessError
+from lorewell.schemas.event import DEFAULT_TENANT, Event
+from lorewell.schemas.rows import Row
+
+
+def tenant_under(rights: Rights, asked: object) -> object:
+    """To a tenant's key, no tenant and the default one both mean its own."""
+    if rights.tenant is None:
+        return DEFAULT_TENANT if asked is None else asked
+    if asked is None or str(asked) in (DEFAULT_TENANT, rights.tenant):
+        return rights.tenant
+    raise AccessError("This key belongs to another tenant.")
+
+
+def check_user(rights: Rights, asked: object) -> None:
+    if rights.user_id is not None and (asked is None or str(asked) != rights.user_id):
+        raise AccessError("This key is bound to another user.")
+
+
+def row_under(rights: Rights, row: Row) -> Row:
+    data = row.data.model_dump(exclude_none=True) if isinstance(row.data, Event) else row.data
+    if rights.tenant is None or not isinstance(data, Mapping):
+        return row
+    if (user_id := data.get("user_id")) is None:
+        user_id = rights.user_id
+    check_user(rights, user_id)
+    tenant = tenant_under(rights, data.get("tenant"))
+    return replace(row, data={**data, "tenant": tenant, "user_id": user_id})

@@ -1,0 +1,84 @@
+"""What Lorewell's own processes ask of an owner, beyond the client's methods."""
+
+from datetime import UTC, datetime
+
+from lorewell.infra.meter import Meter
+from lorewell.schemas.errors import InvalidInputError
+from lorewell.schemas.event import Scope
+from lorewell.schemas.reports import NightlyReport
+from lorewell.schemas.sharding import Commons, Placement, ShardFile
+from lorewell.schemas.storage import DeadLetter, Records
+from lorewell.tasks import nightly, parking, transfer
+from lorewell.tasks.night import Budget
+from lorewell.tasks.services import Services
+
+CHUNK_BYTES = 8 * 2**20
+
+
+class Peer:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._store = services.store
+
+    # A nightly run whose work is done elsewhere
+
+    def begin_night(self, now: datetime, token_cap: int | None) -> NightlyReport:
+        caps = (cap for cap in (token_cap, self._services.llm_token_cap) if cap is not None)
+        return nightly.prepare(self._services, now, Budget(Meter(min(caps, default=None))))
+
+    def due(self, shard: int, now: datetime) -> list[Scope]:
+        return [account.scope for account in self._store.accounts_due(now, shard)]
+
+    # Imports
+
+    def import_user(self, scope: Scope, records: Records) -> bool:
+        return transfer.import_user(self._services, scope, records, datetime.now(UTC))
+
+    def park(self, letters: list[DeadLetter]) -> None:
+        parking.park(self._store, letters)
+
+    # Moving a shard
+
+    def commons(self) -> Commons:
+        return self._store.commons()
+
+    def release(self, shard: int, here: str, to: str) -> ShardFile:
+        self._services.recaller.save_usage()
+        scopes = [account.scope for account in self._store.accounts()]
+        released = self._store.shards.release(shard, here, to)
+        for scope in scopes:
+            if not self._store.holds(scope):
+                self._services.recaller.forget(scope)
+        return released
+
+    def read_shard(self, shard: int, offset: int) -> bytes:
+        return self._store.shards.read(shard, offset, CHUNK_BYTES)
+
+    def write_shard(self, shard: int, offset: int, chunk: bytes) -> None:
+        self._store.shards.write(shard, offset, chunk)
+
+    def adopt(self, shard: int, sent: ShardFile, commons: Commons) -> None:
+        holdings = self._store.shards.holdings
+        if commons.deployment != holdings.deployment:
+            raise InvalidInputError("That shard belongs to another deployment.")
+        # Calls to every owner pass over one that holds nothing, so it has to catch up.
+        if not holdings.held:
+            self._store.take_commons(commons)
+            for tenant, weights in commons.rankers.items():
+                self._services.recaller.rankers.set(tenant, weights)
+        self._store.shards.adopt(shard, sent, commons.shard_map)
+        # The control database keeps a second copy, for restores and for spaces.
+        self._store.adopt_tombstones(commons.tombstones)
+
+    def learn(self, placements: dict[int, Placement]) -> None:
+        self._store.shards.learn(placements)
+
+    def drop(self, shard: int) -> None:
+        self._store.shards.drop(shard)
+
+    def ownerless_letters(self) -> list[DeadLetter]:
+        return self._store.ownerless_letters()
+
+    def forget_letters(self, ids: list[str]) -> None:
+        self._store.record_erasure((), ids)
+        self._store.purge()

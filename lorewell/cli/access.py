@@ -1,0 +1,93 @@
+"""Commands for API keys and spaces."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, cast
+
+import typer
+
+from lorewell.cli.options import AsJson, Tenant, User, open_store
+
+if TYPE_CHECKING:
+    from lorewell.schemas.access import KeyRole
+
+commands = typer.Typer()
+keys = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
+spaces = typer.Typer(help="Share memories between users or agents.", no_args_is_help=True)
+commands.add_typer(keys, name="keys")
+commands.add_typer(spaces, name="spaces")
+
+
+class Role(StrEnum):
+    publish = "publish"
+    read = "read"
+    admin = "admin"
+
+
+@keys.command("create")
+def create_key(
+    role: Annotated[list[Role], typer.Option(help="It may be given more than once.")],
+    tenant: Annotated[str | None, typer.Option(help="By default, `default`.")] = None,
+    all_tenants: Annotated[
+        bool, typer.Option("--all-tenants", help="For operators, consumers and workers.")
+    ] = False,
+    user: Annotated[str | None, typer.Option("--user", help="Bind it to this user.")] = None,
+    name: Annotated[str, typer.Option(help="What it is for.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Make a key, and print it. Only its hash is kept."""
+    from lorewell.cli import operating_views, views
+
+    if all_tenants and tenant is not None:
+        raise typer.BadParameter("give --tenant or --all-tenants, not both")
+    reach = None if all_tenants else "default" if tenant is None else tenant
+    with open_store() as well:
+        roles = cast("list[KeyRole]", [each.value for each in role])
+        made = well.create_key(roles, tenant=reach, user_id=user, name=name)
+    views.show(made, operating_views.new_key, as_json)
+
+
+@keys.command("list")
+def list_keys(as_json: AsJson = False) -> None:
+    """List the keys, revoked ones too."""
+    from lorewell.cli import operating_views, views
+
+    with open_store() as well:
+        views.show(well.keys(), operating_views.keys, as_json)
+
+
+@keys.command("revoke")
+def revoke_key(key_id: str) -> None:
+    """Refuse a key from now on."""
+    with open_store() as well:
+        well.revoke_key(key_id)
+    typer.echo("Revoked.")
+
+
+@spaces.command()
+def grant(
+    space: str,
+    user: User,
+    read_only: Annotated[bool, typer.Option("--read-only", help="No contributing.")] = False,
+    tenant: Tenant = "default",
+) -> None:
+    """Let a user or an agent into a space."""
+    with open_store() as well:
+        well.grant(space, user_id=user, write=not read_only, tenant=tenant)
+    typer.echo("Granted.")
+
+
+@spaces.command()
+def revoke(space: str, user: User, tenant: Tenant = "default") -> None:
+    """Take a grant back. What they contributed stays."""
+    with open_store() as well:
+        well.revoke(space, user_id=user, tenant=tenant)
+    typer.echo("Revoked.")
+
+
+@spaces.command("list")
+def list_grants(tenant: Tenant = "default", as_json: AsJson = False) -> None:
+    """List a tenant's grants."""
+    from lorewell.cli import operating_views, views
+
+    with open_store() as well:
+        views.show(well.grants(tenant=tenant), operating_views.grants, as_json)

@@ -1,0 +1,57 @@
+"""How keys, grants, shards and deliveries look in a terminal."""
+
+from typing import TYPE_CHECKING
+
+from lorewell.cli.views import View, _table
+from lorewell.schemas.access import ApiKey, Grant, NewKey
+from lorewell.schemas.sharding import Holdings
+
+if TYPE_CHECKING:
+    from lorewell.publisher import PublishReport
+
+_MOST_PROBLEMS = 10
+
+
+def published(report: "PublishReport") -> View:
+    yield (
+        f"Publish: {report.delivered:,} delivered, {report.refused:,} refused, "
+        f"{report.failed:,} failed."
+    )
+    if report.problems:
+        rows = ([each.kind, each.place, each.cause] for each in report.problems[:_MOST_PROBLEMS])
+        yield _table(["Outcome", "Place", "Cause"], rows)
+
+
+def new_key(made: NewKey) -> View:
+    """The secret alone, so that a shell can capture it."""
+    yield made.secret
+
+
+def keys(found: list[ApiKey]) -> View:
+    rows = (
+        [
+            key.id,
+            key.name,
+            ", ".join(sorted(key.roles)),
+            key.tenant or "(all)",
+            key.user_id or "(all)",
+            f"{key.created_at:%Y-%m-%d}",
+            f"{key.revoked_at:%Y-%m-%d}" if key.revoked_at else "",
+        ]
+        for key in found
+    )
+    headings = ["Id", "Name", "Roles", "Tenant", "User", "Made", "Revoked"]
+    yield _table(headings, rows) if found else "No keys."
+
+
+def grants(found: list[Grant]) -> View:
+    rows = ([each.space, each.user_id, "read, write" if each.write else "read"] for each in found)
+    yield _table(["Space", "Member", "May"], rows) if found else "No grants."
+
+
+def holdings(found: dict[str, Holdings]) -> View:
+    rows = (
+        [owner, *(", ".join(map(str, sorted(shards))) for shards in (each.held, each.leaving))]
+        for owner, each in found.items()
+    )
+    yield _table(["Owner", "Holds", "Unfinished moves"], rows)

@@ -1,0 +1,79 @@
+"""Commands that run the services."""
+
+import signal
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from lorewell.cli.options import log_to_terminal
+
+commands = typer.Typer()
+
+Port = Annotated[int | None, typer.Option(help="The owner's port; 0 picks a free one.")]
+Cron = Annotated[str, typer.Option(help="When the nightly flow runs.")]
+Zone = Annotated[str, typer.Option(help="The time zone of --cron.")]
+
+_AT_NIGHT = "0 3 * * *"
+
+
+@commands.command()
+def serve(
+    host: Annotated[str | None, typer.Option(help="Any but loopback needs an API key.")] = None,
+    port: Port = None,
+    join: Annotated[
+        str | None, typer.Option(metavar="URL", help="Be a further owner, beside this one.")
+    ] = None,
+) -> None:
+    """Own the store, and serve it over HTTP."""
+    _interrupt_on_signals()
+    with suppress(KeyboardInterrupt):
+        from lorewell.server import serving
+        from lorewell.settings import read_settings
+
+        log_to_terminal()
+        settings = read_settings(host=host, port=port)
+        serving.serve(settings, join=join, announce=lambda url: typer.echo(f"Serving at {url}"))
+
+
+@commands.command()
+def deploy(
+    pool: Annotated[str, typer.Option(help="The work pool; made if it is missing.")] = "lorewell",
+    cron: Cron = _AT_NIGHT,
+    timezone: Zone = "UTC",
+    drain_every: Annotated[
+        int, typer.Option(min=0, metavar="SECONDS", help="0 if `lorewell consume` is running.")
+    ] = 300,
+) -> None:
+    """Register the flows with the Prefect server at PREFECT_API_URL."""
+    from lorewell.flows.deploy import deploy
+
+    for name in deploy(pool, cron, timezone, drain_every):
+        typer.echo(f"Deployed {name}")
+    typer.echo(f"To run them: prefect worker start --pool {pool}")
+
+
+@commands.command()
+def up(
+    port: Port = None,
+    prefect_port: Annotated[int, typer.Option(min=1, max=65_535)] = 4200,
+    cron: Cron = _AT_NIGHT,
+    timezone: Zone = "UTC",
+) -> None:
+    """Run the owner, a Prefect server, a worker and, if a broker is set, the consumer."""
+    _interrupt_on_signals()
+    with suppress(KeyboardInterrupt):
+        from lorewell.cli.stack import run_stack
+        from lorewell.settings import read_settings
+
+        schedule = ["--cron", cron, "--timezone", timezone]
+        run_stack(read_settings(port=port), prefect_port, schedule, typer.echo)
+    typer.echo("Stopped.")
+
+
+def _interrupt_on_signals() -> None:
+    """Blocks then unwind and close what they opened. A shell's `&` leaves SIGINT ignored."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    if signal.getsignal(hang_up := getattr(signal, "SIGHUP", signal.SIGTERM)) == signal.SIG_DFL:
+        signal.signal(hang_up, signal.default_int_handler)

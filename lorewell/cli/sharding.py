@@ -1,0 +1,47 @@
+"""Commands for several owners."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lorewell.cli.options import AsJson
+
+if TYPE_CHECKING:
+    from lorewell.remote.client import Remote
+
+commands = typer.Typer()
+shards = typer.Typer(help="See and change which owner holds which shard.", no_args_is_help=True)
+commands.add_typer(shards, name="shards")
+
+
+@shards.command("list")
+def list_shards(as_json: AsJson = False) -> None:
+    """Ask each owner what it holds."""
+    from lorewell.cli import operating_views, views
+    from lorewell.remote.moving import survey
+
+    with _owners() as well:
+        views.show(survey(well.owners), operating_views.holdings, as_json)
+
+
+@shards.command()
+def move(
+    numbers: Annotated[list[int], typer.Argument(metavar="SHARD...")],
+    to: Annotated[str, typer.Option(metavar="URL", help="An owner started with --join.")],
+) -> None:
+    """Move shards to another owner, one at a time. If it is cut short, run it again."""
+    from lorewell.remote.moving import move_shard
+
+    with _owners() as well:
+        for number in numbers:
+            size = move_shard(well.owners, number, to)
+            typer.echo(f"Shard {number} is at {to}; {size / 2**20:,.1f} MiB copied.")
+
+
+def _owners() -> "Remote":
+    from lorewell.discovery import running_owner
+    from lorewell.schemas.errors import LorewellError
+
+    if well := running_owner():
+        return well
+    raise LorewellError("No owner is running. Start `lorewell serve`, or set LOREWELL_URL.")

@@ -1,0 +1,92 @@
+"""The local stack: the owner, a Prefect server, a worker, and the consumer if a broker is set."""
+
+import os
+import socket
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+import httpx2
+
+from lorewell.infra.kafka.settings import read_kafka_settings
+from lorewell.infra.processes import Child
+from lorewell.infra.store import signpost
+from lorewell.infra.store.folder import take_ownership
+from lorewell.schemas.errors import LorewellError
+from lorewell.settings import Settings
+
+LOREWELL = (sys.executable, "-m", "lorewell.cli")
+PREFECT = (sys.executable, "-m", "prefect")
+NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+}
+
+
+def run_stack(
+    settings: Settings, prefect_port: int, schedule: Sequence[str], say: Callable[[str], None]
+) -> None:
+    """Until KeyboardInterrupt, or until one of them ends. `schedule` holds options of `deploy`."""
+    home = settings.home.expanduser().absolute()
+    take_ownership(home).release()
+    signpost.take_down(home)
+    kafka = read_kafka_settings()
+    variables = {"PREFECT_HOME": str(home / "prefect"), **NO_TELEMETRY, **os.environ}
+    variables |= {"LOREWELL_HOME": str(home), "LOREWELL_PORT": str(settings.port)}
+    serving: list[Child] = []
+
+    with ExitStack() as stack:
+
+        def start(name: str, *command: str) -> Child:
+            return stack.enter_context(Child(name, command, dict(variables), home / "logs"))
+
+        say(f"Starting. Logs are in {home / 'logs'}.")
+        serving.append(owner := start("owner", *LOREWELL, "serve"))
+        if "PREFECT_API_URL" not in variables:
+            variables |= prefect_server_variables(prefect_port)
+            serving.append(server := start("prefect-server", *prefect_server(prefect_port)))
+            server.wait_until(lambda: answers(f"{variables['PREFECT_API_URL']}/health"))
+        owner.wait_until(lambda: signpost.read(home))
+        url, key = signpost.read(home) or ("", "")
+        # With an address, none of them opens the store itself while the owner is away.
+        variables = {"LOREWELL_API_KEY": key, **variables, "LOREWELL_URL": url}
+        if kafka.bootstrap_servers:
+            serving.append(start("consumer", *LOREWELL, "consume"))
+        start("deploy", *LOREWELL, "deploy", "--drain-every", "0", *schedule).finish()
+        serving.append(start("worker", *PREFECT, "worker", "start", "--pool", "lorewell"))
+
+        say(f"Owner    {url}")
+        say(f"Prefect  {variables['PREFECT_API_URL'].removesuffix('/api')}")
+        if kafka.bootstrap_servers:
+            say(f"Kafka    {kafka.bootstrap_servers}, topic {kafka.topic}")
+        say("Ready. Ctrl-C stops it all.")
+        while all(child.running for child in serving):
+            time.sleep(0.5)
+        raise next(child for child in serving if not child.running).failure("stopped")
+
+
+def prefect_server(port: int) -> tuple[str, ...]:
+    """The command. Were the port taken, another server's answer would pass for ours."""
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        raise LorewellError(
+            f"Port {port} is taken. Choose another --prefect-port, or set PREFECT_API_URL to use "
+            "a Prefect server that is running."
+        ) from None
+    return (*PREFECT, "server", "start", "--host", "127.0.0.1", "--port", str(port))
+
+
+def prefect_server_variables(port: int) -> dict[str, str]:
+    origin = f"http://127.0.0.1:{port}"
+    # By default any web page could have this server run commands.
+    return {"PREFECT_API_URL": f"{origin}/api", "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin}
+
+
+def answers(url: str) -> bool:
+    try:
+        return httpx2.get(url, trust_env=False).is_success
+    except httpx2.RequestError:
+        return False

@@ -1,0 +1,50 @@
+"""Commands to and from Kafka."""
+
+import signal
+import threading
+from typing import Annotated
+
+import typer
+
+from lorewell.cli.options import AsJson, DateOrder, Files, log_to_terminal, open_store
+
+commands = typer.Typer()
+
+
+@commands.command()
+def publish(files: Files, date_order: DateOrder = None, as_json: AsJson = False) -> None:
+    """Send files of events to Kafka, with their secrets masked."""
+    from lorewell.cli import operating_views, views
+    from lorewell.publisher import Publisher, PublishReport
+    from lorewell.settings import read_settings
+
+    order = read_settings(date_order=date_order).date_order
+    with Publisher() as publisher:
+        reports = (publisher.publish_file(path, date_order=order) for path in files)
+        report = sum(reports, PublishReport())
+    views.show(report, operating_views.published, as_json)
+    raise typer.Exit(bool(report.failed or (report.refused and not report.delivered)))
+
+
+@commands.command()
+def consume(
+    once: Annotated[bool, typer.Option("--once", help="Drain the topic, and end.")] = False,
+    date_order: DateOrder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Move events from Kafka into the store, until stopped."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+
+    from lorewell.cli import views
+    from lorewell.infra.kafka.settings import read_kafka_settings
+    from lorewell.settings import read_settings
+    from lorewell.tasks import consume
+
+    log_to_terminal()
+    kafka, order = read_kafka_settings(), read_settings(date_order=date_order).date_order
+    with open_store() as well:
+        move = consume.drain if once else consume.consume
+        report = move(kafka, well.ingest_rows, stop, date_order=order)
+    views.show(report, views.ingest, as_json)

@@ -1,0 +1,103 @@
+"""One pool of HTTP connections, whose every failure is one of Lorewell's errors."""
+
+import ipaddress
+import socket
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
+import httpx2
+from pydantic import ValidationError
+
+from lorewell.api.faults import Fault
+from lorewell.schemas.errors import (
+    InvalidInputError,
+    LorewellError,
+    RateLimitError,
+    TooLargeError,
+    TransientError,
+)
+
+_CONNECT_SECONDS = 5
+# A nightly run may take hours, so only the kernel can tell a slow owner from a vanished machine.
+_KEEPALIVE = [
+    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+    *(
+        (socket.IPPROTO_TCP, getattr(socket, name), value)
+        for name, value in {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}.items()
+        if hasattr(socket, name)
+    ),
+]
+
+
+def address(url: str) -> str:
+    """An owner's address in the one form in which addresses are compared."""
+    try:
+        parts = urlsplit(url.strip())
+        whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        whole = False
+    if not whole or parts.username or parts.query or parts.fragment:
+        raise InvalidInputError("An owner's address is http://host:port or https://host[/path].")
+    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Connection:
+    def __init__(self, api_key: str | None, timeout: float) -> None:
+        if api_key and not (api_key.isascii() and api_key.isprintable()):
+            raise InvalidInputError("The API key holds characters that no key has.")
+        self._timeout = timeout
+        headers = {"Content-Type": "application/json"}
+        if api_key:
+            headers["Authorization"] = f"Bearer {api_key.strip()}"
+        transport = httpx2.HTTPTransport(socket_options=_KEEPALIVE)
+        self._http = httpx2.Client(headers=headers, transport=transport)
+
+    def close(self) -> None:
+        self._http.close()
+
+    @contextmanager
+    def open(
+        self,
+        owner: str,
+        path: str,
+        body: bytes | None = None,
+        *,
+        headers: Mapping[str, str] | None = None,
+        patient: bool = False,
+    ) -> Iterator[httpx2.Response]:
+        """A successful answer, not yet read. With no body it is a GET."""
+        if self._http.is_closed:
+            raise LorewellError("This client is closed.")
+        timeout = httpx2.Timeout(None if patient else self._timeout, connect=_CONNECT_SECONDS)
+        method = "GET" if body is None else "POST"
+        try:
+            with self._http.stream(
+                method, owner + path, content=body, headers=headers, timeout=timeout
+            ) as response:
+                if response.status_code != 200:
+                    raise _error_of(owner, response)
+                yield response
+        except httpx2.RequestError as error:
+            raise TransientError(
+                f"The owner at {owner} does not answer ({type(error).__name__}). Check that "
+                "`lorewell serve` is running there."
+            ) from None
+
+
+def _error_of(owner: str, response: httpx2.Response) -> LorewellError:
+    try:
+        return Fault.model_validate_json(response.read()).exception()
+    except ValidationError:
+        # It comes from a proxy, or from something else altogether.
+        status = response.status_code
+        kinds = {413: TooLargeError, 429: RateLimitError}
+        kind = TransientError if status >= 500 or status == 408 else kinds.get(status)
+        return (kind or LorewellError)(f"{owner} answered {status}, and not as Lorewell does.")

@@ -1,0 +1,76 @@
+"""Moving a shard from its owner to another. Cut short anywhere, it is finished by running again."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+from lorewell.api.operations import PEER_OPERATIONS
+from lorewell.api.peer import CHUNK_BYTES
+from lorewell.remote.connection import address, is_loopback
+from lorewell.remote.owners import Owners
+from lorewell.schemas.errors import InvalidInputError, LorewellError
+from lorewell.schemas.sharding import Holdings
+
+
+def survey(owners: Owners, *others: str) -> dict[str, Holdings]:
+    """What each owner says of itself, by its address."""
+    owners.refresh()
+    unasked, found = [*owners.all(), *others], {}
+    while unasked:
+        if (owner := unasked.pop(0)) not in found:
+            found[owner] = owners.directory(owner).holdings
+            unasked += [each.owner for each in found[owner].shard_map.placements.values()]
+    return found
+
+
+def move_shard(owners: Owners, shard: int, to: str) -> int:
+    """Returns how many bytes were copied. Meanwhile calls for the shard's users wait, then fail."""
+
+    def ask(owner: str, name: str, **arguments: object) -> Any:
+        return owners.ask(owner, PEER_OPERATIONS[name], arguments)
+
+    to = address(to)
+    # An owner that has given up its last shard is in no map, but may still have that file.
+    holdings = survey(owners, to, *owners.seeds_that_answer())
+    source = _source(holdings, shard, to)
+    size = 0
+    if shard not in holdings[to].held:
+        sent = ask(source, "release", shard=shard, here=source, to=to)
+        for offset in range(0, size := sent.size, CHUNK_BYTES):
+            chunk = ask(source, "read_shard", shard=shard, offset=offset)
+            ask(to, "write_shard", shard=shard, offset=offset, chunk=chunk)
+        ask(to, "adopt", shard=shard, sent=sent, commons=ask(source, "commons"))
+    placements = owners.directory(to).holdings.shard_map.placements
+    for owner in holdings:
+        ask(owner, "learn", placements=placements)
+        now = owners.directory(owner).holdings
+        if shard in now.leaving:
+            if not now.held:  # No erasure will come this way again.
+                ask(to, "park", letters=(letters := ask(owner, "ownerless_letters")))
+                ask(owner, "forget_letters", ids=[letter.id for letter in letters])
+            ask(owner, "drop", shard=shard)
+    owners.refresh()
+    return size
+
+
+def _source(holdings: dict[str, Holdings], shard: int, to: str) -> str:
+    if len({each.deployment for each in holdings.values()}) > 1:
+        raise InvalidInputError(
+            f"{to} serves another store. Start it on a new folder, with `lorewell serve --join`."
+        )
+    if shard not in holdings[to].shard_map.shards:
+        raise InvalidInputError(f"The shards are 0 to {holdings[to].shard_map.shards[-1]}.")
+    holders = [owner for owner, each in holdings.items() if shard in each.held]
+    leavers = [owner for owner, each in holdings.items() if shard in each.leaving]
+    # Of two files that were left behind, the one that left last has the later writes.
+    leavers.sort(key=lambda owner: -holdings[owner].shard_map.placements[shard].moves)
+    if not (holders or leavers):
+        raise LorewellError(f"No owner has shard {shard}. Add its last owner to LOREWELL_URL.")
+    source = [*holders, *leavers][0]
+    if holders and leavers and to not in holders:
+        raise InvalidInputError(f"Finish its last move first: move shard {shard} to {source}.")
+    if is_loopback(urlsplit(source).hostname) != is_loopback(urlsplit(to).hostname):
+        raise InvalidInputError(
+            "The shard map hands these addresses to every client, and only one of them is "
+            "loopback. Set LOREWELL_URL and --to to addresses that all machines can reach."
+        )
+    return source

@@ -1,0 +1,67 @@
+"""A nightly run whose work is done here, so that owners only read and apply, and go on serving."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from datetime import datetime
+from functools import partial
+from typing import cast
+
+from lorewell.api.operations import OPERATIONS, PEER_OPERATIONS
+from lorewell.infra.meter import Meter
+from lorewell.infra.store import Store
+from lorewell.remote.owners import Owners
+from lorewell.remote.store import RemoteStore
+from lorewell.schemas.event import Scope
+from lorewell.schemas.reports import NightlyReport
+from lorewell.schemas.totals import total
+from lorewell.settings import Settings
+from lorewell.tasks.night import Budget
+from lorewell.tasks.nightly import ending_in_purge, work_on
+from lorewell.tasks.services import Runner, directly
+from lorewell.wiring import services_on
+
+Spread = Callable[[Sequence[int], int | None], list[NightlyReport]]
+"""Has `work_on_shards` done for these shards, wherever it likes, within a cap on tokens."""
+
+
+def nightly(
+    owners: Owners, now: datetime, token_cap: int | None, spread: Spread, run: Runner = directly
+) -> NightlyReport:
+    def begin() -> NightlyReport:
+        arguments = {"now": now, "token_cap": token_cap and token_cap // len(owners.all())}
+        report: NightlyReport = total(owners.ask_each(PEER_OPERATIONS["begin_night"], arguments))
+        return report
+
+    def work() -> NightlyReport:
+        begun = run("prepare", begin)
+        spent = begun.llm.prompt_tokens + begun.llm.completion_tokens
+        shards = run("find", lambda: [s for s in owners.shard_map.shards if _due(owners, s, now)])
+        parts = spread(shards, token_cap and max(token_cap - spent, 0)) if shards else []
+        return total([begun, *parts])
+
+    return ending_in_purge(work, lambda: total(owners.ask_each(OPERATIONS["purge"], {})), run)
+
+
+def work_on_shards(
+    owners: Owners,
+    settings: Settings,
+    shards: Sequence[int],
+    now: datetime,
+    *,
+    force: bool,
+    token_cap: int | None,
+    run: Runner = directly,
+) -> NightlyReport:
+    due = run("list", lambda: [scope for shard in shards for scope in _due(owners, shard, now)])
+    # Each user is visited once, so there is nothing to gain from keeping their shelves.
+    settings = settings.model_copy(update={"cache_mb": 0})
+    with closing(services_on(cast(Store, RemoteStore(owners)), settings)) as services:
+        return work_on(services, due, now, Budget(Meter(token_cap)), force=force, run=run)
+
+
+def _due(owners: Owners, shard: int, now: datetime) -> list[Scope]:
+    ask = partial(owners.ask, operation=PEER_OPERATIONS["due"])
+    due: list[Scope] = owners.rerouting(
+        lambda: ask(owners.of_shard(shard), arguments={"shard": shard, "now": now})
+    )
+    return due

@@ -1,0 +1,132 @@
+"""All the owners of one deployment, and which of them a call goes to."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, TypeVar
+
+import httpx2
+from pydantic import ValidationError
+
+from lorewell.api.faults import EXPECTED_SHARDS
+from lorewell.api.operations import Operation
+from lorewell.api.signatures import Arguments, encode
+from lorewell.remote.connection import Connection, address
+from lorewell.schemas.access import Rights
+from lorewell.schemas.errors import LorewellError, TransientError, WrongOwnerError
+from lorewell.schemas.event import Scope
+from lorewell.schemas.sharding import Directory, ShardMap
+
+Result = TypeVar("Result")
+
+# A stale map is mended at once. A shard that is on its way is given a few seconds to arrive.
+_REROUTE_PAUSES = (0, 0, 0.25, 0.5, 1, 2)
+
+
+class Owners:
+    """Connects at first use. `urls` name any of them, with commas between."""
+
+    def __init__(self, urls: str, api_key: str | None, timeout: float) -> None:
+        self._seeds = [address(url) for url in urls.split(",")]
+        self._connection = Connection(api_key, timeout)
+        self._known: tuple[str, Rights, ShardMap] | None = None
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @property
+    def rights(self) -> Rights:
+        return (self._known or self.refresh())[1]
+
+    @property
+    def shard_map(self) -> ShardMap:
+        return (self._known or self.refresh())[2]
+
+    def of_shard(self, shard: int) -> str:
+        first, _, shard_map = self._known or self.refresh()
+        return shard_map.placements[shard].owner if shard_map.placements else first
+
+    def of(self, scope: Scope | None) -> str:
+        """What belongs to nobody goes to the owner of the first shard."""
+        return self.of_shard(self.shard_map.shard_of(scope) if scope else 0)
+
+    def seeds_that_answer(self) -> Iterator[str]:
+        for seed in self._seeds:
+            with suppress(TransientError):
+                self.directory(seed)
+                yield seed
+
+    def all(self) -> dict[str, list[int]]:
+        """Each address, with the shards that it holds."""
+        found: dict[str, list[int]] = {}
+        for shard in self.shard_map.shards:
+            found.setdefault(self.of_shard(shard), []).append(shard)
+        return found
+
+    def directory(self, owner: str) -> Directory:
+        with self._connection.open(owner, "/v1/directory") as response, _readable(owner):
+            return Directory.model_validate_json(response.read())
+
+    def refresh(self) -> tuple[str, Rights, ShardMap]:
+        """Starts from any owner that answers, and lets each correct what is said of it."""
+        known = self._known and [each.owner for each in self._known[2].placements.values()]
+        first, directory = self._first_answer([*self._seeds, *(known or ())])
+        shard_map = directory.holdings.shard_map
+        if self._known:
+            shard_map = shard_map.updated(self._known[2].placements)
+            for owner in {each.owner for each in shard_map.placements.values()} - {first}:
+                with suppress(TransientError):
+                    theirs = self.directory(owner).holdings.shard_map
+                    shard_map = shard_map.updated(theirs.placements)
+        self._known = first, directory.rights, shard_map
+        return self._known
+
+    def rerouting(self, attempt: Callable[[], Result]) -> Result:
+        for pause in _REROUTE_PAUSES:
+            try:
+                return attempt()
+            except WrongOwnerError:
+                time.sleep(pause)
+            except TransientError:
+                # An owner that gave its shards away may since have been switched off.
+                before = self._known
+                if not (before and before[2].placements) or self.refresh() == before:
+                    raise
+                continue
+            self.refresh()
+        return attempt()
+
+    def ask(self, owner: str, operation: Operation, arguments: Arguments) -> Any:
+        with self.open(owner, operation, arguments) as response, _readable(owner):
+            return operation.signature.result.validate_json(response.read())
+
+    def ask_each(self, operation: Operation, arguments: Arguments) -> list[Any]:
+        """Covers every shard. After a move it starts over, so the call must bear repeating."""
+        return self.rerouting(lambda: [self.ask(each, operation, arguments) for each in self.all()])
+
+    def open(
+        self, owner: str, operation: Operation, arguments: Arguments
+    ) -> AbstractContextManager[httpx2.Response]:
+        headers = {}
+        if operation.spans_shards(arguments) and (shards := self.all().get(owner)):
+            headers[EXPECTED_SHARDS] = ",".join(map(str, shards))
+        return self._connection.open(
+            owner, operation.path, encode(arguments), headers=headers, patient=operation.is_slow
+        )
+
+    def _first_answer(self, owners: list[str]) -> tuple[str, Directory]:
+        *others, last = dict.fromkeys(owners)
+        for owner in others:
+            with suppress(TransientError):
+                return owner, self.directory(owner)
+        return last, self.directory(last)
+
+
+@contextmanager
+def _readable(owner: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError:
+        raise LorewellError(
+            f"The answer from {owner} cannot be read. Check that it is Lorewell, of this release."
+        ) from None

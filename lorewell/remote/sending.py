@@ -1,0 +1,134 @@
+"""Rows on their way to the owners: masked, given their ids, routed, and cut into requests."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from typing import NamedTuple
+
+from lorewell.api.confinement import row_under
+from lorewell.api.operations import OPERATIONS
+from lorewell.core.intake import Intake, is_dated
+from lorewell.remote.owners import Owners
+from lorewell.schemas.access import Rights
+from lorewell.schemas.errors import AccessError, TooLargeError
+from lorewell.schemas.event import LoggedEvent, Scope
+from lorewell.schemas.reports import IngestReport
+from lorewell.schemas.rows import Row
+from lorewell.schemas.storage import DeadLetter
+from lorewell.tasks.ingest import BATCH_CHARS, BATCH_ROWS, Note
+from lorewell.tasks.services import Runner, directly
+
+_KEPT_OF_TOO_LARGE = 2_000
+
+
+class _Parcel(NamedTuple):
+    scope: Scope | None
+    row: dict[str, object]
+    chars: int
+
+
+def send(
+    owners: Owners,
+    rows: Iterable[Row],
+    *,
+    run: Runner = directly,
+    note: Note | None = None,
+) -> IngestReport:
+    total = IngestReport()
+    for batch in _batches(_parcels(owners, rows, note)):
+        total = (total + run("ingest batch", partial(_deliver, owners, batch))).abridged()
+    return total
+
+
+def _parcels(owners: Owners, rows: Iterable[Row], note: Note | None) -> Iterator[_Parcel]:
+    # A derived id depends on the row's place in the whole source, which no owner gets to see.
+    intake = Intake(datetime.now(UTC))
+    for row in rows:
+        outcome = intake.admit(_within(owners.rights, row))
+        if note:
+            note(outcome)
+        data, problem = (
+            (_fields(outcome, row), None) if isinstance(outcome, LoggedEvent) else _remains(outcome)
+        )
+        sent = {"source": row.source, "place": row.place, "data": data, "problem": problem}
+        yield _Parcel(outcome.scope, sent, len(str(data)))
+
+
+def _within(rights: Rights, row: Row) -> Row:
+    """A row that the key may not write is parked, or a consumer could never get past it."""
+    try:
+        return row_under(rights, row)
+    except AccessError as error:
+        return Row(row.source, row.place, "", f"was not sent. {error}")
+
+
+def _fields(event: LoggedEvent, row: Row) -> dict[str, object]:
+    # A missing time is the owner's to give: its clock also dates erasures.
+    left_out = {"fingerprint"} if is_dated(row) else {"fingerprint", "occurred_at"}
+    return event.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
+
+
+def _remains(letter: DeadLetter) -> tuple[object, str | None]:
+    """What makes the owner park the same letter, under the same user."""
+    if letter.replayable:
+        return json.loads(letter.raw), None
+    if letter.scope is None:
+        return letter.raw, letter.cause
+    with suppress(ValueError):
+        if isinstance(fields := json.loads(letter.raw), dict):
+            return fields, letter.cause
+    return _cut(dict(letter.scope), letter.raw), letter.cause
+
+
+def _cut(fields: Mapping[str, object], text: str) -> dict[str, object]:
+    owner = {name: fields.get(name) for name in ("tenant", "user_id", "event_id", "space")}
+    return {**owner, "content": text[:_KEPT_OF_TOO_LARGE]}
+
+
+def _batches(parcels: Iterable[_Parcel]) -> Iterator[list[_Parcel]]:
+    batch: list[_Parcel] = []
+    chars = 0
+    for parcel in parcels:
+        batch.append(parcel)
+        chars += parcel.chars
+        if len(batch) == BATCH_ROWS or chars >= BATCH_CHARS:
+            yield batch
+            batch, chars = [], 0
+    if batch:
+        yield batch
+
+
+def _deliver(owners: Owners, batch: list[_Parcel]) -> IngestReport:
+    reports = []
+    unsent = dict(enumerate(batch))
+
+    def attempt() -> None:
+        by_owner: defaultdict[str, list[int]] = defaultdict(list)
+        for at, parcel in unsent.items():
+            by_owner[owners.of(parcel.scope)].append(at)
+        for owner, places in by_owner.items():
+            reports.append(_post(owners, owner, [unsent[at].row for at in places]))
+            for at in places:
+                del unsent[at]
+
+    owners.rerouting(attempt)
+    return sum(reports, IngestReport())
+
+
+def _post(owners: Owners, owner: str, rows: list[dict[str, object]]) -> IngestReport:
+    """Halves what is too large. A row that is too large alone is parked, or it would block all."""
+    ask = partial(owners.ask, owner, OPERATIONS["ingest_rows"])
+    try:
+        report: IngestReport = ask({"rows": rows})
+    except TooLargeError:
+        if half := len(rows) // 2:
+            return _post(owners, owner, rows[:half]) + _post(owners, owner, rows[half:])
+        data = rows[0]["data"]
+        text = str(data.get("content", "") if isinstance(data, dict) else data)
+        cut = _cut(data, text) if isinstance(data, dict) else text[:_KEPT_OF_TOO_LARGE]
+        problem = "is larger than the owner's limit on a request"
+        report = ask({"rows": [rows[0] | {"data": cut, "problem": problem}]})
+    return report

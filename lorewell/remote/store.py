@@ -1,0 +1,45 @@
+"""The store as a nightly step sees it, with each read and write going to the user's owner."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from lorewell.api.operations import USER_OPERATIONS
+from lorewell.remote.owners import Owners
+from lorewell.schemas.event import Scope
+
+
+class RemoteStore:
+    def __init__(self, owners: Owners) -> None:
+        self._owners = owners
+
+    def user(self, scope: Scope) -> "_RemoteUser":
+        return _RemoteUser(self._owners, scope)
+
+    def turn(self, scope: Scope) -> AbstractContextManager[None]:
+        """No lock is held across the network. The user's version guards the write."""
+        return nullcontext()
+
+    def close(self) -> None:
+        pass
+
+
+class _RemoteUser:
+    """Has the methods of `UserStore`."""
+
+    def __init__(self, owners: Owners, scope: Scope) -> None:
+        self._owners = owners
+        self.scope = scope
+
+    def pulse(self) -> object:
+        """Never the same twice: asking for the pulse would cost as much as asking for news."""
+        return object()
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        operation, owners = USER_OPERATIONS[name], self._owners
+
+        def call(*args: object, **kwargs: object) -> Any:
+            arguments = operation.signature.bind(*args, **kwargs) | {"scope": self.scope}
+            return owners.rerouting(lambda: owners.ask(owners.of(self.scope), operation, arguments))
+
+        return call

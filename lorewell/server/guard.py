@@ -1,0 +1,149 @@
+"""What every request passes first, whatever is mounted behind: origin, key, rate and size."""
+
+import hmac
+import logging
+import time
+import traceback
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from lorewell.api.faults import Fault, status_of
+from lorewell.remote.connection import is_loopback
+from lorewell.schemas.access import OPERATOR, Rights, hash_of
+from lorewell.schemas.errors import (
+    AccessError,
+    LorewellError,
+    TooLargeError,
+    TransientError,
+    UnknownKeyError,
+)
+from lorewell.server.limits import RateLimit
+from lorewell.server.owner import Owner
+
+log = logging.getLogger("lorewell")
+
+OPEN_PATHS = frozenset({"/v1/health", "/v1/openapi.json"})
+_HEADERS: dict[int, Mapping[str, str]] = {
+    401: {"WWW-Authenticate": "Bearer"},
+    **{status: {"Retry-After": "1"} for status in (429, 503)},
+}
+
+
+def refusal(error: LorewellError, status: int | None = None) -> Response:
+    status = status or status_of(error)
+    body = Fault.of(error).model_dump_json()
+    return Response(body, status, _HEADERS.get(status), "application/json")
+
+
+class Guard:
+    """Leaves the caller's rights in `request.state.rights`: None on an open path with no key."""
+
+    def __init__(self, app: ASGIApp, owner: Owner) -> None:
+        self._app = app
+        self._owner = owner
+        self._rate = RateLimit(owner.settings.rate_limit)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+        elif scope["type"] == "http":
+            await self._answer(scope, receive, send)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began, status = time.perf_counter(), 0
+
+        async def noting(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await self._app(scope, await self._admit(scope, receive), noting)
+        except ClientDisconnect:
+            return
+        except Exception as error:  # noqa: BLE001 - The server's own log would quote the message.
+            answer = _answer_to(error)
+            if not status:
+                await answer(scope, receive, noting)
+        route = getattr(scope.get("route"), "path", "other")
+        self._owner.metrics.count_request(route, status, time.perf_counter() - began)
+
+    async def _admit(self, scope: Scope, receive: Receive) -> Receive:
+        headers = Headers(scope=scope)
+        _check_origin(headers, scope["method"])
+        rights = self._identify(headers, is_open=scope["path"] in OPEN_PATHS)
+        scope.setdefault("state", {})["rights"] = rights
+        # One user's night or import is as large as that user is.
+        if rights and rights.is_operator and scope["path"].startswith("/internal/"):
+            return receive
+        limit = int(self._owner.settings.max_request_mb * 2**20) if rights else 0
+        return await _read_whole(Request(scope, receive), limit)
+
+    def _identify(self, headers: Headers, *, is_open: bool) -> Rights | None:
+        scheme, _, secret = headers.get("authorization", "").partition(" ")
+        hashed = hash_of(secret.strip()) if scheme.lower() == "bearer" else ""
+        if hmac.compare_digest(hashed, self._owner.local_key_hash):
+            return OPERATOR
+        if (key := self._owner.keyring.by_hash(hashed)) and not key.revoked_at:
+            if not key.is_operator:
+                self._rate.spend(key.id)
+            return key
+        if self._owner.is_keyless:
+            # A page can make its own name resolve to loopback, but cannot hide that name.
+            if not is_loopback(_host_name(headers)):
+                raise AccessError("With no API keys, only requests to a loopback name are served.")
+            return OPERATOR
+        if is_open and not hashed:
+            return None
+        raise UnknownKeyError(
+            "The API key is missing, unknown or revoked. Send it as `Authorization: Bearer KEY`, "
+            "pass api_key, or set LOREWELL_API_KEY."
+        )
+
+
+def _answer_to(error: Exception) -> Response:
+    if isinstance(error, LorewellError):
+        return refusal(error)
+    name, frames = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
+    log.error("A request raised %s:\n%s", name, frames)
+    return refusal(TransientError(f"The owner raised {name}. Its log shows where."), 500)
+
+
+def _check_origin(headers: Headers, method: str) -> None:
+    origin = headers.get("origin")
+    foreign = origin is not None and origin.partition("://")[2] != headers.get("host")
+    fetched = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
+    # Following a link does nothing, and the page that held it cannot read the answer.
+    followed = method == "GET" and headers.get("sec-fetch-mode") == "navigate"
+    if foreign or (fetched and not followed):
+        raise AccessError("Requests from a page on another origin are refused.")
+
+
+def _host_name(headers: Headers) -> str | None:
+    try:
+        return urlsplit(f"//{headers.get('host', '')}").hostname
+    except ValueError:
+        return None
+
+
+async def _read_whole(request: Request, limit: int) -> Receive:
+    """Refuses by the declared length if there is one, and otherwise as the body passes it."""
+    too_large = TooLargeError(f"A request may have {limit:,} bytes. Send less at a time.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit:
+            raise too_large
+    unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await request.receive()
+
+    return replay

@@ -1,0 +1,81 @@
+"""An open store, with what serving it takes."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from lorewell.api.operations import Operation, Pace
+from lorewell.api.peer import Peer
+from lorewell.client import Lorewell
+from lorewell.schemas.access import hash_of
+from lorewell.schemas.errors import LorewellError, WrongOwnerError
+from lorewell.schemas.health import Health
+from lorewell.server.chores import Chores
+from lorewell.server.limits import Lane
+from lorewell.server.metrics import Metrics
+from lorewell.settings import Settings
+
+
+class Owner:
+    def __init__(
+        self, well: Lorewell, settings: Settings, *, local_key: str, on_loopback: bool
+    ) -> None:
+        self.well = well
+        self.settings = settings
+        self.services = well._services
+        self.store = self.services.store
+        self.keyring = self.store.keyring
+        self.peer = Peer(self.services)
+        self.local_key_hash = hash_of(local_key)
+        self.metrics = Metrics()
+        self.chores = Chores(self.services, self.metrics, settings.llm_interval)
+        self.lanes: dict[Pace, Lane] = {
+            "read": Lane(threads=16, queue=1024),
+            # Writes are bound by the processor, so more of them at once would only slow recalls.
+            "write": Lane(threads=max(2, (os.cpu_count() or 1) // 2), queue=256),
+            "wait": Lane(threads=128, queue=0),
+            "slow": Lane(threads=8, queue=256),
+        }
+        self._on_loopback = on_loopback
+
+    @property
+    def is_keyless(self) -> bool:
+        """Revoked keys count: revoking the last one must not open the door."""
+        return self._on_loopback and not self.keyring.has_had_keys()
+
+    @contextmanager
+    def spanning(self, operation: Operation, expected: str | None) -> Iterator[None]:
+        """Around a call to every owner. No shard may slip between two of them unvisited."""
+        with self.store.shards.staying() as holdings:
+            held = ",".join(map(str, sorted(holdings.held)))
+            holds_all = len(holdings.held) == len(holdings.shard_map.shards)
+            if expected is None and not holds_all:
+                raise WrongOwnerError(
+                    f"`{operation.name}` must reach every owner. Use the Python client, or send it "
+                    "to each with the header that the manual describes."
+                )
+            if expected is not None and expected != held:
+                raise WrongOwnerError("This owner holds other shards now. See /v1/directory.")
+            yield
+
+    def problems(self) -> list[str]:
+        leaving = self.store.shards.holdings.leaving
+        return [
+            *self.store.failures(),
+            *self.chores.problems.values(),
+            *(f"The move of shard {shard} is unfinished." for shard in sorted(leaving)),
+        ]
+
+    def health(self) -> Health:
+        problems, status = self.problems(), None
+        try:
+            status = self.store.status(datetime.now(UTC))
+        except LorewellError as error:
+            problems.append(str(error))
+        return Health(
+            status="degraded" if problems else "ok",
+            problems=tuple(dict.fromkeys(problems)),
+            store=status,
+            kafka_lag=self.chores.kafka_lag,
+        )

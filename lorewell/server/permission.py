@@ -1,0 +1,34 @@
+"""Whether a key may make a call, and the arguments as that key is allowed to mean them."""
+
+from lorewell.api.confinement import check_user, row_under, tenant_under
+from lorewell.api.operations import Operation
+from lorewell.api.signatures import Arguments
+from lorewell.schemas.access import Rights
+from lorewell.schemas.errors import AccessError
+from lorewell.schemas.rows import Row
+
+
+def permitted(rights: Rights, operation: Operation, arguments: Arguments) -> Arguments:
+    if "admin" not in rights.roles and not operation.roles <= rights.roles:
+        roles = " and ".join(sorted(operation.roles))
+        raise AccessError(f"`{operation.name}` needs a key with the role {roles}.")
+    if rights.tenant is None:
+        return arguments
+    match operation.extent:
+        case "nothing":
+            return arguments
+        case "events" if "rows" in arguments:
+            return {"rows": [row_under(rights, row) for row in arguments["rows"]]}
+        case "events":
+            rows = (row_under(rights, Row("", "", event)) for event in arguments["events"])
+            return {"events": [row.data for row in rows]}
+        # With no user, an export or a backfill means the whole store.
+        case "user" if arguments.get("user_id") is not None:
+            check_user(rights, arguments["user_id"])
+        case "tenant" if rights.user_id is None:
+            pass
+        case "tenant":
+            raise AccessError(f"`{operation.name}` needs a key that is not bound to a user.")
+        case _:
+            raise AccessError(f"`{operation.name}` of the whole store needs a key for all tenants.")
+    return arguments | {"tenant": tenant_under(rights, arguments.get("tenant"))}

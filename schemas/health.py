@@ -1,0 +1,23 @@
+"""How a write is getting on, and how an owner is."""
+
+from typing import Literal
+
+from lorewell.schemas.base import Frozen
+from lorewell.schemas.reports import StoreStatus
+
+
+class WriteStatus(Frozen):
+    state: Literal["unknown", "stored", "done", "failed"]
+    """`unknown`: not here yet, or erased. `stored`: recallable, and waiting for the LLM."""
+    letter_id: str | None = None
+    """For `failed`: the dead letter to replay."""
+    cause: str | None = None
+
+
+class Health(Frozen):
+    """Without a key for every tenant, only `status` is given."""
+
+    status: Literal["ok", "degraded"]
+    problems: tuple[str, ...] | None = None
+    store: StoreStatus | None = None
+    kafka_lag: int | None = None

@@ -1,0 +1,48 @@
+"""How far an event has come."""
+
+import time
+
+from lorewell.core.letters import clues
+from lorewell.core.spaces import id_in_space
+from lorewell.infra.store import Store
+from lorewell.schemas.event import Scope
+from lorewell.schemas.health import WriteStatus
+
+MOST_WAIT_SECONDS = 60
+_LONGEST_PAUSE_SECONDS = 0.5
+
+
+def write_status(
+    store: Store, author: Scope, space: str | None, event_id: str, wait: float
+) -> WriteStatus:
+    """Waits up to `wait` seconds for it to be done or to fail."""
+    deadline, pause = time.monotonic() + wait, 0.02
+    while True:
+        status = _status(store, author, space, event_id)
+        left = deadline - time.monotonic()
+        if status.state in ("done", "failed") or left <= 0:
+            return status
+        time.sleep(min(pause, left))
+        pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+
+def _status(store: Store, author: Scope, space: str | None, event_id: str) -> WriteStatus:
+    user = store.user(author.or_space(space))
+    logged_as = event_id if space is None else id_in_space(author, event_id)
+    # In the order in which an event moves, so that one on the move is not missed.
+    if user.events([logged_as]) or user.stubs([logged_as]):
+        if any(job.id == logged_as for job in user.jobs()):
+            return WriteStatus(state="stored")
+        letters = [e for e in user.dead_letters() if (e.stage, e.raw) == ("llm", logged_as)]
+        if not letters:
+            return WriteStatus(state="done")
+    else:
+        parked = store.user(author).dead_letters() if store.holds(author) else []
+        letters = [
+            letter
+            for letter in (*parked, *(store.ownerless_letters() if space else ()))
+            if (told := clues(letter)).scope == author and told.event_id == event_id
+        ]
+        if not letters:
+            return WriteStatus(state="unknown")
+    return WriteStatus(state="failed", letter_id=letters[-1].id, cause=letters[-1].cause)

@@ -1,0 +1,195 @@
+"""Several owners, and shards that move between them."""
+
+import threading
+from contextlib import ExitStack
+
+import httpx2
+import pytest
+from disk import on_disk, uncompressed  # noqa: F401
+from owners import served
+from talk import BagEncoder, at, only, said, state
+
+from lorewell import AccessError, InvalidInputError, Lorewell, TransientError
+from lorewell.api.peer import Peer
+from lorewell.remote import owners
+from lorewell.remote.moving import move_shard, survey
+from lorewell.schemas.event import Scope
+
+USERS = [f"u{number}" for number in range(8)]
+EVENTS = [
+    said(when, text, user_id=user)
+    for when, text in [("2025-01-10", "I live in Porto."), ("2025-09-01", "I've moved to Ghent.")]
+    for user in USERS
+]
+NIGHT = at("2026-01-01")
+
+
+def open_well(home):
+    return Lorewell(home, shards=2, encoder=BagEncoder())
+
+
+class Pair:
+    """Two owners. The second has joined, and holds nothing yet."""
+
+    def __init__(self, folder):
+        self.folder, self.running, self.urls = folder, {}, {}
+        self.start("a")
+        self.start("b")
+        self.well = Lorewell(self.urls["a"])
+
+    def start(self, name):
+        stack = self.running[name] = ExitStack()
+        port = int(self.urls.get(name, ":0").rpartition(":")[2])
+        store = stack.enter_context(open_well(self.folder / name))
+        join = self.urls["a"] if name == "b" else None
+        self.urls[name] = stack.enter_context(served(store, join, port=port))
+
+    def restart(self):
+        for name in "ab":
+            self.running[name].close()
+            self.start(name)
+
+    def move(self, shard, to):
+        with Lorewell(",".join(self.urls.values())) as operator:
+            move_shard(operator.owners, shard, self.urls[to])
+
+    def files(self):
+        return [sorted(p.name for p in (self.folder / n).glob("shard-*[bg]")) for n in "ab"]
+
+    def user_in(self, shard):
+        return next(
+            u for u in USERS if self.well.owners.shard_map.shard_of(Scope(user_id=u)) == shard
+        )
+
+
+@pytest.fixture
+def pair(tmp_path, uncompressed):  # noqa: F811
+    both = Pair(tmp_path)
+    both.well.ingest(EVENTS[:8])
+    yield both
+    both.well.close()
+    for stack in both.running.values():
+        stack.close()
+
+
+def test_two_owners_answer_as_one_store(pair, tmp_path):
+    pair.move(1, "b")
+    assert pair.files() == [["shard-000.duckdb"], ["shard-001.duckdb"]]
+    well = pair.well
+    with open_well(tmp_path / "one") as one:
+        one.ingest(EVENTS[:8])
+        assert well.ingest([*EVENTS, {}]) == one.ingest([*EVENTS, {}])
+        assert well.nightly(NIGHT).changes == one.nightly(NIGHT).changes
+        assert [state(well, user) for user in USERS] == [state(one, user) for user in USERS]
+        assert well.status() == one.status()
+    fixed = said("2026-01-01", "I keep bees.", user_id=pair.user_in(1))
+    assert well.replay(only(well.dead_letters()).id, fixed).accepted == 1
+    well.export(tmp_path / "all.jsonl")
+    with open_well(tmp_path / "copy") as copy:
+        assert copy.import_file(tmp_path / "all.jsonl").users == len(USERS)
+    well.backup(tmp_path / "backup")
+    restored = [Lorewell.restore(f, tmp_path / f.name) for f in (tmp_path / "backup").iterdir()]
+    assert sum(each.events for each in restored) == len(EVENTS) + 1
+
+
+def test_plain_client_is_told_that_it_has_the_wrong_owner(pair):
+    pair.move(1, "b")
+    with httpx2.Client(base_url=pair.urls["a"], trust_env=False) as http:
+        for name in ("facts", "erase"):
+            assert http.post(f"/v1/{name}", json={"user_id": pair.user_in(1)}).status_code == 421
+        assert http.post("/v1/ingest", json={"events": EVENTS}).status_code == 421
+        assert http.post("/v1/status", headers={"Lorewell-Shards": "0"}).json()["shards"] == 1
+    assert pair.well.status().events == 8
+
+
+def test_writes_during_moves_are_kept_once(pair):
+    stop, sent = threading.Event(), []
+
+    def write():
+        while not stop.is_set():
+            batch = [said("2026-01-01", f"note {len(sent)}", user_id=user) for user in USERS]
+            try:
+                pair.well.ingest(batch)
+                sent.extend(batch)
+            except TransientError:
+                continue
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        for shard, to in [(1, "b"), (0, "b"), (1, "a")]:
+            pair.move(shard, to)
+    finally:
+        stop.set()
+        writer.join()
+    assert pair.well.ingest(sent).duplicates == len(sent)
+    assert pair.well.status().events - 8 - len(sent) in range(len(USERS) + 1)
+
+
+@pytest.mark.parametrize("step", ["read_shard", "adopt", "learn", "drop"])
+def test_move_that_was_cut_short_is_finished_by_running_it_again(pair, monkeypatch, step):
+    with monkeypatch.context() as patch:
+        patch.setattr(Peer, step, lambda *_, **__: 1 / 0)
+        with pytest.raises(TransientError):
+            pair.move(1, "b")
+    pair.restart()
+    assert httpx2.get(f"{pair.urls['a']}/v1/health", trust_env=False).json()["status"] == "degraded"
+    if step in ("read_shard", "adopt"):
+        monkeypatch.setattr(owners, "_REROUTE_PAUSES", (0,))
+        with pytest.raises(TransientError):
+            pair.well.erase(user_id=pair.user_in(1))
+    pair.move(1, "b")
+    assert pair.files() == [["shard-000.duckdb"], ["shard-001.duckdb"]]
+    assert pair.well.status().users == len(USERS)
+
+
+def test_owner_that_gave_everything_away_can_be_switched_off(pair):
+    pair.well.ingest(["unreadable ZEBRA"])
+    for shard in (0, 1):
+        pair.move(shard, "b")
+    with Lorewell(",".join(pair.urls.values())) as well:
+        assert not on_disk(pair.folder / "a", "ZEBRA")
+        pair.running["a"].close()
+        assert (well.status().users, len(well.dead_letters())) == (len(USERS), 1)
+        assert list(survey(well.owners)) == [pair.urls["b"]]
+
+
+def test_erasure_reaches_a_space_at_another_owner(pair):
+    well, shard_map = pair.well, pair.well.owners.shard_map
+    user = pair.user_in(0)
+    space = next(s for s in "abcdefgh" if shard_map.shard_of(Scope(user_id=user).or_space(s)) == 1)
+    well.grant(space, user_id=user)
+    pair.move(1, "b")
+    shared = said("2026-03-02", "My code is ZEBRA-7731.", user_id=user, space=space)
+    ungranted = shared | {"user_id": f"{user}-guest", "content": "hello"}
+    assert well.ingest([shared, ungranted]).rejected == 1
+    assert on_disk(pair.folder / "b", "ZEBRA-7731")
+    assert well.erase(user_id=user).events == 2
+    well.purge()
+    assert well.ingest([shared, shared | {"event_id": "still on its way"}]).erased == 2
+    assert not on_disk(pair.folder, "ZEBRA-7731")
+
+
+def test_keys_hold_at_every_owner(pair):
+    pair.move(1, "b")
+    with Lorewell(pair.urls["b"]) as keyless:
+        operator = keyless.create_key("admin", tenant=None)
+    with Lorewell(pair.urls["a"], api_key=operator.secret) as well:
+        reader = well.create_key("read")
+        with Lorewell(pair.urls["b"], api_key=reader.secret) as product:
+            assert all(product.facts(user_id=user) for user in USERS)
+            well.revoke_key(reader.key.id)
+            for shard in (0, 1):
+                with pytest.raises(AccessError):
+                    product.facts(user_id=pair.user_in(shard))
+
+
+def test_stores_that_do_not_belong_together_are_not_mixed(pair, tmp_path):
+    with open_well(tmp_path / "other") as other:
+        with served(other) as url, pytest.raises(InvalidInputError, match="another store"):
+            move_shard(pair.well.owners, 1, url)
+        other.ingest(EVENTS[:1])
+        with pytest.raises(InvalidInputError, match="empty"), served(other, pair.urls["a"]):
+            pass
+    with pytest.raises(InvalidInputError, match="0 to 1"):
+        pair.move(2, "b")

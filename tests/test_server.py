@@ -1,0 +1,281 @@
+"""The HTTP API as any client sees it: routes, keys, guards and limits."""
+
+import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import httpx2
+import pytest
+from disk import on_disk
+from owners import served
+from talk import BagEncoder, only, said
+
+from lorewell import (
+    AccessError,
+    InvalidInputError,
+    Lorewell,
+    LorewellError,
+    NotFoundError,
+    RateLimitError,
+    TransientError,
+)
+from lorewell.api.operations import OPERATIONS, PEER_OPERATIONS, USER_OPERATIONS
+from lorewell.server.serving import serving
+
+BEES = said("2026-03-02", "I keep bees.")
+
+
+@pytest.fixture
+def store(home):
+    with Lorewell(home, shards=2, encoder=BagEncoder()) as opened:
+        yield opened
+
+
+@pytest.fixture
+def url(store):
+    with served(store, rate_limit=0) as address:
+        yield address
+
+
+@pytest.fixture
+def http(url):
+    with httpx2.Client(base_url=url, trust_env=False, timeout=60) as client:
+        yield client
+
+
+def bearer(key):
+    return {"Authorization": f"Bearer {key.secret}"}
+
+
+def test_plain_json_goes_in_and_comes_back(http):
+    written = http.post("/v1/ingest", json={"events": [BEES, 7, {"user_id": "u1"}]}).json()
+    assert (written["accepted"], written["rejected"]) == (1, 2)
+    asked = {"event_id": written["event_ids"][0], "user_id": "u1"}
+    assert http.post("/v1/write_status", json=asked).json()["state"] == "done"
+    found = http.post("/v1/recall", json={"query": "bees", "user_id": "u1", "kinds": ["fact"]})
+    assert "bees" in only(found.json()["items"])["text"]
+    assert http.post("/v1/status").json()["events"] == 1
+
+
+def test_openapi_describes_every_operation_and_no_internal_one(http):
+    document = http.get("/v1/openapi.json").json()
+    assert {each.path for each in OPERATIONS.values()} < document["paths"].keys()
+    assert all(path.startswith("/v1/") for path in document["paths"])
+    schemas = document["components"]["schemas"]
+    assert schemas["RecallArguments"]["required"] == ["query", "user_id"]
+    assert "content" in schemas["Event"]["properties"]
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        (b'{"query": "SECRET", "user_id": "u1", "k": "SECRET"}', 422),
+        (b'{"query": "SECRET", "user_id": ""}', 422),
+        (b'{"query": "SECRET", "user_id": "\\ud83d"}', 422),
+        (b'{"query": "SECRET", "user_id": "u1", "\\ud83d": 1}', 422),
+        (b'{"query": "SECRET', 422),
+        (b'["SECRET"]', 422),
+        (b"", 422),
+        (b"[" * 100_000, 400),
+        (b"\xff\xfe\xfd", 400),
+    ],
+    ids=range(9),
+)
+def test_bad_request_is_named_and_not_quoted(http, body, status):
+    answer = http.post("/v1/recall", content=body, headers={"Content-Type": "application/json"})
+    assert (answer.status_code, answer.json().keys()) == (status, {"error", "message"})
+    assert "SECRET" not in answer.text
+
+
+def test_fault_is_logged_without_its_message(store, url, monkeypatch, caplog):
+    private = "what the user said"
+    monkeypatch.setattr(store, "facts", lambda **_: {}[private])
+    with Lorewell(url) as well, pytest.raises(TransientError, match="KeyError") as raised:
+        well.facts(user_id="u1")
+    assert any(record.levelno == logging.ERROR for record in caplog.records)
+    assert private not in caplog.text + str(raised.value)
+
+
+def test_health_and_metrics_show_the_backlog_and_name_nobody(store, http):
+    http.post("/v1/ingest", json={"events": [BEES | {"user_id": "zelda"}, {}]})
+    http.get("/zelda")
+    health = http.get("/v1/health").json()
+    assert (health["status"], health["store"]["dead_letters"]) == ("ok", 1)
+    metrics = http.get("/metrics").text
+    assert 'lorewell_rows_total{outcome="accepted"} 1.0' in metrics
+    assert 'lorewell_requests_total{route="/v1/ingest",status="200"} 1.0' in metrics
+    assert ("lorewell_users_due 1.0" in metrics, "zelda" in metrics) == (True, False)
+
+    tenant, watcher = store.create_key("admin"), store.create_key("read", tenant=None)
+    for headers in ({}, bearer(tenant)):
+        assert http.get("/v1/health", headers=headers).json() == {"status": "ok"}
+        assert http.get("/metrics", headers=headers).is_client_error
+    assert http.get("/metrics", headers=bearer(watcher)).is_success
+
+
+class TestKeys:
+    def test_first_key_closes_the_door_and_revoking_it_does_not_open_it(self, url, http, home):
+        with Lorewell(url) as keyless:
+            key = keyless.create_key("admin", tenant=None)
+        assert on_disk(home, key.key.hash)
+        assert not on_disk(home, key.secret)
+        for headers in ({}, {"Authorization": "Bearer lw_wrong"}):
+            assert http.post("/v1/status", headers=headers).status_code == 401
+        with Lorewell(url, api_key=key.secret) as well:
+            well.revoke_key(only(well.keys()).id)
+            with pytest.raises(AccessError, match="revoked"):
+                well.status()
+        assert http.post("/v1/status").status_code == 401
+
+    def test_each_role_reaches_only_its_own_operations(self, store, url):
+        calls = {
+            "ingest": lambda well: well.ingest([BEES]),
+            "recall": lambda well: well.recall("bees", user_id="u1"),
+            "add": lambda well: well.add("I like figs.", user_id="u1"),
+            "erase": lambda well: well.erase(user_id="u2"),
+            "status": lambda well: well.status(),
+            "export": lambda well: list(well.export_lines()),
+            "backfill": lambda well: well.backfill(),
+            "key": lambda well: well.create_key("admin", tenant=None),
+        }
+
+        def allowed(*roles, **reach):
+            passed = set()
+            with Lorewell(url, api_key=store.create_key(roles, **reach).secret) as well:
+                for name, call in calls.items():
+                    try:
+                        call(well)
+                    except AccessError:
+                        continue
+                    passed.add(name)
+            return passed
+
+        assert allowed("publish") == allowed("publish", tenant=None) == {"ingest"}
+        assert allowed("read") == {"recall"}
+        assert allowed("publish", "read") == {"ingest", "recall", "add"}
+        assert allowed("admin") == {"ingest", "recall", "add", "erase"}
+        assert allowed("admin", user_id="u1") == {"ingest", "recall", "add"}
+        assert allowed("admin", tenant=None) == calls.keys()
+
+    def test_internal_routes_are_for_operators_alone(self, store, http):
+        keys = store.create_key("admin"), store.create_key(["publish", "read"], tenant=None)
+        for operation in (*PEER_OPERATIONS.values(), *USER_OPERATIONS.values()):
+            for key in keys:
+                assert http.post(operation.path, json={}, headers=bearer(key)).status_code == 403
+
+    def test_bound_key_reaches_one_user_and_grants_itself_nothing(self, store, url, http):
+        key = store.create_key("admin", tenant="a", user_id="sam")
+        with Lorewell(url, api_key=key.secret) as well:
+            report = well.ingest([{"content": "I keep bees."}, BEES])
+            assert (report.accepted, report.rejected, store.status().users) == (1, 1, 1)
+            assert well.facts(user_id="sam") == store.facts(user_id="sam", tenant="a") != []
+            with pytest.raises(AccessError):
+                well.grant("family", user_id="sam")
+        for path, body in [
+            ("facts", {"user_id": "sam1"}),
+            ("facts", {"user_id": "sam", "tenant": "b"}),
+            ("facts", {"user_id": "sam", "space": "family"}),
+            ("export_lines", {}),
+            ("ingest", {"events": [BEES]}),
+            ("ingest", {"events": [BEES | {"user_id": "sam", "tenant": "b"}]}),
+            ("ingest_rows", {"rows": [{"source": "s", "place": "p", "data": BEES}]}),
+        ]:
+            assert http.post(f"/v1/{path}", json=body, headers=bearer(key)).status_code == 403
+
+    def test_k9_tenants_cannot_see_each_other(self, store, url):
+        a, b = (Lorewell(url, api_key=store.create_key("admin", tenant=t).secret) for t in "ab")
+        scopes = [(a, "sam", 41), (b, "sam", 77), (a, "sam1", 41)]
+
+        def tell(copy):
+            well, user, locker = scopes[copy % 3]
+            text = f"My locker is number {locker}."
+            well.ingest([said("2026-03-02", text, user_id=user, event_id=f"e{copy}")])
+
+        with a, b, ThreadPoolExecutor(6) as pool:
+            list(pool.map(tell, range(300)))
+            facts = [only(well.facts(user_id=user)) for well, user, _ in scopes]
+            for found, (*_, locker) in zip(facts, scopes, strict=True):
+                assert (str(locker) in found.text, len(found.sources)) == (True, 100)
+            for call in (b.get, b.delete):
+                with pytest.raises(NotFoundError):
+                    call(facts[0].id, user_id="sam")
+            with pytest.raises(AccessError):
+                b.facts(user_id="sam", tenant="a")
+            with pytest.raises(InvalidInputError):
+                a.facts(user_id="")
+            assert a.erase(user_id="sam").events == 100
+            assert [well.facts(user_id=user) for well, user, _ in scopes] == [
+                [],
+                facts[1:2],
+                facts[2:],
+            ]
+
+
+class TestGuards:
+    def test_no_address_but_loopback_without_keys(self, store):
+        public = store._settings.model_copy(update={"host": "0.0.0.0", "port": 0})
+        with pytest.raises(InvalidInputError, match="keys create"), serving(store, public):
+            pass
+
+    @pytest.mark.parametrize(
+        ("headers", "status"),
+        [
+            ({"Origin": "https://shop.example"}, 403),
+            ({"Origin": "null"}, 403),
+            ({"Origin": "http://127.0.0.1"}, 403),
+            ({"Sec-Fetch-Site": "cross-site"}, 403),
+            ({"Host": "shop.example", "Origin": "http://shop.example"}, 403),
+            ({"Content-Type": "text/plain"}, 415),
+        ],
+    )
+    def test_page_on_another_origin_cannot_drive_it(self, store, http, headers, status):
+        answer = http.post("/v1/ingest", json={"events": [BEES]}, headers=headers)
+        assert (answer.status_code, store.status().events) == (status, 0)
+        assert "access-control-allow-origin" not in answer.headers
+
+    def test_its_own_pages_can(self, http, url):
+        headers = {"Origin": url, "Sec-Fetch-Site": "same-origin"}
+        assert http.post("/v1/status", headers=headers).is_success
+
+    @pytest.mark.parametrize("chunked", [False, True])
+    def test_large_request_gets_413(self, store, chunked):
+        chunks = [b" " * 60_000, b"{}"]
+        with served(store, max_request_mb=0.05) as url:
+            body = iter(chunks) if chunked else b"".join(chunks)
+            answer = httpx2.post(f"{url}/v1/status", content=body, trust_env=False)
+        assert (answer.status_code, answer.json()["error"]) == (413, "TooLargeError")
+
+    def test_key_over_its_rate_gets_429_and_others_go_on(self, store):
+        busy, other = store.create_key("read"), store.create_key("read")
+        with served(store, rate_limit=0.001) as url, httpx2.Client(trust_env=False) as http:
+            answers = [
+                http.get(f"{url}/v1/directory", headers=bearer(key)) for key in (busy, busy, other)
+            ]
+            with Lorewell(url, api_key=busy.secret) as well, pytest.raises(RateLimitError):
+                well.facts(user_id="u1")
+        assert [answer.status_code for answer in answers] == [200, 429, 200]
+        assert answers[1].headers["retry-after"] == "1"
+
+
+def test_dead_owner_is_a_transient_error(store):
+    with served(store) as url:
+        well = Lorewell(url)
+        well.status()
+    with well, pytest.raises(TransientError, match="does not answer"):
+        well.ingest([BEES])
+
+
+@pytest.mark.parametrize("status", [200, 404, 429, 502, 503])
+def test_proxys_answer_is_transient_only_if_waiting_can_help(status):
+    class Proxy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response_only(status)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.handle_request).start()
+        well = Lorewell(f"http://127.0.0.1:{proxy.server_port}")
+        with well, pytest.raises(LorewellError) as raised:
+            well.ingest([BEES])
+    assert isinstance(raised.value, TransientError) == (status >= 429)
