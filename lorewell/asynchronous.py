@@ -52,6 +52,8 @@ class AsyncLorewell:
     write_status = _awaitable(Lorewell.write_status)
     recall = _awaitable(Lorewell.recall)
     facts = _awaitable(Lorewell.facts)
+    compress = _awaitable(Lorewell.compress)
+    prompt = _awaitable(Lorewell.prompt)
 
     def __getattr__(self, name: str) -> Callable[..., Coroutine[Any, Any, Any]]:
         if name.startswith("_"):

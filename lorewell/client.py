@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO, Self
 
+from lorewell.context import Compressor
+from lorewell.context.methods import Counter, WorkingMemory
 from lorewell.core import disputes, outlines
 from lorewell.infra.files import read_rows
 from lorewell.infra.meter import Meter
@@ -47,12 +49,12 @@ from lorewell.tasks.nightly import nightly
 from lorewell.tasks.restore import restore
 from lorewell.tasks.services import Runner, Services, directly
 from lorewell.tasks.writes import MOST_WAIT_SECONDS, write_status
-from lorewell.wiring import open_services
+from lorewell.wiring import build_compressor, open_services
 
 FilePath = str | os.PathLike[str]
 
 
-class Lorewell:
+class Lorewell(WorkingMemory):
     """Memories in a folder, which this object owns until it is closed, or at an owner's address.
 
     With neither, it is `LOREWELL_URL` if that is set, and otherwise `LOREWELL_HOME`. Threads may
@@ -80,6 +82,7 @@ class Lorewell:
         name, own = (encoder, None) if isinstance(encoder, str) else (None, encoder)
         self._settings = read_settings(home=home, encoder=name, **settings)
         self._run = runner
+        self._token_counter = token_counter
         self._services = open_services(self._settings, encoder=own, token_counter=token_counter)
 
     def __enter__(self) -> Self:
@@ -435,6 +438,10 @@ class Lorewell:
         if scope.is_space and not keyring.grants(user.tenant, scope.user_id, user.user_id):
             raise AccessError("This user has no grant to that space.")
         return scope
+
+    def _compressor(self, count_tokens: Counter | None, rewrite: bool) -> Compressor:
+        counter = count_tokens or self._token_counter
+        return build_compressor(self._settings, counter, rewrite=rewrite)
 
     def _scope(self, user_id: str, tenant: str) -> Scope:
         return checked(Scope, tenant=tenant, user_id=user_id)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import timedelta
 
+from lorewell.context import Compressor
 from lorewell.core.extraction import LocalExtractor
 from lorewell.core.tokens import estimate_tokens
 from lorewell.infra.cross_encoder import CrossEncoder
@@ -14,6 +15,7 @@ from lorewell.recall.deep import Deep
 from lorewell.recall.rankers import Rankers
 from lorewell.recall.recaller import Recaller
 from lorewell.recall.shelves import Shelves
+from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.ports import Encoder
 from lorewell.settings import Settings, reveal
 from lorewell.tasks.services import Services
@@ -61,6 +63,15 @@ def services_on(
         data_docs=settings.home.expanduser() / "data-docs",
         retention=timedelta(days=settings.retention_days) if settings.retention_days else None,
     )
+
+
+def build_compressor(
+    settings: Settings, token_counter: Callable[[str], int] | None, *, rewrite: bool
+) -> Compressor:
+    llm = _llm(settings) if rewrite else None
+    if rewrite and llm is None:
+        raise InvalidInputError("A rewrite needs LOREWELL_LLM_URL and LOREWELL_LLM_MODEL.")
+    return Compressor(token_counter or estimate_tokens, llm, llm_token_cap=settings.llm_token_cap)
 
 
 def _encoders(settings: Settings, own: Encoder | None) -> Encoders:

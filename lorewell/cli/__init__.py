@@ -4,7 +4,17 @@ import sys
 
 import typer
 
-from lorewell.cli import access, data, evaluation, pipeline, reading, serving, sharding, streaming
+from lorewell.cli import (
+    access,
+    agent,
+    data,
+    evaluation,
+    pipeline,
+    reading,
+    serving,
+    sharding,
+    streaming,
+)
 
 app = typer.Typer(
     help="Long-term memory for LLM products. The store is the folder at LOREWELL_HOME, "
@@ -14,7 +24,7 @@ app = typer.Typer(
     # The fancy traceback prints local variables, and those hold users' text.
     pretty_exceptions_enable=False,
 )
-for group in (pipeline, reading, data, streaming, serving, access, sharding, evaluation):
+for group in (pipeline, reading, data, streaming, serving, agent, access, sharding, evaluation):
     app.add_typer(group.commands)
 
 

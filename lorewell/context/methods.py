@@ -24,6 +24,8 @@ class WorkingMemory(ABC):
     writes the shortened turns anew.
     """
 
+    _token_counter: Counter | None = None
+
     def compress(
         self,
         events: Given | Iterable[Given],

@@ -1,0 +1,84 @@
+"""A chat model behind any OpenAI-compatible server, asked for its next turn."""
+
+import json
+import uuid
+from collections.abc import Iterator, Sequence
+
+from lorewell.infra.llm_reply import Json, Reply
+from lorewell.infra.openai_server import OpenAIServer, OutageError, RefusedError
+from lorewell.schemas.agent import Utterance
+from lorewell.schemas.context import Message, ToolCall
+from lorewell.schemas.errors import LLMReplyError, LLMUnavailableError
+
+
+class NoToolsError(LLMReplyError):
+    """The server refuses native tool calls for this model."""
+
+
+class Chat:
+    """Opens nothing until it is asked."""
+
+    def __init__(
+        self, *, base_url: str, model: str, api_key: str | None, timeout: float, retries: int
+    ) -> None:
+        self._model = model
+        self._server = OpenAIServer(
+            base_url, api_key, timeout=timeout, retries=retries, retry_wait=1.0
+        )
+        self._limit = "max_tokens"
+
+    def reply(
+        self, messages: Sequence[Message], tools: Sequence[Json], max_tokens: int, *, may_call: bool
+    ) -> Utterance:
+        request: Json = {"model": self._model, "messages": messages, self._limit: max_tokens}
+        if tools:
+            request |= {"tools": tools} | ({} if may_call else {"tool_choice": "none"})
+        try:
+            completion = self._server.post("/chat/completions", request)
+        except OutageError as outage:
+            raise LLMUnavailableError(
+                f"The LLM server {outage}. Check the server and LOREWELL_LLM_URL,"
+                " LOREWELL_LLM_MODEL and LOREWELL_LLM_API_KEY."
+            ) from None
+        except RefusedError as refusal:
+            if self._limit == "max_tokens" and "max_completion_tokens" in refusal.complaint:
+                self._limit = "max_completion_tokens"
+                return self.reply(messages, tools, max_tokens, may_call=may_call)
+            if tools and "tool" in refusal.complaint:
+                raise NoToolsError("The LLM server takes no tools. Use tags instead.") from None
+            raise LLMReplyError(
+                f"The LLM server {refusal}. Check the model's name, or lower the budget."
+            ) from None
+        reply = Reply.of(completion)
+        return Utterance(
+            text=_encodable(reply.content),
+            thought=_encodable(reply.reasoning),
+            calls=tuple(_calls(completion)),
+        )
+
+    def close(self) -> None:
+        self._server.close()
+
+
+def tool_call(name: object, arguments: object, call_id: object = None) -> ToolCall:
+    """From whatever a model gave. Whether it makes sense is for the tool to say."""
+    if not isinstance(arguments, str):
+        arguments = json.dumps({} if arguments is None else arguments, ensure_ascii=False)
+    return ToolCall(
+        id=_encodable(str(call_id or f"call_{uuid.uuid4().hex[:12]}")),
+        name=_encodable(name) if name and isinstance(name, str) else "unnamed",
+        arguments=_encodable(arguments),
+    )
+
+
+def _calls(completion: Json) -> Iterator[ToolCall]:
+    match completion:
+        case {"choices": [{"message": {"tool_calls": list(calls)}}, *_]}:
+            for call in calls:
+                if isinstance(call, dict) and isinstance(function := call.get("function"), dict):
+                    yield tool_call(function.get("name"), function.get("arguments"), call.get("id"))
+
+
+def _encodable(text: str) -> str:
+    """Without the half of an emoji that a token limit may leave."""
+    return text.encode(errors="ignore").decode()

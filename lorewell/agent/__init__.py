@@ -1,0 +1,7 @@
+"""Memory for agents: six tools, a loop that uses them, and a wrapper for an `openai` client."""
+
+from lorewell.agent.loop import Agent
+from lorewell.agent.toolbox import Toolbox
+from lorewell.agent.wrapper import wrap
+
+__all__ = ["Agent", "Toolbox", "wrap"]

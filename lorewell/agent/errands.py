@@ -1,0 +1,61 @@
+"""Calls to memory on behalf of a chat, which must go on whatever becomes of them."""
+
+import logging
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from lorewell.schemas.errors import LorewellError, TransientError
+
+log = logging.getLogger("lorewell")
+
+Result = TypeVar("Result")
+
+_THREADS = 32
+
+
+class Errands:
+    """Each runs on a thread, so that a store which hangs holds a chat up for `timeout` at most."""
+
+    def __init__(self, timeout: float, on_error: Callable[[Exception], None] | None) -> None:
+        self._timeout, self._on_error = timeout, on_error
+        self._threads = ThreadPoolExecutor(_THREADS, "lorewell")
+        self._overdue: Future[object] | None = None
+
+    def start(self, what: str, work: Callable[[], Result]) -> Future[Result | None] | None:
+        """Starts nothing while an earlier errand is overdue, or every call would wait in turn."""
+        if self._overdue and not self._overdue.done():
+            self.report(what, TransientError("Memory has still not answered an earlier call."))
+            return None
+        try:
+            return self._threads.submit(self._guarded, what, work)
+        except RuntimeError as error:  # The interpreter is shutting down.
+            self.report(what, error)
+            return None
+
+    def finish(self, what: str, errand: Future[Result | None] | None) -> Result | None:
+        """None if it failed or is late. A late one goes on in the background."""
+        if errand is None:
+            return None
+        if wait([errand], self._timeout).done:
+            return errand.result()
+        self._overdue = errand  # type: ignore[assignment]
+        self.report(what, TransientError(f"Memory did not answer within {self._timeout:g} s."))
+        return None
+
+    def report(self, what: str, error: Exception) -> None:
+        # Only Lorewell's own messages are known to hold no user's text.
+        cause = error if isinstance(error, LorewellError) else type(error).__name__
+        log.warning("%s failed, and the chat goes on. %s", what, cause)
+        if self._on_error:
+            try:
+                self._on_error(error)
+            except Exception as own:  # noqa: BLE001 - It must not stop the chat either.
+                log.error("on_error raised %s.", type(own).__name__)
+
+    def _guarded(self, what: str, work: Callable[[], Result]) -> Result | None:
+        try:
+            return work()
+        except Exception as error:  # noqa: BLE001 - It is reported, and the chat goes on.
+            self.report(what, error)
+            return None

@@ -1,0 +1,135 @@
+"""The tools, bound to one user."""
+
+import json
+import logging
+import uuid
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from lorewell.agent.tools import TOOLS, Outcome, Owner, Reach, Tool
+from lorewell.client import Lorewell
+from lorewell.context import Session
+from lorewell.core.text import clean
+from lorewell.schemas.agent import ToolResult
+from lorewell.schemas.context import ToolCall
+from lorewell.schemas.errors import (
+    InvalidInputError,
+    LorewellError,
+    TransientError,
+    checked,
+    explain,
+)
+from lorewell.schemas.event import DEFAULT_TENANT, Scope
+
+log = logging.getLogger("lorewell")
+
+_LONGEST_COMPLAINT = 300
+
+
+class Toolbox:
+    """With a `session`, the context tools work on it, and only what its user said can be stored.
+
+    Without one they work on a text that the model gives, and threads may share the toolbox.
+    """
+
+    def __init__(
+        self,
+        well: Lorewell,
+        *,
+        user_id: str,
+        session: Session | None = None,
+        read_only: bool = False,
+        tenant: str = DEFAULT_TENANT,
+    ) -> None:
+        scope = checked(Scope, tenant=tenant, user_id=user_id)
+        self._reach = Reach(well, Owner(user_id=scope.user_id, tenant=scope.tenant), session)
+        self._tools = {tool.name: tool for tool in offered(read_only)}
+
+    @property
+    def definitions(self) -> list[dict[str, Any]]:
+        """For the `tools` of a chat completion."""
+        on_text = self._reach.session is None
+        return [
+            {"type": "function", "function": definition(tool, on_text=on_text)}
+            for tool in self._tools.values()
+        ]
+
+    def run(self, tool_call: Mapping[str, Any] | BaseModel) -> ToolResult:
+        """Runs one of a completion's `tool_calls`. The result's `.message` answers it."""
+        given = tool_call.model_dump() if isinstance(tool_call, BaseModel) else tool_call
+        function = given.get("function") or {}
+        return self.call(function.get("name"), function.get("arguments"), call_id=given.get("id"))
+
+    def call(
+        self,
+        name: str | None,
+        arguments: str | Mapping[str, object] | None = None,
+        *,
+        call_id: str | None = None,
+    ) -> ToolResult:
+        """A bad call raises nothing: its result tells the model what is wrong."""
+        if not isinstance(arguments, str):
+            arguments = json.dumps(dict(arguments or {}), ensure_ascii=False, default=str)
+        call = ToolCall(
+            id=call_id or f"call_{uuid.uuid4().hex[:12]}",
+            name=clean(name or ""),
+            arguments=clean(arguments),
+        )
+        try:
+            outcome = self._perform(call)
+        except LorewellError as error:
+            text = f"Error: {str(error)[:_LONGEST_COMPLAINT]}"
+            is_outage = isinstance(error, TransientError)
+            return ToolResult(
+                call=call, text=text, status="unavailable" if is_outage else "refused"
+            )
+        result = ToolResult(call=call, **outcome._asdict())
+        if result.changed:
+            log.info("%s changed %s.", call.name, result.change_id or "the working context")
+        return result
+
+    def undo(self, result: ToolResult) -> None:
+        """Takes back what a call changed, if anything."""
+        well, owner, session = self._reach.well, self._reach.owner, self._reach.session
+        if result.change_id:
+            well.undo(result.change_id, **owner)
+        if result.before and session:
+            session.rewind(result.before)
+
+    def _perform(self, call: ToolCall) -> Outcome:
+        if call.name not in self._tools:
+            raise InvalidInputError(f"No such tool. There are {', '.join(self._tools)}.")
+        try:
+            tool = self._tools[call.name].model_validate_json(call.arguments or "{}")
+        except ValidationError as error:
+            raise InvalidInputError(explain(error)) from None
+        return tool.run(self._reach)
+
+
+def offered(read_only: bool) -> list[type[Tool]]:
+    return [tool for tool in TOOLS if tool.effect == "reads" or not read_only]
+
+
+def definition(tool: type[Tool], *, on_text: bool) -> dict[str, Any]:
+    """With `on_text` there is no conversation to work on, so a context tool needs its `text`."""
+    schema = tool.model_json_schema()
+    fields, required = schema["properties"], schema.get("required", [])
+    if "text" in fields and "text" not in required:
+        if on_text:
+            required = ["text", *required]
+            del fields["text"]["default"]
+        else:
+            del fields["text"]
+    parameters = {
+        "type": "object",
+        # Every token of this is sent with each request, and a title only repeats a name.
+        "properties": {
+            name: {key: value for key, value in field.items() if key != "title"}
+            for name, field in fields.items()
+        },
+        "required": required,
+        "additionalProperties": False,
+    }
+    return {"name": tool.name, "description": schema["description"], "parameters": parameters}

@@ -1,0 +1,226 @@
+"""The six tools. Each class is a tool's name, description, arguments and work, for any host.
+
+None takes a user: the host binds one. None erases: each change can be taken back.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal, NamedTuple, TypedDict
+
+from pydantic import ConfigDict, Field
+
+from lorewell.client import Lorewell
+from lorewell.context import BudgetError, Session
+from lorewell.context.briefing import lines_of, words_of
+from lorewell.core.echo import CLOSE, OPEN, as_data
+from lorewell.core.llm.grounding import Source
+from lorewell.core.text import sentences
+from lorewell.schemas.base import Frozen
+from lorewell.schemas.context import SessionState
+from lorewell.schemas.errors import InvalidInputError
+from lorewell.schemas.memory import Fact, Memory
+from lorewell.tasks.by_hand import MAX_FACT_CHARS
+
+_RETRIEVED_TOKENS = 600
+_LEAST_SUMMARY_TOKENS = 16
+_MOST_TEXT_CHARS = 200_000
+_GROUNDED = 0.5
+_FACT_WORDS = ("user", "like", "prefer", "want")
+
+_Id = Annotated[str, Field(max_length=64, description="An id that retrieve_memory gave.")]
+_Statement = Annotated[
+    str,
+    Field(
+        min_length=1,
+        max_length=MAX_FACT_CHARS,
+        description='One sentence that stands alone, such as "User lives in Ghent."',
+    ),
+]
+_Topic = Annotated[str, Field(min_length=1, max_length=2_000)]
+_Text = Annotated[
+    str, Field(max_length=_MOST_TEXT_CHARS, description="The notes or transcript to work on.")
+]
+
+
+class Owner(TypedDict):
+    user_id: str
+    tenant: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    """All that a tool may touch."""
+
+    well: Lorewell
+    owner: Owner
+    session: Session | None
+
+
+class Outcome(NamedTuple):
+    text: str
+    change_id: str | None = None
+    before: SessionState | None = None
+
+
+class Tool(Frozen):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    name: ClassVar[str]
+    effect: ClassVar[Literal["reads", "adds", "alters"]] = "reads"
+    """On long-term memory."""
+
+    @abstractmethod
+    def run(self, reach: Reach) -> Outcome: ...
+
+
+class AddMemory(Tool):
+    """Store a lasting fact or wish that the user has stated. Never store a guess."""
+
+    name = "add_memory"
+    effect = "adds"
+
+    text: _Statement
+
+    def run(self, reach: Reach) -> Outcome:
+        _check_grounds(self.text, reach)
+        return _stored(reach.well.add(self.text, **reach.owner), reach)
+
+
+class UpdateMemory(Tool):
+    """Replace a stored fact that is wrong or out of date. The old one stays in its history."""
+
+    name = "update_memory"
+    effect = "alters"
+
+    memory_id: _Id
+    text: _Statement
+
+    def run(self, reach: Reach) -> Outcome:
+        old = _changeable(self.memory_id, reach)
+        if old.status not in ("active", "disputed"):
+            raise InvalidInputError(f"This memory is {old.status}. Retrieve the current one.")
+        _check_grounds(self.text, reach, old.text)
+        return _stored(reach.well.correct(old.id, self.text, **reach.owner), reach)
+
+
+class DeleteMemory(Tool):
+    """Hide a memory that the user wants forgotten. The user can bring it back."""
+
+    name = "delete_memory"
+    effect = "alters"
+
+    memory_id: _Id
+
+    def run(self, reach: Reach) -> Outcome:
+        memory = _changeable(self.memory_id, reach)
+        for change in reach.well.delete(memory.id, **reach.owner):
+            if change.memory_id == memory.id:
+                return Outcome(f"Deleted {memory.id}, in change {change.id}.", change.id)
+        return Outcome("It was deleted already.")
+
+
+class RetrieveMemory(Tool):
+    """Search long-term memory for what the user said in earlier conversations."""
+
+    name = "retrieve_memory"
+
+    query: _Topic = Field(description="A question or a few words.")
+    k: int = Field(default=5, ge=1, le=20, description="How many memories at most.")
+
+    def run(self, reach: Reach) -> Outcome:
+        found = reach.well.recall(self.query, k=self.k, budget=_RETRIEVED_TOKENS, **reach.owner)
+        lines = [f"- {item.kind} {item.id}{line[1:]}" for item, line in lines_of(found)]
+        lines += [f"- [ask the user] {as_data(question.text)}" for question in found.questions]
+        return Outcome("\n".join([OPEN, *lines, CLOSE]) if lines else "No memory was found.")
+
+
+class SummariseContext(Tool):
+    """Shorten the working context to its most useful clauses. Long-term memory is unchanged."""
+
+    name = "summarise_context"
+
+    text: _Text = ""
+    focus: str = Field(default="", max_length=2_000, description="What to favour.")
+    share: float = Field(default=0.5, ge=0.05, le=0.95, description="How much of it to keep.")
+
+    def run(self, reach: Reach) -> Outcome:
+        session = _working(self.text, reach)
+        before, tokens = session.state, session.context.tokens
+        try:
+            session.compact(max(int(self.share * tokens), _LEAST_SUMMARY_TOKENS), self.focus)
+        except BudgetError as error:
+            session.compact(error.needed, self.focus)
+        return _shortened(session, before, tokens, reach)
+
+
+class FilterContext(Tool):
+    """Drop a topic from the working context, or keep only it. Long-term memory is unchanged."""
+
+    name = "filter_context"
+
+    text: _Text = ""
+    about: _Topic = Field(description="A few words of the topic. Any one of them is a match.")
+    keep: bool = Field(default=False, description="Keep the matches, and drop the rest.")
+
+    def run(self, reach: Reach) -> Outcome:
+        session = _working(self.text, reach)
+        before, tokens = session.state, session.context.tokens
+        session.filter(self.about, keep=self.keep)
+        return _shortened(session, before, tokens, reach)
+
+
+TOOLS: tuple[type[Tool], ...] = (
+    AddMemory,
+    UpdateMemory,
+    DeleteMemory,
+    RetrieveMemory,
+    SummariseContext,
+    FilterContext,
+)
+
+
+def _changeable(memory_id: str, reach: Reach) -> Memory:
+    memory = reach.well.get(memory_id, **reach.owner)
+    if memory.pinned:
+        raise InvalidInputError("The user has pinned this memory, so only they can change it.")
+    return memory
+
+
+def _check_grounds(text: str, reach: Reach, old: str = "") -> None:
+    """Where the conversation is at hand, a model's invention need not become a memory."""
+    if reach.session is None:
+        return
+    said = (words_of(it) for it in reach.session.context.messages if it["role"] == "user")
+    if not Source(*said, old, allowed=_FACT_WORDS).supports(text, _GROUNDED):
+        raise InvalidInputError(
+            "The user has not said this here. Keep to their own words, names and numbers."
+        )
+
+
+def _stored(fact: Fact, reach: Reach) -> Outcome:
+    # Undoing the change that brought the newest claim also restores whatever that displaced.
+    changes = reversed(reach.well.history(fact.id, **reach.owner))
+    change = next(it for it in changes if {*it.inputs} & {*fact.claim_ids})
+    return Outcome(f"Stored as {fact.id}, in change {change.id}.", change.id)
+
+
+def _working(text: str, reach: Reach) -> Session:
+    """The host's conversation, or a text of the model's, taken a sentence at a time."""
+    if text.strip():
+        session = reach.well.session(4 * _MOST_TEXT_CHARS, recent=0)
+        lines = text.splitlines()
+        session.add({"content": sentence} for line in lines for sentence in sentences(line))
+        return session
+    if reach.session is None:
+        raise InvalidInputError("text: give the text to work on")
+    return reach.session
+
+
+def _shortened(session: Session, before: SessionState, tokens: int, reach: Reach) -> Outcome:
+    if session is not reach.session:
+        left = "\n".join(segment.text for segment in session.context.segments)
+        return Outcome(left or "Nothing is left.")
+    if session.state.segments == before.segments:
+        return Outcome("Nothing could go: the latest turns always stay.")
+    now = session.context.tokens
+    return Outcome(f"The context went from {tokens:,} to {now:,} tokens.", before=before)

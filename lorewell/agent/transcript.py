@@ -1,0 +1,45 @@
+"""What is new in a chat call, as events. A product sends its whole history with every call."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from lorewell.context.briefing import words_of
+from lorewell.schemas.base import digest
+from lorewell.schemas.context import Message
+
+Fields = dict[str, object]
+
+
+class Transcript:
+    """An event's id follows from the conversation up to it, so a retried call adds nothing.
+
+    System messages do not count towards it, as they often hold the time.
+    """
+
+    def __init__(self, messages: Sequence[Message], common: Fields, now: datetime) -> None:
+        self.asked: list[Fields] = []
+        """The user's turns since the assistant's last. An earlier call had those before it."""
+        self._common = common
+        self._so_far = digest(sorted(common.items()))
+        # Many conversations open with the same words, and only the time tells them from a retry.
+        self._hour = None if "session_id" in common else f"{now:%Y-%m-%d %H}"
+        self._reply_to: object = None
+        turns = [it for it in messages if it["role"] in ("user", "assistant")]
+        for at, turn in enumerate(turns):
+            text = words_of(turn)
+            if turn["role"] == "assistant":
+                self.asked, self._hour = [], None
+            elif text:
+                said_at = now - timedelta(microseconds=len(turns) - at)
+                self.asked.append(self._event("user", text, said_at))
+                self._reply_to = self.asked[-1]["event_id"]
+            self._so_far = digest(self._so_far, turn["role"], text, length=32)
+
+    def answer(self, text: str, recall_id: str | None, now: datetime) -> Fields:
+        links = {"reply_to": self._reply_to, "recall_id": recall_id}
+        return self._event("assistant", text, now) | links
+
+    def _event(self, role: str, text: str, at: datetime) -> Fields:
+        event_id = digest(self._so_far, self._hour, role, text, length=32)
+        own = {"event_id": event_id, "role": role, "content": text, "occurred_at": at.isoformat()}
+        return self._common | own

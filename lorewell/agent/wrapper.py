@@ -1,0 +1,187 @@
+"""Memory for a product's own `openai` client: recall before each call, and events after it."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from datetime import UTC, datetime
+from functools import partial
+from typing import Annotated
+
+from pydantic import BaseModel, Field, StrictInt
+
+from lorewell.agent.errands import Errands
+from lorewell.agent.transcript import Fields, Transcript
+from lorewell.asynchronous import AsyncLorewell
+from lorewell.client import Lorewell
+from lorewell.context.briefing import Briefing, gather
+from lorewell.context.methods import ruler_of
+from lorewell.infra.openai_hooks import Client, Request, hooked
+from lorewell.schemas.base import Frozen
+from lorewell.schemas.context import Message
+from lorewell.schemas.errors import InvalidInputError, LorewellError, checked
+from lorewell.schemas.event import DEFAULT_TENANT, Name, Scope
+
+_MOST_UNSENT = 1_000
+
+
+class _Options(Frozen):
+    user_id: Name | int | None
+    tenant: Name
+    session_id: Name | None
+    agent_id: Name | None
+    budget: Annotated[StrictInt, Field(ge=0)]
+    k: Annotated[StrictInt, Field(ge=0)]
+    timeout: Annotated[float, Field(gt=0, le=3_600)]
+
+
+def wrap(
+    client: Client,
+    well: Lorewell | AsyncLorewell,
+    *,
+    user_id: str | None = None,
+    session_id: str | None = None,
+    agent_id: str | None = None,
+    budget: int = 1_000,
+    k: int = 10,
+    timeout: float = 5,
+    publish: Callable[[Fields], object] | None = None,
+    on_error: Callable[[Exception], None] | None = None,
+    tenant: str = DEFAULT_TENANT,
+) -> Client:
+    """A copy of an `OpenAI` or `AsyncOpenAI` whose chat completions remember. Threads may share it.
+
+    With no `user_id`, a call's own `user` or `safety_identifier` says whose it is. Memories add
+    `budget` tokens at most. `publish` takes each event in place of the store, as
+    `Publisher.publish` does. A failure of memory is logged and goes to `on_error`, and the call
+    goes on without it.
+    """
+    options = checked(
+        _Options,
+        user_id=user_id,
+        tenant=tenant,
+        session_id=session_id,
+        agent_id=agent_id,
+        budget=budget,
+        k=k,
+        timeout=timeout,
+    )
+    store = well._well if isinstance(well, AsyncLorewell) else well
+    memory = _Memory(store, options, Errands(timeout, on_error), publish)
+    return hooked(client, lambda request: _Exchange(memory, request))
+
+
+class _Memory:
+    def __init__(
+        self,
+        well: Lorewell,
+        options: _Options,
+        errands: Errands,
+        publish: Callable[[Fields], object] | None,
+    ) -> None:
+        self.options, self.errands = options, errands
+        self._well, self._publish = well, publish
+        self._unsent: deque[Fields] = deque(maxlen=_MOST_UNSENT)
+        self._lock = threading.Lock()
+
+    def brief(self, scope: Scope, messages: list[Message]) -> Briefing | None:
+        def work() -> Briefing:
+            whole = gather(self._well, scope, messages, None, self.options.k)
+            return whole.within(self.options.budget, ruler_of(self._well).count)
+
+        return self.errands.finish("Recall", self.errands.start("Recall", work))
+
+    def send(self, events: list[Fields]) -> Future[None] | None:
+        """What an outage held back goes with them."""
+        with self._lock:
+            batch = [*self._unsent, *events]
+            self._unsent.clear()
+        errand = self.errands.start("Publishing", partial(self._deliver, batch)) if batch else None
+        if errand is None:
+            self._hold(batch)
+        return errand
+
+    def _deliver(self, batch: list[Fields]) -> None:
+        try:
+            if self._publish:
+                for event in batch:
+                    self._publish(event)
+            elif rejections := self._well.ingest(batch).rejections:
+                raise InvalidInputError(f"An event became a dead letter: {rejections[0].cause}")
+        except InvalidInputError:
+            raise  # Sent again, it would be refused again.
+        except Exception:
+            self._hold(batch)
+            raise
+
+    def _hold(self, batch: list[Fields]) -> None:
+        with self._lock:
+            self._unsent.extend(batch)
+
+
+class _Exchange:
+    def __init__(self, memory: _Memory, request: Request) -> None:
+        self.request = request
+        self._memory = memory
+        self._transcript: Transcript | None = None
+        self._recall_id: str | None = None
+        self._sending: list[Future[None] | None] = []
+        if not isinstance(given := request.get("messages"), Iterable):
+            return  # The SDK has its own words for this.
+        # An iterator can be read only once.
+        self.request = request = request | {"messages": list(given)}
+        try:
+            scope, messages = _scope(memory.options, request), _plain(request["messages"])
+        except LorewellError as error:
+            memory.errands.report("Memory", error)
+            return
+        self.request = request | {"messages": messages}
+        common = memory.options.model_dump(include={"session_id", "agent_id"}, exclude_none=True)
+        self._transcript = Transcript(messages, scope.model_dump() | common, datetime.now(UTC))
+        if briefing := memory.brief(scope, messages):
+            self._recall_id = briefing.recall_id
+            self.request = request | {"messages": briefing.around(messages)}
+
+    def accepted(self) -> None:
+        """Now, because nothing tells us of a stream that its reader just walks away from."""
+        if self._transcript and self._transcript.asked:
+            self._sending.append(self._memory.send(self._transcript.asked))
+            self._transcript.asked = []
+
+    def answered(self, text: str) -> None:
+        if not self._transcript:
+            return
+        events = list(self._transcript.asked)
+        if text.strip():
+            events.append(self._transcript.answer(text, self._recall_id, datetime.now(UTC)))
+        # Waited for, so that the next call can recall this one, and the store can be closed.
+        for errand in (*self._sending, self._memory.send(events)):
+            self._memory.errands.finish("Publishing", errand)
+
+
+def _scope(options: _Options, request: Request) -> Scope:
+    named = (options.user_id, request.get("user"), request.get("safety_identifier"))
+    for user_id in named:
+        if isinstance(user_id, str | int):
+            return checked(Scope, tenant=options.tenant, user_id=user_id)
+    raise InvalidInputError("No user is named. Give `wrap` a user_id, or the call a `user`.")
+
+
+def _plain(messages: Iterable[object]) -> list[Message]:
+    """As the SDK would send them, with each content that is no string as a list."""
+    plain = []
+    for given in messages:
+        if isinstance(given, BaseModel):
+            unsent = getattr(given, "__api_exclude__", None)
+            given = given.model_dump(
+                mode="json", exclude_unset=True, exclude=unsent, warnings=False
+            )
+        if not (isinstance(given, Mapping) and "role" in given):
+            raise InvalidInputError("A message is an object with a role.")
+        message = dict(given)
+        if not isinstance(content := message.get("content"), str | None):
+            if isinstance(content, Mapping) or not isinstance(content, Iterable):
+                raise InvalidInputError("A message's content is text or a list of parts.")
+            message["content"] = list(content)
+        plain.append(message)
+    return plain

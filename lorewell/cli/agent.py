@@ -1,0 +1,106 @@
+"""Commands for agents: the tools over MCP, a chat in the terminal, and the undo for both."""
+
+import getpass
+import signal
+from contextlib import suppress
+from typing import Annotated, Literal
+
+import typer
+
+from lorewell.cli.options import Tenant, log_to_terminal, open_store
+
+commands = typer.Typer()
+
+Whose = Annotated[
+    str,
+    typer.Option(
+        "--user",
+        default_factory=getpass.getuser,
+        show_default="your login name",
+        help="The user's id. The model cannot name another.",
+    ),
+]
+ReadOnly = Annotated[
+    bool, typer.Option("--read-only", help="Leave out the tools that change long-term memory.")
+]
+
+
+@commands.command()
+def mcp(
+    user: Whose,
+    http: Annotated[
+        bool, typer.Option("--http", help="Serve streamable HTTP on loopback, instead of stdio.")
+    ] = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65_535, help="With --http; 0 picks a free one.")
+    ] = 8421,
+    read_only: ReadOnly = False,
+    tenant: Tenant = "default",
+) -> None:
+    """Offer the memory tools to an MCP client. Joins the store's owner, or becomes it."""
+    # The store is then closed, and its signpost taken down.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        from lorewell.agent import Toolbox, mcp_server
+        from lorewell.agent.seat import Seat
+        from lorewell.schemas.errors import checked
+        from lorewell.schemas.event import Scope
+
+        log_to_terminal()
+        scope = checked(Scope, tenant=tenant, user_id=user).model_dump()
+        with Seat() as seat:
+            server = mcp_server.build_server(
+                lambda name, arguments: seat.run(
+                    lambda well: Toolbox(well, read_only=read_only, **scope).call(name, arguments)
+                ),
+                read_only=read_only,
+            )
+            if http:
+                mcp_server.serve_http(server, port, lambda url: typer.echo(f"Serving at {url}"))
+            else:
+                mcp_server.serve_stdio(server)
+
+
+@commands.command()
+def chat(
+    user: Whose,
+    calls: Annotated[
+        Literal["auto", "native", "tags"], typer.Option(help="How the model calls tools.")
+    ] = "auto",
+    budget: Annotated[int, typer.Option(help="How many tokens a request may have.")] = 8_000,
+    max_steps: Annotated[int, typer.Option(help="How many requests a turn may take.")] = 6,
+    max_tokens: Annotated[int, typer.Option(help="How many tokens a reply may have.")] = 1_024,
+    thoughts: Annotated[bool, typer.Option("--thoughts", help="Show its thinking.")] = False,
+    read_only: ReadOnly = False,
+    tenant: Tenant = "default",
+) -> None:
+    """Talk to the model at LOREWELL_LLM_URL, with memory and its tools."""
+    from lorewell.agent import Agent
+    from lorewell.agent.seat import Seat
+    from lorewell.agent.terminal import converse
+
+    with (
+        Seat() as seat,
+        Agent(
+            seat.well,
+            user_id=user,
+            calls=calls,
+            budget=budget,
+            max_steps=max_steps,
+            max_tokens=max_tokens,
+            read_only=read_only,
+            tenant=tenant,
+        ) as agent,
+    ):
+        converse(agent, show_thoughts=thoughts)
+
+
+@commands.command()
+def undo(change_id: str, user: Whose, tenant: Tenant = "default") -> None:
+    """Take back a change to a user's memory, by the id that a tool gave."""
+    with open_store() as well:
+        changes = well.undo(change_id, user_id=user, tenant=tenant)
+    for change in changes:
+        typer.echo(f"{change.memory_id} {change.action}, in change {change.id}.")
+    if not changes:
+        typer.echo("It was undone already.")
