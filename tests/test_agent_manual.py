@@ -1,0 +1,44 @@
+"""The manual's examples run, and print what it shows."""
+
+import re
+from pathlib import Path
+
+from chatting import calling
+from fake_llm import FakeLLM
+
+from lorewell.agent import wrap
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+def test_examples_for_agents_run(home, monkeypatch, capsys):
+    def reply(request):
+        if request.prompt.endswith("my oven runs hot."):
+            return calling(("add_memory", {"text": "User's oven runs hot."}))
+        return "Sesame."
+
+    names = {}
+    with FakeLLM(reply) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "none")
+        monkeypatch.setenv("LOREWELL_HOME", str(home))
+        monkeypatch.setenv("LOREWELL_LLM_URL", server.url)
+        monkeypatch.setenv("LOREWELL_LLM_MODEL", "fake")
+        # The wrapper's patience is a time, and a busy machine must not fail this.
+        monkeypatch.setitem(wrap.__kwdefaults__, "timeout", 120)
+        for block in blocks("agents.md", "python"):
+            exec(block, names)
+    assert "sesame" in server.chats[1].body["messages"][0]["content"]
+    assert [result.changed for result in names["results"]] == [True]
+    assert capsys.readouterr().out.startswith("Sesame.\n")
+
+
+def test_example_of_a_prompt_prints_what_the_manual_shows(home, monkeypatch, capsys):
+    monkeypatch.setenv("LOREWELL_HOME", str(home))
+    [example] = [block for block in blocks("context.md", "python") if "well.prompt(" in block]
+    exec(example, {})
+    assert capsys.readouterr().out in blocks("context.md", "text")
