@@ -7,7 +7,7 @@ import re
 import signal
 import subprocess
 import sys
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, ExitStack, contextmanager
 from pathlib import Path
 
 import httpx2
@@ -142,9 +142,8 @@ def test_stdio_server_stops_on_a_signal_while_its_input_is_open(home):
 
 def test_configured_owner_is_joined_with_a_key_that_reaches_one_user(well, monkeypatch):
     def add(user_id):
-        with seat.Seat() as place:
-            arguments = {"text": "User keeps bees."}
-            return place.run(lambda it: Toolbox(it, user_id=user_id).call("add_memory", arguments))
+        with seat.seated() as joined:
+            return Toolbox(joined, user_id=user_id).call("add_memory", {"text": "User keeps bees."})
 
     key = well.create_key(roles=["read", "publish"], tenant="default", user_id="ana")
     with served(well) as url:
@@ -153,32 +152,43 @@ def test_configured_owner_is_joined_with_a_key_that_reaches_one_user(well, monke
         assert (add("ana").status, add("bo").status) == ("done", "refused")
 
 
+def test_owner_that_goes_in_the_middle_of_a_tool_does_not_double_its_change(monkeypatch):
+    with ExitStack() as first:
+        first.enter_context(seat.seated())
+        with seat.seated() as second:
+            add = second.add
+            monkeypatch.setattr(second, "add", lambda *a, **k: (add(*a, **k), first.close())[0])
+            tools = Toolbox(second, user_id="ana")
+            tools.undo(tools.call("add_memory", {"text": "User keeps bees."}))
+            [fact] = second.facts(user_id="ana", history=True)
+    assert (fact.status, len(fact.sources)) == ("deleted", 1)
+
+
 def test_store_held_by_a_program_that_does_not_serve_is_an_error(well, monkeypatch):
     monkeypatch.setattr(seat, "PATIENCE_SECONDS", 0)
-    with pytest.raises(StoreInUseError):
-        seat.Seat()
+    with pytest.raises(StoreInUseError), seat.seated():
+        pass
 
 
 def test_mcp_and_openai_are_offered_the_same_tools(well):
-    async def listed(read_only):
-        async with Client(build_server(None, read_only=read_only)) as client:
+    async def listed(toolbox):
+        async with Client(build_server(toolbox)) as client:
             return (await client.list_tools()).tools
 
     for read_only in (False, True):
-        functions = Toolbox(well, user_id="ana", read_only=read_only).definitions
-        tools = asyncio.run(listed(read_only))
+        toolbox = Toolbox(well, user_id="ana", read_only=read_only)
+        tools = asyncio.run(listed(toolbox))
         assert [(it.name, it.description, it.input_schema) for it in tools] == [
-            tuple(it["function"].values()) for it in functions
+            tuple(it["function"].values()) for it in toolbox.definitions
         ]
         assert all(tool.annotations.read_only_hint for tool in tools) == read_only
 
 
-def test_unexpected_failure_shows_no_text(caplog):
-    def broken(name, arguments):
-        raise ValueError(arguments["text"])
+def test_unexpected_failure_shows_no_text(well, monkeypatch, caplog):
+    monkeypatch.setattr(well, "add", lambda text, **_: int(text))
 
     async def main():
-        async with Client(build_server(broken)) as client:
+        async with Client(build_server(Toolbox(well, user_id="ana"))) as client:
             return await client.call_tool("add_memory", {"text": "ZEBRA"})
 
     result = asyncio.run(main())

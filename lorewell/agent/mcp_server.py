@@ -3,7 +3,7 @@
 import logging
 import socket
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
@@ -15,14 +15,11 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.server.transport_security import TransportSecuritySettings
 
-from lorewell.agent.toolbox import definition, offered
+from lorewell.agent.toolbox import Toolbox, definition
 from lorewell.agent.tools import Tool
-from lorewell.schemas.agent import ToolResult
 from lorewell.schemas.errors import LorewellError
 
 log = logging.getLogger("lorewell")
-
-Call = Callable[[str, Mapping[str, object] | None], ToolResult]
 
 _LOOPBACK = "127.0.0.1"
 _STOP_SECONDS = 5
@@ -33,8 +30,8 @@ _INSTRUCTIONS = (
 )
 
 
-def build_server(call: Call, *, read_only: bool = False) -> Server[Any]:
-    listing = types.ListToolsResult(tools=[_described(tool) for tool in offered(read_only)])
+def build_server(toolbox: Toolbox) -> Server[Any]:
+    listing = types.ListToolsResult(tools=[_described(tool) for tool in toolbox.offered])
 
     async def list_tools(*_: object) -> types.ListToolsResult:
         return listing
@@ -43,9 +40,7 @@ def build_server(call: Call, *, read_only: bool = False) -> Server[Any]:
         _: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            result = await anyio.to_thread.run_sync(call, params.name, params.arguments)
-        except LorewellError as error:
-            return _answer(f"Error: {error}", is_error=True)
+            result = await anyio.to_thread.run_sync(toolbox.call, params.name, params.arguments)
         except Exception as error:  # noqa: BLE001 - The SDK would log its message, and send it.
             log.error("A tool raised %s.", type(error).__name__)
             return _answer(f"Error: the tool raised {type(error).__name__}.", is_error=True)

@@ -6,13 +6,13 @@ when it goes. So nothing is left running once the last editor has closed.
 
 import threading
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from typing import Self
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import cast
 
 from lorewell.client import Lorewell
 from lorewell.discovery import running_owner
-from lorewell.schemas.agent import ToolResult
 from lorewell.schemas.errors import StoreInUseError, TransientError
 from lorewell.settings import read_settings
 
@@ -22,30 +22,35 @@ _PAUSE_SECONDS = 0.1
 _ON_LOOPBACK = {"host": "127.0.0.1", "port": 0, "tls_certfile": None, "tls_keyfile": None}
 
 
-class Seat:
-    """Threads may share it."""
+@contextmanager
+def seated() -> Iterator[Lorewell]:
+    """A client whose calls outlast the owner that it first found. Threads may share it."""
+    with ExitStack() as stack:
+        yield cast(Lorewell, _Seat(stack))
 
-    def __init__(self) -> None:
+
+class _Seat:
+    def __init__(self, stack: ExitStack) -> None:
         self._settings = read_settings()
-        self._stack = ExitStack()
+        self._stack = stack
         self._lock = threading.Lock()
-        self.well = self._take()
+        self._well = self._take()
 
-    def __enter__(self) -> Self:
-        return self
+    def __getattr__(self, name: str) -> Callable[..., object]:
+        return partial(self._call, name)
 
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
-
-    def run(self, work: Callable[[Lorewell], ToolResult]) -> ToolResult:
-        """Runs it again if the owner had gone."""
-        result = work(well := self.well)
-        if result.status != "unavailable" or self._settings.url or _answers(well):
-            return result
+    def _call(self, name: str, /, *args: object, **kwargs: object) -> object:
+        """Only this call is made again, and not the tool's whole work, which may be half done."""
+        well = self._well
+        try:
+            return getattr(well, name)(*args, **kwargs)
+        except TransientError:
+            if self._settings.url or _answers(well):
+                raise
         with self._lock:
-            if self.well is well:
-                self.well = self._take()
-        return work(self.well)
+            if self._well is well:
+                self._well = self._take()
+        return getattr(self._well, name)(*args, **kwargs)
 
     def _take(self) -> Lorewell:
         if self._settings.url:

@@ -45,7 +45,8 @@ class Toolbox:
     ) -> None:
         scope = checked(Scope, tenant=tenant, user_id=user_id)
         self._reach = Reach(well, Owner(user_id=scope.user_id, tenant=scope.tenant), session)
-        self._tools = {tool.name: tool for tool in offered(read_only)}
+        self.offered = [tool for tool in TOOLS if tool.effect == "reads" or not read_only]
+        self._tools = {tool.name: tool for tool in self.offered}
 
     @property
     def definitions(self) -> list[dict[str, Any]]:
@@ -53,7 +54,7 @@ class Toolbox:
         on_text = self._reach.session is None
         return [
             {"type": "function", "function": definition(tool, on_text=on_text)}
-            for tool in self._tools.values()
+            for tool in self.offered
         ]
 
     def run(self, tool_call: Mapping[str, Any] | BaseModel) -> ToolResult:
@@ -106,10 +107,6 @@ class Toolbox:
         except ValidationError as error:
             raise InvalidInputError(explain(error)) from None
         return tool.run(self._reach)
-
-
-def offered(read_only: bool) -> list[type[Tool]]:
-    return [tool for tool in TOOLS if tool.effect == "reads" or not read_only]
 
 
 def definition(tool: type[Tool], *, on_text: bool) -> dict[str, Any]:

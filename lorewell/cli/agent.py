@@ -42,19 +42,12 @@ def mcp(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         from lorewell.agent import Toolbox, mcp_server
-        from lorewell.agent.seat import Seat
-        from lorewell.schemas.errors import checked
-        from lorewell.schemas.event import Scope
+        from lorewell.agent.seat import seated
 
         log_to_terminal()
-        scope = checked(Scope, tenant=tenant, user_id=user).model_dump()
-        with Seat() as seat:
-            server = mcp_server.build_server(
-                lambda name, arguments: seat.run(
-                    lambda well: Toolbox(well, read_only=read_only, **scope).call(name, arguments)
-                ),
-                read_only=read_only,
-            )
+        with seated() as well:
+            tools = Toolbox(well, user_id=user, read_only=read_only, tenant=tenant)
+            server = mcp_server.build_server(tools)
             if http:
                 mcp_server.serve_http(server, port, lambda url: typer.echo(f"Serving at {url}"))
             else:
@@ -76,13 +69,13 @@ def chat(
 ) -> None:
     """Talk to the model at LOREWELL_LLM_URL, with memory and its tools."""
     from lorewell.agent import Agent
-    from lorewell.agent.seat import Seat
+    from lorewell.agent.seat import seated
     from lorewell.agent.terminal import converse
 
     with (
-        Seat() as seat,
+        seated() as well,
         Agent(
-            seat.well,
+            well,
             user_id=user,
             calls=calls,
             budget=budget,
