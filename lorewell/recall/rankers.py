@@ -29,6 +29,7 @@ _UNFITTED = {
     "knowledge.broader": 1,
 }
 UNFITTED = Weights(signals=tuple(_UNFITTED), linear=tuple(_UNFITTED.values()), bias=-8)
+_PART = 16
 
 
 class Ranker:
@@ -40,7 +41,10 @@ class Ranker:
         self._aligned: dict[tuple[str, ...], Scores] = {}
 
     def log_odds(self, signals: Signals) -> Scores:
-        sums = self._for(signals.names) @ signals.values
+        first, values = self._for(signals.names), signals.values
+        # BLAS would hand one large product to threads, whose spinning costs more than the work.
+        parts = (values[:, at : at + _PART] for at in range(0, values.shape[1], _PART))
+        sums = np.concatenate([first @ part for part in parts], axis=1)
         hidden = np.maximum(sums[1:] + self._hidden_bias, 0)
         odds: Scores = self.weights.bias + sums[0] + self._output @ hidden
         return odds
