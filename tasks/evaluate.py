@@ -6,19 +6,21 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from statistics import fmean, median
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import ValidationError
 
 from lorewell.core.measures import evidence_recall, first_events, reciprocal_rank
 from lorewell.core.scrub import scrub_text
+from lorewell.infra.files import read_rows
+from lorewell.infra.progress import with_progress
 from lorewell.recall.baselines import BASELINES
 from lorewell.recall.block import block, line
 from lorewell.recall.choosing import Match
 from lorewell.schemas.errors import InvalidInputError, explain
 from lorewell.schemas.evaluation import ALL, Evaluation, Figures, LabelledQuestion
 from lorewell.schemas.recall import Query
-from lorewell.tasks.ingest import ingest_file
+from lorewell.tasks.ingest import ingest
 from lorewell.tasks.judge import judge
 from lorewell.tasks.nightly import nightly
 from lorewell.tasks.services import Services
@@ -36,12 +38,22 @@ class Attempt(NamedTuple):
 
 
 def evaluate(
-    services: Services, folder: Path, now: datetime, *, k: int, deep: bool, answer: bool
+    services: Services,
+    folder: Path,
+    now: datetime,
+    *,
+    k: int,
+    deep: bool,
+    answer: bool,
+    date_order: Literal["dmy", "mdy"] | None,
 ) -> Evaluation:
     questions = read_questions(folder / "questions.jsonl")
     if answer and not services.llm:
         raise InvalidInputError("Answering needs LOREWELL_LLM_URL and LOREWELL_LLM_MODEL.")
-    ingested = ingest_file(services, _events_in(folder), now, progress=True)
+    events = _events_in(folder)
+    ingested = ingest(
+        services, with_progress(read_rows(events, date_order=date_order), events), now
+    )
     nightly(services, now)
     ours = [recall_for(services, each, now, k=k, deep=deep) for each in questions]
     others = [attempt for each in questions for attempt in baselines_for(services, each, now, k)]

@@ -43,7 +43,9 @@ def evaluate(
             open_services(settings.model_copy(update={"retention_days": None}))
         ) as services:
             now = datetime.now(UTC)
-            report = evaluate.evaluate(services, folder, now, k=k, deep=deep, answer=answer)
+            report = evaluate.evaluate(
+                services, folder, now, k=k, deep=deep, answer=answer, date_order=settings.date_order
+            )
     views.show(report, _view, as_json)
 
 

@@ -14,7 +14,7 @@ def additions(
     own_keys = {claim.key for claim in found}
     for statement in statements:
         outdated = tuple(key for key in statement.replaces if key not in own_keys)
-        twins = [claim for claim in found if statement.object and restates(statement, claim)]
+        twins = [claim for claim in found if restates(statement, claim)]
         slot, _ = slot_and_key(statement)
         if not twins and all(claim.slot != slot for claim in found):
             yield statement.model_copy(update={"replaces": outdated})

@@ -1,0 +1,47 @@
+"""The manual's examples run, its links lead somewhere, and it leaves nothing out."""
+
+import re
+from pathlib import Path
+
+import pytest
+import typer
+
+from lorewell.cli import app
+from lorewell.infra.kafka.settings import KafkaSettings
+from lorewell.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/memories.md", "docs/recall.md"])
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+    assert "assert" in code
+    exec(code, {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_every_setting_is_documented():
+    names = [
+        f"{model.model_config['env_prefix']}{field}".upper()
+        for model in (Settings, KafkaSettings)
+        for field in model.model_fields
+    ]
+    assert [name for name in names if name.removeprefix("LOREWELL_KAFKA_") not in MANUAL] == []
+
+
+def test_every_command_is_documented():
+    commands = typer.main.get_command(app).commands
+    assert [name for name in commands if f"lorewell {name}" not in MANUAL] == []
