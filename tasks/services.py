@@ -65,7 +65,7 @@ class Services:
         account, records = change_set.account, change_set.records
         user = self.store.user(account.scope)
         texts = texts_of(records.claims, records.memories)
-        if unencoded := sorted(texts.keys() - user.keys(texts).keys()):
+        if unencoded := sorted(texts.keys() - user.keys(list(texts)).keys()):
             encoder = self.encoders.serving(account)
             change_set = replace(
                 change_set,

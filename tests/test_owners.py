@@ -13,7 +13,10 @@ from lorewell import AccessError, InvalidInputError, Lorewell, TransientError
 from lorewell.api.peer import Peer
 from lorewell.remote import owners
 from lorewell.remote.moving import move_shard, survey
+from lorewell.remote.night import nightly, work_on_shards
 from lorewell.schemas.event import Scope
+from lorewell.settings import read_settings
+from lorewell.tasks import nightly as steps
 
 USERS = [f"u{number}" for number in range(8)]
 EVENTS = [
@@ -90,6 +93,24 @@ def test_two_owners_answer_as_one_store(pair, tmp_path):
     well.backup(tmp_path / "backup")
     restored = [Lorewell.restore(f, tmp_path / f.name) for f in (tmp_path / "backup").iterdir()]
     assert sum(each.events for each in restored) == len(EVENTS) + 1
+
+
+def test_night_done_from_afar_spares_a_user_who_is_erased_meanwhile(home, monkeypatch):
+    def erase_one(services, night):
+        if night.draft.account.scope.user_id == "u0":
+            well.erase(user_id="u0")
+
+    def spread(shards, cap):
+        return [work_on_shards(well.owners, settings, shards, NIGHT, force=False, token_cap=cap)]
+
+    monkeypatch.setattr(steps, "STEPS", (*steps.STEPS, erase_one))
+    settings = read_settings(home=home)
+    with Lorewell(home) as store, served(store) as url, Lorewell(url) as well:
+        well.ingest(EVENTS)
+        report = nightly(well.owners, NIGHT, None, spread)
+        assert (report.users, len(report.held), bool(report.purged_files)) == (8, 1, True)
+        assert [bool(well.summaries(user_id=user)) for user in USERS] == [False] + [True] * 7
+        assert (well.status().users, well.status().users_due) == (7, 0)
 
 
 def test_plain_client_is_told_that_it_has_the_wrong_owner(pair):

@@ -10,6 +10,7 @@ import pytest
 from disk import on_disk
 from owners import served
 from talk import BagEncoder, only, said
+from test_kafka_security import write_identity
 
 from lorewell import (
     AccessError,
@@ -256,6 +257,17 @@ class TestGuards:
                 well.facts(user_id="u1")
         assert [answer.status_code for answer in answers] == [200, 429, 200]
         assert answers[1].headers["retry-after"] == "1"
+
+
+def test_owner_serves_https_and_the_client_checks_its_certificate(store, tmp_path, monkeypatch):
+    write_identity(tmp_path, "owner")
+    with served(store, tls_certfile=tmp_path / "owner.pem") as url:
+        assert url.startswith("https://")
+        with Lorewell(url) as well, pytest.raises(TransientError):
+            well.status()
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "owner.crt"))
+        with Lorewell(url) as well:
+            assert well.ingest([BEES]).accepted == 1
 
 
 def test_dead_owner_is_a_transient_error(store):

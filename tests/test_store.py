@@ -132,3 +132,11 @@ def test_old_encoder_serves_until_the_night_swaps_it(home, caplog):
         assert "The old one serves for now" in caplog.text
         assert well.nightly(at("2026-03-04")).reencoded_users == 1
         assert "default" not in well.status().encoders
+
+
+def test_rows_that_a_crash_left_spilled_are_removed(home):
+    Lorewell(home, shards=1).close()
+    (spilled := home / "shard-000.duckdb.tmp").mkdir()
+    (spilled / "block").write_text("what a user said")
+    Lorewell(home).close()
+    assert not spilled.exists()

@@ -1,5 +1,6 @@
 """One DuckDB file, brought up to this release's format as it opens."""
 
+import shutil
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -24,6 +25,8 @@ _CONFIG: dict[str, Any] = {
     "threads": 1,
 }
 _LEAST_MEMORY_MB = 128
+# A copy builds whole row groups in RAM. With less it spills them, and takes many times as long.
+_COPYING_MEMORY_MB = 768
 
 
 def migrations(role: Literal["control", "shard"]) -> list[str]:
@@ -64,7 +67,8 @@ class Database:
         self._copier = threading.Lock()
         self._writer = threading.Lock()
         self._gate = Gate()
-        self._config = _CONFIG | {"memory_limit": f"{max(memory_mb, _LEAST_MEMORY_MB)}MiB"}
+        self._memory_mb = max(memory_mb, _LEAST_MEMORY_MB)
+        self._config = _CONFIG | {"memory_limit": f"{self._memory_mb}MiB"}
         self._closed: LorewellError | None = None
         self._needs_reopening = False
         self.failure: str | None = None
@@ -72,6 +76,8 @@ class Database:
         with self._reporting_failures():
             # A purge that crashed left a copy, which no later erasure would reach.
             disk.remove_database(self._rewritten)
+            # So would the rows that DuckDB had spilled from RAM.
+            shutil.rmtree(path.with_name(f"{path.name}.tmp"), ignore_errors=True)
             self._connection = duckdb.connect(path, config=self._config)
         try:
             self._migrate(scripts)
@@ -141,6 +147,7 @@ class Database:
         with self.session() as session:
             session.run(f"ATTACH '{path}' AS target")
             try:
+                session.run(f"SET memory_limit = '{max(self._memory_mb, _COPYING_MEMORY_MB)}MiB'")
                 session.run("BEGIN")
                 try:
                     session.run(f'COPY FROM DATABASE "{source}" TO target')
@@ -153,6 +160,7 @@ class Database:
                 session.run("CHECKPOINT target")
             finally:
                 session.run("DETACH target")
+                session.run(f"SET memory_limit = '{self._memory_mb}MiB'")
             disk.flush(target)
 
     def _swap(self) -> None:
@@ -192,5 +200,9 @@ class Database:
             failure = disk.failure(self.name, error)
             self.failure = str(failure)
             raise failure from None
+        except duckdb.OutOfMemoryException:
+            raise TransientError(
+                f"{self.name} needs more RAM. Raise LOREWELL_DATABASE_MB."
+            ) from None
         except OSError as error:
             raise disk.failure(self.name, error) from None

@@ -18,6 +18,11 @@ Record = TypeVar("Record")
 ID_IN = "id IN (SELECT unnest(?::VARCHAR[]))"
 
 
+def rows_of_scope(table: str, parameter: str = "?") -> str:
+    """DuckDB uses the index only if the scope is a scan's sole filter. OFFSET keeps others out."""
+    return f"(SELECT rowid, * FROM {table} WHERE scope = {parameter} OFFSET 0)"
+
+
 @dataclass(frozen=True)
 class Table(Generic[Record]):
     name: str
@@ -27,8 +32,12 @@ class Table(Generic[Record]):
 
     def select(self, session: Session, where: str, *parameters: object) -> list[Record]:
         """In the order in which they were written."""
-        query = f"SELECT body FROM {self.name} WHERE {where} ORDER BY rowid"
-        return [self.model.validate_json(body) for (body,) in session.run(query, *parameters)]
+        return self._read(session, f"{self.name} WHERE {where}", *parameters)
+
+    def select_own(
+        self, session: Session, scope: str, where: str, *parameters: object
+    ) -> list[Record]:
+        return self._read(session, f"{rows_of_scope(self.name)} WHERE {where}", scope, *parameters)
 
     def write(
         self, session: Session, scope: str, records: Sequence[Record], version: int = 0
@@ -45,6 +54,10 @@ class Table(Generic[Record]):
     def delete(self, session: Session, scope: str, ids: Collection[object]) -> None:
         if ids:
             session.run(f"DELETE FROM {self.name} WHERE scope = ? AND {ID_IN}", scope, list(ids))
+
+    def _read(self, session: Session, rows: str, *parameters: object) -> list[Record]:
+        found = session.run(f"SELECT body FROM {rows} ORDER BY rowid", *parameters)
+        return [self.model.validate_json(body) for (body,) in found]
 
     def _json(self, record: Record) -> str:
         return self.model.dump_json(record, exclude_none=True).decode()

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from lorewell.infra.store import graveyard, tables
 from lorewell.infra.store.database import Database, Session
-from lorewell.infra.store.tables import ID_IN, Record, Table
+from lorewell.infra.store.tables import ID_IN, Record, Table, rows_of_scope
 from lorewell.schemas.errors import StaleVersionError
 from lorewell.schemas.event import LoggedEvent, Scope
 from lorewell.schemas.keeping import Stub, Tombstone
@@ -72,9 +72,9 @@ class UserStore:
             if account.version == since:
                 return News(account, (), (), (), ())
             written = session.run(
-                f"SELECT body, {_KEYS} FROM memories LEFT JOIN "
-                "(FROM search_keys WHERE scope = $1) AS known ON known.id = text_id "
-                "WHERE memories.scope = $1 AND version > $2",
+                f"SELECT body, {_KEYS} FROM {rows_of_scope('memories', '$1')} LEFT JOIN "
+                f"{rows_of_scope('search_keys', '$1')} AS known ON known.id = text_id "
+                "WHERE version > $2",
                 self._key,
                 since,
             )
@@ -250,10 +250,12 @@ class UserStore:
         where: str = "true",
         *parameters: object,
     ) -> list[Record]:
-        if ids is not None:
-            where, parameters = f"{where} AND {ID_IN}", (*parameters, list(ids))
         with self._shard.session() as session:
-            return table.select(session, f"scope = ? AND {where}", self._key, *parameters)
+            if ids is None:
+                return table.select_own(session, self._key, where, *parameters)
+            # A scan for a few ids decodes no other row's body, as the index would.
+            where = f"scope = ? AND {where} AND {ID_IN}"
+            return table.select(session, where, self._key, *parameters, list(ids))
 
     def _in_slots(self, table: Table[Record], slots: Collection[str]) -> list[Record]:
         where = _SLOT_IN.format(table=table.name)

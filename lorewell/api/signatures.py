@@ -62,9 +62,11 @@ def given(arguments: BaseModel) -> Arguments:
 
 
 def encode(value: object) -> bytes:
-    """By the standard library, whose escapes carry even half an emoji."""
+    """Half an emoji has no UTF-8, but its backslash escape is valid JSON."""
     try:
-        return json.dumps(value, default=_plain).encode()
+        return json.dumps(value, default=_plain, ensure_ascii=False).encode(
+            errors="backslashreplace"
+        )
     except (PydanticSerializationError, RecursionError, TypeError, ValueError):
         raise InvalidInputError("An argument cannot be sent as JSON.") from None
 

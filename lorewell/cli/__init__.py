@@ -1,5 +1,6 @@
 """The `lorewell` command. Heavy modules are imported inside commands, to keep `--help` quick."""
 
+import os
 import sys
 
 import typer
@@ -29,6 +30,8 @@ for group in (pipeline, reading, data, streaming, serving, agent, access, shardi
 
 
 def main() -> None:
+    # A recall's matrices are small. BLAS's spare threads would only spin, and double its CPU time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app()
     except Exception as error:

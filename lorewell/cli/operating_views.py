@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from lorewell.cli.views import View, _table
+from lorewell.cli.views import View, table
 from lorewell.schemas.access import ApiKey, Grant, NewKey
 from lorewell.schemas.sharding import Holdings
 
@@ -19,7 +19,7 @@ def published(report: "PublishReport") -> View:
     )
     if report.problems:
         rows = ([each.kind, each.place, each.cause] for each in report.problems[:_MOST_PROBLEMS])
-        yield _table(["Outcome", "Place", "Cause"], rows)
+        yield table(["Outcome", "Place", "Cause"], rows)
 
 
 def new_key(made: NewKey) -> View:
@@ -41,12 +41,12 @@ def keys(found: list[ApiKey]) -> View:
         for key in found
     )
     headings = ["Id", "Name", "Roles", "Tenant", "User", "Made", "Revoked"]
-    yield _table(headings, rows) if found else "No keys."
+    yield table(headings, rows) if found else "No keys."
 
 
 def grants(found: list[Grant]) -> View:
     rows = ([each.space, each.user_id, "read, write" if each.write else "read"] for each in found)
-    yield _table(["Space", "Member", "May"], rows) if found else "No grants."
+    yield table(["Space", "Member", "May"], rows) if found else "No grants."
 
 
 def holdings(found: dict[str, Holdings]) -> View:
@@ -54,4 +54,4 @@ def holdings(found: dict[str, Holdings]) -> View:
         [owner, *(", ".join(map(str, sorted(shards))) for shards in (each.held, each.leaving))]
         for owner, each in found.items()
     )
-    yield _table(["Owner", "Holds", "Unfinished moves"], rows)
+    yield table(["Owner", "Holds", "Unfinished moves"], rows)

@@ -51,7 +51,7 @@ def run_stack(
         owner.wait_until(lambda: signpost.read(home))
         url, key = signpost.read(home) or ("", "")
         # With an address, none of them opens the store itself while the owner is away.
-        variables = {"LOREWELL_API_KEY": key, **variables, "LOREWELL_URL": url}
+        variables |= {"LOREWELL_URL": url, "LOREWELL_API_KEY": key}
         if kafka.bootstrap_servers:
             serving.append(start("consumer", *LOREWELL, "consume"))
         start("deploy", *LOREWELL, "deploy", "--drain-every", "0", *schedule).finish()

@@ -1,7 +1,7 @@
 -- `body` is a model from `schemas` as JSON; the other columns are what queries filter on.
 -- `scope` is the key of a tenant and user, and `version` that user's version when the row was
--- written. There are no primary keys, whose indexes would have to stay in memory: the version
--- check in each transaction is what keeps ids unique.
+-- written. There are no primary keys, whose indexes would be large and have to stay in memory: the
+-- version check in each transaction is what keeps ids unique.
 
 CREATE TABLE accounts (
     scope VARCHAR NOT NULL,
@@ -60,12 +60,13 @@ CREATE TABLE changes (
 );
 
 -- One row for each distinct text. `lorewell.recall.keys` gives the layout of each column.
+-- They are dense already: trying to compress them only makes each checkpoint stall the shard.
 CREATE TABLE search_keys (
     scope VARCHAR NOT NULL,
     id VARCHAR NOT NULL,
-    vector BLOB NOT NULL,
-    words BLOB NOT NULL,
-    terms BLOB NOT NULL,
+    vector BLOB NOT NULL USING COMPRESSION uncompressed,
+    words BLOB NOT NULL USING COMPRESSION uncompressed,
+    terms BLOB NOT NULL USING COMPRESSION uncompressed,
     traits BIGINT NOT NULL
 );
 
@@ -80,3 +81,10 @@ CREATE TABLE tombstones (scope VARCHAR NOT NULL, id VARCHAR NOT NULL, cut_off VA
 
 -- Has a row while this file may hold bytes that were erased.
 CREATE TABLE purge_due (due BOOLEAN NOT NULL);
+
+-- With these, reading one user costs the same however many others the shard holds.
+CREATE INDEX events_of_scope ON events (scope);
+CREATE INDEX claims_of_scope ON claims (scope);
+CREATE INDEX memories_of_scope ON memories (scope);
+CREATE INDEX changes_of_scope ON changes (scope);
+CREATE INDEX search_keys_of_scope ON search_keys (scope);
