@@ -1,0 +1,109 @@
+"""Recall's latency over HTTP while ingest and the nightly flow run flat out, against idle.
+
+    python benchmarks/under_load.py [--rounds 10]
+
+The load is stopped and continued in turns, so that whatever else the machine does falls on both.
+"""
+
+import argparse
+import multiprocessing
+import random
+import signal
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from itertools import count
+from pathlib import Path
+
+import httpx2
+import numpy as np
+import psutil
+from crowd import SESSIONS, fill, make_originals
+from production import QUESTIONS, own_variables, owner_of, prefect_at, say, traffic
+
+from lorewell import Lorewell
+from lorewell.infra.processes import Child
+
+USERS = 300
+ASKERS = 30
+RECALLS_A_ROUND = 100
+NIGHTS = "from lorewell.flows.pipeline import nightly_flow\nwhile True: nightly_flow()"
+_PAUSE_SECONDS = 0.02
+
+
+def keep_ingesting(url: str, users: list[str]) -> None:
+    """As one consumer with a backlog does. Those who ask are among those who talk."""
+    with Lorewell(url) as well:
+        for number in count(SESSIONS):
+            for at in range(0, len(users), 5):
+                well.ingest(traffic(users[at : at + 5], range(number, number + 1)))
+
+
+def latencies(well: Lorewell, users: list[str], chance: random.Random) -> list[float]:
+    found = []
+    for _ in range(RECALLS_A_ROUND):
+        time.sleep(chance.uniform(0, 2 * _PAUSE_SECONDS))
+        began = time.perf_counter()
+        well.recall(chance.choice(QUESTIONS), user_id=chance.choice(users))
+        found.append(1000 * (time.perf_counter() - began))
+    return found
+
+
+def requests(url: str, route: str) -> int:
+    counted = f'lorewell_requests_total{{route="{route}",status="200"}} '
+    text = httpx2.get(f"{url}/metrics", trust_env=False).text
+    return int(float(text.partition(counted)[2].partition("\n")[0] or 0))
+
+
+def measure(folder: Path, users: list[str], rounds: int) -> None:
+    with ExitStack() as stack:
+        api = stack.enter_context(prefect_at(folder))
+        url, _ = stack.enter_context(owner_of(folder / "store"))
+        well = stack.enter_context(Lorewell(url))
+        well.ingest(traffic(users, range(SESSIONS, SESSIONS + 1))[::10])
+        askers, chance = users[:: len(users) // ASKERS], random.Random(0)
+        for user in askers:
+            well.recall("warming up", user_id=user)
+
+        variables = own_variables(folder) | {"PREFECT_API_URL": api, "LOREWELL_URL": url}
+        variables["LOREWELL_HOME"] = str(folder / "worker")
+        flow = stack.enter_context(Child("flow", [sys.executable, "-c", NIGHTS], variables, folder))
+        stack.callback(flow.kill)
+        flow.wait_until(lambda: requests(url, "/internal/user/ledger"))
+        writer = multiprocessing.get_context("spawn").Process(
+            target=keep_ingesting, args=(url, users)
+        )
+        writer.start()
+        stack.callback(writer.kill)
+        before = well.status().events
+        flow.wait_until(lambda: well.status().events > before)
+
+        say("Measuring")
+        idle, busy = [], []
+        for _ in range(rounds):
+            for sent, found in ((signal.SIGCONT, busy), (signal.SIGSTOP, idle)):
+                for pid in (flow.pid, writer.pid):
+                    psutil.Process(pid).send_signal(sent)
+                time.sleep(2 if found is idle else 0.2)  # The write in flight has to end.
+                found += latencies(well, askers, chance)
+        assert flow.running
+        print(f"{len(busy):,} recalls each way. Meanwhile {well.status().events - before:,} events")
+        print(f"came in, and the flow applied {requests(url, '/internal/user/apply')} users.")
+    print("| ms | Idle | Under load | Ratio |\n|---|--:|--:|--:|")
+    for share in (50, 95, 99):
+        calm, loaded = np.percentile(idle, share), np.percentile(busy, share)
+        print(f"| p{share} | {calm:.1f} | {loaded:.1f} | {loaded / calm:.2f} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=10)
+    rounds = parser.parse_args().rounds
+    with tempfile.TemporaryDirectory() as scratch:
+        make_originals((folder := Path(scratch)) / "originals")
+        measure(folder, fill(folder / "store", folder / "originals", USERS, shards=4), rounds)
+
+
+if __name__ == "__main__":
+    main()
