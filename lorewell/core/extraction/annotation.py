@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import pairwise
 
 from lorewell.core.dates import find_dates
 from lorewell.core.extraction.ellipsis import restore_subjects
@@ -13,12 +14,18 @@ from lorewell.core.extraction.tokens import Phrase, Token, tokenise
 
 # Enough to tell English from other languages, and low enough to let jargon and slips through.
 _KNOWN_SHARE = 0.55
+_IMPERSONAL = frozenset({"it", "that", "this", "they", "there", "what", "how", "your", "such"})
+# Words that may bring in a person, an order or make-believe, wherever they stand.
+_TELLING = frozenset(
+    {"i", "me", "my", "we", "us", "our", "he", "she", "as", "being", "please", "say"}
+)
+_TELLING_CLASSES = ("given_name", "relative", "pet", "standing", "staging", "editing")
 
 
 def annotate(sentence: str, said_at: datetime) -> Phrase:
-    """Nothing, for a sentence that is not in English."""
+    """Nothing, for a sentence that is a mere remark or is not in English."""
     words = _without_fillers(list(join_expressions(tokenise(sentence))))
-    if not words or not _is_english(words):
+    if not words or _is_remark(words) or not _is_english(words):
         return ()
     tokens = tagged(words)
     if (restored := restore_subjects(tokens)) != tokens:
@@ -43,6 +50,14 @@ def _without_closing(tokens: list[Token]) -> list[Token]:
     if last > 0 and tokens[last].is_a("closing") and not tokens[last - 1].is_a("function"):
         return tokens[:last]
     return tokens
+
+
+def _is_remark(tokens: Sequence[Token]) -> bool:
+    """ "That sounds fun, how was it?" tells of nobody, which spares the cost of tagging it."""
+    if any(token.word in _TELLING or token.is_a(*_TELLING_CLASSES) for token in tokens):
+        return False
+    later = (b for a, b in pairwise(tokens) if not a.text[0].isalnum() or a.word in {"but", "so"})
+    return all(t.word in _IMPERSONAL or not t.text[0].isalnum() for t in (tokens[0], *later))
 
 
 def _is_english(tokens: Sequence[Token]) -> bool:

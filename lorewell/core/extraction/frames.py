@@ -93,8 +93,11 @@ def _members(frame: Frame, match: Match, said: Predication) -> Sequence[Item]:
 
 def _matches(said: Predication, *, from_subject: bool) -> Iterator[tuple[Frame, Relation, Match]]:
     tokens = said.clause.subject + said.core if from_subject else said.core
+    words = {form for token in tokens for form in (token.word, token.lemma)}
     is_actual = not _is_mere_ability(said)
     for frame, relation, pattern in _by_verb().get("^" if from_subject else said.verb.lemma, ()):
+        if not pattern.may_match(words):
+            continue
         fits = said.negated if pattern.needs_negation else is_actual
         fits = fits and _meets_condition(frame, said)
         if fits and (match := pattern.match(tokens)) and _is_timely(frame, relation, said):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 
 from lorewell.core.extraction import lexicon, phrases
 from lorewell.core.extraction.finding import Finding
@@ -92,13 +93,20 @@ def _past_openings(tokens: Phrase, at: int) -> tuple[int, bool]:
     """Past "could you please never", and whether that forbids."""
     negated = False
     while at < len(tokens):
-        runs = (tokens[at : at + n] for n in range(_LONGEST_OPENING, 0, -1))
+        longest = _LONGEST_OPENING if tokens[at].word.partition(" ")[0] in _first_words() else 0
+        runs = (tokens[at : at + n] for n in range(longest, 0, -1))
         run = next((r for r in runs if _opening(r) & {"entreaty", "prohibition"}), ())
         if not run and tokens[at].tag not in {"RB", ","}:
             break
         negated = negated or "prohibition" in _opening(run)
         at += len(run) or 1
     return at, negated
+
+
+@cache
+def _first_words() -> frozenset[str]:
+    lists = lexicon.word_lists()
+    return frozenset(each.split()[0] for each in lists["entreaty"] | lists["prohibition"])
 
 
 def _opening(run: Phrase) -> frozenset[str]:

@@ -8,6 +8,7 @@ from lorewell.core.extraction.phrases import Item, is_a, items, noun_phrase
 from lorewell.core.extraction.tokens import Phrase, Token
 
 _LONGEST_GAP = 8
+_SYNTAX = frozenset("$.=<?@")
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,16 +23,23 @@ class Pattern:
     steps: tuple[str, ...]
     needs_negation: bool
     from_subject: bool
+    needs: tuple[frozenset[str], ...]
+    """For each step that only plain words can fill, those words."""
 
     @classmethod
     def parse(cls, text: str) -> "Pattern":
         steps = text.removeprefix("not ").removeprefix("^ ").split()
-        return cls(tuple(steps), text.startswith("not "), "^" in text)
+        needs = tuple(frozenset(step.split("|")) for step in steps if _SYNTAX.isdisjoint(step))
+        return cls(tuple(steps), text.startswith("not "), "^" in text, needs)
 
     @property
     def verbs(self) -> list[str]:
         """The verbs that it can match; "^" for any whose subject is not the speaker."""
         return ["^"] if self.from_subject else self.steps[0].split("|")
+
+    def may_match(self, words: set[str]) -> bool:
+        """A quick test on a clause's words and base forms, which most patterns fail."""
+        return not any(map(words.isdisjoint, self.needs))
 
     def match(self, tokens: Phrase) -> Match | None:
         return _match(self.steps, tokens, Match())
