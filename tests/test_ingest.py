@@ -213,3 +213,11 @@ def test_k22_secret_reaches_no_table_dead_letter_or_encoder(home):
     assert "db.invalid" in encoder.heard
     assert "FAKE-pw" not in stored + encoder.heard
     assert harmless in stored
+
+
+@pytest.mark.parametrize(
+    "text", ["\x1b[32mI'm allergic to sesame.\x1b[0m", "I’m\u00a0allergic\u00a0to\u00a0sesame."]
+)
+def test_text_pasted_from_a_terminal_or_a_web_page_reads_as_typed(well, text):
+    well.ingest([said("2026-03-02", text)])
+    assert texts(well.facts(user_id="u1")) == ["User is allergic to sesame."]

@@ -77,9 +77,7 @@ def measure_recall(well: Lorewell, questions: list[dict]) -> float:
     cpu, wall, results = zip(*recalls, strict=True)
     found = [first_events((item.sources for item in each.items), 10) for each in results]
     print(f"Recall at k=20: p50 {median(wall) * 1000:.1f} ms")
-    print(
-        f"  evidence recall@10, on questions that the ranker saw: {recall_at_10(found, questions):.3f}"
-    )
+    print(f"  evidence recall@10, in sample: {recall_at_10(found, questions):.3f}")
     print(f"  mean CPU time, in query encodings: {fmean(cpu) / fmean(encodings):.1f}")
     print(f"  a user's first recall, in warm ones: {median(colds) / median(wall):.1f}")
     return median(wall)
@@ -142,9 +140,8 @@ def main() -> None:
     if given.large:
         measure_large_user(given.large, events, questions)
     command = [Path(sys.executable).with_name("lorewell"), "--help"]
-    print(
-        f"lorewell --help: {median(timed(subprocess.check_output, command)[1] for _ in range(5)):.2f} s"
-    )
+    seconds = median(timed(subprocess.check_output, command)[1] for _ in range(5))
+    print(f"lorewell --help: {seconds:.2f} s")
 
 
 if __name__ == "__main__":

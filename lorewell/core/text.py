@@ -7,7 +7,7 @@ from functools import lru_cache
 import regex
 import Stemmer
 
-_BROKEN = regex.compile(r"[\p{Cs}\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufeff]")
+_BROKEN = regex.compile(r"\x1b\[[\d;]{0,20}m|[\p{Cs}\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufeff]")
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 _WORD = regex.compile(
     rf"(?V1)([{_UNSPACED}]+)|([[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+"
