@@ -16,7 +16,7 @@ from lorewell.infra.files import read_rows
 from lorewell.infra.progress import with_progress
 from lorewell.recall.baselines import BASELINES
 from lorewell.recall.block import block, line
-from lorewell.recall.choosing import Match
+from lorewell.recall.matches import Match
 from lorewell.schemas.errors import InvalidInputError, explain
 from lorewell.schemas.evaluation import ALL, Evaluation, Figures, LabelledQuestion
 from lorewell.schemas.recall import Query

@@ -1,6 +1,7 @@
 """What recall finds among other talk, and how it decides to look."""
 
 import json
+from datetime import timedelta
 
 import numpy as np
 import pytest
@@ -50,6 +51,11 @@ STORY = [
     said("2025-09-01T09:00Z", "I moved to Ghent."),
     said("2025-09-02T09:00Z", "Always give me prices in euros."),
 ]
+MOVE = "I moved to Ghent."
+
+
+def monthly(lines):
+    return [said(f"2025-{month:02}-01", line) for month, line in enumerate(lines, start=1)]
 
 
 @pytest.fixture(scope="module")
@@ -115,6 +121,96 @@ def test_outdated_fact_does_not_sink_the_rest_of_its_passage(well):
     assert ("flowerpot" in best.text, best.weak) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("lines", "query", "first"),
+    [
+        (
+            ["I live in Porto. The wifi network is Heron.", MOVE],
+            "What is the wifi network?",
+            "Heron",
+        ),
+        (
+            ["I live in Porto. It's a great city, though rents rise.", MOVE],
+            "Which city do I live in?",
+            "Ghent",
+        ),
+        (["I live in Porto.", MOVE], "Which city should I use for my order?", "Ghent"),
+        (["I live in Porto.", MOVE], "Find a restaurant near where I live for Friday", "Ghent"),
+        (["I live in Porto.", MOVE], "Where do I live? I was wondering", "Ghent"),
+        (["I live in Porto.", MOVE], "What's my address?", "Ghent"),
+        (
+            ["I live in Porto.", MOVE, "I live in Tartu now."],
+            "Where did I live in January 2025?",
+            "Porto",
+        ),
+        (
+            ["I live in Porto.", MOVE, "I live in Tartu now."],
+            "Where did I live in February 2025?",
+            "Ghent",
+        ),
+        (["我对花生过敏。", "我养了一只猫。", "今天下雨了。"], "猫", "猫"),
+        (["我对花生过敏。", "我喜欢喝茶。", "今天下雨了。"], "我对什么过敏？", "花生"),
+        (["Ben lent me a ladder.", "I love figs."], "What do you know about Ben?", "Ben"),
+    ],
+)
+def test_best_match_is_the_answer_and_is_not_weak(well, lines, query, first):
+    well.ingest(monthly(lines))
+    best = recalled(well, query).items[0]
+    assert (first in best.text, best.weak) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("opening", "query"),
+    [
+        ("My sister works at IBM.", "Where does my sister's employer have its office?"),
+        ("I work at IBM.", "Where does my employer have its office?"),
+    ],
+)
+def test_chain_runs_through_an_acronym(well, opening, query):
+    well.ingest([*CHATTER, *monthly([opening, "IBM is based in Armonk."])])
+    assert "Armonk" in recalled(well, query, k=5).context
+
+
+def test_live_facts_of_a_partly_outdated_turn_are_all_shown(well):
+    well.ingest(monthly(["I work at Brill as a nurse. I love olives.", "I hate olives now."]))
+    context = recalled(well, "What is my job?").context
+    assert "nurse" in context
+    assert "Brill" in context
+
+
+def test_k10_own_expired_memories_hide_nothing(well):
+    live = ["I drink espresso every morning.", "I own a moka pot.", "I like cappuccino."]
+    crowd = [f"I'm working at coffee stand {n} until tomorrow." for n in range(100)]
+    well.ingest(
+        said(at("2025-01-01") + timedelta(days=2 * n), t) for n, t in enumerate(crowd + live)
+    )
+    assert [item.status for item in recalled(well, "coffee").items] == ["active"] * 3
+
+
+def test_passage_that_does_not_fit_gives_way_to_its_fact(well):
+    story = "We were abroad, the hotel had a long buffet, and the ambulance took an hour to come. "
+    well.ingest(monthly([f"I am allergic to peanuts. {story * 2}", "I play chess."]))
+    best = recalled(well, "What am I allergic to?", budget=50).items[0]
+    assert best.text == "User is allergic to peanuts."
+
+
+def test_same_words_on_other_days_are_other_occasions(well):
+    well.ingest(monthly(["Gym done, finally."] * 3))
+    assert len(recalled(well, "When did I go to the gym?").items) == 3
+    assert len(recalled(well, "gym").items) == 1
+
+
+def test_as_of_shows_no_later_wording(well):
+    well.ingest(monthly(["I have a dog.", "I have a dog called Rex."]))
+    assert "Rex" not in recalled(well, "my dog", as_of=at("2025-01-20")).context
+
+
+def test_fact_does_not_follow_its_own_passage(well):
+    news = "Sorry for the silence, these weeks were chaos and boxes, but I've moved to Ghent."
+    well.ingest(monthly(["I live in Porto.", news]))
+    assert recalled(well, "Where do I live?", k=10**9).context.count("Ghent") == 1
+
+
 def test_no_event_takes_two_places(storied):
     sources = [item.sources for item in recalled(storied, "my job and my allergy", k=10).items]
     assert len(set(sources)) == 10
@@ -125,7 +221,9 @@ def test_question_with_no_answer_gets_only_weak_matches(storied, query):
     assert all(item.weak for item in recalled(storied, query).items)
 
 
-@pytest.mark.parametrize("query", ["thanks", "ok, thank you!", "12 x 12", "What is 12 * 12?", "👍"])
+@pytest.mark.parametrize(
+    "query", ["thanks", "ok, thank you!", "no problem", "12 x 12", "What is 12 * 12?", "👍"]
+)
 def test_gate_keeps_memory_out_of_turns_that_need_none(storied, query):
     found = recalled(storied, query, gate=True)
     assert (found.items, found.intent) == ((), "none")
@@ -160,7 +258,8 @@ def test_summaries_are_recalled_when_asked_for(storied):
 def test_follow_up_borrows_its_topic_and_a_new_question_does_not(storied):
     recent = ["Did we ever repaint the hallway?", "Yes, you did."]
     assert "hallway" in recalled(storied, "and when was that?", recent=recent).items[0].text
-    assert "Marta" in recalled(storied, "Who is my sister?", recent=recent).items[0].text
+    for query in ("Who is my sister?", "and my sister?", "What about my sister?"):
+        assert "Marta" in recalled(storied, query, recent=recent).items[0].text
 
 
 def test_shipped_weights_know_exactly_todays_signals_and_the_default_encoder(storied):

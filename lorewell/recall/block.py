@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 
 from lorewell.core.echo import CLOSE, OPEN, as_data
-from lorewell.recall.choosing import Match
+from lorewell.recall.matches import Match
 from lorewell.schemas.memory import Fact, Question
 
 
@@ -44,9 +44,14 @@ def block(lines: Sequence[str], questions: Iterable[Question] = ()) -> str:
 def fitting(
     matches: Iterable[Match], today: date, budget: int, count_tokens: Callable[[str], int]
 ) -> Iterable[Match]:
-    """Passes over what is too long, so that a long passage does not shut out short facts."""
+    """A passage that is too long gives way to its fact, or else to whatever comes next."""
     room = budget - count_tokens(f"{OPEN}\n{CLOSE}")
+    shown: set[str] = set()
     for match in matches:
-        if (size := count_tokens(line(match, today) + "\n")) <= room:
-            room -= size
-            yield match
+        for form in filter(None, (match, match.in_brief())):
+            size = count_tokens(line(form, today) + "\n")
+            if size <= room and form.memory.id not in shown:
+                room -= size
+                shown.add(form.memory.id)
+                yield form
+                break

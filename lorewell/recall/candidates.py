@@ -31,7 +31,7 @@ class Candidates:
         self.circumstances = self.speaker_terms | cue.date_terms
         self.subject_matter = [term for term in cue.terms if term not in self.circumstances]
         self.topic = self.subject_matter or cue.terms
-        groups = self._groups(max(DEPTH, 2 * k))
+        groups = self._groups(max(DEPTH, 2 * min(k, len(view.units))))
         nearest = [shelf.vectors.nearest(cue.vector, depth, among) for among, depth in groups]
         self.steps = walk(shelf, cue, groups[0][0], self.speaker_terms)
         self.hops = np.zeros(len(view.units))
@@ -84,7 +84,7 @@ class Candidates:
         below = [knowledge.narrower(term) for term in self.topic]
         stems = [code(stem) for stem in self.cue.stems]
         sought = np.concatenate([np.array(topic + stems, np.uint32), *above, *below])
-        self.hits = hits = self.shelf.keywords.find(sought, self.view.searched)
+        self.hits = hits = self.shelf.keywords.find(sought, self.view.searched, self.view.outdated)
         rarity = hits.rarity_of(topic)
         self.on_topic = np.isin(hits.codes, topic)
         self.stem_rarity = hits.rarity_of(stems)

@@ -2,22 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from lorewell.core.decay import strength
 from lorewell.recall.candidates import Candidates
 from lorewell.recall.inferences import with_inferences
+from lorewell.recall.keys import code
+from lorewell.recall.matches import WEAK_BELOW, Match
 from lorewell.recall.matching import Matching
 from lorewell.schemas.memory import Fact, Memory, Status
 from lorewell.schemas.ports import Scores
-from lorewell.schemas.recall import Explanation, Query
-
-WEAK_BELOW = 0.03
-UNANSWERED_BELOW = 0.2
-"""If even the best match scores less, memory probably holds no answer, and all are weak."""
+from lorewell.schemas.recall import Query
 
 # These shift log-odds.
 _FADED = -0.2
@@ -25,26 +23,10 @@ _SAME_TURN_AGAIN = -2.5
 _SUMMARY = -3
 
 _SPARE_TERMS = 3
-"""A passage with no more terms than this beyond its facts says nothing that they do not."""
-
-
-@dataclass(frozen=True)
-class Match:
-    memory: Memory
-    score: float
-    status: Status
-    candidate: int | None = None
-    """Whose signals earned its place."""
-    rule: str | None = None
-    weak: bool = False
-    explanation: Explanation | None = None
-
-    def by(self, path: str) -> "Match":
-        """With one more path in its explanation, if it has one."""
-        if self.explanation is None:
-            return self
-        paths = {"found_by": (*self.explanation.found_by, path)}
-        return replace(self, explanation=self.explanation.model_copy(update=paths))
+"""A passage with no more terms than this beyond its facts says little that they do not."""
+_FEW_PLACES = 5
+_SECOND = 0.5
+"""The share of a candidate's score that a second memory shown for it gets."""
 
 
 class Chooser:
@@ -52,6 +34,7 @@ class Chooser:
         self._found, self._matching, self._query = found, matching, query
         self._shelf, self._view = found.shelf, found.view
         self._wants_present = not (query.history or found.cue.looks_back)
+        self._sought = {code(term) for term in found.topic}
         self._facts: defaultdict[int, list[Fact]] = defaultdict(list)
         """Of each candidate. The one that matches the cue best comes first."""
         order = np.argsort(-matching.fact_blend, kind="stable")
@@ -69,6 +52,10 @@ class Chooser:
             for candidate in (*ranked[~aside][:count].tolist(), *ranked[aside][:count].tolist())
             for match in self._shown_for(candidate, float(odds[candidate]))
         ]
+        # Where there is room, one piece of old news shows that there is some. The rest comes last.
+        old_news = [at for at, match in enumerate(matches) if match.rule == "outdated"]
+        for at in old_news[self._query.k > _FEW_PLACES :]:
+            matches[at] = replace(matches[at], score=0)
         return sorted(matches, key=lambda match: -match.score)
 
     def _shifted(self, log_odds: Scores) -> Scores:
@@ -82,50 +69,67 @@ class Chooser:
         return log_odds + shift
 
     def _shown_for(self, candidate: int, log_odds: float) -> Iterator[Match]:
-        row = int(self._found.rows[candidate])
-        memory = self._shelf.memories[row]
+        memory, facts = self._shelf.memories[self._found.rows[candidate]], self._facts[candidate]
         faded = 1 - strength(memory, self._shelf.usage.get(memory.id), self._view.moment)
         score = 1 / (1 + math.exp(min(-log_odds - _FADED * faded, 50)))
-        facts = self._facts[candidate]
-        status = self._status(memory)
-        if (
-            status in ("superseded", "archived")
-            and self._wants_present
-            and (self._is_bare(memory, facts) or self._matches_by_fact(candidate) or not facts)
-        ):
-            if facts and (current := self._current(facts[0])):
-                rule = None if current is facts[0] else f"replaces {facts[0].id}"
-                yield Match(current, score, self._status(current), candidate, rule)
-            yield Match(memory, score * WEAK_BELOW, status, candidate, "outdated")
-        elif len(facts) == 1 and self._may_show(facts[0]) and self._is_bare(memory, facts):
-            yield Match(facts[0], score, self._status(facts[0]), candidate)
+        live = [Match(f, score, self._status(f), candidate) for f in facts if self._may_show(f)]
+        whole = Match(
+            memory, score, self._status(memory), candidate, briefer=next(iter(live), None)
+        )
+        outdated = self._wants_present and whole.status in ("superseded", "archived")
+        if outdated and not (live and live[0].memory is facts[0]):
+            yield from self._outdated(whole, candidate)
+        elif live and (outdated or len(facts) == 1) and self._is_covered(memory, facts):
+            yield live[0]
+            yield from (replace(match, score=score * _SECOND) for match in live[1:])
         else:
-            yield Match(memory, score, status, candidate)
+            yield whole
 
-    def _matches_by_fact(self, candidate: int) -> bool:
-        """As against by the rest of the passage, which may well be true still."""
-        matching = self._matching
-        of_facts = matching.fact_blend[matching.fact_owner == candidate]
-        return bool(of_facts.max(initial=0) >= 0.9 * matching.blend[candidate])
+    def _outdated(self, whole: Match, candidate: int) -> Iterator[Match]:
+        """The cue may be after the fact that no longer holds, or after the rest of its passage."""
+        facts, matching = self._facts[candidate], self._matching
+        spare = self._spare_terms(whole.memory, facts) if facts else set()
+        after_rest = not spare.isdisjoint(self._sought)
+        after_fact = not facts or not self._sought.isdisjoint(self._shelf.term_codes(facts[0].id))
+        if not (after_fact or after_rest):
+            closest = matching.fact_blend[matching.fact_owner == candidate].max()
+            after_fact = len(spare) <= _SPARE_TERMS or closest >= 0.9 * matching.blend[candidate]
+        if not after_fact:
+            yield whole
+            return
+        if facts and (current := self._successor(facts[0])):
+            rule = f"replaces {facts[0].id}"
+            yield Match(current, whole.score, self._status(current), candidate, rule)
+        if after_rest:
+            yield replace(whole, score=whole.score * _SECOND)
+        else:
+            yield replace(whole, score=whole.score * WEAK_BELOW, rule="outdated")
 
-    def _current(self, fact: Fact) -> Fact | None:
-        """The fact itself if it holds, or else the one that holds in its place."""
-        seen = set()
-        while not self._may_show(fact):
-            seen.add(fact.id)
-            successor = self._shelf.get(fact.superseded_by)
-            if not isinstance(successor, Fact) or successor.id in seen:
-                return None
-            fact = successor
-        return fact
+    def _successor(self, fact: Fact) -> Fact | None:
+        """The fact that holds in this one's place."""
+        seen = {fact.id}
+        while (
+            isinstance(later := self._shelf.get(fact.superseded_by), Fact) and later.id not in seen
+        ):
+            if self._view.facts[self._shelf.row_of[later.id]]:
+                return later
+            seen.add((fact := later).id)
+        return None
 
     def _may_show(self, fact: Fact) -> bool:
-        return bool(self._view.facts[self._shelf.row_of[fact.id]])
+        """In its passage's place. Its wording may come from a turn after `as_of`."""
+        known = self._query.as_of is None or fact.last_confirmed <= self._query.as_of
+        return known and bool(self._view.facts[self._shelf.row_of[fact.id]])
 
-    def _is_bare(self, memory: Memory, facts: list[Fact]) -> bool:
+    def _is_covered(self, memory: Memory, facts: list[Fact]) -> bool:
+        """Whether its facts can stand for it, with nothing lost that the cue is after."""
+        spare = self._spare_terms(memory, facts)
+        answers = not self._sought.isdisjoint(self._shelf.term_codes(facts[0].id))
+        return len(spare) <= _SPARE_TERMS and (answers or spare.isdisjoint(self._sought))
+
+    def _spare_terms(self, memory: Memory, facts: list[Fact]) -> set[int]:
         own, *stated = (self._shelf.term_codes(each.id) for each in (memory, *facts))
-        further = own.difference(*stated)
-        return len(further) <= _SPARE_TERMS
+        return own.difference(*stated)
 
     def _status(self, memory: Memory) -> Status:
         row_of, view = self._shelf.row_of, self._view
@@ -134,24 +138,5 @@ class Chooser:
                 return "disputed" if memory.status == "disputed" else "active"
             return "superseded" if memory.status == "superseded" else "archived"
         parts = [memory.id] if memory.kind == "episode" else memory.made_from
-        rows = [row_of[part] for part in parts if part in row_of]
-        return "superseded" if any(view.outdated[row] for row in rows) else "active"
-
-
-def with_weak_flagged(matches: Sequence[Match]) -> Iterator[Match]:
-    """Takes the matches best first."""
-    bar = WEAK_BELOW if matches and matches[0].score >= UNANSWERED_BELOW else math.inf
-    return (match if match.score >= bar else replace(match, weak=True) for match in matches)
-
-
-def without_repeats(matches: Iterable[Match]) -> Iterator[Match]:
-    """Drops the same words said again, and whatever only retells something shown already."""
-    texts: set[tuple[str, Status]] = set()
-    told: set[str] = set()
-    for match in matches:
-        memory = match.memory
-        retells = {memory.id, *(memory.made_from if memory.kind == "summary" else ())}
-        if (memory.search_text, match.status) not in texts and told.isdisjoint(retells):
-            texts.add((memory.search_text, match.status))
-            told |= {memory.id, *(memory.episode_ids if memory.kind == "fact" else ())}
-            yield match
+        outdated = any(view.outdated[row_of[part]] for part in parts if part in row_of)
+        return "superseded" if outdated else "active"

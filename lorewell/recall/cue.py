@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from lorewell.core.dates import DateMention, find_dates
 from lorewell.core.text import terms
 from lorewell.infra.serving import StampedEncoder
-from lorewell.recall.intent import asks, intent_of
+from lorewell.recall.intent import asks, intent_of, looks_back
 from lorewell.recall.keys import word_bits
 from lorewell.schemas.ports import Scores, Vectors
 from lorewell.schemas.recall import Intent
@@ -29,16 +29,12 @@ class Cue:
     date_terms: frozenset[str]
     asks: frozenset[str]
     intent: Intent
+    looks_back: bool
     unrelated: float
 
     def beyond_chance(self, cosines: Scores) -> Scores:
         """On a scale where unrelated texts get 0, whatever the encoder."""
         return (cosines - self.unrelated) / (1 - self.unrelated)
-
-    @property
-    def looks_back(self) -> bool:
-        past = self.periods or self.asks & {"past", "former", "when", "sequence", "overview"}
-        return bool(past) and "latest" not in self.asks
 
 
 def read_cue(text: str, moment: datetime, encoder: StampedEncoder) -> Cue:
@@ -56,6 +52,7 @@ def read_cue(text: str, moment: datetime, encoder: StampedEncoder) -> Cue:
         bits=bits,
         periods=periods,
         date_terms=frozenset(term for p in periods for term in terms(text[p.start : p.end])),
+        looks_back=looks_back(text, asked) or any(p.last < moment.date() for p in periods),
         unrelated=encoder.unrelated,
         asks=asked,
         intent=intent_of(text, asked, bool(periods)),

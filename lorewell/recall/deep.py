@@ -9,7 +9,7 @@ from lorewell.core.scrub import scrub_text
 from lorewell.infra.cross_encoder import CrossEncoder
 from lorewell.infra.llm import ChatModel
 from lorewell.infra.meter import Meter
-from lorewell.recall.choosing import Match
+from lorewell.recall.matches import Match
 from lorewell.schemas.errors import LLMReplyError, LLMUnavailableError, TokenCapError
 
 _INSTRUCTIONS = """You prepare searches of a person's past conversations.

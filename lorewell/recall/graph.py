@@ -23,11 +23,12 @@ _EDGES_AN_ENTITY = 3
 _HUB = 20
 """A name in more memories than this leads everywhere, and so tells nothing."""
 _BEINGS = frozenset({"person", "animal", "group"})
-_OWNED = regex.compile(r"(?:\b(?:my|our)|'s) (\w+)(?: (\w+))?")
+_OWNED = regex.compile(r"(?:\b(?:my|our)|(?<!\b(?:my|our) (?:\w+ )?\w+)'s) (\w+)(?: (\w+))?")
 _CHAIN = regex.compile(
     r"(?:\b(?:my|our)|'s) (?:\w+ )?\w+'s |\b(?:that|where|which|of) my \w|\bthe \w+ my \w"
+    r"|\bmy (?:employer|company|school|university)\b"
 )
-_NAME = regex.compile(r"(?<=[\p{L}\d,] )\p{Lu}\p{Ll}{2,}")
+_NAME = regex.compile(r"(?<=[\p{L}\d,] )\p{Lu}\p{L}{2,}")
 _CALENDAR = regex.compile(r"\w+day|(?:Jan|Febr)uary|March|April|May|Ju(?:ne|ly)|August|\w+[mo]ber")
 
 Path = tuple[str, ...]
@@ -70,14 +71,17 @@ def asks_for_chain(text: str) -> bool:
 
 def _anchors(text: str) -> list[str]:
     """Whoever the query speaks of as someone's: "my sister", "Ana's new doctor"."""
-    owned = (word for pair in _OWNED.findall(fold(text)) for word in pair if word)
+    owners = _OWNED.findall(fold(text))
+    # In "my sister's employer", the employer is reached through the sister.
+    owned = (word for pair in owners for word in pair if word)
     beings = [stem(word) for word in owned if kinds(lemma(word, "n")) & _BEINGS]
     return beings[:_ENTITIES_A_HOP]
 
 
 def _names(memory: Memory) -> list[str]:
-    """A capital that opens a sentence proves nothing, but a fact knows its subject."""
+    """A capital that opens a sentence proves nothing, but a fact knows its subject and places."""
     found = [name for name in _NAME.findall(memory.text) if not _CALENDAR.fullmatch(name)]
-    if memory.kind == "fact" and memory.subject.istitle():
-        found.append(memory.subject)
+    if memory.kind == "fact":
+        found += [memory.subject] if memory.subject.istitle() else []
+        found += [memory.object] if memory.predicate.endswith(("_at", "_in")) else []
     return terms(" ".join(found))

@@ -1,10 +1,11 @@
 """Finds that follow by reasoning. They are too rare for a ranker to learn, so each sets a floor."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from datetime import date
 
 import numpy as np
 
+from lorewell.core.dates import DateMention
 from lorewell.core.text import terms
 from lorewell.recall import knowledge
 from lorewell.recall.candidates import Candidates
@@ -21,7 +22,9 @@ _LIKELY = 0.5
 _HOP = 0.3
 _VAGUE_KIND = 400
 """A class with more kinds than this, such as food, warns of nothing in particular."""
-_NO_TOPIC = frozenset(terms("happen talk discuss say said tell told go went done new anything"))
+_NO_TOPIC = frozenset(
+    terms("happen talk discuss say said tell told go went done new anything know remember")
+)
 
 
 def with_inferences(
@@ -29,7 +32,7 @@ def with_inferences(
 ) -> tuple[Scores, dict[int, str]]:
     """The log-odds, and the inference that raised each candidate that was raised."""
     raised, reasons = log_odds.copy(), {}
-    for inference in (chain, caution, period, predecessor, overview):
+    for inference in (chain, caution, period, earlier_value, overview, verbatim):
         for candidate, floor in inference(found, matching, log_odds):
             if floor > raised[candidate]:
                 raised[candidate], reasons[candidate] = floor, inference.__name__
@@ -70,16 +73,21 @@ def period(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
         yield from zip(inside.tolist(), np.maximum(log_odds[inside] + lift, -2), strict=True)
 
 
-def predecessor(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
-    """Asking "where did I live before?" matches the present address, but means the last one."""
-    if "former" in found.cue.asks and found.cue.looks_back:
-        facts = [found.shelf.memories[row] for row in matching.facts]
-        odds: defaultdict[str | None, float] = defaultdict(lambda: -np.inf)
-        for fact, owner in zip(facts, matching.fact_owner, strict=True):
-            odds[fact.id] = max(odds[fact.id], log_odds[owner])
-        for fact, owner in zip(facts, matching.fact_owner.tolist(), strict=True):
-            if isinstance(fact, Fact):
-                yield owner, odds[fact.superseded_by] + _HOP
+def earlier_value(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
+    """Asking "where did I live before?" or "in 2019?" matches any address, but means one."""
+    cue, best = found.cue, int(log_odds.argmax())
+    if not (cue.looks_back and (cue.periods or "former" in cue.asks)):
+        return
+    rows = zip(matching.facts.tolist(), matching.fact_owner.tolist(), strict=True)
+    facts = [(f, at) for row, at in rows if isinstance(f := found.shelf.memories[row], Fact)]
+    slots = {fact.slots[0] for fact, at in facts if at == best}
+    ended = [
+        (fact.valid_from, at)
+        for fact, at in facts
+        if fact.slots[0] in slots and fact.superseded_by and _held_in(fact, cue.periods)
+    ]
+    if ended and not ("former" in cue.asks and found.view.outdated[found.rows[best]]):
+        yield max(ended)[1], log_odds[best] + _HOP
 
 
 def overview(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
@@ -87,7 +95,22 @@ def overview(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     column = found.shelf.layout.column
     closeness = matching.blend * ~(column["is_episode"] | column["is_fact"])[found.rows]
     if found.cue.intent == "overview" and closeness.max() > 0.8 * matching.blend.max() > 0:
-        yield int(closeness.argmax()), log_odds.max() + _HOP
+        yield int(closeness.argmax()), max(log_odds.max() + _HOP, _LIKELY)
+
+
+def verbatim(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
+    """A bare name or keyword is answered by whatever holds it."""
+    sought = [term for term in found.topic if term not in _NO_TOPIC]
+    if 0 < len(sought) <= 2 and not found.cue.asks - {"past"}:
+        holds = np.logical_and.reduce([found.hits.holding(code(term)) for term in sought])
+        holders = np.flatnonzero(holds[found.rows])
+        for place, at in enumerate(np.argsort(-log_odds[holders], kind="stable")[:3].tolist()):
+            yield holders[at], -1 - place
+
+
+def _held_in(fact: Fact, periods: Sequence[DateMention]) -> bool:
+    first, end = fact.valid_from.date(), fact.valid_to.date() if fact.valid_to else date.max
+    return all(first <= period.last and end > period.first for period in periods)
 
 
 def _avoided(fact: Memory) -> tuple[str, ...]:

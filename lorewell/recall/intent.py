@@ -22,24 +22,28 @@ _ASKS = {
     "guess": r"\b(?:would|might|likely|probably)\b",
     "whether": r"^(?:have|has|had|did|do|does|am|is|are|was|were)\b|\bever\b",
     "past": (
-        r"\b(?:did(?! i (?:say|tell|mention))|was|were|had|ever|ago|how many times)\b"
+        r"\b(?:did(?! i (?:say|tell|mention))|"
+        r"was(?! (?:just )?(?:wonder|think|hop)ing)|were|had|ever|ago|how many times)\b"
         r"|\b(?:has|have) \w+ \w+e[dn]\b"
     ),
     "former": (
-        r"\b(?:used to|did \w+ use to|before|previous(?:ly)?|former(?:ly)?|(?<!how )old|"
+        r"\b(?:used to|did \w+ use to|before(?! (?:i|we|the|my|\w+ing)\b)|"
+        r"previous(?:ly)?|former(?:ly)?|my old|"
         r"earlier|originally|in the past)\b"
     ),
     "latest": r"\b(?:now|current(?:ly)?|latest|recent(?:ly)?|still|these days)\b",
     "own": r"\b(?:i|my|me|we|our)\b",
     "reply": r"\b(?:did you|you (?:said|told|gave|wrote|\w+ed)|your (?:advice|answer|suggestion))",
     "overview": r"\b(?:summar|recap|overview|gist)",
-    "sequence": r"\b(?:order|sequence|timeline|progress|evolv|throughout|across|over time)",
+    "sequence": r"\b(?:in order|order in which|what order|sequence|"
+    r"timeline|progress|evolv|throughout|across|over time)",
 }
 _COMPILED = {name: re.compile(pattern) for name, pattern in _ASKS.items()}
 ASKS = tuple(_ASKS)
 
 _PROFILE = re.compile(
-    r"\b(?:know|remember|tell me|learn(?:ed|t)) about (?:me|myself|the user)\W*$|\bwho am i\W*$"
+    r"\b(?:know|remember|tell me|everything|learn(?:ed|t)) about (?:me|myself|the user)\b(?! and)"
+    r"|\bwho am i\W*$"
     r"|\b(?:my|user) profile\W*$|\bdescribe me\W*$"
 )
 _PROCEDURES = re.compile(
@@ -49,13 +53,18 @@ _PROCEDURES = re.compile(
 _COURTESY = frozenset(
     """ah alright awesome bye cheers cool evening fine good goodbye got great haha hello hey hi hm
     hmm it k lol lot a morning much nice night no nope np oh ok okay perfect ping please right see
-    so sounds sure thank thanks that's thx ty very wow yeah yep yes you""".split()  # noqa: SIM905
+    so sounds sure thank thanks that's thx ty very wow yeah yep yes you all
+    helpful later many problem there worries""".split()  # noqa: SIM905
 )
 _SUM = re.compile(
     r"(?:what(?:'s| is)|calculate|compute|how much is)?"
     r"[\s(]*[\d.,]+(?:[\s()]*(?:[-+*/×÷^x]|% of|plus|minus|times|divided by)[\s(]*[\d.,]+)+[\s)=?]*"
 )
 _DATE_OR_NUMBER = re.compile(r"\d[-/]\d+[-/]\d|\d{3}-\d{3}")
+_ABOUT_NOW = re.compile(
+    r"(?:\w+ ){0,3}(?:do|does|am|is|are|should|can|shall)\b(?! you\b)|(?:what|where|who)'s"
+)
+_OWN_TOPIC = re.compile(r"\b(?:my|i'm|am i)\b|\b(?:is|are|was|were) there\b")
 _LEANS_ON_EARLIER = re.compile(
     r"^(?:and|but|so|what about|how about)\b|\b(?:it|that|there|then|this|those|they|them|he|she|"
     r"him|her|his|their|one)\b"
@@ -66,6 +75,14 @@ _LONGEST_SHORT_TURN = 200
 def asks(text: str) -> frozenset[str]:
     folded = fold(text).strip()
     return frozenset(name for name, pattern in _COMPILED.items() if pattern.search(folded))
+
+
+def looks_back(text: str, asked: frozenset[str]) -> bool:
+    """Whether what no longer holds may be the answer."""
+    if "latest" in asked:
+        return False
+    tells_of_past = asked & {"past", "sequence", "overview"}
+    return "former" in asked or bool(tells_of_past and not _ABOUT_NOW.match(fold(text).strip()))
 
 
 def needs_memory(text: str) -> bool:
@@ -89,15 +106,15 @@ def intent_of(text: str, asked: frozenset[str], names_dates: bool) -> Intent:
         return "overview"
     if names_dates:
         return "time_range"
-    return "episodes" if asked & {"past", "when", "reply", "sequence"} else "facts"
+    return "episodes" if asked & {"past", "when", "amount", "reply", "sequence"} else "facts"
 
 
 def standing_alone(text: str, recent: Sequence[str]) -> str:
     """A follow-up such as "and when was that?" borrows its topic from the turns before."""
-    if (
-        recent
-        and len(terms(text)) <= 3
-        and (_LEANS_ON_EARLIER.search(fold(text)) or not terms(text))
-    ):
+    own_terms, folded = terms(text), fold(text)
+    leans = (
+        len(own_terms) <= 3 and _LEANS_ON_EARLIER.search(folded) and not _OWN_TOPIC.search(folded)
+    )
+    if recent and (leans or not own_terms):
         return " ".join([text, *(turn[-_LONGEST_SHORT_TURN:] for turn in reversed(recent[-2:]))])
     return text

@@ -66,7 +66,8 @@ class KeywordIndex:
         first = np.searchsorted(self._owners, np.int32(row))
         return set(self._codes[first : first + self.lengths[row]].tolist())
 
-    def find(self, codes: Codes, among: Mask) -> Hits:
+    def find(self, codes: Codes, among: Mask, uncounted: Mask | None = None) -> Hits:
+        """However many `uncounted` rows hold a term, they do not make it common."""
         sought = np.unique(np.array(codes, np.uint32))
         # A table of the codes' low bits rules out nearly every place, however many are sought.
         sieve = np.zeros(_SIEVE, np.bool_)
@@ -76,9 +77,10 @@ class KeywordIndex:
         row = self._owners[places].astype(np.intp)
         true = (sought[term] == self._codes[places]) & among[row]
         term, row, times = term[true], row[true], self._times[places[true]]
-        count = np.count_nonzero(among)
-        holders = np.bincount(term, minlength=len(sought))
-        relative_length = self.lengths[row] * count / max(self.lengths @ among, 1)
+        counted = among if uncounted is None else among & ~uncounted
+        count = np.count_nonzero(counted)
+        holders = np.bincount(term[counted[row]], minlength=len(sought))
+        relative_length = self.lengths[row] * count / max(self.lengths @ counted, 1)
         damping = _SATURATION * (1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * relative_length)
         return Hits(
             codes=sought,

@@ -4,6 +4,7 @@ from functools import cache
 from importlib.resources import files
 
 import numpy as np
+import regex
 
 from lorewell.infra.store import Store
 from lorewell.recall.signals import Signals
@@ -29,6 +30,13 @@ _UNFITTED = {
     "knowledge.broader": 1,
 }
 UNFITTED = Weights(signals=tuple(_UNFITTED), linear=tuple(_UNFITTED.values()), bias=-8)
+# The shipped weights are for an encoder that knows English, and can make nothing of other scripts.
+_BY_KEYWORDS = Weights(
+    signals=("match.keywords", "match.keywords_heat", "match.meaning", "who.user"),
+    linear=(7, 2, 0.5, 0.5),
+    bias=-5.3,
+)
+_LATIN, _LETTER = regex.compile(r"\p{Latin}"), regex.compile(r"\p{L}")
 _PART = 16
 
 
@@ -63,15 +71,17 @@ class Rankers:
         self._store = store
         self._fitted = fitted
         self._own: dict[str, Ranker | None] = {}
-        self._unfitted = Ranker(UNFITTED)
+        self._unfitted, self._by_keywords = Ranker(UNFITTED), Ranker(_BY_KEYWORDS)
 
-    def serving(self, tenant: str, encoder: str) -> Ranker:
+    def serving(self, tenant: str, encoder: str, query: str) -> Ranker:
         if tenant not in self._own:
             weights = self._store.ranker(tenant)
             self._own[tenant] = Ranker(weights) if weights else None
         choices = (self._own[tenant], *(shipped() if self._fitted else ()))
         suited = (each for each in choices if each and each.weights.encoder in (None, encoder))
-        return next(suited, self._unfitted)
+        ranker = next(suited, self._unfitted)
+        other_script = 2 * len(_LATIN.findall(query)) < len(_LETTER.findall(query))
+        return self._by_keywords if other_script and ranker in shipped() else ranker
 
     def set(self, tenant: str, weights: Weights | None) -> None:
         self._store.set_ranker(tenant, weights)

@@ -12,9 +12,9 @@ from lorewell.core.scrub import scrub_text
 from lorewell.infra.serving import Encoders
 from lorewell.infra.store import Store
 from lorewell.recall.block import block, fitting, line
-from lorewell.recall.choosing import Match, with_weak_flagged, without_repeats
 from lorewell.recall.deep import Deep
 from lorewell.recall.intent import needs_memory, standing_alone
+from lorewell.recall.matches import Match, with_weak_flagged, without_repeats
 from lorewell.recall.rankers import Rankers
 from lorewell.recall.search import search
 from lorewell.recall.shelves import Shelves
@@ -47,9 +47,9 @@ class Recaller:
     def recall(self, scope: Scope, query: Query, now: datetime) -> Recall:
         today = (query.as_of or now).date()
         intent, ranked, problems = self._ranked(scope, query, now)
-        matches: Iterable[Match] = without_repeats(
-            match for match in with_weak_flagged(ranked) if match.score >= query.min_score
-        )
+        kept = (match for match in with_weak_flagged(ranked) if match.score >= query.min_score)
+        days_matter = intent in ("episodes", "time_range")
+        matches: Iterable[Match] = without_repeats(kept, days_matter=days_matter)
         if query.budget is not None:
             matches = fitting(matches, today, query.budget, self.count_tokens)
         chosen = list(islice(matches, query.k))

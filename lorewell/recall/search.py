@@ -8,9 +8,10 @@ import numpy as np
 from lorewell.core.outlines import core_facts
 from lorewell.infra.serving import Encoders
 from lorewell.recall.candidates import Candidates
-from lorewell.recall.choosing import Chooser, Match
+from lorewell.recall.choosing import Chooser
 from lorewell.recall.cue import read_cue
 from lorewell.recall.intent import asks, intent_of
+from lorewell.recall.matches import Match
 from lorewell.recall.matching import Matching
 from lorewell.recall.rankers import Rankers
 from lorewell.recall.shelf import Shelf
@@ -34,12 +35,12 @@ def search(
     found = Candidates(shelf, view, cue, query.k)
     matching = Matching(found)
     signals = signals_of(found, matching)
-    log_odds = rankers.serving(shelf.account.scope.tenant, encoder.stamp.identity).log_odds(signals)
+    ranker = rankers.serving(shelf.account.scope.tenant, encoder.stamp.identity, cue.text)
     # A budget passes over long passages, so it may need many more than `k` to choose from.
     count = query.k + _SPARE if query.budget is None and not query.deep else len(found.rows)
     matches = [
         *_asked_for(cue.intent, shelf, view),
-        *Chooser(found, matching, query).matches(log_odds, count),
+        *Chooser(found, matching, query).matches(ranker.log_odds(signals), count),
     ]
     if query.explain:
         matches = [_explained(match, found, signals) for match in matches]

@@ -20,6 +20,13 @@ from lorewell.schemas.recall import Query
 from lorewell.schemas.storage import Account, Keys, News
 
 _BYTES_PER_MEMORY = 2_500
+_ASKED_FOR_AS = {
+    "lives_in": "live home address city town",
+    "works_at": "work job employer company",
+    "works_as": "work job profession occupation",
+    "studies_at": "study school university",
+    "allergic_to": "allergic allergy",
+}
 _SERIAL = re.compile(r"(\d{1,15})\D*$")
 
 
@@ -166,5 +173,5 @@ def _postings(memory: Memory, keys: Keys) -> bytes:
     if memory.kind != "fact":
         return keys.terms
     held = np.frombuffer(keys.terms, POSTING)["code"].tolist()
-    implied = phrase_terms(memory.predicate.replace("_", " "))
+    implied = phrase_terms(_ASKED_FOR_AS.get(memory.predicate, memory.predicate.replace("_", " ")))
     return keys.terms + postings(term for term in implied if code(term) not in held)

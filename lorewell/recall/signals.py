@@ -86,13 +86,15 @@ class _Reader:
             closeness, weights = np.zeros((1, len(self._rows))), np.ones(1)
         yield "best", (closeness * (weights / weights.max())[:, None]).max(axis=0)
         yield "met", weights @ (closeness > 0.6)
-        ceiling = closeness.max(axis=1, keepdims=True)
-        unrivalled = np.exp(8 * (closeness - ceiling))
+        current = self._current
+        ceiling = closeness[:, current].max(axis=1, keepdims=True)
+        unrivalled = np.exp(8 * np.minimum(closeness - ceiling, 0))
         yield "unrivalled", weights @ unrivalled
-        rivals = np.sqrt(unrivalled.sum(axis=1, keepdims=True))
+        rivals = np.sqrt(unrivalled[:, current].sum(axis=1, keepdims=True))
         yield "singled_out", weights @ (unrivalled * ceiling / rivals)
-        lead = closeness - closeness.mean(axis=1, keepdims=True)
-        lead /= np.sqrt((lead**2).mean(axis=1, keepdims=True)) + 0.02
+        lead = closeness - closeness[:, current].mean(axis=1, keepdims=True)
+        lead /= np.sqrt((lead[:, current] ** 2).mean(axis=1, keepdims=True)) + 0.02
+        lead = lead.clip(max=6)
         yield "lead", weights @ lead
         lead.sort(axis=0)
         yield "least_lead", lead[0]
@@ -145,8 +147,8 @@ class _Reader:
         count = len(self._layout.opening_turn)
         for name, heat in self._heat.items():
             yield name, _most(heat, self._session, count)[self._session]
-        mass = np.bincount(self._session, self._heat["blend"] ** 2, count)
-        yield "share", mass[self._session] / mass.max(initial=1e-6)
+        mass = np.bincount(self._session, self._heat["blend"] ** 2 * self._current, count)
+        yield "share", np.maximum(mass[self._session] / mass.max(initial=1e-6), ~self._current)
         _, starts, index = np.unique(self._session, return_index=True, return_inverse=True)
         covered = np.maximum.reduceat(self._matching.closeness, starts, axis=1)
         together = self._matching.word_weights @ covered
@@ -167,7 +169,10 @@ class _Reader:
 
     def time(self) -> Named:
         yield "in_period", self._found.dated[self._rows]
-        said, heat = self._column("said"), self._heat["blend"] * self._column("by_user")
+        said, heat = (
+            self._column("said"),
+            self._heat["blend"] * self._column("by_user") * self._current,
+        )
         order = np.argsort(said, kind="stable")
         earlier, later = np.empty_like(heat), np.empty_like(heat)
         earlier[order] = np.maximum.accumulate(np.append(0, heat[order][:-1]))

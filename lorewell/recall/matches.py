@@ -1,0 +1,65 @@
+"""A memory with its score, and the passes that a ranked list of them goes through."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from lorewell.schemas.memory import Memory, Status
+from lorewell.schemas.recall import Explanation
+
+WEAK_BELOW = 0.03
+UNANSWERED_BELOW = 0.2
+"""If even the best match scores less, memory probably holds no answer, and all are weak."""
+
+
+@dataclass(frozen=True)
+class Match:
+    memory: Memory
+    score: float
+    status: Status
+    candidate: int | None = None
+    """Whose signals earned its place."""
+    rule: str | None = None
+    briefer: "Match | None" = None
+    """A fact that can take a passage's place where the passage does not fit."""
+    weak: bool = False
+    explanation: Explanation | None = None
+
+    def by(self, path: str) -> "Match":
+        """With one more path in its explanation, if it has one."""
+        if self.explanation is None:
+            return self
+        paths = {"found_by": (*self.explanation.found_by, path)}
+        return replace(self, explanation=self.explanation.model_copy(update=paths))
+
+    def in_brief(self) -> "Match | None":
+        short = self.briefer
+        return short and replace(self, memory=short.memory, status=short.status, briefer=None)
+
+
+def with_weak_flagged(matches: Sequence[Match]) -> Iterator[Match]:
+    """Takes the matches best first."""
+    bar = WEAK_BELOW if matches and matches[0].score >= UNANSWERED_BELOW else math.inf
+    return (match if match.score >= bar else replace(match, weak=True) for match in matches)
+
+
+def without_repeats(matches: Iterable[Match], *, days_matter: bool) -> Iterator[Match]:
+    """Drops the same words said again, and whatever only retells something shown already."""
+    wordings: set[object] = set()
+    shown: set[str] = set()
+    stated: set[str] = set()
+    """The passages of the facts shown. Their other facts may follow, but they may not."""
+    for match in matches:
+        memory = match.memory
+        wording = (memory.search_text, match.status, days_matter and memory.first_seen.date())
+        if memory.kind == "episode":
+            retells = memory.id in stated
+        else:
+            sources = memory.episode_ids if memory.kind == "fact" else memory.made_from
+            retells = not shown.isdisjoint(sources)
+        if not (retells or wording in wordings or memory.id in shown):
+            wordings.add(wording)
+            if match.status != "superseded":
+                shown.add(memory.id)
+            stated.update(memory.episode_ids if memory.kind == "fact" else ())
+            yield match
