@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from lorewell import Lorewell
+from lorewell.core.extraction import LocalExtractor
 from lorewell.core.measures import evidence_recall, first_events
 from lorewell.infra import encoders
 from lorewell.schemas.event import Scope
@@ -107,9 +108,19 @@ def retold(events: list[dict]) -> Iterator[dict]:
             yield {**event, **ids, "user_id": "large", "occurred_at": when}
 
 
+def read_once(extractor: LocalExtractor) -> None:
+    """Makes filling quicker: a turn told again gets the statements of its first telling."""
+    extract, known = extractor.extract, {}
+    extractor.extract = lambda turns: [
+        known[each.text] if each.text in known else known.setdefault(each.text, extract([each])[0])
+        for each in turns
+    ]
+
+
 def measure_large_user(home: Path, events: list[dict], questions: list[dict]) -> None:
     with Lorewell(home) as well:
         if not well.status().events:
+            read_once(well._services.extractor)
             well.ingest(islice(retold(events), LARGE))
             well.ingest({**event, "user_id": "small"} for event in events[:600])
         seconds = {"small": [], "large": []}

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from lorewell.core.decay import strength
+from lorewell.core.text import sentences
 from lorewell.recall.candidates import Candidates
 from lorewell.recall.inferences import with_inferences
 from lorewell.recall.keys import code
@@ -129,7 +130,9 @@ class Chooser:
 
     def _spare_terms(self, memory: Memory, facts: list[Fact]) -> set[int]:
         own, *stated = (self._shelf.term_codes(each.id) for each in (memory, *facts))
-        return own.difference(*stated)
+        spare = own.difference(*stated)
+        # In a lone short sentence they are only the fact in other words.
+        return set() if len(spare) <= _SPARE_TERMS and len(sentences(memory.text)) == 1 else spare
 
     def _status(self, memory: Memory) -> Status:
         row_of, view = self._shelf.row_of, self._view

@@ -54,9 +54,10 @@ def without_repeats(matches: Iterable[Match], *, days_matter: bool) -> Iterator[
         wording = (memory.search_text, match.status, days_matter and memory.first_seen.date())
         if memory.kind == "episode":
             retells = memory.id in stated
+        elif memory.kind == "fact":
+            retells = not shown.isdisjoint(memory.episode_ids)
         else:
-            sources = memory.episode_ids if memory.kind == "fact" else memory.made_from
-            retells = not shown.isdisjoint(sources)
+            retells = any(each in shown or each in stated for each in memory.made_from)
         if not (retells or wording in wordings or memory.id in shown):
             wordings.add(wording)
             if match.status != "superseded":
