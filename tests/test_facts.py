@@ -202,6 +202,19 @@ def test_k8_time_with_no_offset_is_utc(well, set_zone):
     assert well.nightly(at("2026-04-01")).held == ()
 
 
+@pytest.mark.parametrize(
+    ("earlier", "later", "current"),
+    [
+        ("My manager is Priya.", "My manager is now Tom.", ["Tom"]),
+        ("My doctor is Dr Lee.", "My new doctor is Dr Park.", ["Dr Park"]),
+        ("My friend is Priya.", "My new friend is Tom.", ["Priya", "Tom"]),
+    ],
+)
+def test_new_holder_of_a_role_for_one_replaces_the_last(well, earlier, later, current):
+    well.ingest([said("2025-01-01", earlier), said("2025-03-01", later)])
+    assert [fact.object for fact in well.facts(user_id="u1")] == current
+
+
 def test_talk_of_the_past_leaves_the_present_alone(well):
     well.ingest(
         [

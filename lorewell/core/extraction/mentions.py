@@ -21,13 +21,14 @@ from lorewell.schemas.statement import Category
 
 def named_relative(cast: Cast, role: Phrase, name: Phrase) -> Finding:
     speaker, kind = cast.speaker, role[-1]
-    is_partner = kind.is_a("partner") and all(token.is_a("steady") for token in role[:-1])
+    is_plain = all(token.is_a("steady") for token in role[:-1])
+    is_partner = kind.is_a("partner") and is_plain
     return Finding(
         speaker,
         "partner" if is_partner else f"has_{kind.lemma.replace('-', '_')}",
         proper(name),
         "possession" if kind.is_a("pet") else "relation",
-        exclusive=is_partner,
+        exclusive=is_partner or (is_plain and kind.is_a("one_at_a_time")),
         text=sentence(f"{speaker.name}'s", spell(role), "is called", proper(name)),
     )
 
