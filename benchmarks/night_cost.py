@@ -36,7 +36,8 @@ def main() -> None:
         users = fill(Path(scratch) / "store", Path(scratch) / "originals", count, shards=4)
         with Lorewell(Path(scratch) / "store") as well:
             say("A first night, which gives the copies' memories ids of their own")
-            night_after(well, users, SESSIONS)
+            well.ingest(session(user, SESSIONS)[0] for user in users)
+            well.nightly(NIGHT, force=True)
             say("Measuring")
             everyone = night_after(well, users, SESSIONS + 1)
             few = night_after(well, users[: count // 100], SESSIONS + 2)

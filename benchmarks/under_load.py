@@ -25,7 +25,7 @@ from production import QUESTIONS, own_variables, owner_of, prefect_at, say, traf
 from lorewell import Lorewell
 from lorewell.infra.processes import Child
 
-USERS = 300
+USERS = 200
 ASKERS = 30
 RECALLS_A_ROUND = 100
 NIGHTS = "from lorewell.flows.pipeline import nightly_flow\nwhile True: nightly_flow()"
@@ -61,7 +61,8 @@ def measure(folder: Path, users: list[str], rounds: int) -> None:
         api = stack.enter_context(prefect_at(folder))
         url, _ = stack.enter_context(owner_of(folder / "store"))
         well = stack.enter_context(Lorewell(url))
-        well.ingest(traffic(users, range(SESSIONS, SESSIONS + 1))[::10])
+        # A first, small night takes the flow through its start-up.
+        well.ingest(traffic(users[:1], range(SESSIONS, SESSIONS + 1)))
         askers, chance = users[:: len(users) // ASKERS], random.Random(0)
         for user in askers:
             well.recall("warming up", user_id=user)
@@ -70,7 +71,7 @@ def measure(folder: Path, users: list[str], rounds: int) -> None:
         variables["LOREWELL_HOME"] = str(folder / "worker")
         flow = stack.enter_context(Child("flow", [sys.executable, "-c", NIGHTS], variables, folder))
         stack.callback(flow.kill)
-        flow.wait_until(lambda: requests(url, "/internal/user/ledger"))
+        flow.wait_until(lambda: requests(url, "/internal/user/apply"))
         writer = multiprocessing.get_context("spawn").Process(
             target=keep_ingesting, args=(url, users)
         )
@@ -80,6 +81,7 @@ def measure(folder: Path, users: list[str], rounds: int) -> None:
         flow.wait_until(lambda: well.status().events > before)
 
         say("Measuring")
+        before = well.status().events
         idle, busy = [], []
         for _ in range(rounds):
             for sent, found in ((signal.SIGCONT, busy), (signal.SIGSTOP, idle)):
@@ -89,7 +91,7 @@ def measure(folder: Path, users: list[str], rounds: int) -> None:
                 found += latencies(well, askers, chance)
         assert flow.running
         print(f"{len(busy):,} recalls each way. Meanwhile {well.status().events - before:,} events")
-        print(f"came in, and the flow applied {requests(url, '/internal/user/apply')} users.")
+        print(f"came in, and the flow worked on {requests(url, '/internal/user/ledger')} users.")
     print("| ms | Idle | Under load | Ratio |\n|---|--:|--:|--:|")
     for share in (50, 95, 99):
         calm, loaded = np.percentile(idle, share), np.percentile(busy, share)

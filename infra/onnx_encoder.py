@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Tokenizer, Truncation
 
+from lorewell.infra.precedence import give_way
 from lorewell.schemas.ports import Encoded, Vectors
 
 MAX_TOKENS = 256
@@ -33,6 +34,7 @@ class OnnxModel:
 
     def run(self, text: str | tuple[str, str]) -> tuple[list[int], Vectors]:
         """The ids of the tokens, and the model's first output for them."""
+        give_way()
         tokens = self.tokenizer.encode(text)
         feed = {
             "input_ids": tokens.ids,

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from lorewell.core.claims import claims_of, turn_of
 from lorewell.core.episodes import episodes_of
+from lorewell.infra.precedence import give_way
 from lorewell.schemas.event import LoggedEvent
 from lorewell.schemas.ledger import Claim
 from lorewell.schemas.memory import Episode
@@ -19,6 +20,7 @@ class Extracted(NamedTuple):
 
 
 def extract(extractor: Extractor, event: LoggedEvent) -> Extracted:
+    give_way()
     episodes = episodes_of(event)
     turn = turn_of(event)
     statements = extractor.extract([turn])[0] if turn else []

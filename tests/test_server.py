@@ -22,6 +22,7 @@ from lorewell import (
     TransientError,
 )
 from lorewell.api.operations import OPERATIONS, PEER_OPERATIONS, USER_OPERATIONS
+from lorewell.infra import precedence
 from lorewell.server.serving import serving
 
 BEES = said("2026-03-02", "I keep bees.")
@@ -291,3 +292,9 @@ def test_proxys_answer_is_transient_only_if_waiting_can_help(status):
         with well, pytest.raises(LorewellError) as raised:
             well.ingest([BEES])
     assert isinstance(raised.value, TransientError) == (status >= 429)
+
+
+def test_writes_give_way_to_a_recall_but_never_for_good():
+    with precedence.urgent(), ThreadPoolExecutor(1) as writer:
+        precedence.give_way()
+        writer.submit(precedence.give_way).result(timeout=60)

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import duckdb
 import polars as pl
 
+from lorewell.infra.precedence import give_way
 from lorewell.infra.store import disk
 from lorewell.infra.store.gate import Gate
 from lorewell.schemas.errors import LorewellError, NewerFormatError, TransientError
@@ -42,6 +43,7 @@ class Session:
         self._cursor = cursor
 
     def run(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
+        give_way()
         return self._cursor.execute(sql, parameters).fetchall()
 
     def insert(self, table: str, rows: Sequence[Mapping[str, object]]) -> None:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from lorewell.api.faults import EXPECTED_SHARDS, Fault
 from lorewell.api.operations import OPERATIONS, PEER_OPERATIONS, USER_OPERATIONS, Operation
 from lorewell.api.signatures import Arguments, given
+from lorewell.infra.precedence import urgent
 from lorewell.schemas.errors import InvalidInputError, explain
 from lorewell.server.owner import Owner
 from lorewell.server.permission import permitted
@@ -78,7 +79,12 @@ def _work(
     def work() -> Response:
         arguments = permitted(request.state.rights, operation, given(read()))
         expected, spans = request.headers.get(EXPECTED_SHARDS), operation.spans_shards(arguments)
-        with owner.spanning(operation, expected) if spans else nullcontext():
+        # A deep recall spends its time waiting for a model, and nobody need stand aside for that.
+        is_urgent = operation.pace == "read" and not spans and not arguments.get("deep")
+        with (
+            owner.spanning(operation, expected) if spans else nullcontext(),
+            urgent() if is_urgent else nullcontext(),
+        ):
             result = getattr(target(arguments), operation.name)(**arguments)
             if operation.signature.streams:
                 return _streamed(result)
