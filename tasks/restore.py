@@ -1,11 +1,15 @@
-"""Replacing a store with a backup, less whatever the store has erased since."""
+"""Replacing a store with a backup, less whatever the store has erased or revoked since."""
 
 from collections.abc import Callable
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
-from lorewell.infra.store.backups import restoring
+from lorewell.core.tombstones import marks
+from lorewell.infra.store import Store
+from lorewell.infra.store.backups import Staged, restoring
+from lorewell.schemas.access import Grant
+from lorewell.schemas.event import Scope
 from lorewell.schemas.keeping import RestoreReport
 from lorewell.tasks import parking
 from lorewell.tasks.erase import erase_again
@@ -19,6 +23,7 @@ def restore(
     with restoring(folder, home) as staged, closing(open_at(staged.home)) as services:
         store = services.store
         held = store.status(now).events
+        _keep_access(store, staged)
         owners = store.adopt_tombstones(list(staged.tombstones))
         for account in store.accounts():
             if account.scope.key in owners:
@@ -35,3 +40,21 @@ def restore(
         erased_again=held - status.events,
         unreadable=tuple(staged.unreadable),
     )
+
+
+def _keep_access(store: Store, staged: Staged) -> None:
+    """The replaced store's keys and grants stand. The backup's serve where it knows of none."""
+    then = store.commons()
+    # A store whose last grant was revoked has none on purpose. A new store has none yet.
+    if staged.grants or staged.deployment == then.deployment:
+        grants = staged.grants
+    else:
+        erased_since = {each.id for each in staged.tombstones.difference(then.tombstones)}
+        grants = [grant for grant in then.grants if _user_mark(grant) not in erased_since]
+    store.keyring.replace(staged.keys or then.keys, grants)
+    if not {*then.grants} <= {*grants}:
+        store.record_erasure((), ())  # A dropped grant may hold an erased user's id.
+
+
+def _user_mark(grant: Grant) -> str:
+    return marks(Scope(tenant=grant.tenant, user_id=grant.user_id), None, None)["user"]

@@ -68,6 +68,51 @@ def test_restore_keeps_erased_what_was_erased_since(home, copy, damaged):
         assert well.ingest(TALK).erased == 3
 
 
+@pytest.mark.parametrize("key_in_backup", [True, False])
+def test_restore_brings_back_no_revoked_key_or_grant(home, tmp_path, key_in_backup):
+    with open_well(home) as well:
+        well.grant("family", user_id="ben")
+        if key_in_backup:
+            well.create_key("read")
+        well.backup(tmp_path / "copy")
+        well.create_key("admin")
+        well.revoke_key(well.keys()[0].id)
+        well.revoke("family", user_id="ben")
+        keys = well.keys()
+    Lorewell.restore(tmp_path / "copy", home)
+    with open_well(home) as well:
+        assert (well.keys(), well.grants()) == (keys, [])
+
+
+def test_new_store_takes_the_keys_and_grants_of_the_backup(home, tmp_path):
+    with open_well(home) as well:
+        well.erase(user_id="ben")
+        well.grant("family", user_id="ben")
+        access = [well.create_key("read").key], well.grants()
+        well.backup(tmp_path / "copy")
+    open_well(tmp_path / "new").close()
+    Lorewell.restore(tmp_path / "copy", tmp_path / "new")
+    with open_well(tmp_path / "new") as well:
+        assert (well.keys(), well.grants()) == access
+
+
+@pytest.mark.usefixtures("uncompressed")
+@pytest.mark.parametrize("damaged", ["nothing", "control*"])
+def test_restore_brings_back_no_grant_of_an_erased_user(home, tmp_path, damaged):
+    with open_well(home) as well:
+        for member in ("ben", "wilhelmina"):
+            well.grant("family", user_id=member)
+        well.backup(tmp_path / "copy")
+        well.erase(user_id="wilhelmina")
+    for path in home.glob(damaged):
+        path.write_bytes(b"damaged" * 4096)
+    Lorewell.restore(tmp_path / "copy", home)
+    assert on_disk(tmp_path / "copy", "wilhelmina")
+    assert on_disk(home, "wilhelmina") == []
+    with open_well(home) as well:
+        assert [grant.user_id for grant in well.grants()] == ["ben"]
+
+
 def test_refusals_leave_the_store_as_it_is(home, copy, tmp_path):
     with open_well(home) as well:
         with pytest.raises(StoreInUseError):

@@ -20,6 +20,8 @@ from lorewell.infra.store.folder import (
     settle,
     take_ownership,
 )
+from lorewell.infra.store.keyring import Keyring
+from lorewell.schemas.access import ApiKey, Grant
 from lorewell.schemas.errors import (
     DiskFullError,
     InvalidInputError,
@@ -27,15 +29,20 @@ from lorewell.schemas.errors import (
     NewerFormatError,
 )
 from lorewell.schemas.keeping import Backup, Tombstone
+from lorewell.schemas.sharding import Holdings
 
 
 @dataclass
 class Staged:
-    """A copy of a backup that is about to replace a store, and what that store had erased."""
+    """A copy of a backup that is about to replace a store, and what must outlast that store."""
 
     home: Path
     backup: Backup
     tombstones: set[Tombstone] = field(default_factory=set)
+    keys: list[ApiKey] = field(default_factory=list)
+    grants: list[Grant] = field(default_factory=list)
+    deployment: str | None = None
+    """None if its control database cannot be read."""
     unreadable: list[str] = field(default_factory=list)
 
 
@@ -69,7 +76,7 @@ def restoring(folder: Path, home: Path) -> Iterator[Staged]:
     staged = Staged(home / STAGING, _manifest(folder))
     lock = take_ownership(home)
     try:
-        _gather_tombstones(home, staged)
+        _salvage(home, staged)
         staged.home.mkdir(mode=0o700)
         for name in (*staged.backup.files, MANIFEST):
             shutil.copyfile(folder / name, staged.home / name)
@@ -99,14 +106,26 @@ def _manifest(folder: Path) -> Backup:
     return backup
 
 
-def _gather_tombstones(home: Path, staged: Staged) -> None:
-    """Each lies in two files, because a lost or damaged file is the usual reason to restore."""
+def _salvage(home: Path, staged: Staged) -> None:
+    """A tombstone lies in two files, because a damaged file is the usual reason to restore."""
     for path in sorted(home.glob("*.duckdb")):
         scripts = migrations("control" if path.name == CONTROL else "shard")
         try:
-            with closing(Database(path, scripts)) as database, database.session() as session:
-                staged.tombstones.update(graveyard.read(session))
+            with closing(Database(path, scripts)) as database:
+                with database.session() as session:
+                    staged.tombstones.update(graveyard.read(session))
+                if path.name == CONTROL:
+                    _salvage_access(database, staged)
         except (NewerFormatError, DiskFullError):
             raise
         except (LorewellError, duckdb.Error):
             staged.unreadable.append(path.name)
+
+
+def _salvage_access(control: Database, staged: Staged) -> None:
+    keyring = Keyring(control)
+    staged.keys = keyring.keys()
+    staged.grants = keyring.grants()
+    with control.session() as session:
+        for (body,) in session.run("SELECT body FROM holdings"):
+            staged.deployment = Holdings.model_validate_json(body).deployment

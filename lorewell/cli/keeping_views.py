@@ -30,6 +30,8 @@ def restore(report: RestoreReport) -> View:
             f"Could not read the tombstones in {', '.join(report.unreadable)}. An erasure is lost "
             "only if both the control file and its shard were."
         )
+    if "control.duckdb" in report.unreadable:
+        yield "Keys and grants may be the backup's. Check `lorewell keys list` before you serve."
 
 
 def backfill(report: BackfillReport) -> View:
