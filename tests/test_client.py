@@ -2,12 +2,13 @@
 
 import asyncio
 import inspect
+import json
 from datetime import UTC, datetime
 
 import pytest
 from fake_llm import FakeLLM, fact, knowing
 from owners import over_http, served
-from talk import about, only, said
+from talk import about, at, only, said
 
 from lorewell import AsyncLorewell, InvalidInputError, Lorewell, NotFoundError
 from lorewell.api.operations import OPERATIONS
@@ -78,6 +79,34 @@ def test_event_over_the_owners_limit_is_parked_and_blocks_no_other(home):
         report = remote.ingest([said("2026-03-01", "word " * 20_000), BEES])
         assert (report.accepted, report.rejected) == (1, 1)
         assert only(remote.dead_letters()).scope.user_id == "u1"
+
+
+@pytest.mark.parametrize(
+    "excess",
+    [
+        {"content": "word " * 20_000},
+        {"content": "word " * 20_000, "role": "wizard"},
+        {"metadata": {"session_id": "other", "deep": json.loads("[" * 40 + "]" * 40)}},
+    ],
+    ids=["large", "large and wrong", "deep"],
+)
+def test_event_past_a_limit_is_still_found_by_its_ids_and_its_time(home, excess):
+    event = BEES | {"event_id": "e1", "session_id": "s1", "occurred_at": at("2026-03-02")} | excess
+    with Lorewell(home, shards=1) as well, over_http(well, max_request_mb=0.05) as remote:
+        for user, part in {"a": {"session_id": "s1"}, "b": {"event_id": "e1"}}.items():
+            assert remote.ingest([event | {"user_id": user}]).rejected == 1
+            assert remote.write_status("e1", user_id=user).state == "failed"
+            assert remote.erase(user_id=user, **part).dead_letters == 1
+        remote.erase(user_id="c")
+        assert remote.ingest([event | {"user_id": "c"}]).erased == 1
+        assert remote.dead_letters() == []
+
+
+def test_broken_row_over_the_owners_limit_keeps_the_ids_at_its_end(home):
+    text = '{"content": "' + "word " * 20_000 + '", "user_id": "u1", "session_id": "s1"'
+    with Lorewell(home, shards=1) as well, over_http(well, max_request_mb=0.05) as remote:
+        remote.ingest_rows([Row("topic", "offset 1", text, "is not valid JSON")])
+        assert remote.erase(user_id="u1", session_id="s1").dead_letters == 1
 
 
 def test_backup_and_export_work_on_a_live_store(well, tmp_path):

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from pydantic import ValidationError
 
+from lorewell.core.letters import labels_of
 from lorewell.core.scrub import scrub_event
 from lorewell.core.secrets import mask
 from lorewell.core.text import clean
@@ -76,13 +77,15 @@ def _fields(row: Row) -> Mapping[str, object]:
 
 
 def dead_letter(row: Row, cause: str, now: datetime) -> DeadLetter:
-    scope, replayable = None, True
+    fields, scope, replayable = None, None, True
     try:
         fields = _fields(row)
         scope = _owner(fields)
         raw = json.dumps(scrub_event(fields), default=str)
     except InvalidInputError:
-        raw, replayable = mask(clean(_abridge(row.data))), False
+        raw, replayable = outline(row.data), False
+        if fields is not None:
+            raw = json.dumps({**labels_of(fields), "content": raw})
     return DeadLetter(
         id=digest(row.source, row.place, raw),
         stage="ingest",
@@ -104,10 +107,14 @@ def _owner(fields: Mapping[str, object]) -> Scope | None:
         return None
 
 
-def _abridge(data: object) -> str:
+def outline(data: object) -> str:
     """What can be kept of a row that is no event at all, or is past a limit."""
+    return mask(clean(_abridge(data)))
+
+
+def _abridge(data: object) -> str:
     if isinstance(data, str):
         return data[:MAX_EVENT_CHARS]
-    outline = reprlib.Repr()
-    outline.maxdict, outline.maxstring = len(Event.model_fields), 10_000
-    return outline.repr(data)[:MAX_EVENT_CHARS]
+    short = reprlib.Repr()
+    short.maxdict, short.maxstring = len(Event.model_fields), 10_000
+    return short.repr(data)[:MAX_EVENT_CHARS]

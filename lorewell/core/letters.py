@@ -1,17 +1,18 @@
 """Telling whose a dead letter is, though its row may be too broken to parse."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime
 from typing import NamedTuple
 
 import regex
 from pydantic import TypeAdapter, ValidationError
 
-from lorewell.schemas.event import DEFAULT_TENANT, Scope
+from lorewell.schemas.event import DEFAULT_TENANT, MAX_NAME_CHARS, Scope
 from lorewell.schemas.storage import DeadLetter
 
-_NAMES = ("tenant", "user_id", "session_id", "event_id", "occurred_at")
+_NAMES = ("event_id", "tenant", "user_id", "session_id", "space", "occurred_at")
 _FIELD = regex.compile(
     rf"""["']({"|".join(_NAMES)})["']\s*:\s*(?:"((?:[^"\\]|\\.)*+)"|'([^']*+)'|(\d++))"""
 )
@@ -29,7 +30,7 @@ class Clues(NamedTuple):
 def clues(letter: DeadLetter) -> Clues:
     if letter.stage == "llm":
         return Clues(letter.scope, event_id=letter.raw)
-    fields = _fields(letter.raw)
+    fields = labels_in(letter.raw)
     scope, at, tenant = letter.scope, None, fields.get("tenant")
     with suppress(ValidationError):
         scope = scope or Scope(tenant=tenant or DEFAULT_TENANT, user_id=fields.get("user_id", ""))
@@ -59,17 +60,32 @@ def concerns(letter: DeadLetter, scope: Scope, name: str | None = None) -> bool:
     return name in (told.session_id, told.event_id) if told.scope else _holds(letter, name)
 
 
-def _holds(letter: DeadLetter, name: str) -> bool:
-    spellings = "|".join(map(regex.escape, (name, json.dumps(name)[1:-1])))
-    return regex.search(rf"(?<![\w@-])(?:{spellings})(?![\w@-])", letter.raw) is not None
+def labels_of(row: Mapping[str, object]) -> dict[str, str]:
+    """The fields by which an erasure finds a row. Whatever cuts a row short must keep them."""
+    given = ((name, row.get(name)) for name in _NAMES)
+    texts = {name: str(it) for name, it in given if isinstance(it, str | int | float | date)}
+    # One that is too long to be an id stays so.
+    return {name: text[: MAX_NAME_CHARS + 1] for name, text in texts.items()}
 
 
-def _fields(raw: str) -> dict[str, str]:
+def labels_in(raw: str) -> dict[str, str]:
+    """As `labels_of`, for text. Of two fields with one name in broken text, the first counts."""
     with suppress(ValueError, RecursionError):
         if isinstance(row := json.loads(raw), dict):
-            return {name: str(row[name]) for name in _NAMES if isinstance(row.get(name), str | int)}
+            return labels_of(row)
     fields: dict[str, str] = {}
     for name, quoted, *plain in _FIELD.findall(raw):
         with suppress(ValueError):
             fields.setdefault(name, json.loads(f'"{quoted}"') or "".join(plain))
-    return fields
+    return labels_of(fields)
+
+
+def headed(text: str, labels: Mapping[str, str]) -> str:
+    """Broken text, under a first line that says whose it is."""
+    heading = f"{json.dumps(labels_of(labels))}\n"
+    return text if not labels or text.startswith(heading) else heading + text
+
+
+def _holds(letter: DeadLetter, name: str) -> bool:
+    spellings = "|".join(map(regex.escape, (name, json.dumps(name)[1:-1])))
+    return regex.search(rf"(?<![\w@-])(?:{spellings})(?![\w@-])", letter.raw) is not None

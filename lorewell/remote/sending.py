@@ -2,8 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from typing import NamedTuple
 from lorewell.api.confinement import row_under
 from lorewell.api.operations import OPERATIONS
 from lorewell.core.intake import Intake, is_dated
+from lorewell.core.letters import headed, labels_in, labels_of
 from lorewell.remote.owners import Owners
 from lorewell.schemas.access import Rights
 from lorewell.schemas.errors import AccessError, TooLargeError
@@ -77,15 +77,13 @@ def _remains(letter: DeadLetter) -> tuple[object, str | None]:
         return json.loads(letter.raw), None
     if letter.scope is None:
         return letter.raw, letter.cause
-    with suppress(ValueError):
-        if isinstance(fields := json.loads(letter.raw), dict):
-            return fields, letter.cause
-    return _cut(dict(letter.scope), letter.raw), letter.cause
+    return json.loads(letter.raw), letter.cause
 
 
-def _cut(fields: Mapping[str, object], text: str) -> dict[str, object]:
-    owner = {name: fields.get(name) for name in ("tenant", "user_id", "event_id", "space")}
-    return {**owner, "content": text[:_KEPT_OF_TOO_LARGE]}
+def _cut(data: object) -> object:
+    if isinstance(data, dict):
+        return {**labels_of(data), "content": str(data.get("content", ""))[:_KEPT_OF_TOO_LARGE]}
+    return headed(str(data)[:_KEPT_OF_TOO_LARGE], labels_in(str(data)))
 
 
 def _batches(parcels: Iterable[_Parcel]) -> Iterator[list[_Parcel]]:
@@ -126,9 +124,7 @@ def _post(owners: Owners, owner: str, rows: list[dict[str, object]]) -> IngestRe
     except TooLargeError:
         if half := len(rows) // 2:
             return _post(owners, owner, rows[:half]) + _post(owners, owner, rows[half:])
-        data = rows[0]["data"]
-        text = str(data.get("content", "") if isinstance(data, dict) else data)
-        cut = _cut(data, text) if isinstance(data, dict) else text[:_KEPT_OF_TOO_LARGE]
+        cut = _cut(rows[0]["data"])
         problem = "is larger than the owner's limit on a request"
         report = ask({"rows": [rows[0] | {"data": cut, "problem": problem}]})
     return report
