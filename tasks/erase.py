@@ -6,7 +6,7 @@ from datetime import datetime
 
 from lorewell.core.letters import concerns
 from lorewell.core.revision import without_events
-from lorewell.core.spaces import id_in_space, id_prefix
+from lorewell.core.spaces import id_prefix, ids_meant
 from lorewell.core.tombstones import Graves, letter_tombstone, tombstone
 from lorewell.schemas.event import LoggedEvent, Scope
 from lorewell.schemas.keeping import Extent, Receipt, Selection, Stub, Tombstone
@@ -48,13 +48,13 @@ def _from_afar(services: Services, scope: Scope, part: Selection, now: datetime)
 def _from_space(
     services: Services, space: Scope, author: Scope, part: Selection, now: datetime
 ) -> Receipt:
-    name = id_in_space(author, part.event_id) if part.event_id else part.session_id or ""
+    names = ids_meant(author, part.event_id) if part.event_id else [part.session_id or ""]
     user, prefix = services.store.user(space), id_prefix(author)
     with services.store.turn(space):
         before = after = user.records()
         vectors = user.key_ids()
         theirs = (event for event in _log(before) if event.event_id.startswith(prefix))
-        if events := [event for event in theirs if _is_in(event, part.extent, name)]:
+        if events := [e for e in theirs if any(_is_in(e, part.extent, name) for name in names)]:
             marks = [tombstone(space, "event", e.event_id, max(now, e.occurred_at)) for e in events]
             services.store.record_erasure(marks, ())
             left = _without(before, {event.event_id for event in events}, ())

@@ -3,7 +3,7 @@
 import time
 
 from lorewell.core.letters import clues
-from lorewell.core.spaces import id_in_space
+from lorewell.core.spaces import ids_meant
 from lorewell.infra.store import Store
 from lorewell.schemas.event import Scope
 from lorewell.schemas.health import WriteStatus
@@ -28,12 +28,12 @@ def write_status(
 
 def _status(store: Store, author: Scope, space: str | None, event_id: str) -> WriteStatus:
     user = store.user(author.or_space(space))
-    logged_as = event_id if space is None else id_in_space(author, event_id)
+    ids = [event_id] if space is None else ids_meant(author, event_id)
     # In the order in which an event moves, so that one on the move is not missed.
-    if user.events([logged_as]) or user.stubs([logged_as]):
-        if any(job.id == logged_as for job in user.jobs()):
+    if user.events(ids) or user.stubs(ids):
+        if any(job.id in ids for job in user.jobs()):
             return WriteStatus(state="stored")
-        letters = [e for e in user.dead_letters() if (e.stage, e.raw) == ("llm", logged_as)]
+        letters = [e for e in user.dead_letters() if e.stage == "llm" and e.raw in ids]
         if not letters:
             return WriteStatus(state="done")
     else:

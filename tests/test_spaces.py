@@ -62,3 +62,12 @@ def test_erasure_takes_the_grants_of_a_user_and_only_the_event_that_is_named(fam
     assert shared(family) == ["ana lives in Ghent."]
     family.erase(user_id="ben")
     assert [grant.user_id for grant in family.grants()] == ["ana"]
+
+
+def test_contribution_is_erased_by_the_id_that_the_space_shows(family):
+    cited = only(family.facts(user_id="ben", space="family")[0].sources)
+    assert family.write_status(cited, user_id="ana", space="family").state == "done"
+    assert family.erase(user_id="ben", event_id=cited).events == 0
+    assert family.erase(user_id="ana", event_id=cited).events == 1
+    assert shared(family) == ["ben lives in Porto."]
+    assert family.ingest([ANA]).erased == 1

@@ -15,6 +15,12 @@ def id_in_space(contributor: Scope, event_id: str) -> str:
     return whole if len(whole) <= MAX_NAME_CHARS else id_prefix(contributor) + digest(event_id)
 
 
+def ids_meant(contributor: Scope, event_id: str) -> list[str]:
+    """A caller may know a contribution by the id that it was sent with, or that the space shows."""
+    shown = [event_id] if event_id.startswith(id_prefix(contributor)) else []
+    return [id_in_space(contributor, event_id), *shown]
+
+
 def contribution(event: LoggedEvent) -> LoggedEvent:
     """Among several people, "User" would not say who."""
     speaker = event.speaker or (event.user_id if event.role == "user" else None)
