@@ -185,6 +185,24 @@ class TestKeys:
         ]:
             assert http.post(f"/v1/{path}", json=body, headers=bearer(key)).status_code == 403
 
+    @pytest.mark.parametrize("plain", [True, False])
+    def test_broken_row_belongs_to_the_tenant_of_its_key(self, store, url, http, plain):
+        rows = ['{"user_id": "sam", "content": "cut', "sam said so", '{"tenant": "a", sam', ["sam"]]
+        key = store.create_key("publish", tenant="b")
+        if plain:
+            http.post("/v1/ingest", json={"events": rows}, headers=bearer(key))
+        else:
+            with Lorewell(url, api_key=key.secret) as well:
+                well.ingest(rows)
+        assert [letter.raw.count("\n") for letter in store.dead_letters()] == [1] * 4
+        erased = [store.erase(user_id="sam", tenant=t).dead_letters for t in ("a", "default", "b")]
+        assert erased == [0, 0, 4]
+
+    def test_broken_row_belongs_to_the_user_of_its_key(self, store, url):
+        with Lorewell(url, api_key=store.create_key("publish", user_id="sam").secret) as well:
+            well.ingest(["my locker is 77"])
+        assert store.erase(user_id="sam").dead_letters == 1
+
     def test_k9_tenants_cannot_see_each_other(self, store, url):
         a, b = (Lorewell(url, api_key=store.create_key("admin", tenant=t).secret) for t in "ab")
         scopes = [(a, "sam", 41), (b, "sam", 77), (a, "sam1", 41)]

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from lorewell.core.intake import not_an_object, outline
+from lorewell.core.letters import headed, labels_in
 from lorewell.schemas.access import Rights
 from lorewell.schemas.errors import AccessError
 from lorewell.schemas.event import DEFAULT_TENANT, Event
@@ -25,8 +27,14 @@ def check_user(rights: Rights, asked: object) -> None:
 
 def row_under(rights: Rights, row: Row) -> Row:
     data = row.data.model_dump(exclude_none=True) if isinstance(row.data, Event) else row.data
-    if rights.tenant is None or not isinstance(data, Mapping):
+    if rights.tenant is None:
         return row
+    if not isinstance(data, Mapping):
+        # It can only become a dead letter, which is the key's whatever its text says.
+        text = outline(data)
+        bound = {"user_id": rights.user_id} if rights.user_id else {}
+        labels = labels_in(text) | {"tenant": rights.tenant} | bound
+        return replace(row, data=headed(text, labels), problem=row.problem or not_an_object(data))
     if (user_id := data.get("user_id")) is None:
         user_id = rights.user_id
     check_user(rights, user_id)

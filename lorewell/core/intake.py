@@ -73,7 +73,11 @@ def _fields(row: Row) -> Mapping[str, object]:
         return row.data.model_dump(exclude_none=True)
     if isinstance(row.data, Mapping):
         return row.data
-    raise InvalidInputError(f"an event is an object, not {type(row.data).__name__}")
+    raise InvalidInputError(not_an_object(row.data))
+
+
+def not_an_object(data: object) -> str:
+    return f"an event is an object, not {type(data).__name__}"
 
 
 def dead_letter(row: Row, cause: str, now: datetime) -> DeadLetter:
