@@ -280,16 +280,28 @@ class Lorewell(WorkingMemory):
         *,
         user_id: str,
         expires: datetime | None = None,
+        spare_pinned: bool = False,
         tenant: str = DEFAULT_TENANT,
     ) -> Fact:
-        """Stores a ready-made fact, with no LLM call."""
-        return self._editor(user_id, tenant).add(text, _aware(expires, "expires"))
+        """Stores a ready-made fact, with no LLM call.
+
+        With `spare_pinned`, here as in `correct` and `delete`, an edit that would supersede,
+        reword or hide a pinned memory is refused.
+        """
+        editor = self._editor(user_id, tenant, spare_pinned=spare_pinned)
+        return editor.add(text, _aware(expires, "expires"))
 
     def correct(
-        self, memory_id: str, text: str, *, user_id: str, tenant: str = DEFAULT_TENANT
+        self,
+        memory_id: str,
+        text: str,
+        *,
+        user_id: str,
+        spare_pinned: bool = False,
+        tenant: str = DEFAULT_TENANT,
     ) -> Fact:
         """Supersedes a fact with this one."""
-        return self._editor(user_id, tenant).correct(memory_id, text)
+        return self._editor(user_id, tenant, spare_pinned=spare_pinned).correct(memory_id, text)
 
     def settle(self, memory_id: str, *, user_id: str, tenant: str = DEFAULT_TENANT) -> Fact:
         """Ends a dispute in favour of this fact."""
@@ -308,10 +320,12 @@ class Lorewell(WorkingMemory):
         *,
         user_id: str,
         keep_passages: bool = False,
+        spare_pinned: bool = False,
         tenant: str = DEFAULT_TENANT,
     ) -> list[Change]:
         """Hides a memory, and with a fact the passages that state it. It can be undone."""
-        return self._editor(user_id, tenant).delete(memory_id, keep_passages=keep_passages)
+        editor = self._editor(user_id, tenant, spare_pinned=spare_pinned)
+        return editor.delete(memory_id, keep_passages=keep_passages)
 
     def undo(self, change_id: str, *, user_id: str, tenant: str = DEFAULT_TENANT) -> list[Change]:
         """Takes back what caused a change, for good: no later run makes that change again."""
@@ -451,8 +465,11 @@ class Lorewell(WorkingMemory):
             raise InvalidInputError(f"A tenant narrows {work} only together with a user.")
         return None if user_id is None else self._scope(user_id, tenant)
 
-    def _editor(self, user_id: str, tenant: str, space: str | None = None) -> Editor:
-        return Editor(self._services, self._readable(user_id, space, tenant), _now())
+    def _editor(
+        self, user_id: str, tenant: str, space: str | None = None, *, spare_pinned: bool = False
+    ) -> Editor:
+        scope = self._readable(user_id, space, tenant)
+        return Editor(self._services, scope, _now(), spare_pinned=spare_pinned)
 
     def _memories(
         self, user_id: str, tenant: str, kind: Kind, space: str | None = None

@@ -24,7 +24,10 @@ MAX_FACT_CHARS = 2_000
 class Editor:
     """Edits one user's memories. An id of any other scope is simply not found."""
 
-    def __init__(self, services: Services, scope: Scope, now: datetime) -> None:
+    def __init__(
+        self, services: Services, scope: Scope, now: datetime, *, spare_pinned: bool = False
+    ) -> None:
+        self._spare_pinned = spare_pinned
         self._services = services
         self._scope = scope
         self._now = now
@@ -116,10 +119,17 @@ class Editor:
                 if _is_news(ruling, draft):
                     draft.add(edits=[ruling])
                     _withdraw_summaries_of_deleted(draft)
-                    change_set = draft.change_set(self._now)
-                    self._services.commit(change_set)
-                    return list(change_set.records.changes)
+                    return self._commit(draft)
         return []
+
+    def _commit(self, draft: Draft) -> list[Change]:
+        if self._spare_pinned and _alters_pinned(draft):
+            raise InvalidInputError(
+                "This would change a memory that the user has pinned, which only they can do."
+            )
+        change_set = draft.change_set(self._now)
+        self._services.commit(change_set)
+        return list(change_set.records.changes)
 
     def _assert(
         self,
@@ -136,7 +146,7 @@ class Editor:
         with self._services.drafting(self._scope, claim.slots) as draft:
             draft.events.append(event)
             draft.add(claims=[claim])
-            self._services.commit(draft.change_set(self._now))
+            self._commit(draft)
         return next(fact for fact in draft.facts if claim.id in fact.claim_ids)
 
     def _event(self, text: str, at: datetime) -> LoggedEvent:
@@ -202,6 +212,12 @@ def _is_news(ruling: Edit, draft: Draft) -> bool:
     """Doing a thing twice must not take two undos to reverse."""
     rulings = Rulings(list(draft.edits.values()))
     return not (rulings.deleted if ruling.kind == "delete" else rulings.pinned) >= {*ruling.targets}
+
+
+def _alters_pinned(draft: Draft) -> bool:
+    """One more source for the same words is no alteration."""
+    after = {(memory.id, memory.text, memory.status) for memory in draft.memories.values()}
+    return any((m.id, m.text, m.status) not in after for m in draft.stored.memories if m.pinned)
 
 
 def _withdraw_summaries_of_deleted(draft: Draft) -> None:

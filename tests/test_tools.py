@@ -123,6 +123,36 @@ def test_pinned_memory_is_the_users_alone(tools, well):
     assert "pinned" in tools.call("update_memory", {"memory_id": allergy.id, "text": "x"}).text
 
 
+def test_pinned_memory_is_not_changed_by_way_of_another(tools, well):
+    ghent, allergy = about("Ghent", well, "ana"), about("sesame", well, "ana")
+    for pinned in (ghent.id, allergy.episode_ids[0]):
+        well.pin(pinned, user_id="ana")
+    before = list(well.export_lines(user_id="ana"))[1:]
+    for name, arguments in [
+        ("add_memory", {"text": "User lives in Oslo."}),
+        ("update_memory", {"memory_id": allergy.id, "text": "User lives in Oslo."}),
+        ("delete_memory", {"memory_id": allergy.id}),
+    ]:
+        result = tools.call(name, arguments)
+        assert (result.status, "pinned" in result.text) == ("refused", True)
+    assert list(well.export_lines(user_id="ana"))[1:] == before
+    assert tools.call("add_memory", {"text": ghent.text}).status == "done"
+    assert well.add("User lives in Oslo.", user_id="ana").status == "active"
+
+
+def test_call_of_the_wrong_shape_is_answered(tools):
+    for call in [
+        None,
+        {"id": [], "function": "add_memory"},
+        {"id": "\ud83d", "function": {"name": 5}},
+        *({"function": {"name": "add_memory", "arguments": it}} for it in (["x"], 5, {(1,): 2})),
+    ]:
+        result = tools.run(call)
+        assert (result.status, bool(result.message["tool_call_id"])) == ("refused", True)
+    found = tools.run({"id": 1, "function": {"name": "retrieve_memory", "arguments": {"query": 7}}})
+    assert (found.status, found.call.id) == ("done", "1")
+
+
 def test_read_only_toolbox_neither_offers_nor_runs_a_change(well):
     tools = Toolbox(well, user_id="ana", read_only=True)
     assert len(tools.definitions) == 3

@@ -59,8 +59,8 @@ class Toolbox:
 
     def run(self, tool_call: Mapping[str, Any] | BaseModel) -> ToolResult:
         """Runs one of a completion's `tool_calls`. The result's `.message` answers it."""
-        given = tool_call.model_dump() if isinstance(tool_call, BaseModel) else tool_call
-        function = given.get("function") or {}
+        given = _fields(tool_call)
+        function = _fields(given.get("function"))
         return self.call(function.get("name"), function.get("arguments"), call_id=given.get("id"))
 
     def call(
@@ -71,12 +71,10 @@ class Toolbox:
         call_id: str | None = None,
     ) -> ToolResult:
         """A bad call raises nothing: its result tells the model what is wrong."""
-        if not isinstance(arguments, str):
-            arguments = json.dumps(dict(arguments or {}), ensure_ascii=False, default=str)
         call = ToolCall(
-            id=call_id or f"call_{uuid.uuid4().hex[:12]}",
-            name=clean(name or ""),
-            arguments=clean(arguments),
+            id=_label(call_id) or f"call_{uuid.uuid4().hex[:12]}",
+            name=_label(name),
+            arguments=clean(_as_json(arguments)),
         )
         try:
             outcome = self._perform(call)
@@ -107,6 +105,27 @@ class Toolbox:
         except ValidationError as error:
             raise InvalidInputError(explain(error)) from None
         return tool.run(self._reach)
+
+
+def _fields(given: object) -> Mapping[str, Any]:
+    if isinstance(given, BaseModel):
+        return given.model_dump(warnings=False)
+    return given if isinstance(given, Mapping) else {}
+
+
+def _label(given: object) -> str:
+    return clean(str(given)) if isinstance(given, str | int | float) else ""
+
+
+def _as_json(arguments: object) -> str:
+    if isinstance(arguments, str):
+        return arguments
+    if arguments is None or isinstance(arguments, Mapping):
+        arguments = dict(arguments or {})
+    try:
+        return json.dumps(arguments, ensure_ascii=False, default=str)
+    except (RecursionError, TypeError, ValueError):
+        return "null"  # No tool takes it.
 
 
 def definition(tool: type[Tool], *, on_text: bool) -> dict[str, Any]:

@@ -83,7 +83,7 @@ class AddMemory(Tool):
 
     def run(self, reach: Reach) -> Outcome:
         _check_grounds(self.text, reach)
-        return _stored(reach.well.add(self.text, **reach.owner), reach)
+        return _stored(reach.well.add(self.text, spare_pinned=True, **reach.owner), reach)
 
 
 class UpdateMemory(Tool):
@@ -100,7 +100,8 @@ class UpdateMemory(Tool):
         if old.status not in ("active", "disputed"):
             raise InvalidInputError(f"This memory is {old.status}. Retrieve the current one.")
         _check_grounds(self.text, reach, old.text)
-        return _stored(reach.well.correct(old.id, self.text, **reach.owner), reach)
+        new = reach.well.correct(old.id, self.text, spare_pinned=True, **reach.owner)
+        return _stored(new, reach)
 
 
 class DeleteMemory(Tool):
@@ -113,7 +114,7 @@ class DeleteMemory(Tool):
 
     def run(self, reach: Reach) -> Outcome:
         memory = _changeable(self.memory_id, reach)
-        for change in reach.well.delete(memory.id, **reach.owner):
+        for change in reach.well.delete(memory.id, spare_pinned=True, **reach.owner):
             if change.memory_id == memory.id:
                 return Outcome(f"Deleted {memory.id}, in change {change.id}.", change.id)
         return Outcome("It was deleted already.")
