@@ -265,6 +265,12 @@ class Lorewell(WorkingMemory):
     ) -> list[LoggedEvent]:
         return self._editor(user_id, tenant, space).sources(memory_id)
 
+    def events(
+        self, event_ids: Iterable[str], *, user_id: str, tenant: str = DEFAULT_TENANT
+    ) -> list[LoggedEvent]:
+        """The stored events with these ids, in that order. An unknown id is left out."""
+        return self._editor(user_id, tenant).events(event_ids)
+
     def status(self) -> StoreStatus:
         return self._services.store.status(_now())
 

@@ -25,7 +25,7 @@ class Segment(Frozen):
     content: str
     """It opens with the speaker's name, where the events have one."""
     sources: tuple[str, ...]
-    """Event ids. A message that has none is cited by its place in the input, from "0"."""
+    """Event ids. A message that has none is cited by its place, from "position:0"."""
     form: Literal["verbatim", "extract", "rewrite"] = "verbatim"
     occurred_at: datetime | None = None
     name: str | None = None

@@ -5,20 +5,28 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Literal
 
+from pydantic import ConfigDict
+
 from lorewell.core.claims import claims_of, turn_of
 from lorewell.core.dates import with_calendar_dates
 from lorewell.core.draft import Draft
 from lorewell.core.edits import Rulings, edit
 from lorewell.core.scrub import scrub_text
-from lorewell.schemas.base import digest
+from lorewell.schemas.base import Frozen, digest
 from lorewell.schemas.errors import InvalidInputError, NotFoundError, checked
-from lorewell.schemas.event import LoggedEvent, Scope
+from lorewell.schemas.event import LoggedEvent, Name, Scope
 from lorewell.schemas.ledger import Change, Claim, Edit, slots_of
 from lorewell.schemas.memory import Fact, Memory
 from lorewell.schemas.statement import Statement
 from lorewell.tasks.services import Services
 
 MAX_FACT_CHARS = 2_000
+
+
+class _Wanted(Frozen):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    event_ids: tuple[Name, ...]
 
 
 class Editor:
@@ -47,6 +55,11 @@ class Editor:
     def sources(self, memory_id: str) -> list[LoggedEvent]:
         events = self._user.events(self.get(memory_id).sources)
         return sorted(events, key=lambda event: event.occurred_at)
+
+    def events(self, event_ids: Iterable[str]) -> list[LoggedEvent]:
+        wanted = checked(_Wanted, event_ids=event_ids).event_ids
+        found = {event.event_id: event for event in self._user.events(wanted)}
+        return [found[event_id] for event_id in dict.fromkeys(wanted) if event_id in found]
 
     def add(self, text: str, expires: datetime | None) -> Fact:
         event = self._event(text, self._now)

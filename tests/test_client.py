@@ -122,6 +122,18 @@ def test_backup_and_export_work_on_a_live_store(well, tmp_path):
     assert not list(tmp_path.glob("none*"))
 
 
+def test_events_that_a_segment_cites_can_be_fetched_back(well):
+    events = [BEES, said("2026-03-01", "I live in Ghent.")]
+    well.ingest(events)
+    segments = well.compress([*events, {"content": "Hello."}]).segments
+    cited = [source for segment in segments for source in segment.sources]
+    found = well.events(cited, user_id="u1")
+    assert [event.content for event in found] == ["I keep bees.", "I live in Ghent."]
+    assert well.events(cited, user_id="u2") == well.events([], user_id="u1") == []
+    with pytest.raises(InvalidInputError):
+        well.events(cited[0], user_id="u1")
+
+
 def test_mistakes_raise_the_same_errors(well):
     with pytest.raises(TypeError):
         well.facts(user="u1")

@@ -55,7 +55,9 @@ def test_conversation_that_fits_is_unchanged():
     ]
     short = compress(messages, 100)
     assert short.messages == messages
-    assert [segment.sources for segment in short.segments] == [("0",), ("1",), ("2",), ("3",)]
+    assert [segment.sources for segment in short.segments] == [
+        (f"position:{at}",) for at in range(4)
+    ]
     assert not short.compacted
 
 
@@ -107,10 +109,10 @@ def test_system_pinned_and_latest_turns_stay_verbatim():
     short = compress(turns, 30, recent=1, pinned=["Order 7 is late."])
     assert [(it.sources[0], it.text) for it in short.segments if it.form == "verbatim"] == [
         ("pinned:0", "Order 7 is late."),
-        ("0", "Really, be very brief."),
-        ("1", "Well, thanks!"),
-        ("2", "Oh, nice!"),
-        ("33", "Wow, ok."),
+        ("position:0", "Really, be very brief."),
+        ("position:1", "Well, thanks!"),
+        ("position:2", "Oh, nice!"),
+        ("position:33", "Wow, ok."),
     ]
 
 
@@ -217,12 +219,38 @@ def test_every_shape_of_message_is_read():
         user("nice \ud83d\x00"),
     ]
     assert [(it.sources[0], it.text) for it in compress(iter(turns), 100).segments] == [
-        ("0", "I keep bees."),
-        ("1", "weather({})"),
-        ("2", "14 C, rain"),
-        ("5", "[photo: a hive]"),
-        ("6", "nice "),
+        ("position:0", "I keep bees."),
+        ("position:1", "weather({})"),
+        ("position:2", "14 C, rain"),
+        ("position:5", "[photo: a hive]"),
+        ("position:6", "nice "),
     ]
+
+
+@pytest.mark.parametrize("role", ["user", "assistant"])
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        {"tool_calls": 2},
+        {"tool_calls": ["weather"]},
+        {"pinned": "2026-01-01"},
+        {"tool_call_id": ""},
+    ],
+)
+def test_metadata_that_means_something_else_is_ignored(role, metadata):
+    event = Event(user_id="ana", role=role, content="Done.", metadata=metadata)
+    assert compress([event], 100).messages == [{"role": role, "content": "Done."}]
+
+
+def test_users_turn_without_words_keeps_its_place():
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    turns = [user([{"type": "text", "text": ""}]), {"attachments": [{}]}, user([picture])]
+    assert compress(turns, 100).messages == [user("[file]"), user("[image]")]
+
+
+def test_place_in_the_input_is_not_mistaken_for_an_id():
+    short = compress([user("I keep bees.", event_id="1"), user("I play the oboe.")], 100)
+    assert [segment.sources for segment in short.segments] == [("1",), ("position:1",)]
 
 
 def test_secrets_are_masked_unless_the_caller_says_otherwise():

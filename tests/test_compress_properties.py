@@ -92,11 +92,15 @@ def check_results_follow_calls(short):
             assert message["tool_call_id"] in call_ids(short.messages[:at])
 
 
+def place(source):
+    return int(source.removeprefix("position:"))
+
+
 def check_citations(short, messages):
-    cited = [int(source) for segment in short.segments for source in segment.sources]
+    cited = [place(source) for segment in short.segments for source in segment.sources]
     assert cited == sorted(set(cited))
     for segment in short.segments:
-        sources = [messages[int(source)] for source in segment.sources]
+        sources = [messages[place(source)] for source in segment.sources]
         assert sources
         # Labels aside, a segment holds nothing that its sources do not.
         said = " ".join(f"{it.get('speaker') or 'Tool result'} {it['content']}" for it in sources)
@@ -117,11 +121,11 @@ def test_one_shot_holds_budget_pairs_and_citations(messages, budget, recent, cou
     check_results_follow_calls(short)
     assert call_ids(short.messages) & result_ids(messages) == result_ids(short.messages)
 
-    said = {str(at): it["content"].replace("\0", "") for at, it in enumerate(messages)}
+    said = {at: it["content"].replace("\0", "") for at, it in enumerate(messages)}
     spoken = [at for at in said if said[at].strip()]
-    systems = [at for at in spoken if messages[int(at)]["role"] == "system"]
-    last = [at for at in spoken[-1:] if recent and int(at) == len(messages) - 1]
-    shown = {segment.sources[0]: segment.content for segment in short.segments}
+    systems = [at for at in spoken if messages[at]["role"] == "system"]
+    last = [at for at in spoken[-1:] if recent and at == len(messages) - 1]
+    shown = {place(segment.sources[0]): segment.content for segment in short.segments}
     assert all(shown[at].endswith(said[at]) for at in systems + last)
 
 

@@ -69,6 +69,7 @@ OPERATIONS = _table(
     Operation(Lorewell.get, _READ),
     Operation(Lorewell.history, _READ),
     Operation(Lorewell.sources, _READ),
+    Operation(Lorewell.events, _READ),
     Operation(Lorewell.count_tokens, _ANY, "read", "nothing", "any"),
     Operation(Lorewell.add, _EDIT, "write"),
     Operation(Lorewell.correct, _EDIT, "write"),

@@ -83,14 +83,38 @@ def _parse(item: object) -> _Fields:
         raise InvalidInputError(f"an event or a message is an object, not {type(item).__name__}")
     metadata = item.get("metadata")
     extras = metadata if isinstance(metadata, Mapping) else {}
-    fields = {name: extras[name] for name in _IN_METADATA if name in extras}
+    fields = {name: extras[name] for name in _IN_METADATA if _is_meant(name, extras, item)}
     fields |= {name: value for name, value in item.items() if value is not None}
     if fields.keys().isdisjoint({"content", "role", "attachments", "kind"}):
         raise InvalidInputError("content is required")
     if fields.get("role") == "function":  # The older name of a tool's result.
         fields["role"] = "tool"
-    fields["content"] = _text(fields.get("content", fields.get("refusal", "")))
-    return _Fields.model_validate(fields)
+    content = fields.get("content", fields.get("refusal", ""))
+    fields["content"] = text = _text(content)
+    parsed = _Fields.model_validate(fields)
+    if parsed.role != "user" or text.strip() or any(_captions(parsed.attachments)):
+        return parsed
+    # Without its turn, a prompt would end with the assistant's words.
+    return parsed.model_copy(update={"content": _placeholder(content, parsed.attachments)})
+
+
+def _is_meant(name: str, metadata: Mapping[str, object], item: Mapping[str, object]) -> bool:
+    """Metadata is the product's own, and may use one of these names for something else."""
+    if name not in metadata or (name == "tool_calls" and item.get("role") != "assistant"):
+        return False
+    try:
+        _Fields.model_validate({name: metadata[name]})
+    except ValidationError:
+        return False
+    return True
+
+
+def _placeholder(content: object, attachments: Sequence[Attachment]) -> str:
+    parts = content if isinstance(content, list | tuple) else ()
+    types = [str(part.get("type", "text")) for part in parts if isinstance(part, Mapping)]
+    types += [attachment.type for attachment in attachments]
+    kinds = dict.fromkeys(each.removeprefix("input_").removesuffix("_url") for each in types)
+    return " ".join(f"[{kind}]" for kind in kinds if kind != "text")
 
 
 def _text(content: object) -> str:
@@ -123,7 +147,7 @@ def _turn(fields: _Fields, position: int, mask_secrets: bool) -> Turn | None:
         return None
     return Turn(
         position=position,
-        source=fields.event_id or str(position),
+        source=fields.event_id or f"position:{position}",
         role=fields.role,
         text=safe(text),
         pinned=fields.pinned or fields.role in ("system", "developer"),
