@@ -13,7 +13,13 @@ from lorewell.infra.files import read_rows
 from lorewell.infra.meter import Meter
 from lorewell.infra.progress import with_progress
 from lorewell.schemas.access import ApiKey, Grant, KeyRole, NewKey
-from lorewell.schemas.errors import AccessError, InvalidInputError, NotFoundError, checked
+from lorewell.schemas.errors import (
+    AccessError,
+    InvalidInputError,
+    NotFoundError,
+    check_encodable,
+    checked,
+)
 from lorewell.schemas.event import DEFAULT_TENANT, Event, LoggedEvent, Scope
 from lorewell.schemas.health import WriteStatus
 from lorewell.schemas.keeping import (
@@ -108,7 +114,7 @@ class Lorewell(WorkingMemory):
 
     def ingest_rows(self, rows: Iterable[Row]) -> IngestReport:
         """As `ingest`, for a reader that knows each row's place and why it could not be read."""
-        return self._take_in(rows)
+        return self._take_in(map(_well_labelled, rows))
 
     def ingest_file(self, path: FilePath, *, progress: bool = False) -> IngestReport:
         """Ingests a JSONL, JSON, CSV or Parquet file of events."""
@@ -127,6 +133,7 @@ class Lorewell(WorkingMemory):
         """How far an event has come. It waits up to `wait` seconds for `done` or `failed`."""
         if not 0 <= wait <= MOST_WAIT_SECONDS:
             raise InvalidInputError(f"wait is 0 to {MOST_WAIT_SECONDS} seconds.")
+        check_encodable(event_id=event_id)
         author = self._scope(user_id, tenant)
         return write_status(self._services.store, author, space, event_id, wait)
 
@@ -162,6 +169,9 @@ class Lorewell(WorkingMemory):
 
     def set_ranker(self, weights: Weights | None, *, tenant: str = DEFAULT_TENANT) -> None:
         """Gives a tenant its own ranking weights, or with None the shipped ones again."""
+        check_encodable(tenant=tenant)
+        if weights:
+            check_encodable(encoder=weights.encoder, signals="".join(weights.signals))
         self._services.recaller.rankers.set(tenant, weights)
 
     # Reading
@@ -191,6 +201,7 @@ class Lorewell(WorkingMemory):
         `recent` holds the turns before the query, for a follow-up. With `gate`, a turn that needs
         no memory gets none. `deep` is slower, and asks the reranker and the LLM that are set.
         """
+        check_encodable(agent_id=agent_id, session_id=session_id)
         request = checked(
             Query,
             text=query,
@@ -357,7 +368,7 @@ class Lorewell(WorkingMemory):
 
     def backup(self, folder: FilePath) -> Backup:
         """Copies the store into a new or empty folder, while it goes on serving."""
-        return self._services.store.backup(Path(folder).expanduser().absolute(), _now())
+        return self._services.store.backup(_folder(folder).absolute(), _now())
 
     @staticmethod
     def restore(
@@ -369,7 +380,7 @@ class Lorewell(WorkingMemory):
         def open_at(staging: Path) -> Services:
             return open_services(chosen.model_copy(update={"home": staging}))
 
-        return restore(Path(folder).expanduser(), chosen.home.expanduser(), open_at, _now())
+        return restore(_folder(folder), chosen.home.expanduser(), open_at, _now())
 
     # Spaces and API keys
 
@@ -386,6 +397,7 @@ class Lorewell(WorkingMemory):
         self._services.store.keyring.drop_grants(grant.tenant, grant.user_id, grant.space)
 
     def grants(self, space: str | None = None, *, tenant: str = DEFAULT_TENANT) -> list[Grant]:
+        check_encodable(space=space, tenant=tenant)
         return self._services.store.keyring.grants(space=space, tenant=str(tenant))
 
     def create_key(
@@ -410,6 +422,7 @@ class Lorewell(WorkingMemory):
 
     def put_key(self, key: ApiKey) -> None:
         """Adds a key by the SHA-256 of its secret, or replaces the one with that hash."""
+        check_encodable(id=key.id, name=key.name)
         self._services.store.keyring.put_key(key)
 
     def keys(self) -> list[ApiKey]:
@@ -485,6 +498,18 @@ class Lorewell(WorkingMemory):
 
 def _now() -> datetime:
     return datetime.now(UTC)
+
+
+def _well_labelled(row: Row) -> Row:
+    check_encodable(source=row.source, place=row.place, problem=row.problem)
+    return row
+
+
+def _folder(given: FilePath) -> Path:
+    check_encodable(folder=(name := os.fspath(given)))
+    if "\0" in name:
+        raise InvalidInputError("folder: must not hold a NUL")
+    return Path(os.path.expanduser(name))
 
 
 def _aware(moment: datetime | None, name: str) -> datetime | None:

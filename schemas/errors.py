@@ -90,3 +90,10 @@ def checked(model: type[Model], **fields: object) -> Model:
         return model.model_validate(fields)
     except ValidationError as error:
         raise InvalidInputError(explain(error)) from None
+
+
+def check_encodable(**texts: object) -> None:
+    """For what reaches a database or a path without passing through a model."""
+    for name, text in texts.items():
+        if isinstance(text, str) and any("\ud800" <= char <= "\udfff" for char in text):
+            raise InvalidInputError(f"{name}: must be valid Unicode, with no lone surrogate")

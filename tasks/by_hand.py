@@ -13,7 +13,7 @@ from lorewell.core.draft import Draft
 from lorewell.core.edits import Rulings, edit
 from lorewell.core.scrub import scrub_text
 from lorewell.schemas.base import Frozen, digest
-from lorewell.schemas.errors import InvalidInputError, NotFoundError, checked
+from lorewell.schemas.errors import InvalidInputError, NotFoundError, check_encodable, checked
 from lorewell.schemas.event import LoggedEvent, Name, Scope
 from lorewell.schemas.ledger import Change, Claim, Edit, slots_of
 from lorewell.schemas.memory import Fact, Memory
@@ -42,12 +42,14 @@ class Editor:
         self._user = services.store.user(scope)
 
     def get(self, memory_id: str) -> Memory:
+        check_encodable(memory_id=memory_id)
         for memory in self._user.memories([memory_id]):
             return memory
         raise NotFoundError("Memory not found for this user.")
 
     def history(self, memory_id: str) -> list[Change]:
         """A fact that was merged into another is gone, but its history stays."""
+        check_encodable(memory_id=memory_id)
         if changes := self._user.changes(memory_id=memory_id):
             return changes
         raise NotFoundError("Memory not found for this user.")
@@ -106,6 +108,7 @@ class Editor:
             return self._decide("delete", targets, slots, "deleted by hand")
 
     def undo(self, change_id: str) -> list[Change]:
+        check_encodable(change_id=change_id)
         with self._services.store.turn(self._scope):
             for change in self._user.changes([change_id]):
                 if not change.inputs:

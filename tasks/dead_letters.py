@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from datetime import datetime
 
-from lorewell.schemas.errors import InvalidInputError, NotFoundError
+from lorewell.schemas.errors import InvalidInputError, NotFoundError, check_encodable
 from lorewell.schemas.reports import IngestReport, Rejection
 from lorewell.schemas.rows import Row
 from lorewell.schemas.storage import DeadLetter, Job
@@ -13,6 +13,7 @@ from lorewell.tasks.services import Services
 
 
 def find(services: Services, letter_id: str) -> DeadLetter:
+    check_encodable(letter_id=letter_id)
     for letter in services.store.dead_letters():
         if letter.id == letter_id:
             return letter

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 from fake_llm import FakeLLM, fact, knowing
@@ -165,3 +166,22 @@ def test_async_client_has_every_method_for_a_folder_or_an_address(home):
     asyncio.run(use(home, "near"))
     with Lorewell(home) as owner, served(owner) as url:
         asyncio.run(use(url, "far"))
+
+
+def test_name_that_is_not_unicode_is_invalid_input(well, tmp_path):
+    bad = "x\ud83d"
+    for call in [
+        *(partial(it, bad, user_id="u1") for it in (well.get, well.history, well.sources)),
+        *(partial(it, bad, user_id="u1") for it in (well.pin, well.undo, well.write_status)),
+        *(partial(it, bad) for it in (well.grants, well.replay, well.discard)),
+        *(partial(well.backup, tmp_path / name) for name in (bad, "x\0")),
+        partial(well.events, [bad], user_id="u1"),
+        partial(well.recall, "bees", user_id="u1", session_id=bad),
+        partial(well.grants, tenant=bad),
+        partial(well.set_ranker, None, tenant=bad),
+        partial(well.create_key, "read", name=bad),
+        partial(well.ingest_rows, [Row("topic", bad, 5)]),
+        partial(Lorewell.restore, "x\0", tmp_path / "new"),
+    ]:
+        with pytest.raises(InvalidInputError):
+            call()

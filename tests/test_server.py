@@ -1,5 +1,6 @@
 """The HTTP API as any client sees it: routes, keys, guards and limits."""
 
+import json
 import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -88,6 +89,13 @@ def test_bad_request_is_named_and_not_quoted(http, body, status):
     answer = http.post("/v1/recall", content=body, headers={"Content-Type": "application/json"})
     assert (answer.status_code, answer.json().keys()) == (status, {"error", "message"})
     assert "SECRET" not in answer.text
+
+
+@pytest.mark.parametrize("label", ["source", "place", "problem"])
+def test_row_label_that_is_not_unicode_gets_422(http, label):
+    body = json.dumps({"rows": [{"source": "s", "place": "p", "data": 5, label: "\ud83d"}]})
+    headers = {"Content-Type": "application/json"}
+    assert http.post("/v1/ingest_rows", content=body, headers=headers).status_code == 422
 
 
 def test_fault_is_logged_without_its_message(store, url, monkeypatch, caplog):

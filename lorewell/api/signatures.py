@@ -11,14 +11,21 @@ from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, create_model
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-from lorewell.schemas.errors import InvalidInputError
+from lorewell.schemas.errors import InvalidInputError, check_encodable
 
 Arguments = dict[str, Any]
 
 _BYTES = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 _ARGUMENTS = _BYTES | ConfigDict(extra="forbid", hide_input_in_errors=True)
-# As in events, a number will do for an id.
-_ID = BeforeValidator(lambda given: str(given) if type(given) is int else given)
+
+
+def _as_id(given: object) -> object:
+    """As in events, a number will do."""
+    check_encodable(id=given)
+    return str(given) if type(given) is int else given
+
+
+_ID = BeforeValidator(_as_id)
 
 
 class Signature:

@@ -95,7 +95,7 @@ def dead_letter(row: Row, cause: str, now: datetime) -> DeadLetter:
         stage="ingest",
         source=clean(row.source),
         place=row.place,
-        cause=cause,
+        cause=clean(cause),
         raw=raw,
         replayable=replayable and not row.problem,
         scope=scope,

@@ -11,6 +11,7 @@ from lorewell.api.confinement import row_under
 from lorewell.api.operations import OPERATIONS
 from lorewell.core.intake import Intake, is_dated
 from lorewell.core.letters import headed, labels_in, labels_of
+from lorewell.core.text import clean
 from lorewell.remote.owners import Owners
 from lorewell.schemas.access import Rights
 from lorewell.schemas.errors import AccessError, TooLargeError
@@ -53,7 +54,8 @@ def _parcels(owners: Owners, rows: Iterable[Row], note: Note | None) -> Iterator
         data, problem = (
             (_fields(outcome, row), None) if isinstance(outcome, LoggedEvent) else _remains(outcome)
         )
-        sent = {"source": row.source, "place": row.place, "data": data, "problem": problem}
+        # A file's name need not be valid Unicode.
+        sent = {"source": clean(row.source), "place": row.place, "data": data, "problem": problem}
         yield _Parcel(outcome.scope, sent, len(str(data)))
 
 
