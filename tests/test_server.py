@@ -278,12 +278,24 @@ class TestGuards:
         busy, other = store.create_key("read"), store.create_key("read")
         with served(store, rate_limit=0.001) as url, httpx2.Client(trust_env=False) as http:
             answers = [
-                http.get(f"{url}/v1/directory", headers=bearer(key)) for key in (busy, busy, other)
+                http.post(f"{url}/v1/count_tokens", json={"text": ""}, headers=bearer(key))
+                for key in (busy, busy, other)
             ]
             with Lorewell(url, api_key=busy.secret) as well, pytest.raises(RateLimitError):
                 well.facts(user_id="u1")
         assert [answer.status_code for answer in answers] == [200, 429, 200]
         assert answers[1].headers["retry-after"] == "1"
+
+    def test_finding_the_owners_costs_a_client_none_of_its_rate(self, store):
+        key = store.create_key("read")
+        with served(store, rate_limit=0.001) as url, Lorewell(url, api_key=key.secret) as well:
+            assert well.facts(user_id="u1") == []
+
+    @pytest.mark.parametrize("keyless", [True, False])
+    def test_operator_has_no_rate_limit(self, store, keyless):
+        secret = None if keyless else store.create_key("admin", tenant=None).secret
+        with served(store, rate_limit=0.001) as url, Lorewell(url, api_key=secret) as well:
+            assert [well.facts(user_id="u1") for _ in range(3)] == [[]] * 3
 
 
 def test_owner_serves_https_and_the_client_checks_its_certificate(store, tmp_path, monkeypatch):

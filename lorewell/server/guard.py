@@ -28,6 +28,8 @@ from lorewell.server.owner import Owner
 log = logging.getLogger("lorewell")
 
 OPEN_PATHS = frozenset({"/v1/health", "/v1/openapi.json"})
+# A client asks for it before its first call, and it is answered from RAM.
+_DIRECTORY = "/v1/directory"
 _HEADERS: dict[int, Mapping[str, str]] = {
     401: {"WWW-Authenticate": "Bearer"},
     **{status: {"Retry-After": "1"} for status in (429, 503)},
@@ -76,7 +78,7 @@ class Guard:
     async def _admit(self, scope: Scope, receive: Receive) -> Receive:
         headers = Headers(scope=scope)
         _check_origin(headers, scope["method"])
-        rights = self._identify(headers, is_open=scope["path"] in OPEN_PATHS)
+        rights = self._identify(headers, scope["path"])
         scope.setdefault("state", {})["rights"] = rights
         # One user's night or import is as large as that user is.
         if rights and rights.is_operator and scope["path"].startswith("/internal/"):
@@ -84,13 +86,14 @@ class Guard:
         limit = int(self._owner.settings.max_request_mb * 2**20) if rights else 0
         return await _read_whole(Request(scope, receive), limit)
 
-    def _identify(self, headers: Headers, *, is_open: bool) -> Rights | None:
+    def _identify(self, headers: Headers, path: str) -> Rights | None:
         scheme, _, secret = headers.get("authorization", "").partition(" ")
         hashed = hash_of(secret.strip()) if scheme.lower() == "bearer" else ""
         if hmac.compare_digest(hashed, self._owner.local_key_hash):
             return OPERATOR
         if (key := self._owner.keyring.by_hash(hashed)) and not key.revoked_at:
-            if not key.is_operator:
+            # An operator's bulk loads and flows must not fail half way, and it can do worse anyway.
+            if not key.is_operator and path != _DIRECTORY:
                 self._rate.spend(key.id)
             return key
         if self._owner.is_keyless:
@@ -98,7 +101,7 @@ class Guard:
             if not is_loopback(_host_name(headers)):
                 raise AccessError("With no API keys, only requests to a loopback name are served.")
             return OPERATOR
-        if is_open and not hashed:
+        if path in OPEN_PATHS and not hashed:
             return None
         raise UnknownKeyError(
             "The API key is missing, unknown or revoked. Send it as `Authorization: Bearer KEY`, "
