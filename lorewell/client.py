@@ -135,7 +135,7 @@ class Lorewell(WorkingMemory):
             raise InvalidInputError(f"wait is 0 to {MOST_WAIT_SECONDS} seconds.")
         check_encodable(event_id=event_id)
         author = self._scope(user_id, tenant)
-        return write_status(self._services.store, author, space, event_id, wait)
+        return write_status(self._services, author, space, event_id, wait)
 
     def extract(self) -> LLMReport:
         """Has the LLM read the queued events now, instead of at the next nightly run."""

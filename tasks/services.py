@@ -1,8 +1,9 @@
 """What the steps work with, and the one way in which they write."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -44,6 +45,8 @@ class Services:
     llm_token_cap: int | None
     data_docs: Path
     retention: timedelta | None = None
+    stopping: threading.Event = field(default_factory=threading.Event)
+    """Set while an owner stops, so that no call that only waits holds it up."""
 
     def close(self) -> None:
         try:

@@ -7,22 +7,23 @@ from lorewell.core.spaces import ids_meant
 from lorewell.infra.store import Store
 from lorewell.schemas.event import Scope
 from lorewell.schemas.health import WriteStatus
+from lorewell.tasks.services import Services
 
 MOST_WAIT_SECONDS = 60
 _LONGEST_PAUSE_SECONDS = 0.5
 
 
 def write_status(
-    store: Store, author: Scope, space: str | None, event_id: str, wait: float
+    services: Services, author: Scope, space: str | None, event_id: str, wait: float
 ) -> WriteStatus:
     """Waits up to `wait` seconds for it to be done or to fail."""
     deadline, pause = time.monotonic() + wait, 0.02
     while True:
-        status = _status(store, author, space, event_id)
+        status = _status(services.store, author, space, event_id)
         left = deadline - time.monotonic()
-        if status.state in ("done", "failed") or left <= 0:
+        if status.state in ("done", "failed") or left <= 0 or services.stopping.is_set():
             return status
-        time.sleep(min(pause, left))
+        services.stopping.wait(min(pause, left))
         pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
 

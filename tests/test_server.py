@@ -309,6 +309,19 @@ def test_owner_serves_https_and_the_client_checks_its_certificate(store, tmp_pat
             assert well.ingest([BEES]).accepted == 1
 
 
+def test_stopping_owner_answers_a_waiting_call_at_once(store, monkeypatch, caplog):
+    waiting, ask = threading.Event(), store.write_status
+    monkeypatch.setattr(store, "write_status", lambda **given: waiting.set() or ask(**given))
+    with ThreadPoolExecutor(1) as pool:
+        with served(store) as url:
+            well = Lorewell(url)
+            answer = pool.submit(well.write_status, "e1", user_id="u1", wait=45)
+            assert waiting.wait(30)
+        with well:
+            assert answer.result().state == "unknown"
+    assert not caplog.records
+
+
 def test_dead_owner_is_a_transient_error(store):
     with served(store) as url:
         well = Lorewell(url)

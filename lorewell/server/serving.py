@@ -51,6 +51,13 @@ class Server(uvicorn.Server):
     def run_until_stopped(self) -> None:
         self.run([self._listener])
 
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.owner.services.stopping.set()
+        try:
+            await super().shutdown(sockets)
+        finally:
+            self.owner.services.stopping.clear()
+
 
 def serve(settings: Settings, *, join: str | None, announce: Callable[[str], None]) -> None:
     """Until SIGINT or SIGTERM. `announce` hears the address once it takes requests."""
