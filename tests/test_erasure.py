@@ -292,3 +292,12 @@ def test_commands(home, tmp_path):
     assert "Rewrote" in run("purge").output
     assert run("restore", str(tmp_path / "copy")).exit_code == 2
     assert "without 5 erased" in run("restore", str(tmp_path / "copy"), "--yes").output
+
+
+def test_name_that_a_correction_inherited_goes_with_the_corrections_event(well):
+    well.ingest([*TALK[1:2], said("2026-03-02", "My sister Quorrax lives in Porto.", event_id="a")])
+    corrected = well.correct(about("Porto", well).id, "Actually Lisbon", user_id="u1")
+    well.erase(user_id="u1", event_id="a")
+    assert "Quorrax" in about("Lisbon", well).subject
+    well.erase(user_id="u1", event_id=only(corrected.sources))
+    assert "Quorrax" not in exported(well)
