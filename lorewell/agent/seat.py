@@ -80,10 +80,9 @@ class _Seat:
             from lorewell.server.serving import serving
 
             settings = self._settings.model_copy(update=_ON_LOOPBACK)
-            server = stack.enter_context(serving(well, settings))
             # Nobody asked for this port, so it is not for other accounts on the machine: only
             # the key in the store's folder opens it.
-            server.owner._on_loopback = False
+            server = stack.enter_context(serving(well, settings, needs_key=True))
             thread = threading.Thread(target=server.run_until_stopped, daemon=True)
             thread.start()
             stack.callback(thread.join)

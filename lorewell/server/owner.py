@@ -19,7 +19,7 @@ from lorewell.settings import Settings
 
 class Owner:
     def __init__(
-        self, well: Lorewell, settings: Settings, *, local_key: str, on_loopback: bool
+        self, well: Lorewell, settings: Settings, *, local_key: str, may_be_keyless: bool
     ) -> None:
         self.well = well
         self.settings = settings
@@ -37,12 +37,12 @@ class Owner:
             "wait": Lane(threads=128, queue=0),
             "slow": Lane(threads=8, queue=256),
         }
-        self._on_loopback = on_loopback
+        self._may_be_keyless = may_be_keyless
 
     @property
     def is_keyless(self) -> bool:
         """Revoked keys count: revoking the last one must not open the door."""
-        return self._on_loopback and not self.keyring.has_had_keys()
+        return self._may_be_keyless and not self.keyring.has_had_keys()
 
     @contextmanager
     def spanning(self, operation: Operation, expected: str | None) -> Iterator[None]:

@@ -70,11 +70,17 @@ def serve(settings: Settings, *, join: str | None, announce: Callable[[str], Non
 
 
 @contextmanager
-def serving(well: Lorewell, settings: Settings, *, join: str | None = None) -> Iterator[Server]:
-    """A server that is ready to run, on a store that is open at `settings.home`."""
+def serving(
+    well: Lorewell, settings: Settings, *, join: str | None = None, needs_key: bool = False
+) -> Iterator[Server]:
+    """A server that is ready to run, on a store that is open at `settings.home`.
+
+    With `needs_key`, even a store that has never had a key serves only the one in its folder.
+    """
     home = settings.home.expanduser()
     on_loopback = is_loopback(settings.host)
-    owner = Owner(well, settings, local_key=signpost.local_key(home), on_loopback=on_loopback)
+    local_key = signpost.local_key(home)
+    owner = Owner(well, settings, local_key=local_key, may_be_keyless=on_loopback and not needs_key)
     if join:
         _join(owner, address(join))
     if not (on_loopback or owner.keyring.has_had_keys()):
