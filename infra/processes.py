@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -13,14 +13,25 @@ from lorewell.schemas.errors import LorewellError
 
 
 class Child:
-    """`start` after `kill` is a restart."""
+    """`start` after `kill` is a restart.
+
+    Without `own_session` it gets the terminal's signals too, and what it starts is not stopped.
+    """
 
     def __init__(
-        self, name: str, command: Sequence[str], variables: Mapping[str, str], logs: Path
+        self,
+        name: str,
+        command: Sequence[str],
+        variables: Mapping[str, str],
+        logs: Path,
+        *,
+        own_session: bool = True,
+        cwd: Path | None = None,
     ) -> None:
         self.name = name
         self.log = logs / f"{name}.log"
         self._command, self._variables = command, variables
+        self._own_session, self._cwd = own_session, cwd
         self._process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -48,7 +59,8 @@ class Child:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
+                cwd=self._cwd,
+                start_new_session=self._own_session,
             )
 
     def wait_until(self, is_ready: Callable[[], object], seconds: float = 300) -> None:
@@ -58,9 +70,9 @@ class Child:
                 raise self.failure("did not start")
             time.sleep(0.2)
 
-    def finish(self) -> None:
-        """For a program that ends by itself."""
-        if self._process and self._process.wait():
+    def finish(self, good: Collection[int] = (0,)) -> None:
+        """For a program that ends by itself, with one of the `good` exit statuses."""
+        if self._process and self._process.wait() not in good:
             raise self.failure("failed")
 
     def stop(self, seconds: float = 30) -> int | None:
@@ -77,8 +89,10 @@ class Child:
 
     def kill(self) -> None:
         if self._process:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+            if self._own_session:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.kill()
             self._process.wait()
             self._process = None
 

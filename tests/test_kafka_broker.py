@@ -39,6 +39,14 @@ def test_command_serves_until_told_to_stop_and_leaves_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_broker_that_cannot_start_shows_its_log(tmp_path):
+    require_kafka()
+    broker = Broker(tmp_path, properties={"node.id": "nobody"})
+    with pytest.raises(LorewellError, match="nobody"):
+        broker.start()
+    assert not broker.running
+
+
 def test_port_in_use_is_named(tmp_path):
     with socket.create_server((HOST, 0)) as taken:
         port = taken.getsockname()[1]

@@ -1,26 +1,25 @@
 """A real, single Apache Kafka broker on loopback, for development, tests and benchmarks."""
 
 import argparse
+import os
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
-import time
 import uuid
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
 from lorewell.infra.kafka.jars import KAFKA_VERSION, class_path, find_java
 from lorewell.infra.kafka.settings import MAX_MESSAGE_BYTES
+from lorewell.infra.processes import Child
 from lorewell.schemas.errors import LorewellError
 
 HOST = "127.0.0.1"
 
 _START_SECONDS = 120
-_STOP_SECONDS = 30
 _STARTED = "Kafka Server started"
 _JVM_OPTIONS = (
     # A light load needs neither the optimising compiler nor a parallel collector.
@@ -69,13 +68,12 @@ class Broker:
         properties: Mapping[str, object] | None = None,
     ) -> None:
         self._folder = folder.resolve()
-        self._log = self._folder / "broker.log"
         self._heap_mb = heap_mb
         self._overrides = properties or {}
         self._ports = _free_ports(["PLAINTEXT", "CONTROLLER", *listeners])
         if port:
             self._ports["PLAINTEXT"] = port
-        self._process: subprocess.Popen[bytes] | None = None
+        self._child: Child | None = None
 
     def __enter__(self) -> Self:
         self.start()
@@ -93,7 +91,7 @@ class Broker:
 
     @property
     def running(self) -> bool:
-        return self._process is not None and self._process.poll() is None
+        return self._child is not None and self._child.running
 
     def start(self) -> None:
         """Returns once the broker takes requests."""
@@ -105,36 +103,31 @@ class Broker:
         try:
             if not (self._folder / "data" / "meta.properties").exists():
                 storage = ["kafka.tools.StorageTool", "format", "-t", uuid.uuid4().hex[:22]]
-                if self._launch([*java, *storage, "-c", config]).wait():
-                    raise self._failure("could not format its storage")
-            self._launch([*java, "kafka.Kafka", config])
-            self._await_start()
+                self._launch([*java, *storage, "-c", config]).finish()
+            child = self._launch([*java, "kafka.Kafka", config])
+            child.wait_until(lambda: _STARTED in self._said(), _START_SECONDS)
         except BaseException:
             self.kill()
+            if "UnsupportedClassVersionError" in self._said():
+                raise LorewellError(
+                    f"{java[0]} is too old. Kafka needs Java 17 or later."
+                ) from None
             raise
 
     def wait(self) -> None:
         """Blocks while the broker runs, and raises if it ends by a fault of its own."""
-        # The JVM exits with 128 plus the number of the signal that asked it to stop.
-        asked = (0, 128 + signal.SIGINT, 128 + signal.SIGTERM)
-        if self._process and self._process.wait() not in asked:
-            raise self._failure("stopped")
+        if self._child:
+            # The JVM exits with 128 plus the number of the signal that asked it to stop.
+            self._child.finish(good=(0, 128 + signal.SIGINT, 128 + signal.SIGTERM))
 
     def stop(self) -> None:
-        try:
-            if self._process:
-                self._process.terminate()
-                with suppress(subprocess.TimeoutExpired):
-                    self._process.wait(_STOP_SECONDS)
-        finally:
-            self.kill()
+        if self._child:
+            self._child.stop()
 
     def kill(self) -> None:
         """As a crash would, with no chance to clean up."""
-        if self._process:
-            self._process.kill()
-            self._process.wait()
-            self._process = None
+        if self._child:
+            self._child.kill()
 
     def restart(self) -> None:
         self.stop()
@@ -157,25 +150,18 @@ class Broker:
         path.write_text(_escaped(text), encoding="ascii")
         return path
 
-    def _launch(self, command: Sequence[str]) -> subprocess.Popen[bytes]:
-        with self._log.open("wb") as log:
-            self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self._folder
-            )
-        return self._process
+    def _launch(self, command: Sequence[str]) -> Child:
+        folder = self._folder
+        # In this session, so that a closed terminal leaves no broker behind.
+        child = Child("broker", command, os.environ, folder, own_session=False, cwd=folder)
+        child.log.unlink(missing_ok=True)  # An earlier run's would say that it has started.
+        self._child = child
+        child.start()
+        return child
 
-    def _await_start(self) -> None:
-        deadline = time.monotonic() + _START_SECONDS
-        while _STARTED not in self._log.read_text(errors="replace"):
-            if not self.running or time.monotonic() > deadline:
-                raise self._failure("did not start")
-            time.sleep(0.1)
-
-    def _failure(self, what: str) -> LorewellError:
-        said = self._log.read_text(errors="replace")
-        if "UnsupportedClassVersionError" in said:
-            return LorewellError(f"{find_java()} is too old. Kafka needs Java 17 or later.")
-        return LorewellError(f"Kafka {what}. Its log ends:\n{said[-2000:]}")
+    def _said(self) -> str:
+        log = self._child.log if self._child else None
+        return log.read_text(errors="replace") if log and log.exists() else ""
 
 
 def _escaped(text: str) -> str:
