@@ -509,7 +509,7 @@ def _folder(given: FilePath) -> Path:
     check_encodable(folder=(name := os.fspath(given)))
     if "\0" in name:
         raise InvalidInputError("folder: must not hold a NUL")
-    return Path(os.path.expanduser(name))
+    return Path(name).expanduser()
 
 
 def _aware(moment: datetime | None, name: str) -> datetime | None:
