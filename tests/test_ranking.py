@@ -12,8 +12,10 @@ from typer.testing import CliRunner
 from lorewell import EncoderError, Lorewell
 from lorewell.cli import app
 from lorewell.infra.vector_index import VectorIndex, differing_bits
+from lorewell.recall.intent import seeks_advice
 from lorewell.recall.keys import code, postings
 from lorewell.recall.keywords import KeywordIndex
+from lorewell.recall.matches import Match, with_weak_flagged
 from lorewell.recall.rankers import UNFITTED, shipped
 from lorewell.recall.traits import traits_of
 from lorewell.schemas.ranker import Weights
@@ -169,6 +171,13 @@ def test_best_match_is_the_answer_and_is_not_weak(well, lines, query, first):
 def test_chain_runs_through_an_acronym(well, opening, query):
     well.ingest([*CHATTER, *monthly([opening, "IBM is based in Armonk."])])
     assert "Armonk" in recalled(well, query, k=5).context
+
+
+def test_request_for_advice_keeps_a_taste_that_is_no_sure_match():
+    matches = [Match(None, 0.1, "active"), Match(None, 0.01, "active")]
+    for query, flags in [("Suggest a hotel", [False, True]), ("Which hotel?", [True, True])]:
+        flagged = with_weak_flagged(matches, seeks_advice=seeks_advice(query))
+        assert [match.weak for match in flagged] == flags
 
 
 def test_live_facts_of_a_partly_outdated_turn_are_all_shown(well):

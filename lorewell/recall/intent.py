@@ -61,6 +61,10 @@ _SUM = re.compile(
     r"[\s(]*[\d.,]+(?:[\s()]*(?:[-+*/×÷^x]|% of|plus|minus|times|divided by)[\s(]*[\d.,]+)+[\s)=?]*"
 )
 _DATE_OR_NUMBER = re.compile(r"\d[-/]\d+[-/]\d|\d{3}-\d{3}")
+_REQUEST = re.compile(
+    r"\b(?:recommend|suggest)(?:ations?|ions?)?\b|\b(?:advice|tips|ideas|should i|help me)\b"
+    r"|\bwhat (?:are|would be|is) (?:some|a good|the best)\b"
+)
 _ABOUT_NOW = re.compile(
     r"(?:\w+ ){0,3}(?:do|does|am|is|are|should|can|shall)\b(?! you\b)|(?:what|where|who)'s"
 )
@@ -83,6 +87,10 @@ def looks_back(text: str, asked: frozenset[str]) -> bool:
         return False
     tells_of_past = asked & {"past", "sequence", "overview"}
     return "former" in asked or bool(tells_of_past and not _ABOUT_NOW.match(fold(text).strip()))
+
+
+def seeks_advice(text: str) -> bool:
+    return bool(_REQUEST.search(fold(text)))
 
 
 def needs_memory(text: str) -> bool:

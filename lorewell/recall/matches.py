@@ -37,9 +37,10 @@ class Match:
         return short and replace(self, memory=short.memory, status=short.status, briefer=None)
 
 
-def with_weak_flagged(matches: Sequence[Match]) -> Iterator[Match]:
-    """Takes the matches best first."""
-    bar = WEAK_BELOW if matches and matches[0].score >= UNANSWERED_BELOW else math.inf
+def with_weak_flagged(matches: Sequence[Match], *, seeks_advice: bool) -> Iterator[Match]:
+    """Takes the matches best first. Memory never answers a request for advice, but bears on it."""
+    answered = seeks_advice or (matches and matches[0].score >= UNANSWERED_BELOW)
+    bar = WEAK_BELOW if answered else math.inf
     return (match if match.score >= bar else replace(match, weak=True) for match in matches)
 
 

@@ -13,7 +13,7 @@ from lorewell.infra.serving import Encoders
 from lorewell.infra.store import Store
 from lorewell.recall.block import block, fitting, line
 from lorewell.recall.deep import Deep
-from lorewell.recall.intent import needs_memory, standing_alone
+from lorewell.recall.intent import needs_memory, seeks_advice, standing_alone
 from lorewell.recall.matches import Match, with_weak_flagged, without_repeats
 from lorewell.recall.rankers import Rankers
 from lorewell.recall.search import search
@@ -47,7 +47,8 @@ class Recaller:
     def recall(self, scope: Scope, query: Query, now: datetime) -> Recall:
         today = (query.as_of or now).date()
         intent, ranked, problems = self._ranked(scope, query, now)
-        kept = (match for match in with_weak_flagged(ranked) if match.score >= query.min_score)
+        flagged = with_weak_flagged(ranked, seeks_advice=seeks_advice(query.text))
+        kept = (match for match in flagged if match.score >= query.min_score)
         days_matter = intent in ("episodes", "time_range")
         matches: Iterable[Match] = without_repeats(kept, days_matter=days_matter)
         if query.budget is not None:
