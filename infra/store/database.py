@@ -26,7 +26,7 @@ _CONFIG: dict[str, Any] = {
     "threads": 1,
 }
 _LEAST_MEMORY_MB = 128
-# A copy builds whole row groups in RAM. With less it spills them, and takes many times as long.
+# A copy builds whole row groups in RAM. With less it spills them to disk, a file for each block.
 _COPYING_MEMORY_MB = 768
 
 
