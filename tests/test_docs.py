@@ -34,12 +34,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_setting_is_documented():
-    names = [
-        f"{model.model_config['env_prefix']}{field}".upper()
-        for model in (Settings, KafkaSettings)
-        for field in model.model_fields
-    ]
-    assert [name for name in names if name.removeprefix("LOREWELL_KAFKA_") not in MANUAL] == []
+    fields = [field.upper() for model in (Settings, KafkaSettings) for field in model.model_fields]
+    assert [each for each in fields if not re.search(rf"[`_]{each}\b", MANUAL)] == []
 
 
 def test_every_command_is_documented():

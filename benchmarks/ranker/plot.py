@@ -25,7 +25,7 @@ def main(source: str, target: str) -> None:
         panel.minorticks_off()
         panel.grid(alpha=0.3)
     panels[0].set_ylabel("Evidence recall@k")
-    panels[-1].legend(loc="lower right")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
     figure.savefig(target, dpi=90)
 
 
