@@ -16,7 +16,7 @@ demo: .venv/ready
 	@$(DEMO) recall "where do I live?" --user ana -k 1 --as-of 2025-07-01
 
 test: .venv/ready
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 kafka: .venv/ready
 	@$(BIN)/python -m lorewell.infra.kafka.broker

@@ -30,6 +30,11 @@ def _no_outside_settings(tmp_path_factory):
         yield
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file goes first, so that one worker is not left with it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_production.py")
+
+
 @pytest.fixture
 def home(tmp_path):
     return tmp_path / "store"
