@@ -61,7 +61,7 @@ def test_k22_prefect_keeps_the_runs_and_none_of_users_text(ran):
 def test_reading_commands_print_tables_and_json(ran):
     home, _ = ran
     best = as_json(home, "recall", "where do I live?", "--user", "ana")["items"][0]
-    assert ("Ghent" in best["text"], best["sources"]) == (True, ["e9"])
+    assert ("Ghent" in best["text"], best["sources"], best["weak"]) == (True, ["e9"], False)
     then = as_json(home, "facts", "--user", "ana", "--as-of", "2025-07-01")
     assert [fact["object"] for fact in then if fact["predicate"] == "lives_in"] == ["Porto"]
     assert "superseded" in lorewell(home, "facts", "--user", "ana", "--history").stdout

@@ -32,7 +32,7 @@ def with_inferences(
 ) -> tuple[Scores, dict[int, str]]:
     """The log-odds, and the inference that raised each candidate that was raised."""
     raised, reasons = log_odds.copy(), {}
-    for inference in (chain, caution, period, earlier_value, overview, verbatim):
+    for inference in (chain, caution, period, earlier_value, overview, verbatim, direct):
         for candidate, floor in inference(found, matching, log_odds):
             if floor > raised[candidate]:
                 raised[candidate], reasons[candidate] = floor, inference.__name__
@@ -106,6 +106,28 @@ def verbatim(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
         holders = np.flatnonzero(holds[found.rows])
         for place, at in enumerate(np.argsort(-log_odds[holders], kind="stable")[:3].tolist()):
             yield holders[at], -1 - place
+
+
+def direct(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
+    """A fact about the right person that holds all of the query's terms answers it."""
+    sought = found.subject_matter
+    if not sought or found.cue.looks_back:
+        return
+    holds = np.logical_and.reduce([found.hits.holding(code(t))[matching.facts] for t in sought])
+    answering = {
+        owner
+        for row, owner in zip(matching.facts[holds], matching.fact_owner[holds], strict=True)
+        if isinstance(fact := found.shelf.memories[row], Fact) and _is_asked_about(fact, found)
+    }
+    for place, owner in enumerate(sorted(answering, key=lambda at: (-log_odds[at], at))[:3]):
+        yield owner, _LIKELY - _HOP * place
+
+
+def _is_asked_about(fact: Fact, found: Candidates) -> bool:
+    is_speaker = fact.subject in (found.shelf.account.scope.user_id, *found.shelf.speakers)
+    if is_speaker and not found.named_speakers:
+        return "own" in found.cue.asks
+    return set(found.cue.terms).issuperset(phrase_terms(fact.subject.rpartition("'s ")[2]))
 
 
 def _held_in(fact: Fact, periods: Sequence[DateMention]) -> bool:

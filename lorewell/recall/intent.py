@@ -64,6 +64,7 @@ _DATE_OR_NUMBER = re.compile(r"\d[-/]\d+[-/]\d|\d{3}-\d{3}")
 _REQUEST = re.compile(
     r"\b(?:recommend|suggest)(?:ations?|ions?)?\b|\b(?:advice|tips|ideas|should i|help me)\b"
     r"|\bwhat (?:are|would be|is) (?:some|a good|the best)\b"
+    r"|^(?:please |(?:can|could) you )?(?:find|book|plan|pick|choose|order) (?:me|us|an?|some)\b"
 )
 _ABOUT_NOW = re.compile(
     r"(?:\w+ ){0,3}(?:do|does|am|is|are|should|can|shall)\b(?! you\b)|(?:what|where|who)'s"
