@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -49,6 +50,18 @@ HISTORY = [
 ]
 
 
+class Patient(httpx2.HTTPTransport):
+    """Prefect answers 503 while its SQLite file is busy, and its own client tries again too."""
+
+    def handle_request(self, request):
+        for _ in range(30):
+            if (response := super().handle_request(request)).status_code != 503:
+                break
+            response.read()
+            time.sleep(1)
+        return response
+
+
 class Stack:
     def __init__(self, folder, broker):
         self.folder, self.home = folder, folder / "store"
@@ -62,7 +75,9 @@ class Stack:
         quick = {"PREFECT_WORKER_QUERY_SECONDS": "1"}
         self.up = Child("up", [*LOREWELL, "up", *map(str, options)], self.variables | quick, folder)
         self.url, self.api = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{prefect_port}/api"
-        self.prefect = httpx2.Client(base_url=self.api, trust_env=False, timeout=120)
+        self.prefect = httpx2.Client(
+            base_url=self.api, transport=Patient(), trust_env=False, timeout=120
+        )
         self.well = Lorewell(self.url)
 
     def run(self, *command, cwd=None, **more):
