@@ -35,6 +35,18 @@ VICTIMS = ("consumer", "owner", "worker")
 _PATIENCE_SECONDS = 900
 
 
+class Patient(httpx2.HTTPTransport):
+    """Prefect answers 503 while its SQLite file is busy, and its own client tries again too."""
+
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        for _ in range(30):
+            if (response := super().handle_request(request)).status_code != 503:
+                break
+            response.read()
+            time.sleep(1)
+        return response
+
+
 class Deployment:
     def __init__(self, stack: ExitStack, folder: Path, broker: Broker, prefect_url: str) -> None:
         name, port = f"faults-{uuid.uuid4().hex[:8]}", free_port()
@@ -66,7 +78,7 @@ class Deployment:
         }
         self.well = stack.enter_context(Lorewell(self.url))
         self.prefect = stack.enter_context(
-            httpx2.Client(base_url=prefect_url, trust_env=False, timeout=120)
+            httpx2.Client(transport=Patient(), base_url=prefect_url, trust_env=False, timeout=120)
         )
         self.night: str | None = None
 

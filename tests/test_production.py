@@ -8,10 +8,10 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import faults
 import httpx2
 import psutil
 import pytest
@@ -50,18 +50,6 @@ HISTORY = [
 ]
 
 
-class Patient(httpx2.HTTPTransport):
-    """Prefect answers 503 while its SQLite file is busy, and its own client tries again too."""
-
-    def handle_request(self, request):
-        for _ in range(30):
-            if (response := super().handle_request(request)).status_code != 503:
-                break
-            response.read()
-            time.sleep(1)
-        return response
-
-
 class Stack:
     def __init__(self, folder, broker):
         self.folder, self.home = folder, folder / "store"
@@ -76,7 +64,7 @@ class Stack:
         self.up = Child("up", [*LOREWELL, "up", *map(str, options)], self.variables | quick, folder)
         self.url, self.api = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{prefect_port}/api"
         self.prefect = httpx2.Client(
-            base_url=self.api, transport=Patient(), trust_env=False, timeout=120
+            base_url=self.api, transport=faults.Patient(), trust_env=False, timeout=120
         )
         self.well = Lorewell(self.url)
 
@@ -248,10 +236,7 @@ def test_prefect_yaml_and_the_command_deploy_the_same(stack):
     assert by_command.keys() == {"ingest", "drain", "nightly", "reindex", "backfill"}
 
 
-def test_short_fault_run_loses_and_doubles_nothing(stack, broker, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    import faults
-
+def test_short_fault_run_loses_and_doubles_nothing(stack, broker, tmp_path):
     outcome = faults.run(tmp_path, broker, stack.api, events=400, kills=3)
     assert outcome["killed"] == dict.fromkeys([*faults.VICTIMS, "broker"], 1)
     assert [outcome[fault] for fault in ("lost", "doubled", "users who differ")] == [0, 0, 0]

@@ -31,7 +31,8 @@ def _fact_notes(fact: Fact, match: Match, today: date) -> list[str]:
     notes = [] if match.status == "active" else [str(match.status)]
     if fact.valid_to:
         notes.append(f"until {fact.valid_to:%Y-%m-%d}")
-    if fact.happens_on and not fact.valid_to:
+    # A move has a date too, but "past" would read as if the address no longer held.
+    if fact.happens_on and not fact.valid_to and fact.category != "identity":
         notes.append("past" if fact.happens_on < today else "upcoming or today")
     return notes
 
