@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import timedelta
+from typing import TypeVar
 
 from lorewell.context import Compressor
 from lorewell.core.extraction import LocalExtractor
@@ -19,6 +20,8 @@ from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.ports import Encoder
 from lorewell.settings import Settings, reveal
 from lorewell.tasks.services import Services
+
+Client = TypeVar("Client")
 
 _OWN_ENCODER = "(passed in)"
 
@@ -45,7 +48,7 @@ def services_on(
     encoder: Encoder | None = None,
     token_counter: Callable[[str], int] | None = None,
 ) -> Services:
-    llm, encoders = _llm(settings), _encoders(settings, encoder)
+    llm, encoders = llm_client(ChatModel, settings), _encoders(settings, encoder)
     shelves = Shelves(store, settings.cache_mb << 20)
     rankers = Rankers(store, fitted=settings.ranker == "fitted")
     reranker = CrossEncoder(settings.reranker.expanduser()) if settings.reranker else None
@@ -68,7 +71,7 @@ def services_on(
 def build_compressor(
     settings: Settings, token_counter: Callable[[str], int] | None, *, rewrite: bool
 ) -> Compressor:
-    llm = _llm(settings) if rewrite else None
+    llm = llm_client(ChatModel, settings) if rewrite else None
     if rewrite and llm is None:
         raise InvalidInputError("A rewrite needs LOREWELL_LLM_URL and LOREWELL_LLM_MODEL.")
     return Compressor(token_counter or estimate_tokens, llm, llm_token_cap=settings.llm_token_cap)
@@ -88,10 +91,11 @@ def _encoders(settings: Settings, own: Encoder | None) -> Encoders:
     return Encoders(_OWN_ENCODER if own else settings.encoder, load)
 
 
-def _llm(settings: Settings) -> ChatModel | None:
+def llm_client(kind: Callable[..., Client], settings: Settings) -> Client | None:
+    """A client of that kind for the configured LLM, if there is one."""
     if not (settings.llm_url and settings.llm_model):
         return None
-    return ChatModel(
+    return kind(
         base_url=settings.llm_url,
         model=settings.llm_model,
         api_key=reveal(settings.llm_api_key),

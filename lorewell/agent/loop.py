@@ -21,7 +21,8 @@ from lorewell.schemas.context import Message, SessionState, ToolCall
 from lorewell.schemas.errors import InvalidInputError, checked
 from lorewell.schemas.event import DEFAULT_TENANT, Name, Scope
 from lorewell.schemas.prompt import Prompt
-from lorewell.settings import read_settings, reveal
+from lorewell.settings import read_settings
+from lorewell.wiring import llm_client
 
 Calls = Literal["auto", "native", "tags"]
 
@@ -193,18 +194,12 @@ class Agent:
 
 
 def _chat(settings: dict[str, object]) -> Chat:
-    chosen = read_settings(**settings)
-    if not (chosen.llm_url and chosen.llm_model):
+    chat = llm_client(Chat, read_settings(**settings))
+    if chat is None:
         raise InvalidInputError(
             "An agent needs a chat model. Set LOREWELL_LLM_URL and LOREWELL_LLM_MODEL."
         )
-    return Chat(
-        base_url=chosen.llm_url,
-        model=chosen.llm_model,
-        api_key=reveal(chosen.llm_api_key),
-        timeout=chosen.llm_timeout,
-        retries=chosen.llm_retries,
-    )
+    return chat
 
 
 def _trace(result: ToolResult) -> JsonValue:

@@ -13,7 +13,7 @@ from lorewell.recall.graph import MAX_HOPS, asks_for_chain
 from lorewell.recall.keys import code, phrase_terms
 from lorewell.recall.matching import Matching
 from lorewell.schemas.memory import Fact, Memory
-from lorewell.schemas.ports import Scores
+from lorewell.schemas.ports import Mask, Rows, Scores
 
 Floors = Iterator[tuple[int, float]]
 """A candidate, and the least log-odds that it deserves."""
@@ -102,8 +102,7 @@ def verbatim(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     """A bare name or keyword is answered by whatever holds it."""
     sought = [term for term in found.topic if term not in _NO_TOPIC]
     if 0 < len(sought) <= 2 and not found.cue.asks - {"past"}:
-        holds = np.logical_and.reduce([found.hits.holding(code(term)) for term in sought])
-        holders = np.flatnonzero(holds[found.rows])
+        holders = np.flatnonzero(_hold_all(sought, found.rows, found))
         for place, at in enumerate(np.argsort(-log_odds[holders], kind="stable")[:3].tolist()):
             yield holders[at], -1 - place
 
@@ -113,7 +112,7 @@ def direct(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     sought = found.subject_matter
     if not sought or found.cue.looks_back:
         return
-    holds = np.logical_and.reduce([found.hits.holding(code(t))[matching.facts] for t in sought])
+    holds = _hold_all(sought, matching.facts, found)
     answering = {
         owner
         for row, owner in zip(matching.facts[holds], matching.fact_owner[holds], strict=True)
@@ -121,6 +120,11 @@ def direct(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     }
     for place, owner in enumerate(sorted(answering, key=lambda at: (-log_odds[at], at))[:3]):
         yield owner, _LIKELY - _HOP * place
+
+
+def _hold_all(sought: Sequence[str], rows: Rows, found: Candidates) -> Mask:
+    holds: Mask = np.logical_and.reduce([found.hits.holding(code(term))[rows] for term in sought])
+    return holds
 
 
 def _is_asked_about(fact: Fact, found: Candidates) -> bool:

@@ -125,5 +125,5 @@ def standing_alone(text: str, recent: Sequence[str]) -> str:
         len(own_terms) <= 3 and _LEANS_ON_EARLIER.search(folded) and not _OWN_TOPIC.search(folded)
     )
     if recent and (leans or not own_terms):
-        return " ".join([text, *(turn[-_LONGEST_SHORT_TURN:] for turn in reversed(recent[-2:]))])
+        return " ".join([text, *(turn[-_LONGEST_SHORT_TURN:] for turn in reversed(recent))])
     return text
