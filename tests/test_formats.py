@@ -42,7 +42,8 @@ def test_store_opens_whole_and_its_feedback_is_learnt_from(old):
         assert well.ingest([said("2025-01-01", "I keep bees.", user_id="zed")]).erased == 1
         assert well.rankers(tenant="acme").serving == 1
         assert well._services.store.lineages.of("acme").weights[1].bias == -8
-        assert only(well.flywheel().datasets).rows["sft"] == {"train": 1}
+        well.flywheel()
+        assert only(well.datasets()).rows["sft"] == {"train": 1}
 
 
 def test_export_is_imported_whole(old):
