@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from lorewell.schemas.ports import Mask, Rows, Scores, Vectors
 
+_TILE = 24
+
 
 class VectorIndex:
     """Exact search by inner product. Not thread-safe: FAISS crashes if it grows mid-search."""
@@ -22,13 +24,18 @@ class VectorIndex:
         codes = np.frombuffer(half_floats, np.uint8).reshape(-1, self._index.code_size)
         self._index.add_sa_codes(codes)
 
+    def of(self, rows: Rows) -> Vectors:
+        faiss.omp_set_num_threads(1)
+        vectors: Vectors = self._index.reconstruct_batch(rows)
+        return vectors
+
     def nearest(self, query: Vectors, count: int, among: Mask) -> Rows:
         """The best first."""
         return self._search(query, count, among)[1]
 
     def products(self, query: Vectors, among: Mask) -> Scores:
         """For each row, its inner product with the query if it is among these, or else 0."""
-        found, rows = self._search(query, int(np.count_nonzero(among)), among)
+        found, rows = self._search(query, max(int(np.count_nonzero(among)), 1), among)
         products = np.zeros(len(among), np.float32)
         products[rows] = found
         return products
@@ -41,6 +48,23 @@ class VectorIndex:
         parameters.sel = allowed
         products, rows = self._index.search(query[None], count, params=parameters)
         return products[rows != -1], rows[rows != -1]
+
+
+def inner_products(ours: Vectors, theirs: Vectors) -> Vectors:
+    """Of each of our rows with each of theirs.
+
+    In tiles, because BLAS hands a large product to threads whose spinning costs more than the work.
+    """
+    left, right = _tiles(ours), _tiles(theirs)
+    products = np.matmul(left[:, None], right.transpose(0, 2, 1)).transpose(0, 2, 1, 3)
+    whole: Vectors = products.reshape(len(left) * _TILE, len(right) * _TILE)
+    return whole[: len(ours), : len(theirs)]
+
+
+def _tiles(rows: Vectors) -> Vectors:
+    tiles = np.zeros((-(-len(rows) // _TILE), _TILE, rows.shape[1]), np.float32)
+    tiles.reshape(-1, rows.shape[1])[: len(rows)] = rows
+    return tiles
 
 
 def differing_bits(ours: NDArray[np.uint8], theirs: NDArray[np.uint8]) -> NDArray[np.int32]:

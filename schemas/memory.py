@@ -148,3 +148,7 @@ class Question(Frozen):
 
     text: str
     options: tuple[Fact, ...]
+
+    @property
+    def said_on(self) -> date:
+        return max(option.last_confirmed for option in self.options).date()

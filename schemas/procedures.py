@@ -1,5 +1,6 @@
 """Standing instructions and lessons, learnt from corrections and outcomes."""
 
+from datetime import date
 from typing import Literal, Self
 
 from pydantic import AwareDatetime, Field, computed_field
@@ -85,3 +86,14 @@ class Guidance(Frozen):
     version: int
     kind: ProcedureKind
     text: str
+    learnt_on: date
+
+    @classmethod
+    def of(cls, procedure_id: str, kind: ProcedureKind, wording: Wording) -> Self:
+        return cls(
+            id=procedure_id,
+            version=wording.number,
+            kind=kind,
+            text=wording.text,
+            learnt_on=wording.learnt_at.date(),
+        )

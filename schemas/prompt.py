@@ -1,10 +1,32 @@
 """A whole prompt: what is remembered of a user, around the conversation so far."""
 
+from datetime import date
+
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.context import Compressed, Message
 from lorewell.schemas.memory import Fact, Question
 from lorewell.schemas.procedures import Guidance
 from lorewell.schemas.recall import RecalledItem
+
+
+class StandingFact(Frozen):
+    """A fact that is told on every turn."""
+
+    fact: Fact
+    later: tuple[RecalledItem, ...]
+    """What was said afterwards that may change or end it."""
+
+
+class Briefing(Frozen):
+    """More than fits a prompt, for its builder to choose from. Each part has its best first."""
+
+    recall_id: str
+    today: date
+    instructions: tuple[StandingFact, ...]
+    profile: tuple[StandingFact, ...]
+    learnt: tuple[Guidance, ...]
+    questions: tuple[Question, ...]
+    recalled: tuple[RecalledItem, ...]
 
 
 class Prompt(Frozen):
@@ -15,6 +37,9 @@ class Prompt(Frozen):
     procedures: tuple[Fact, ...]
     profile: tuple[Fact, ...]
     recalled: tuple[RecalledItem, ...]
+    """The best first."""
+    updates: tuple[RecalledItem, ...]
+    """Later turns that came along because they may change a fact or a recalled item."""
     questions: tuple[Question, ...]
     history: Compressed
     recall_id: str

@@ -10,6 +10,7 @@ from lorewell.schemas.memory import Kind, Question, Status
 from lorewell.schemas.procedures import Guidance
 
 MAX_QUERY_CHARS = 100_000
+MAX_ITEMS = 100_000
 
 Intent = Literal["none", "profile", "procedures", "time_range", "overview", "facts", "episodes"]
 
@@ -37,6 +38,10 @@ class Query(Frozen):
     deep: bool = False
     explain: bool = False
     asked_by: str | None = None
+    verbatim: bool = False
+    """For a prompt: turns are shown in their own words, and the whole history may be."""
+    in_view: frozenset[str] = frozenset()
+    """The text ids of the passages that the model can read in its conversation already."""
 
 
 class Explanation(Frozen):
@@ -58,6 +63,12 @@ class RecalledItem(Frozen):
     sources: tuple[str, ...]
     said_on: date
     explanation: Explanation | None = None
+    line: str = ""
+    """As a model reads it: dated, and with the question or table header that it needs."""
+    place: int = 0
+    """Orders the items of one recall by when they were said."""
+    later: tuple["RecalledItem", ...] = ()
+    """What was said afterwards that may change or end it, oldest first. It is always shown too."""
 
 
 class Recall(Frozen):
@@ -66,7 +77,7 @@ class Recall(Frozen):
     questions: tuple[Question, ...]
     """Open disputes among the items."""
     context: str
-    """The items as a block for a prompt. Empty if there are none."""
+    """The items and what came later, oldest first, as a block for a prompt. Empty if none."""
     tokens: int
     intent: Intent
     problems: tuple[str, ...] = ()

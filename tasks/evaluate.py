@@ -12,10 +12,11 @@ from pydantic import ValidationError
 
 from lorewell.core.measures import evidence_recall, first_events, reciprocal_rank
 from lorewell.core.scrub import scrub_text
+from lorewell.core.story import block
 from lorewell.infra.files import read_rows
 from lorewell.infra.progress import with_progress
 from lorewell.recall.baselines import BASELINES
-from lorewell.recall.block import block, line
+from lorewell.recall.lines import line
 from lorewell.recall.matches import Match
 from lorewell.schemas.errors import InvalidInputError, explain
 from lorewell.schemas.evaluation import ALL, Evaluation, Figures, LabelledQuestion

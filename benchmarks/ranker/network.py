@@ -1,10 +1,15 @@
-"""Fitting the ranker: a linear model beside a few small networks, on NumPy alone."""
+"""Fitting a `Ranker`: a linear model beside a few small networks."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from lessons import Example
+import torch
+from examples import Example
+from torch import nn
+from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
+from torch.nn.functional import dropout, softplus
 
 from lorewell.schemas.ranker import Weights
 
@@ -19,109 +24,92 @@ class Recipe:
     rate: float = 0.01
     decay: float = 0.6
     dropout: float = 0.25
+    listwise: float = 1
     pointwise: float = 0.6
-    """The weight of the loss that makes scores probabilities, beside the one that orders them."""
+    """The weights of the loss that orders candidates, and of the one that makes scores chances."""
 
 
 def fit(examples: Sequence[Example], recipe: Recipe, without: Sequence[str] = ()) -> Weights:
     names = examples[0].signals.names
     kept = [at for at, name in enumerate(names) if not name.startswith(tuple(without))]
-    sample = np.concatenate([each.signals.values[kept, ::7].T for each in examples])
+    sample = np.concatenate([each.signals.values[kept, ::7].T for each in examples], dtype=float)
     # The floor keeps a rare signal from being blown up into a loud one.
     mean, spread = sample.mean(axis=0), np.maximum(sample.std(axis=0), 0.1)
-    tables = [(each.signals.values[kept].T[each.counted] - mean) / spread for each in examples]
-    labels = [each.relevant[each.counted] for each in examples]
-    members = [
-        _Network(len(kept), recipe, seed).train(tables, labels, _shares(examples))
-        for seed in range(recipe.members)
-    ]
-    linear = np.mean([each["linear"] for each in members], axis=0) / spread
-    hidden = np.concatenate([each["hidden"].T for each in members]) / spread
-    hidden_bias = np.concatenate([each["hidden_bias"] for each in members]) - hidden @ mean
+    scale = [torch.tensor(each, dtype=torch.float32) for each in (mean, spread)]
+    members = [_train(examples, kept, *scale, recipe, seed) for seed in range(recipe.members)]
+
+    def joined(name: str) -> np.ndarray:
+        return np.concatenate([member[name].double().numpy() for member in members])
+
+    linear, hidden = joined("linear.weight").mean(axis=0) / spread, joined("hidden.weight") / spread
     return Weights(
         signals=[names[at] for at in kept],
-        bias=np.mean([each["bias"] for each in members]) - linear @ mean,
+        bias=round(joined("linear.bias").mean() - linear @ mean, 4),
         linear=_rounded(linear),
         hidden=_rounded(hidden),
-        hidden_bias=_rounded(hidden_bias),
-        output=_rounded(np.concatenate([each["output"] for each in members]) / len(members)),
+        hidden_bias=_rounded(joined("hidden.bias") - hidden @ mean),
+        output=_rounded(joined("output.weight").ravel() / len(members)),
     )
+
+
+def _train(
+    examples: Sequence[Example],
+    kept: list[int],
+    mean: torch.Tensor,
+    spread: torch.Tensor,
+    recipe: Recipe,
+    seed: int,
+) -> dict[str, torch.Tensor]:
+    torch.manual_seed(seed)
+    model = nn.ModuleDict(
+        {
+            "linear": nn.Linear(len(kept), 1),
+            "hidden": nn.Linear(len(kept), recipe.hidden),
+            "output": nn.Linear(recipe.hidden, 1, bias=False),
+        }
+    )
+    nn.init.zeros_(model["linear"].weight)
+    nn.init.constant_(model["linear"].bias, -5)
+    weights, biases = ([p for p in model.parameters() if p.dim() == n] for n in (2, 1))
+    groups = [{"params": weights}, {"params": biases, "weight_decay": 0}]
+    optimiser = torch.optim.AdamW(groups, recipe.rate, weight_decay=recipe.decay, fused=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, recipe.steps)
+    draws = np.random.default_rng(seed).choice(
+        len(examples), (recipe.steps, recipe.batch), p=_shares(examples)
+    )
+    for drawn in draws:
+        batch = [examples[at] for at in drawn]
+        values = np.concatenate([each.signals.values[kept] for each in batch], axis=1)
+        x = (torch.tensor(values).T.float() - mean) / spread
+        relevant = torch.tensor(np.concatenate([each.relevant for each in batch])).float()
+        sizes = torch.tensor([len(each.relevant) for each in batch])
+        units = dropout(torch.ones(len(batch), recipe.hidden), recipe.dropout)
+        hidden = model["hidden"](x).relu() * units.repeat_interleave(sizes, 0)
+        odds = (model["linear"](x) + model["output"](hidden))[:, 0].clamp(-30, 30)
+        optimiser.zero_grad()
+        _loss(odds, relevant, sizes, recipe).backward()
+        optimiser.step()
+        schedule.step()
+    return model.state_dict()
+
+
+def _loss(odds: torch.Tensor, relevant: torch.Tensor, sizes: torch.Tensor, recipe: Recipe) -> torch.Tensor:
+    def total(values: torch.Tensor) -> torch.Tensor:
+        return torch.segment_reduce(values, "sum", lengths=sizes).repeat_interleave(sizes)
+
+    # Each piece of evidence competes with what is no evidence, but not with the other pieces.
+    rivals = (total(odds.exp() * (1 - relevant)) + 1e-9).log()
+    losses = recipe.listwise * relevant * softplus(rivals - odds)
+    losses += recipe.pointwise * log_loss(odds, relevant, reduction="none")
+    return (losses / total(relevant).clamp(min=1)).sum()
 
 
 def _shares(examples: Sequence[Example]) -> np.ndarray:
-    """How often each is drawn: a large set counts for more, but not in proportion."""
-    sets = [each.data_set for each in examples]
-    size = {name: sets.count(name) for name in set(sets)}
-    shares = np.array(
-        [
-            size[e.data_set] ** -0.5 * (1 if e.variant in ("whole", "crowded") else 0.3)
-            for e in examples
-        ]
-    )
+    """How often each is drawn: a large source counts for more, but not in proportion."""
+    size = Counter(each.source for each in examples)
+    shares = np.array([size[each.source] ** -0.5 for each in examples])
     return shares / shares.sum()
 
 
 def _rounded(values: np.ndarray) -> list:
-    return values.astype(float).round(4).tolist()
-
-
-class _Network:
-    def __init__(self, width: int, recipe: Recipe, seed: int) -> None:
-        self._recipe, self._chance = recipe, np.random.default_rng(seed)
-        start = {
-            "linear": np.zeros(width),
-            "bias": np.array([-6.0]),
-            "hidden": self._chance.normal(0, width**-0.5, (width, recipe.hidden)),
-            "hidden_bias": np.zeros(recipe.hidden),
-            "output": self._chance.normal(0, 0.1, recipe.hidden),
-        }
-        self._weights = {name: values.astype(np.float32) for name, values in start.items()}
-
-    def train(self, tables: list, labels: list, shares: np.ndarray) -> dict[str, np.ndarray]:
-        """AdamW, with a rate that falls to nothing."""
-        recipe, weights = self._recipe, self._weights
-        momentum = {name: np.zeros_like(values) for name, values in weights.items()}
-        power = {name: np.zeros_like(values) for name, values in weights.items()}
-        for step in range(1, recipe.steps + 1):
-            drawn = self._chance.choice(len(tables), recipe.batch, p=shares)
-            rate = recipe.rate * (1 - step / recipe.steps)
-            gradients = self._gradients([tables[at] for at in drawn], [labels[at] for at in drawn])
-            for name, gradient in gradients.items():
-                momentum[name] += 0.1 * (gradient - momentum[name])
-                power[name] += 0.01 * (gradient**2 - power[name])
-                size = np.sqrt(power[name] / (1 - 0.99**step)) + 1e-8
-                shrink = 0 if name.endswith("bias") else recipe.decay * weights[name]
-                weights[name] -= rate * (momentum[name] / (1 - 0.9**step) / size + shrink)
-        return weights
-
-    def _gradients(self, tables: list, labels: list) -> dict[str, np.ndarray]:
-        weights, recipe = self._weights, self._recipe
-        x, relevant = np.concatenate(tables), np.concatenate(labels)
-        sizes = [len(each) for each in labels]
-        starts = np.cumsum([0, *sizes[:-1]])
-        hidden = np.maximum(x @ weights["hidden"] + weights["hidden_bias"], 0)
-        kept = self._chance.random((len(sizes), recipe.hidden)) > recipe.dropout
-        scale = np.repeat(kept / np.float32(1 - recipe.dropout), sizes, axis=0).astype(np.float32)
-        hidden *= scale
-        odds = np.exp(
-            (weights["bias"] + x @ weights["linear"] + hidden @ weights["output"]).clip(-30, 30)
-        )
-
-        def total(values: np.ndarray) -> np.ndarray:
-            return np.repeat(np.add.reduceat(values, starts), sizes)
-
-        # Each piece of evidence competes with what is no evidence, but not with the other pieces.
-        rivals, pieces = total(odds * ~relevant), np.maximum(total(relevant * 1.0), 1)
-        pull = relevant / (odds + rivals) / pieces
-        ordering = np.where(relevant, -rivals * pull, odds * total(pull))
-        error = (ordering + recipe.pointwise * (odds / (1 + odds) - relevant) / pieces).astype(
-            np.float32
-        )
-        back = np.outer(error, weights["output"]) * scale * (hidden > 0)
-        return {
-            "linear": error @ x,
-            "bias": error.sum(keepdims=True),
-            "hidden": x.T @ back,
-            "hidden_bias": back.sum(axis=0),
-            "output": error @ hidden,
-        }
+    return values.round(4).tolist()

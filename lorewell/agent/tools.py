@@ -11,9 +11,9 @@ from pydantic import ConfigDict, Field
 
 from lorewell.client import Lorewell
 from lorewell.context import BudgetError, Session
-from lorewell.context.briefing import lines_of, words_of
-from lorewell.core.echo import CLOSE, OPEN, as_data
+from lorewell.context.briefing import words_of
 from lorewell.core.llm.grounding import Source
+from lorewell.core.story import block, in_order
 from lorewell.core.text import sentences
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.context import SessionState
@@ -130,9 +130,8 @@ class RetrieveMemory(Tool):
 
     def run(self, reach: Reach) -> Outcome:
         found = reach.well.recall(self.query, k=self.k, budget=_RETRIEVED_TOKENS, **reach.owner)
-        lines = [f"- {item.kind} {item.id}{line[1:]}" for item, line in lines_of(found)]
-        lines += [f"- [ask the user] {as_data(question.text)}" for question in found.questions]
-        return Outcome("\n".join([OPEN, *lines, CLOSE]) if lines else "No memory was found.")
+        lines = [f"- {item.kind} {item.id}{item.line[1:]}" for item in in_order(found.items)]
+        return Outcome(block(lines, questions=found.questions) or "No memory was found.")
 
 
 class SummariseContext(Tool):

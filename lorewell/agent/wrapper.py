@@ -14,7 +14,8 @@ from lorewell.agent.errands import Errands
 from lorewell.agent.transcript import Fields, Transcript
 from lorewell.asynchronous import AsyncLorewell
 from lorewell.client import Lorewell
-from lorewell.context.briefing import Briefing, gather
+from lorewell.context.blocks import Blocks
+from lorewell.context.briefing import memory_blocks
 from lorewell.context.methods import ruler_of
 from lorewell.infra.openai_hooks import Client, Request, hooked
 from lorewell.schemas.base import Frozen
@@ -31,7 +32,7 @@ class _Options(Frozen):
     session_id: Name | None
     agent_id: Name | None
     budget: Annotated[StrictInt, Field(ge=0)]
-    k: Annotated[StrictInt, Field(ge=0)]
+    k: Annotated[StrictInt, Field(ge=0)] | None
     timeout: Annotated[float, Field(gt=0, le=3_600)]
 
 
@@ -43,7 +44,7 @@ def wrap(
     session_id: str | None = None,
     agent_id: str | None = None,
     budget: int = 1_000,
-    k: int = 10,
+    k: int | None = None,
     timeout: float = 5,
     publish: Callable[[Fields], object] | None = None,
     on_error: Callable[[Exception], None] | None = None,
@@ -84,10 +85,12 @@ class _Memory:
         self._unsent: deque[Fields] = deque(maxlen=_MOST_UNSENT)
         self._lock = threading.Lock()
 
-    def brief(self, scope: Scope, messages: list[Message]) -> Briefing | None:
-        def work() -> Briefing:
-            whole = gather(self._well, scope, messages, None, self.options.k, self.options.agent_id)
-            return whole.within(self.options.budget, ruler_of(self._well).count)
+    def brief(self, scope: Scope, messages: list[Message]) -> Blocks | None:
+        def work() -> Blocks:
+            well, options, count = self._well, self.options, ruler_of(self._well).count
+            return memory_blocks(
+                well, scope, messages, options.budget, count, k=options.k, agent_id=options.agent_id
+            )
 
         return self.errands.finish("Recall", self.errands.start("Recall", work))
 
@@ -138,9 +141,9 @@ class _Exchange:
         self.request = request | {"messages": messages}
         common = memory.options.model_dump(include={"session_id", "agent_id"}, exclude_none=True)
         self._transcript = Transcript(messages, scope.model_dump() | common, datetime.now(UTC))
-        if briefing := memory.brief(scope, messages):
-            self._recall_id = briefing.recall_id
-            self.request = request | {"messages": briefing.around(messages)}
+        if blocks := memory.brief(scope, messages):
+            self._recall_id = blocks.recall_id
+            self.request = request | {"messages": blocks.around(messages)}
 
     def accepted(self) -> None:
         """Now, because nothing tells us of a stream that its reader just walks away from."""

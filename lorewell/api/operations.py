@@ -63,6 +63,7 @@ OPERATIONS = _table(
     Operation(Lorewell.ingest_rows, _PUBLISH, "write", "events"),
     Operation(Lorewell.write_status, _PUBLISH, "wait"),
     Operation(Lorewell.recall, _READ),
+    Operation(Lorewell.briefing, _READ),
     Operation(Lorewell.facts, _READ),
     Operation(Lorewell.profile, _READ),
     Operation(Lorewell.summaries, _READ),

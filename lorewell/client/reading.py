@@ -12,7 +12,8 @@ from lorewell.schemas.errors import (
 from lorewell.schemas.event import DEFAULT_TENANT, LoggedEvent
 from lorewell.schemas.ledger import Change
 from lorewell.schemas.memory import Fact, Kind, Memory, Question, Summary
-from lorewell.schemas.recall import Query, Recall
+from lorewell.schemas.prompt import Briefing
+from lorewell.schemas.recall import MAX_ITEMS, Query, Recall
 from lorewell.schemas.reports import (
     StoreStatus,
 )
@@ -67,6 +68,36 @@ class Reading(Base):
         return self._services.recaller.recall(
             self._readable(user_id, space, tenant), request, clock()
         )
+
+    def briefing(
+        self,
+        query: str,
+        *,
+        user_id: str,
+        budget: int,
+        k: int | None = None,
+        recent: Sequence[str] = (),
+        in_view: Iterable[str] = (),
+        asked_by: str | None = None,
+        now: datetime | None = None,
+        tenant: str = DEFAULT_TENANT,
+    ) -> Briefing:
+        """What `prompt` and `wrap` choose from: standing facts, and more memories than fit."""
+        check_encodable(asked_by=asked_by)
+        request = checked(
+            Query,
+            text=query,
+            k=MAX_ITEMS if k is None else k,
+            budget=budget,
+            recent=recent,
+            in_view=in_view,
+            asked_by=asked_by,
+            gate=True,
+            verbatim=True,
+        )
+        scope, logged_at = self._scope(user_id, tenant), clock()
+        asked_at = aware(now, "now") or logged_at
+        return self._services.recaller.brief(scope, request, asked_at, logged_at)
 
     def facts(
         self,

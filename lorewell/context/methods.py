@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from typing import cast
 
 from lorewell.context import prompting
@@ -64,16 +65,18 @@ class WorkingMemory(ABC):
         budget: int = prompting.BUDGET,
         memory_budget: int | None = None,
         query: str | None = None,
-        k: int = 10,
+        k: int | None = None,
         recent: int = RECENT,
         count_tokens: Counter | None = None,
         agent_id: str | None = None,
+        now: datetime | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> Prompt:
         """The user's procedures, profile, memories and open questions, around the history.
 
         `history` is messages, events, a session, or the text of one turn of the user's.
-        `agent_id` says whose procedures apply.
+        Memories fill `memory_budget`, the best first, and `k` caps how many are recalled.
+        `agent_id` says whose procedures apply, and `now` when the user is asking.
         """
         scope = checked(Scope, tenant=tenant, user_id=user_id)
         request = checked(
@@ -84,6 +87,7 @@ class WorkingMemory(ABC):
             k=k,
             recent=recent,
             agent_id=agent_id,
+            now=now,
         )
         compressor = self._compressor(count_tokens, rewrite=False)
         return prompting.prompt(cast(Memories, self), compressor, scope, history, request)

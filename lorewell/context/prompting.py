@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Annotated
 
-from pydantic import Field, StrictInt, StrictStr
+from pydantic import AwareDatetime, Field, StrictInt, StrictStr
 
-from lorewell.context.briefing import Memories, gather
+from lorewell.context.briefing import Memories, memory_blocks
 from lorewell.context.compressor import Compressor, Session, listed
 from lorewell.context.extracts import intact
 from lorewell.context.fitting import BudgetError, Ruler
@@ -29,9 +29,10 @@ class Request(Frozen):
     budget: Annotated[StrictInt, Field(gt=0)]
     memory_budget: Annotated[StrictInt, Field(ge=0)] | None
     query: StrictStr | None
-    k: Annotated[StrictInt, Field(ge=0)]
+    k: Annotated[StrictInt, Field(ge=0)] | None
     recent: Annotated[StrictInt, Field(ge=0)]
     agent_id: Name | None
+    now: AwareDatetime | None
 
 
 def memory_share(budget: int) -> int:
@@ -54,21 +55,31 @@ def prompt(
         short = _fitted(compressor, given, error.needed, request.recent)
 
     ruler = compressor.ruler
-    briefing = gather(memories, scope, short.messages, request.query, request.k, request.agent_id)
-    briefing = briefing.within(share, ruler.count)
-    # A new message has its own cost, and a counter's parts need not add up to its whole.
-    while (tokens := size(messages := briefing.around(short.messages), ruler)) > budget:
-        briefing = briefing.shorter()
+    blocks = memory_blocks(
+        memories,
+        scope,
+        short.messages,
+        share,
+        ruler.count,
+        query=request.query,
+        k=request.k,
+        agent_id=request.agent_id,
+        now=request.now,
+    )
+    # A new message has its own cost.
+    while (tokens := size(messages := blocks.around(short.messages), ruler)) > budget:
+        blocks = blocks.shorter()
     return Prompt(
         messages=messages,
         tokens=tokens,
-        procedures=briefing.procedures,
-        profile=briefing.profile,
-        recalled=tuple(item for item, _ in briefing.recalled),
-        questions=briefing.questions,
+        procedures=tuple(each.fact for each in blocks.instructions),
+        profile=tuple(each.fact for each in blocks.profile),
+        recalled=blocks.recalled,
+        updates=blocks.updates,
+        questions=blocks.questions,
         history=short,
-        recall_id=briefing.recall_id,
-        learnt=briefing.instructions + briefing.lessons,
+        recall_id=blocks.recall_id,
+        learnt=blocks.learnt_instructions + blocks.lessons,
     )
 
 

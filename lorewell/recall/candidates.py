@@ -1,5 +1,6 @@
 """Gathering the few hundred memories worth scoring, by every search that might find one."""
 
+import re
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,10 @@ from lorewell.schemas.ports import Mask, Rows, Scores
 
 DEPTH = 100
 _FEW = 20
+_IDENTIFIER = re.compile(r"(?=\w{3})(?!(?:19|20)\d\ds?$|\d{1,2}[a-z]{1,3}$|\d{1,2}00+$)\w*\d\w*$")
+"""Such as 10442 or QX7, but no year, round number, "7am" or "21st"."""
+_LASTING, _MAX_LASTING = 60, 2_000
+_HARDLY_LASTS = -3
 _DAYS_LATE = 10
 """People tell of a thing some days after it happened."""
 
@@ -31,6 +36,7 @@ class Candidates:
         self.circumstances = self.speaker_terms | cue.date_terms
         self.subject_matter = [term for term in cue.terms if term not in self.circumstances]
         self.topic = self.subject_matter or cue.terms
+        self.identifiers = [term for term in self.subject_matter if _IDENTIFIER.match(term)]
         groups = self._groups(max(DEPTH, 2 * min(k, len(view.units))))
         nearest = [shelf.vectors.nearest(cue.vector, depth, among) for among, depth in groups]
         self.steps = walk(shelf, cue, groups[0][0], self.speaker_terms)
@@ -42,6 +48,7 @@ class Candidates:
         found = {
             "vector": np.concatenate(nearest),
             "keywords": np.concatenate(by_keywords),
+            "lasting": self._lasting(groups[0][0]),
             "date": best_rows(self.dated * (1 + self.keywords), view.units, DEPTH // 2),
             "graph": np.flatnonzero(self.hops),
             "knowledge": best_rows(self.broader + self.narrower, groups[0][0], 2 * _FEW),
@@ -49,6 +56,7 @@ class Candidates:
         self.found_by = {path: self._with_passages(rows) for path, rows in found.items()}
         leaders = np.concatenate([nearest[0][:_FEW], by_keywords[0][:_FEW]])
         self.found_by["neighbour"] = self._neighbours(self._with_passages(leaders))
+        self.found_by["answer"] = self._answers(np.logical_or.reduce(list(self.found_by.values())))
         rows = np.flatnonzero(np.logical_or.reduce(list(self.found_by.values())))
         # In the order of the talk, so that a tie falls the same way however the rows arrived.
         self.rows: Rows = rows[np.argsort(shelf.layout.place[rows])]
@@ -77,6 +85,18 @@ class Candidates:
         own = view.searched & column["by_user"] & ~aside
         rest = [view.searched & ~column["by_user"], aside]
         return [(own, depth), *((among, depth // 3) for among in rest if among.any())]
+
+    def _lasting(self, own: Mask) -> Rows:
+        """What lasts can bear on a request that it hardly resembles."""
+        odds = self.shelf.layout.probed["lasts"]
+        likely = np.zeros_like(own)
+        likely[best_rows(odds - _HARDLY_LASTS, own, _MAX_LASTING)] = True
+        cosines = self.cue.beyond_chance(self.shelf.vectors.products(self.cue.vector, likely))
+        return best_rows(cosines + 1 - 0.1 * np.logaddexp(0, -odds), likely, _LASTING)
+
+    def _answers(self, found: Mask) -> Mask:
+        question = self.shelf.layout.question
+        return self._with_passages(np.flatnonzero((question >= 0) & found[question]))
 
     def _search_terms(self) -> None:
         topic = [code(term) for term in self.topic]

@@ -11,11 +11,12 @@ from lorewell.core.decay import strength
 from lorewell.core.learning.credit import standing, topic_of
 from lorewell.core.text import sentences
 from lorewell.recall.candidates import Candidates
+from lorewell.recall.exchanges import in_context
 from lorewell.recall.inferences import with_inferences
 from lorewell.recall.keys import code
 from lorewell.recall.matches import WEAK_BELOW, Match
 from lorewell.recall.matching import Matching
-from lorewell.schemas.memory import Fact, Memory, Status
+from lorewell.schemas.memory import Fact, Memory
 from lorewell.schemas.ports import Scores
 from lorewell.schemas.recall import Query
 
@@ -27,6 +28,8 @@ _SUMMARY = -3
 _SPARE_TERMS = 3
 """A passage with no more terms than this beyond its facts says little that they do not."""
 _FEW_PLACES = 5
+_OLD_NEWS = 3
+_CLEARLY = 0.1
 _SECOND = 0.5
 """The share of a candidate's score that a second memory shown for it gets."""
 
@@ -35,7 +38,9 @@ class Chooser:
     def __init__(self, found: Candidates, matching: Matching, query: Query) -> None:
         self._found, self._matching, self._query = found, matching, query
         self._shelf, self._view = found.shelf, found.view
-        self._wants_present = not (query.history or found.cue.looks_back)
+        # An id says which thing is meant, even if the extractor took a later one for its successor.
+        named = any(found.hits.holding(code(term)).any() for term in found.identifiers)
+        self._wants_present = not (query.history or found.cue.looks_back or named)
         self._sought = {code(term) for term in found.topic}
         self._topic = topic_of(found.cue.text)
         self._facts: defaultdict[int, list[Fact]] = defaultdict(list)
@@ -61,6 +66,27 @@ class Chooser:
             matches[at] = replace(matches[at], score=0)
         return sorted(matches, key=lambda match: -match.score)
 
+    def verbatim(self, log_odds: Scores, count: int) -> list[Match]:
+        """The best first, each in its speaker's words, so that no misread fact can hide them.
+
+        What was said later comes with each, so old news need only be kept from crowding the rest.
+        """
+        odds, reasons = with_inferences(self._found, self._matching, self._shifted(log_odds))
+        ranked, rows = np.argsort(-odds, kind="stable"), self._found.rows
+        if self._wants_present:
+            odds[ranked[self._view.outdated[rows[ranked]]][_OLD_NEWS:]] += math.log(WEAK_BELOW)
+        matches = (
+            replace(self._whole(at, float(odds[at])), rule=reasons.get(at))
+            for at in np.argsort(-odds, kind="stable")[:count].tolist()
+        )
+        kept = (m for m in matches if m.rule == "overview" or not self._is_retelling(m.memory))
+        return sorted(kept, key=lambda match: -match.score)
+
+    def _is_retelling(self, memory: Memory) -> bool:
+        return memory.kind == "summary" and not self._shelf.row_of.keys().isdisjoint(
+            memory.made_from
+        )
+
     def _shifted(self, log_odds: Scores) -> Scores:
         layout, rows = self._shelf.layout, self._found.rows
         turn = layout.turn[rows]
@@ -71,15 +97,24 @@ class Chooser:
         shift: Scores = _SAME_TURN_AGAIN * better_in_turn + _SUMMARY * summary * (not summary.all())
         return log_odds + shift
 
-    def _shown_for(self, candidate: int, log_odds: float) -> Iterator[Match]:
-        memory, facts = self._shelf.memories[self._found.rows[candidate]], self._facts[candidate]
+    def _whole(self, candidate: int, log_odds: float) -> Match:
+        row, facts = self._found.rows[candidate], self._facts[candidate]
+        memory, cosines = self._shelf.memories[row], self._matching.cosines
         faded = 1 - strength(memory, self._shelf.usage.get(memory.id), self._view.moment)
         shift = _FADED * faded + standing([memory, *facts[:1]], self._shelf.usage, self._topic)
         score = 1 / (1 + math.exp(min(-log_odds - shift, 50)))
-        live = [Match(f, score, self._status(f), candidate) for f in facts if self._may_show(f)]
-        whole = Match(
-            memory, score, self._status(memory), candidate, briefer=next(iter(live), None)
-        )
+        fact, before = next(filter(self._may_show, facts), None), self._shelf.layout.replies_to[row]
+        briefer = Match(fact, score, self._view.status_of(fact), candidate) if fact else None
+        match = Match(memory, score, self._view.status_of(memory), candidate, briefer=briefer)
+        found_by_question = before >= 0 and cosines[before] > cosines[row] + _CLEARLY
+        return in_context(match, self._shelf, self._view, with_question=found_by_question)
+
+    def _shown_for(self, candidate: int, log_odds: float) -> Iterator[Match]:
+        whole, facts = self._whole(candidate, log_odds), self._facts[candidate]
+        memory, score = whole.memory, whole.score
+        live = [
+            Match(f, score, self._view.status_of(f), candidate) for f in facts if self._may_show(f)
+        ]
         outdated = self._wants_present and whole.status in ("superseded", "archived")
         if outdated and not (live and live[0].memory is facts[0]):
             yield from self._outdated(whole, candidate)
@@ -103,22 +138,16 @@ class Chooser:
             return
         if facts and (current := self._successor(facts[0])):
             rule = f"replaces {facts[0].id}"
-            yield Match(current, whole.score, self._status(current), candidate, rule)
+            yield Match(current, whole.score, self._view.status_of(current), candidate, rule)
         if after_rest:
             yield replace(whole, score=whole.score * _SECOND)
         else:
             yield replace(whole, score=whole.score * WEAK_BELOW, rule="outdated")
 
-    def _successor(self, fact: Fact) -> Fact | None:
+    def _successor(self, fact: Fact) -> Memory | None:
         """The fact that holds in this one's place."""
-        seen = {fact.id}
-        while (
-            isinstance(later := self._shelf.get(fact.superseded_by), Fact) and later.id not in seen
-        ):
-            if self._view.facts[self._shelf.row_of[later.id]]:
-                return later
-            seen.add((fact := later).id)
-        return None
+        rows = self._shelf.successors(self._shelf.row_of[fact.id])
+        return next((self._shelf.memories[row] for row in rows if self._view.facts[row]), None)
 
     def _may_show(self, fact: Fact) -> bool:
         """In its passage's place. Its wording may come from a turn after `as_of`."""
@@ -136,13 +165,3 @@ class Chooser:
         spare = own.difference(*stated)
         # In a lone short sentence they are only the fact in other words.
         return set() if len(spare) <= _SPARE_TERMS and len(sentences(memory.text)) == 1 else spare
-
-    def _status(self, memory: Memory) -> Status:
-        row_of, view = self._shelf.row_of, self._view
-        if memory.kind == "fact":
-            if view.holding[row_of[memory.id]]:
-                return "disputed" if memory.status == "disputed" else "active"
-            return "superseded" if memory.status == "superseded" else "archived"
-        parts = [memory.id] if memory.kind == "episode" else memory.made_from
-        outdated = any(view.outdated[row_of[part]] for part in parts if part in row_of)
-        return "superseded" if outdated else "active"

@@ -10,7 +10,8 @@ from lorewell.core.dates import DateMention, find_dates
 from lorewell.core.text import terms
 from lorewell.infra.serving import StampedEncoder
 from lorewell.recall.intent import asks, intent_of, looks_back
-from lorewell.recall.keys import word_bits
+from lorewell.recall.keys import keys_from, word_bits
+from lorewell.recall.probes import PROBES, Probes, chance
 from lorewell.schemas.ports import Scores, Vectors
 from lorewell.schemas.recall import Intent
 
@@ -31,19 +32,22 @@ class Cue:
     intent: Intent
     looks_back: bool
     unrelated: float
+    foreign: float
+    """The chance that it is not in English."""
 
     def beyond_chance(self, cosines: Scores) -> Scores:
         """On a scale where unrelated texts get 0, whatever the encoder."""
         return (cosines - self.unrelated) / (1 - self.unrelated)
 
 
-def read_cue(text: str, moment: datetime, encoder: StampedEncoder) -> Cue:
+def read_cue(text: str, moment: datetime, encoder: StampedEncoder, probes: Probes) -> Cue:
     if len(text) > 2 * _EDGE_CHARS:
         # The request stands before or after whatever was pasted with it.
         text = f"{text[:_EDGE_CHARS]} {text[-_EDGE_CHARS:]}"
     [encoded] = encoder.encode_words([text])
     stems, bits = word_bits(encoded)
     periods, asked = find_dates(text, moment), asks(text)
+    [probed] = chance(probes.log_odds([text], [keys_from(text, encoded)]))
     return Cue(
         text=text,
         terms=list(dict.fromkeys(terms(text))),
@@ -54,6 +58,7 @@ def read_cue(text: str, moment: datetime, encoder: StampedEncoder) -> Cue:
         date_terms=frozenset(term for p in periods for term in terms(text[p.start : p.end])),
         looks_back=looks_back(text, asked) or any(p.last < moment.date() for p in periods),
         unrelated=encoder.unrelated,
+        foreign=float(probed[[*PROBES].index("foreign")]),
         asks=asked,
         intent=intent_of(text, asked, bool(periods)),
     )

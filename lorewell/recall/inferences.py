@@ -20,6 +20,8 @@ Floors = Iterator[tuple[int, float]]
 
 _LIKELY = 0.5
 _HOP = 0.3
+_MAX_HOLDERS = 8
+"""A number in more passages than this identifies nothing."""
 _VAGUE_KIND = 400
 """A class with more kinds than this, such as food, warns of nothing in particular."""
 _NO_TOPIC = frozenset(
@@ -32,7 +34,7 @@ def with_inferences(
 ) -> tuple[Scores, dict[int, str]]:
     """The log-odds, and the inference that raised each candidate that was raised."""
     raised, reasons = log_odds.copy(), {}
-    for inference in (chain, caution, period, earlier_value, overview, verbatim, direct):
+    for inference in _INFERENCES:
         for candidate, floor in inference(found, matching, log_odds):
             if floor > raised[candidate]:
                 raised[candidate], reasons[candidate] = floor, inference.__name__
@@ -119,6 +121,38 @@ def direct(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     }
     for place, owner in enumerate(sorted(answering, key=lambda at: (-log_odds[at], at))[:3]):
         yield owner, _LIKELY - _HOP * place
+
+
+def identifier(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
+    """To an encoder, order 10442 and order 10977 are much the same. To the user they are not."""
+    for term in found.identifiers:
+        holders = np.flatnonzero(found.hits.holding(code(term))[found.rows])
+        if 0 < len(holders) <= _MAX_HOLDERS:
+            lift = max(log_odds.max(), _LIKELY) + 2 * _HOP - log_odds[holders].max()
+            yield from zip(holders.tolist(), log_odds[holders] + lift, strict=True)
+
+
+def answer(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
+    """The assistant's question tells nothing without the user's short answer to it."""
+    layout = found.shelf.layout
+    by_row = np.full(len(layout.question), -np.inf)
+    by_row[found.rows] = np.where(layout.column["by_user"][found.rows], -np.inf, log_odds)
+    question = layout.question[found.rows]
+    for candidate in np.flatnonzero((question >= 0) & layout.has("ends_asking")[question]).tolist():
+        yield candidate, by_row[question[candidate]] + 0.01
+
+
+_INFERENCES = (
+    chain,
+    caution,
+    period,
+    earlier_value,
+    overview,
+    verbatim,
+    direct,
+    identifier,
+    answer,
+)
 
 
 def _hold_all(sought: Sequence[str], rows: Rows, found: Candidates) -> Mask:

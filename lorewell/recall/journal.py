@@ -13,7 +13,7 @@ import numpy as np
 from lorewell.core.learning import measures
 from lorewell.infra.store import Store
 from lorewell.recall.matches import Match
-from lorewell.recall.signals import Signals
+from lorewell.recall.network import Signals
 from lorewell.schemas.errors import LorewellError
 from lorewell.schemas.event import Scope
 from lorewell.schemas.feedback import LoggedRecall, Shown

@@ -23,14 +23,18 @@ _STUBS = frozenset({"d", "ll", "m", "re", "s", "t", "ve"})
 def keys_of(texts: Mapping[str, str], encoder: StampedEncoder) -> dict[str, Keys]:
     encoded = encoder.encode_words(list(texts.values())) if texts else ()
     return {
-        name: Keys(
-            vector=each.vector.astype(HALF_FLOAT).tobytes(),
-            words=word_bits(each)[1].tobytes(),
-            terms=postings(terms(text)),
-            traits=traits_of(text),
-        )
+        name: keys_from(text, each)
         for (name, text), each in zip(texts.items(), encoded, strict=True)
     }
+
+
+def keys_from(text: str, encoded: Encoded) -> Keys:
+    return Keys(
+        vector=encoded.vector.astype(HALF_FLOAT).tobytes(),
+        words=word_bits(encoded)[1].tobytes(),
+        terms=postings(terms(text)),
+        traits=traits_of(text),
+    )
 
 
 def vectors_in(keys: Sequence[Keys]) -> Vectors:

@@ -1,11 +1,15 @@
 """How a shelf's rows hang together: passages in turns, turns in sessions, facts in passages."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lorewell.core.outlines import SESSION_GAP
+from lorewell.recall.probes import PROBES
+from lorewell.recall.traits import TRAITS
+from lorewell.schemas.ports import Mask, Rows, Scores
 
 COLUMNS = np.dtype(
     [
@@ -20,6 +24,8 @@ COLUMNS = np.dtype(
         ("event", "i8"),
         ("serial", "i8"),  # The last number in the event's id, which orders turns of one instant.
         ("session", "i8"),
+        *((name, "f4") for name in PROBES),
+        ("bytes", "i4"),
         ("position", "i4"),
         ("by_user", "?"),
         ("speaker", "i4"),
@@ -33,6 +39,10 @@ COLUMNS = np.dtype(
 REACH = 2
 """How many turns to each side count as a turn's neighbours."""
 
+# A reply this short always leans on a question before it, and one this curt on any turn.
+_SHORT_BYTES, _CURT_BYTES = 25, 12
+_LEANS_ABOVE = -1
+
 
 class Layout:
     """A row that is no passage is a turn and a session by itself."""
@@ -43,11 +53,49 @@ class Layout:
         self.is_summary = ~(self.column["is_episode"] | self.column["is_fact"])
         self._number_turns()
         self._link_facts(links)
+        self._pair_exchanges()
+
+    @cached_property
+    def chronology(self) -> Rows:
+        """Each row's place in time, across sessions."""
+        return np.argsort(np.lexsort([self.place, self.column["said"]]))
+
+    @cached_property
+    def probed(self) -> dict[str, Scores]:
+        """The probes' log-odds. A short answer has its question's, where those are higher."""
+        answers = np.flatnonzero(self.question >= 0)
+        probed = {name: self.column[name].copy() for name in PROBES}
+        for odds in (probed[name] for name in ("informs", "lasts", "changes", "instructs")):
+            odds[answers] = np.maximum(odds[answers], odds[self.question[answers]])
+        return probed
+
+    @cached_property
+    def overtaken(self) -> set[int]:
+        """The facts that have an end, and the passages that state them."""
+        ends = self.column["overtaken_at"] < np.inf
+        return {*np.flatnonzero(ends).tolist(), *self.stated_in[ends[self.stated]].tolist()}
+
+    def has(self, trait: str) -> Mask:
+        marked: Mask = self.column["traits"] >> TRAITS.index(trait) & 1 > 0
+        return marked
+
+    def facts_in(self, passage: int) -> list[int]:
+        return list(self.stated[self.stated_in == passage].tolist())
+
+    def passages_of(self, fact: int) -> list[int]:
+        """Oldest first."""
+        rows = self.stated_in[self.stated == fact]
+        return list(rows[np.argsort(self.chronology[rows])].tolist())
+
+    def earlier_in_turn(self, row: int) -> list[int]:
+        """The passages before this one, the nearest first."""
+        first = self.place[self.first_row[self.turn[row]]]
+        return list(self._order[first : self.place[row]][::-1].tolist())
 
     def _number_turns(self) -> None:
         spoken = self.column["is_episode"] & self.column["present"]
         keys = ("id", "position", "event", "serial", "said", "session")
-        order = np.lexsort([*(self.column[key] for key in keys), ~spoken])
+        self._order = order = np.lexsort([*(self.column[key] for key in keys), ~spoken])
         self.place = np.argsort(order)
         """Each row's place in the order of the talk."""
         said, event, session = (self.column[key][order] for key in ("said", "event", "session"))
@@ -64,6 +112,18 @@ class Layout:
         self.first_row = np.full(self.turns, -1)
         """For each turn; -1 for an unused number."""
         self.first_row[self.turn[order[new_turn]]] = order[new_turn]
+
+    def _pair_exchanges(self) -> None:
+        column, before = self.column, self._order[self.place - 1]
+        same_voice = [column[name][before] == column[name] for name in ("by_user", "speaker")]
+        replies = (self.turn[before] == self.turn - 1) & ~np.logical_and(*same_voice)
+        self.replies_to = np.where(replies, before, -1)
+        """For a turn's first passage, the last one of someone else's turn just before, or -1."""
+        leans = (column["bytes"] <= _SHORT_BYTES) | (column["leans"] > _LEANS_ABOVE)
+        curt = (column["bytes"] <= _CURT_BYTES) & ~self.has("asks")
+        answers = column["by_user"] & ((leans & self.has("asks")[before]) | curt)
+        self.question = np.where(answers, self.replies_to, -1)
+        """For a short answer, the passage that asked for it, or -1."""
 
     def _link_facts(self, links: NDArray[np.int64]) -> None:
         ids, present = self.column["id"], self.column["present"]

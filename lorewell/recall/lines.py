@@ -1,33 +1,29 @@
-"""Writing recalled memories as a block for a prompt, within a budget."""
+"""A memory as one dated line for a model to read."""
 
-from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 
-from lorewell.core.echo import CLOSE, OPEN, as_data
+from lorewell.core.story import dated
 from lorewell.recall.matches import Match
-from lorewell.schemas.memory import Fact, Question
-from lorewell.schemas.procedures import Guidance
+from lorewell.schemas.memory import Fact
 
-_GUIDANCE_SHARE = 0.4
+_SUPERSEDED = "superseded in whole or part"
 
 
 def line(match: Match, today: date) -> str:
-    memory = match.memory
-    notes = [f"{memory.last_confirmed:%Y-%m-%d}"]
-    text = memory.text
+    memory, question, header = match.memory, match.question, match.header
+    said_on = memory.last_confirmed.date()
     if memory.kind == "fact":
-        notes += _fact_notes(memory, match, today)
-    elif match.status == "superseded":
-        notes.append("superseded in whole or part")
+        return dated(said_on, memory.text, *_fact_notes(memory, match, today))
+    text = memory.text
     if memory.kind == "episode":
-        text = f"{memory.said_by}: {text}"
+        text = f"{memory.said_by}: {header} … {text}" if header else f"{memory.said_by}: {text}"
+        if question:
+            text = f"{question.said_by}: {question.text} / {text}"
         if resolved := {
             f"{each.phrase} = {each.label}": 0 for each in memory.dates if each.relative
         }:
             text += f" ({'; '.join(resolved)})"
-    if match.weak:
-        notes.append("weak match")
-    return f"- [{', '.join(notes)}] {as_data(text)}"
+    return dated(said_on, text, *([_SUPERSEDED] if match.status == "superseded" else []))
 
 
 def _fact_notes(fact: Fact, match: Match, today: date) -> list[str]:
@@ -38,42 +34,3 @@ def _fact_notes(fact: Fact, match: Match, today: date) -> list[str]:
     if fact.happens_on and not fact.valid_to and fact.category != "identity":
         notes.append("past" if fact.happens_on < today else "upcoming or today")
     return notes
-
-
-def block(
-    lines: Sequence[str], learnt: Sequence[Guidance] = (), questions: Iterable[Question] = ()
-) -> str:
-    advice = [f"- [{each.kind}] {as_data(each.text)}" for each in learnt]
-    asks = [f"- [ask the user] {as_data(question.text)}" for question in questions]
-    return "\n".join([OPEN, *lines, *advice, *asks, CLOSE]) if lines or advice else ""
-
-
-def affordable(
-    learnt: Iterable[Guidance], budget: int, count_tokens: Callable[[str], int]
-) -> list[Guidance]:
-    """Those that leave the larger part of the budget to memories."""
-    kept: list[Guidance] = []
-    for each in learnt:
-        if count_tokens(block([], [*kept, each])) <= _GUIDANCE_SHARE * budget:
-            kept.append(each)
-    return kept
-
-
-def fitting(
-    matches: Iterable[Match],
-    learnt: Sequence[Guidance],
-    today: date,
-    budget: int,
-    count_tokens: Callable[[str], int],
-) -> Iterable[Match]:
-    """A passage that is too long gives way to its fact, or else to whatever comes next."""
-    room = budget - count_tokens(block([], learnt) or f"{OPEN}\n{CLOSE}")
-    shown: set[str] = set()
-    for match in matches:
-        for form in filter(None, (match, match.in_brief())):
-            size = count_tokens(line(form, today) + "\n")
-            if size <= room and form.memory.id not in shown:
-                room -= size
-                shown.add(form.memory.id)
-                yield form
-                break

@@ -1,10 +1,10 @@
 """A memory with its score, and the passes that a ranked list of them goes through."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from lorewell.schemas.memory import Memory, Status
+from lorewell.schemas.memory import Episode, Memory, Status
 from lorewell.schemas.recall import Explanation
 
 WEAK_BELOW = 0.03
@@ -23,6 +23,9 @@ class Match:
     briefer: "Match | None" = None
     """A fact that can take a passage's place where the passage does not fit."""
     weak: bool = False
+    question: Episode | None = None
+    header: str | None = None
+    """What a passage borrows to be understood: the question that it answers, or a table's head."""
     explanation: Explanation | None = None
 
     def by(self, path: str) -> "Match":
@@ -44,15 +47,21 @@ def with_weak_flagged(matches: Sequence[Match], *, seeks_advice: bool) -> Iterat
     return (match if match.score >= bar else replace(match, weak=True) for match in matches)
 
 
-def without_repeats(matches: Iterable[Match], *, days_matter: bool) -> Iterator[Match]:
-    """Drops the same words said again, and whatever only retells something shown already."""
+def without_repeats(matches: Sequence[Match], *, days_matter: bool) -> Iterator[Match]:
+    """Of the same words, keeps the latest. Drops whatever only retells something shown already."""
+
+    def wording_of(match: Match) -> object:
+        day = days_matter and match.memory.first_seen.date()
+        return match.memory.search_text, match.question and match.question.text, match.status, day
+
+    latest = {wording_of(m): m for m in sorted(matches, key=lambda m: m.memory.last_confirmed)}
     wordings: set[object] = set()
     shown: set[str] = set()
     stated: set[str] = set()
     """The passages of the facts shown. Their other facts may follow, but they may not."""
     for match in matches:
-        memory = match.memory
-        wording = (memory.search_text, match.status, days_matter and memory.first_seen.date())
+        wording = wording_of(match)
+        memory = latest[wording].memory
         if memory.kind == "episode":
             retells = memory.id in stated
         elif memory.kind == "fact":
@@ -64,4 +73,4 @@ def without_repeats(matches: Iterable[Match], *, days_matter: bool) -> Iterator[
             if match.status != "superseded":
                 shown.add(memory.id)
             stated.update(memory.episode_ids if memory.kind == "fact" else ())
-            yield match
+            yield match if memory is match.memory else replace(match, memory=memory)

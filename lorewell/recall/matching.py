@@ -20,21 +20,27 @@ class Matching:
         self.facts = np.concatenate([view.stated[keyed], alone])
         """The rows of the facts that the candidates state or are."""
         self.fact_owner = index[np.concatenate([view.stated_in[keyed], alone])]
-        both = np.concatenate([rows, self.facts])
+        # A short answer matches whatever its question does, if that may be seen.
+        question = shelf.layout.question[rows]
+        answers = np.flatnonzero((question >= 0) & view.units[question])
+        matched = np.concatenate([rows, self.facts, question[answers]])
         beside = shelf.layout.first_row[np.add.outer(shelf.layout.turn[rows], [-1, 1])]
         wanted = np.zeros_like(view.units)
-        wanted[both] = wanted[beside[beside >= 0]] = True
+        wanted[matched] = wanted[beside[beside >= 0]] = True
         self.cosines = cue.beyond_chance(shelf.vectors.products(cue.vector, wanted))
         """By row: of the candidates, their facts and their next neighbours."""
-        self.word_weights, closeness = _closest_words(found, both)
-        scores = {
-            "meaning": self.cosines[both],
-            "keywords": found.keywords[both].clip(0, 1),
-            "words": self.word_weights @ closeness if len(closeness) else self.cosines[both],
-        }
+        self.word_weights, closeness = _closest_words(found, matched)
+        meaning, keywords = self.cosines[matched], found.keywords[matched].clip(0, 1)
+        questions = slice(len(rows) + len(self.facts), None)
+        for values in (meaning, keywords, closeness):
+            values[..., answers] = np.maximum(values[..., answers], values[..., questions])
+        words = self.word_weights @ closeness if len(closeness) else meaning
+        scores = {"meaning": meaning, "keywords": keywords, "words": words}
         self.closeness = closeness[:, : len(rows)]
         self.scores = {name: each[: len(rows)] for name, each in scores.items()}
-        self.fact_scores = {name: each[len(rows) :] for name, each in scores.items()}
+        self.fact_scores = {
+            name: each[len(rows) : questions.start] for name, each in scores.items()
+        }
         self.blend, self.fact_blend = _blend(self.scores), _blend(self.fact_scores)
 
     def best_of_facts(self, values: Scores) -> Scores:

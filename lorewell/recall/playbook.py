@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from lorewell.core.story import Count, block
 from lorewell.infra.serving import Encoders
 from lorewell.recall.shelf import Shelf
 from lorewell.schemas.procedures import Guidance, Procedure, Wording
@@ -13,6 +14,7 @@ _SIMILAR = 0.5
 _MOST_INSTRUCTIONS = 12
 _MOST_LESSONS = 3
 _TASK_CHARS = 1_000
+_BUDGET_SHARE = 0.4
 
 _Choice = tuple[Procedure, Wording]
 
@@ -37,7 +39,7 @@ def guidance(
     chosen = instructions[:_MOST_INSTRUCTIONS]
     if lessons and task.strip():
         chosen += _similar(lessons, task[:_TASK_CHARS], shelf, encoders)
-    return [Guidance(id=p.id, version=w.number, kind=p.kind, text=w.text) for p, w in chosen]
+    return [Guidance.of(procedure.id, procedure.kind, wording) for procedure, wording in chosen]
 
 
 def _similar(
@@ -51,3 +53,12 @@ def _similar(
     bar = encoder.unrelated + _SIMILAR * (1 - encoder.unrelated)
     best = np.argsort(-cosines, kind="stable")[:_MOST_LESSONS]
     return (lessons[at] for at in best if cosines[at] >= bar)
+
+
+def affordable(learnt: Iterable[Guidance], budget: int, count: Count) -> list[Guidance]:
+    """Those that leave the larger part of the budget to memories."""
+    kept: list[Guidance] = []
+    for each in learnt:
+        if count(block([], [*kept, each])) <= _BUDGET_SHARE * budget:
+            kept.append(each)
+    return kept

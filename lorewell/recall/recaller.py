@@ -4,31 +4,46 @@ import threading
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from itertools import islice
+from typing import NamedTuple
 
-from lorewell.core.disputes import questions
 from lorewell.core.scrub import scrub_text
+from lorewell.core.story import block, fill, in_order
 from lorewell.infra.serving import Encoders
 from lorewell.infra.store import Store
-from lorewell.recall.block import affordable, block, fitting, line
 from lorewell.recall.deep import Deep
 from lorewell.recall.intent import needs_memory, seeks_advice, standing_alone
 from lorewell.recall.journal import Entry, Journal
 from lorewell.recall.matches import Match, with_weak_flagged, without_repeats
-from lorewell.recall.playbook import guidance
+from lorewell.recall.playbook import affordable, guidance
 from lorewell.recall.rankers import Rankers
 from lorewell.recall.search import Searched, search
 from lorewell.recall.shelves import Shelves
+from lorewell.recall.telling import Teller
 from lorewell.schemas.event import Scope
 from lorewell.schemas.feedback import LoggedRecall
-from lorewell.schemas.memory import Fact, Question, Usage
+from lorewell.schemas.memory import Question, Usage
 from lorewell.schemas.procedures import Guidance
+from lorewell.schemas.prompt import Briefing
 from lorewell.schemas.recall import Query, Recall, RecalledItem
 
 _RECENT_TURNS = 2
 _LOGGED_CHARS = 2_000
+_MAX_QUESTIONS = 3
+_OFFERED = 1.6
+"""How many budgets' worth a briefing holds, for its reader may count tokens otherwise."""
+
+
+class _Found(NamedTuple):
+    heading: LoggedRecall
+    began: float
+    searched: Searched
+    matches: Iterator[Match]
+    """Those worth showing, the best first."""
+    learnt: list[Guidance]
+    problems: list[str]
 
 
 class Recaller:
@@ -53,39 +68,56 @@ class Recaller:
         self._lock = threading.Lock()
 
     def recall(self, scope: Scope, query: Query, now: datetime) -> Recall:
-        began, reign = time.perf_counter(), self.rankers.reign(scope.tenant)
-        text = standing_alone(scrub_text(query.text), _recent(query))
-        searched, problems = self._ranked(scope, text, query, now)
-        learnt = self._guidance(scope, "" if searched.intent == "none" else text, query)
+        found = self._find(scope, query, now, now)
+        learnt, budget, count = found.learnt, query.budget, self.count_tokens
+        if budget is not None:
+            learnt = affordable(learnt, budget, count)
         # A turn that needs no memory gets no block, but a prompt still keeps its instructions.
-        chosen, disputes, context = self._written(
-            scope, searched, [] if searched.intent == "none" else learnt, query, now
-        )
-        found = Recall(
-            id=uuid.uuid4().hex,
-            items=tuple(map(_item, chosen)),
-            questions=tuple(disputes),
+        advice = [] if found.searched.intent == "none" else learnt
+        with self._shelves.open(scope) as shelf:
+            teller = Teller(shelf, query, now, self._encoders, count)
+            if budget is None:
+                items = teller.items(islice(found.matches, query.k))
+            else:
+                room = budget - count(block([], advice) or block([""]))
+                items = teller.items(islice(teller.fitting(found.matches, room, room), query.k))
+                items = list(fill(items, room, count))
+            questions = teller.questions(teller.told[item.id] for item in items)
+        items, context = self._written(items, advice, questions, budget)
+        self._log(scope, query, found._replace(learnt=learnt), items, teller)
+        return Recall(
+            id=found.heading.id,
+            items=tuple(items),
+            questions=tuple(questions),
             context=context,
-            tokens=self.count_tokens(context),
-            intent=searched.intent,
-            problems=tuple(problems),
+            tokens=count(context),
+            intent=found.searched.intent,
+            problems=tuple(found.problems),
             procedures=tuple(learnt),
         )
-        if query.as_of is None:
-            self._note_use(scope, chosen, now)
-        heading = LoggedRecall(
-            id=found.id,
-            at=now,
-            query=text[:_LOGGED_CHARS],
-            session_id=query.session_id,
-            seconds=time.perf_counter() - began,
-            items=(),
-            procedures={each.id: each.version for each in learnt},
-            encoder=searched.encoder,
-            reign=reign,
+
+    def brief(self, scope: Scope, query: Query, asked_at: datetime, now: datetime) -> Briefing:
+        found, budget = self._find(scope, query, asked_at, now), query.budget or 0
+        with self._shelves.open(scope) as shelf:
+            teller = Teller(shelf, query, asked_at, self._encoders, self.count_tokens)
+            instructions, profile = teller.standing(budget / 2)
+            needs_none = found.searched.intent == "none" or not query.k
+            matches = () if needs_none else teller.with_the_rest(found.matches)
+            offered = teller.items(teller.fitting(matches, _OFFERED * budget, budget))
+            questions = teller.questions()
+        likely_shown = list(islice(fill(offered, budget, self.count_tokens), query.k))
+        self._log(scope, query, found, likely_shown, teller)
+        asked = {item.id for item in offered if not item.weak}
+        questions.sort(key=lambda each: asked.isdisjoint(_behind(each)))
+        return Briefing(
+            recall_id=found.heading.id,
+            today=teller.today,
+            instructions=tuple(instructions),
+            profile=tuple(profile),
+            learnt=tuple(found.learnt),
+            questions=tuple(questions[:_MAX_QUESTIONS]),
+            recalled=tuple(offered),
         )
-        self.journal.note(scope, Entry.of(heading, chosen, searched.signals))
-        return found
 
     def save_usage(self) -> None:
         """Uses are kept in RAM until now, so that no recall waits for a write."""
@@ -101,6 +133,28 @@ class Recaller:
         self.journal.forget(scope)
         with self._lock:
             self._unsaved.pop(scope, None)
+
+    def _find(self, scope: Scope, query: Query, asked_at: datetime, now: datetime) -> _Found:
+        began, reign = time.perf_counter(), self.rankers.reign(scope.tenant)
+        text = standing_alone(scrub_text(query.text), _recent(query))
+        searched, problems = self._ranked(scope, text, query, asked_at)
+        flagged = with_weak_flagged(searched.matches, seeks_advice=seeks_advice(query.text))
+        matches = without_repeats(
+            [match for match in flagged if match.score >= query.min_score],
+            days_matter=searched.intent in ("episodes", "time_range"),
+        )
+        heading = LoggedRecall(
+            id=uuid.uuid4().hex,
+            at=now,
+            query=text[:_LOGGED_CHARS],
+            session_id=query.session_id,
+            seconds=0,
+            items=(),
+            encoder=searched.encoder,
+            reign=reign,
+        )
+        learnt = self._guidance(scope, "" if searched.intent == "none" else text, query)
+        return _Found(heading, began, searched, matches, learnt, problems)
 
     def _ranked(
         self, scope: Scope, text: str, query: Query, now: datetime
@@ -128,40 +182,35 @@ class Recaller:
             query.asked_by or query.agent_id,
         )
         with self._shelves.open(scope) as shelf:
-            learnt = guidance(shelf, shared, task, agent, self._encoders)
-        return (
-            learnt if query.budget is None else affordable(learnt, query.budget, self.count_tokens)
-        )
+            return guidance(shelf, shared, task, agent, self._encoders)
 
     def _written(
-        self, scope: Scope, searched: Searched, learnt: list[Guidance], query: Query, now: datetime
-    ) -> tuple[list[Match], list[Question], str]:
-        """The matches that are shown, the disputes among them, and the block that holds it all."""
-        today = (query.as_of or now).date()
-        flagged = with_weak_flagged(searched.matches, seeks_advice=seeks_advice(query.text))
-        kept = (match for match in flagged if match.score >= query.min_score)
-        days_matter = searched.intent in ("episodes", "time_range")
-        matches: Iterable[Match] = without_repeats(kept, days_matter=days_matter)
-        if query.budget is not None:
-            matches = fitting(matches, learnt, today, query.budget, self.count_tokens)
-        chosen = list(islice(matches, query.k))
-        disputes = self._disputes(scope, chosen)
-        lines = [line(match, today) for match in chosen]
-        context = block(lines, learnt, disputes)
-        # The questions may not fit, and a counter's parts need not add up to its whole.
-        while query.budget is not None and lines and self.count_tokens(context) > query.budget:
-            if context == block(lines, learnt):
-                del lines[-1], chosen[-1]
-            context = block(lines, learnt)
-        return chosen, disputes, context
+        self,
+        items: list[RecalledItem],
+        advice: Sequence[Guidance],
+        questions: Sequence[Question],
+        budget: int | None,
+    ) -> tuple[list[RecalledItem], str]:
+        """The questions may not fit, and a counter's parts need not add up to its whole."""
+        while True:
+            lines = [item.line for item in in_order(items)]
+            for context in (block(lines, advice, questions), block(lines, advice)):
+                if budget is None or not items or self.count_tokens(context) <= budget:
+                    return items, context
+            items = items[:-1]
 
-    def _disputes(self, scope: Scope, matches: Sequence[Match]) -> list[Question]:
-        shown = [m.memory for m in matches if isinstance(m.memory, Fact) and m.memory.disputed_with]
-        if not shown:
-            return []
-        with self._shelves.open(scope) as shelf:
-            rivals = [shelf.get(rival) for fact in shown for rival in fact.disputed_with]
-        return questions([*shown, *(rival for rival in rivals if isinstance(rival, Fact))])
+    def _log(
+        self, scope: Scope, query: Query, found: _Found, items: list[RecalledItem], teller: Teller
+    ) -> None:
+        shown = [teller.told[name] for name in {item.id: 0 for item in (*items, *in_order(items))}]
+        if query.as_of is None:
+            self._note_use(scope, shown, found.heading.at)
+        outcome = {
+            "seconds": time.perf_counter() - found.began,
+            "procedures": {each.id: each.version for each in found.learnt},
+        }
+        heading = found.heading.model_copy(update=outcome)
+        self.journal.note(scope, Entry.of(heading, shown, found.searched.signals))
 
     def _note_use(self, scope: Scope, matches: Sequence[Match], now: datetime) -> None:
         with self._lock:
@@ -176,15 +225,5 @@ def _recent(query: Query) -> list[str]:
     return [scrub_text(turn) for turn in query.recent[-_RECENT_TURNS:]]
 
 
-def _item(match: Match) -> RecalledItem:
-    return RecalledItem(
-        id=match.memory.id,
-        kind=match.memory.kind,
-        text=match.memory.text,
-        score=round(match.score, 4),
-        weak=match.weak,
-        status=match.status,
-        sources=match.memory.sources,
-        said_on=match.memory.last_confirmed.date(),
-        explanation=match.explanation,
-    )
+def _behind(question: Question) -> list[str]:
+    return [name for fact in question.options for name in (fact.id, *fact.episode_ids)]

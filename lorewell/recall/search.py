@@ -14,14 +14,18 @@ from lorewell.recall.cue import read_cue
 from lorewell.recall.intent import asks, intent_of
 from lorewell.recall.matches import Match
 from lorewell.recall.matching import Matching
+from lorewell.recall.network import Signals
 from lorewell.recall.rankers import Rankers
 from lorewell.recall.shelf import Shelf
-from lorewell.recall.signals import Signals, signals_of
+from lorewell.recall.signals import signals_of
 from lorewell.recall.view import View
 from lorewell.schemas.memory import Fact
 from lorewell.schemas.recall import Explanation, Intent, Query
 
 _SPARE = 10
+_MAX_IN_VIEW = 200
+_TOKENS_A_LINE = 12
+"""At the least, with its date."""
 
 
 class Searched(NamedTuple):
@@ -29,7 +33,7 @@ class Searched(NamedTuple):
     matches: list[Match]
     """The best first."""
     signals: Signals | None = None
-    """Of the candidates, if a ranker that feedback can refit has ordered them."""
+    """Of the candidates."""
     encoder: str = ""
 
 
@@ -41,21 +45,24 @@ def search(
     if not (text.strip() and view.units.any()):
         return Searched(intent_of(text, asks(text), names_dates=False), [])
     encoder = encoders.serving(shelf.account)
-    cue = read_cue(text, view.moment, encoder)
-    found = Candidates(shelf, view, cue, query.k)
+    cue = read_cue(text, view.moment, encoder, shelf.models.probes)
+    lines = query.k if query.budget is None else min(query.k, query.budget // _TOKENS_A_LINE)
+    lines += min(len(query.in_view), _MAX_IN_VIEW)
+    found = Candidates(shelf, view, cue, lines // 2 if query.verbatim else lines)
     matching = Matching(found)
     signals = signals_of(found, matching)
-    ranker = rankers.serving(shelf.account.scope.tenant, encoder.stamp.identity, cue.text)
-    # A budget passes over long passages, so it may need many more than `k` to choose from.
-    count = query.k + _SPARE if query.budget is None and not query.deep else len(found.rows)
-    matches = [
-        *_asked_for(cue.intent, shelf, view),
-        *Chooser(found, matching, query).matches(ranker.log_odds(signals), count),
-    ]
+    ranker = rankers.serving(shelf.account.scope.tenant, encoder.stamp.identity)
+    chooser, log_odds = Chooser(found, matching, query), ranker.log_odds(signals)
+    if query.verbatim:
+        ranked = chooser.verbatim(log_odds, lines + _SPARE)
+    else:
+        # A budget passes over long passages, so it may need many more than `k` to choose from.
+        is_wide = query.budget is not None or query.deep
+        ranked = chooser.matches(log_odds, len(found.rows) if is_wide else lines + _SPARE)
+    matches = [*_asked_for(cue.intent, shelf, view), *ranked]
     if query.explain:
         matches = [_explained(match, found, signals) for match in matches]
-    refittable = None if ranker is rankers.by_keywords else signals
-    return Searched(cue.intent, matches, refittable, encoder.stamp.identity)
+    return Searched(cue.intent, matches, signals, encoder.stamp.identity)
 
 
 def _asked_for(intent: Intent, shelf: Shelf, view: View) -> list[Match]:

@@ -14,6 +14,7 @@ from lorewell.infra.vector_index import VectorIndex
 from lorewell.recall.keys import POSTING, code, phrase_terms, postings
 from lorewell.recall.keywords import KeywordIndex
 from lorewell.recall.layout import COLUMNS, Layout
+from lorewell.recall.models import Models, models_for
 from lorewell.schemas.memory import Fact, Memory, Usage
 from lorewell.schemas.ports import Mask, Vectors
 from lorewell.schemas.procedures import Procedure
@@ -34,8 +35,11 @@ _SERIAL = re.compile(r"(\d{1,15})\D*$")
 class Shelf:
     """Rows are only ever added. A changed memory gets a new one, and its old one is struck out."""
 
-    def __init__(self, account: Account) -> None:
+    def __init__(self, account: Account, models: Models | None = None) -> None:
         self.account = account
+        self.models = models or models_for(account.encoder.identity if account.encoder else None)
+        self.links: dict[int, list[int]] = {}
+        """For the rows asked about since the last write: the later rows that may change each."""
         self.width = account.encoder.width if account.encoder else 1
         self.memories: list[Memory] = []
         self.row_of: dict[str, int] = {}
@@ -67,6 +71,16 @@ class Shelf:
         row = self.row_of.get(memory_id or "")
         return None if row is None else self.memories[row]
 
+    def successors(self, row: int) -> list[int]:
+        """The facts that have taken this row's place, one after another."""
+        rows, memory = {row: None}, self.memories[row]
+        while isinstance(memory, Fact):
+            later = self.row_of.get(memory.superseded_by or "", row)
+            if later in rows:
+                break
+            rows[later], memory = None, self.memories[later]
+        return [*rows][1:]
+
     def term_codes(self, memory_id: str) -> set[int]:
         return self.keywords.codes_in(self.row_of[memory_id])
 
@@ -95,6 +109,7 @@ class Shelf:
             ]
         )
         self.__dict__.pop("layout", None)
+        self.links = {}
 
     def in_scope(self, query: Query) -> Mask:
         """The rows that pass the query's agent and session filters."""
@@ -108,9 +123,11 @@ class Shelf:
 
     def _append(self, added: Sequence[tuple[Memory, Keys]]) -> None:
         records, periods, links = [], [], []
+        texts = [memory.text for memory, _ in added]
+        probed = self.models.probes.log_odds(texts, [keys for _, keys in added]).tolist()
         for row, (memory, keys) in enumerate(added, start=len(self.memories)):
             self.row_of[memory.id] = row
-            records.append(self._record(memory, keys))
+            records.append(self._record(memory, keys, probed[row - len(self.memories)]))
             for name in memory.agent_ids:
                 self._tagged["agent", name].append(row)
             for name in memory.session_ids:
@@ -128,7 +145,7 @@ class Shelf:
         self.periods = np.concatenate([self.periods, np.array(periods, np.intp).reshape(-1, 3)])
         self._links = np.concatenate([self._links, np.array(links, np.int64).reshape(-1, 2)])
 
-    def _record(self, memory: Memory, keys: Keys) -> tuple[object, ...]:
+    def _record(self, memory: Memory, keys: Keys, probed: Sequence[float]) -> tuple[object, ...]:
         """In the order of `COLUMNS`."""
         event = memory.sources[-1]
         serial = _SERIAL.search(event)
@@ -145,6 +162,8 @@ class Shelf:
             code(event),
             int(serial[1]) if serial else 0,
             code(memory.session_ids[-1]) if memory.session_ids else 0,
+            *probed,
+            len(memory.text.encode()),
         )
         if memory.kind == "episode":
             speaker = self.speakers.setdefault(memory.speaker or "", len(self.speakers))

@@ -1,15 +1,14 @@
 """Everything that the ranker knows of a candidate, by name."""
 
-import base64
-import zlib
 from collections.abc import Iterator
-from typing import NamedTuple, Self
 
 import numpy as np
 
 from lorewell.recall.candidates import Candidates
 from lorewell.recall.intent import ASKS
 from lorewell.recall.matching import Matching
+from lorewell.recall.network import Signals
+from lorewell.recall.probes import PROBES, chance
 from lorewell.recall.traits import TRAITS
 from lorewell.schemas.ports import Mask, Rows, Scores
 
@@ -21,23 +20,6 @@ _NEIGHBOURS = {"2_before": -2, "before": -1, "after": 1, "2_after": 2}
 _CATEGORIES = ("preference", "instruction", "health", "identity", "experience", "plan")
 
 
-class Signals(NamedTuple):
-    names: tuple[str, ...]
-    values: Scores
-    """A row for each name, and a column for each candidate."""
-
-    def packed(self) -> str:
-        """With the names, so that a log outlasts a release that adds or drops a signal."""
-        plain = " ".join(self.names).encode() + b"\n" + self.values.astype("<f2").tobytes()
-        return base64.b64encode(zlib.compress(plain)).decode()
-
-    @classmethod
-    def unpacked(cls, packed: str) -> Self:
-        heading, _, values = zlib.decompress(base64.b64decode(packed)).partition(b"\n")
-        names = tuple(heading.decode().split())
-        return cls(names, np.frombuffer(values, "<f2").astype(np.float32).reshape(len(names), -1))
-
-
 def signals_of(found: Candidates, matching: Matching) -> Signals:
     reader = _Reader(found, matching)
     named = {
@@ -45,6 +27,7 @@ def signals_of(found: Candidates, matching: Matching) -> Signals:
         for group in (
             reader.match,
             reader.words,
+            reader.worth,
             reader.facts,
             reader.neighbours,
             reader.session,
@@ -57,10 +40,7 @@ def signals_of(found: Candidates, matching: Matching) -> Signals:
         )
         for name, value in group()
     }
-    values = np.empty((len(named), len(found.rows)), np.float32)
-    for row, value in enumerate(named.values()):
-        values[row] = value
-    return Signals(tuple(named), values)
+    return Signals.of(named, len(found.rows))
 
 
 class _Reader:
@@ -114,6 +94,25 @@ class _Reader:
         yield "greatest_leads", lead[-2:].mean(axis=0)
         yield "opening", closeness[0]
         yield "closing", closeness[-1]
+
+    def worth(self) -> Named:
+        """What the probes make of it, whatever is asked."""
+        layout, own = self._layout, self._column("by_user")
+        for name in PROBES:
+            yield name, np.where(own, layout.probed[name][self._rows], -6).clip(-6, 6)
+        yield "is_answer", layout.question[self._rows] >= 0
+        yield "other_language", abs(chance(self._column("foreign")) - self._cue.foreign)
+        for name in ("informs", "lasts"):
+            likely = own * chance(layout.probed[name][self._rows])
+            merit = self._matching.blend + 0.05 * np.log(likely + 1e-3)
+            yield f"{name}_behind", merit.max() - merit
+            yield f"{name}_rank", _log_rank(merit, self._current)
+            yield (
+                f"{name}_in_session",
+                likely / (np.bincount(self._session, likely)[self._session] + 1e-3),
+            )
+            yield f"{name}_rivals", np.log1p(likely.sum())
+        yield "foreign_query", self._cue.foreign
 
     def facts(self) -> Named:
         """The facts that it states are further keys to it."""

@@ -3,12 +3,14 @@
 from datetime import datetime
 
 from lorewell.recall.shelf import Shelf
+from lorewell.schemas.memory import Memory, Status
 from lorewell.schemas.recall import Query
 
 
 class View:
     def __init__(self, shelf: Shelf, query: Query, now: datetime) -> None:
         layout, column = shelf.layout, shelf.layout.column
+        self._row_of = shelf.row_of
         self.moment = query.as_of or now
         instant = self.moment.timestamp()
         present = shelf.in_scope(query)
@@ -30,9 +32,21 @@ class View:
         self.units = passages | summaries | self.facts
         self.units[self.stated] = False
         """What is ranked: passages, summaries, and the facts that have no passage to stand for."""
+        self.shown = self.units | (self.facts & said)
+        """What may come along with something else."""
         self.searched = self.units.copy()
         self.searched[self.stated] = True
 
         self.outdated = present & (column["overtaken_at"] <= instant)
         """Facts that have since been replaced or have run out, and the passages that state them."""
         self.outdated[layout.stated_in[self.outdated[layout.stated]]] = True
+
+    def status_of(self, memory: Memory) -> Status:
+        row_of = self._row_of
+        if memory.kind == "fact":
+            if self.holding[row_of[memory.id]]:
+                return "disputed" if memory.status == "disputed" else "active"
+            return "superseded" if memory.status == "superseded" else "archived"
+        parts = [memory.id] if memory.kind == "episode" else memory.made_from
+        outdated = any(self.outdated[row_of[part]] for part in parts if part in row_of)
+        return "superseded" if outdated else "active"

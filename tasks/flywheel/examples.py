@@ -13,8 +13,9 @@ from lorewell.core.echo import without_echo
 from lorewell.core.learning.credit import draws_on
 from lorewell.core.learning.talk import Exchange
 from lorewell.core.secrets import mask
+from lorewell.core.story import block
 from lorewell.core.text import fold, words
-from lorewell.recall.block import block, line
+from lorewell.recall.lines import line
 from lorewell.recall.matches import Match
 from lorewell.schemas.base import digest
 from lorewell.schemas.event import LoggedEvent
@@ -209,10 +210,7 @@ class _Writer:
         known = (
             (name, *self._wordings[name, n]) for name, n in carried if (name, n) in self._wordings
         )
-        return {
-            Guidance(id=name, version=w.number, kind=kind, text=w.text): w
-            for name, kind, w in known
-        }
+        return {Guidance.of(name, kind, wording): wording for name, kind, wording in known}
 
     def _stated(self, verdict: Verdict) -> list[Memory]:
         """The facts that a correction has put right."""
@@ -238,7 +236,8 @@ class _Writer:
         ]
         followed = self._followed(exchange)
         day = exchange.reply.occurred_at.date()
-        lines = {line(Match(memory, 1, "active"), day): 0 for memory in answer.memories}
+        in_order = sorted(answer.memories, key=lambda memory: memory.last_confirmed)
+        lines = {line(Match(memory, 1, "active"), day): 0 for memory in in_order}
         said[-1][1] = "\n\n".join(filter(None, (block([*lines], [*followed]), said[-1][1])))
         events = (
             *(turn.event_id for turn in turns),

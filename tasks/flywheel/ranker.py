@@ -7,8 +7,7 @@ import numpy as np
 
 from lorewell.core.learning import refit
 from lorewell.core.tombstones import opted_out
-from lorewell.recall.rankers import Ranker
-from lorewell.recall.signals import Signals
+from lorewell.recall.network import Ranker, Signals
 from lorewell.schemas.base import digest
 from lorewell.schemas.feedback import LoggedRecall
 from lorewell.schemas.ranker import Evidence, Judgement, Trial, Weights
@@ -23,8 +22,9 @@ def evidence(services: Services, tenant: str) -> Evidence:
     lineage = store.lineages.of(tenant)
     # Never an adjusted one, so that an erased user's feedback is gone from the next version.
     base = lineage.weights.get(lineage.current.base) if lineage.current else None
+    default = services.recaller.rankers.default(encoder)
     if base is None or base.encoder not in (None, encoder):
-        base = services.recaller.rankers.default(encoder).weights
+        base = default.weights
     approved = store.granary.approved_recalls(tenant, _RECALLS_OF_A_USER, _RECALLS_OF_AN_OWNER)
     unwilling = opted_out(store.granary.tombstones({user for user, _ in approved}))
     return Evidence(
@@ -35,6 +35,8 @@ def evidence(services: Services, tenant: str) -> Evidence:
             _judgement(user, recall)
             for user, recall in approved
             if recall.encoder == encoder and user not in unwilling
+            # An earlier release may have logged other signals.
+            if recall.signals and default.reads_only(Signals.unpacked(recall.signals).names)
         ),
     )
 

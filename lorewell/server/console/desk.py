@@ -121,7 +121,7 @@ class Desk:
         text = scrub_text(wide.text)
         with services.shelves.open(self._scope(user_id, tenant)) as shelf:
             field = search(shelf, text, wide, datetime.now(UTC), services.encoders, rankers)
-        weights = rankers.serving(tenant, field.encoder, text).weights
+        weights = rankers.serving(tenant, field.encoder).weights
         typical = typical_of(field.matches)
         reasons = [
             reasons_for(item.score, item.explanation.signals, typical, weights)

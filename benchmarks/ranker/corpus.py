@@ -1,0 +1,202 @@
+"""The histories that shipped weights are fitted on, with their labels. All are free to build on."""
+
+import json
+import random
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from itertools import combinations, groupby
+from pathlib import Path
+
+import written
+
+NOW = datetime(2026, 6, 1, tzinfo=UTC)
+FOLDS = 4
+MEMORA_USERS = ("memora-academic_researcher", "memora-content_writer")
+"""The other three are kept for measuring."""
+
+Labels = dict[str, float]
+"""By probe. One that is left out is unknown."""
+
+_NOTHING: Labels = {"informs": 0, "lasts": 0, "changes": 0, "instructs": 0, "foreign": 0}
+_LASTING: Labels = {"informs": 1, "lasts": 1}
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    evidence: frozenset[str]
+    unjudged: frozenset[str] = frozenset()
+    """Events that are neither right nor wrong to show."""
+
+
+@dataclass
+class History:
+    source: str
+    user: str
+    events: list[dict] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
+    labels: dict[str, Labels] = field(default_factory=dict)
+    """By event id."""
+    links: set[tuple[str, str]] = field(default_factory=set)
+    """An event, and a later one that changes it."""
+    matters: dict[str, str] = field(default_factory=dict)
+    """By event id. Two events of one matter that are no link are not judged."""
+    requests: list[tuple[str, Labels]] = field(default_factory=list)
+    """Further texts for the probes, which are not in the history."""
+
+    @property
+    def fold(self) -> int:
+        return zlib.crc32(self.user.encode()) % FOLDS
+
+    def say(self, text: str, role: str, session: str, moment: datetime, labels: Labels) -> str:
+        event_id = f"{self.user}:{len(self.events)}"
+        self.events.append(
+            {
+                "event_id": event_id,
+                "user_id": self.user,
+                "session_id": f"{self.user}:{session}",
+                "role": role,
+                "content": text,
+                "occurred_at": moment.isoformat(),
+            }
+        )
+        self.labels[event_id] = labels
+        return event_id
+
+
+def histories(data: Path) -> list[History]:
+    """`data` holds the public sets."""
+    by_user = groupby(written.threads(), lambda thread: thread.user)
+    statements = _rows(data / "memora/statements.jsonl")
+    return [
+        *(_of_threads(user, list(threads)) for user, threads in by_user),
+        *map(_of_chat, written.chats()),
+        *_of_folder(written.DATA / "everyday"),
+        *_of_folder(data / "ikat", _NOTHING | _LASTING),
+        *(each for each in _of_folder(data / "memora") if each.user in MEMORA_USERS),
+        *(_of_statements(user, statements) for user in MEMORA_USERS),
+        *_of_xpersona(_rows(data / "xpersona/statements.jsonl")),
+    ]
+
+
+def _rows(path: Path) -> list[dict]:
+    return [json.loads(line) for line in path.read_text("utf-8").split("\n") if line]
+
+
+def _of_threads(user: str, threads: list[written.Thread]) -> History:
+    history, chance = History("threads", user), random.Random(user)
+    nothing = _NOTHING | {"foreign": threads[0].language != "en"}
+    for number, thread in enumerate(threads):
+        ids = defaultdict(list)
+        for at, (turn, labels) in enumerate(zip(thread.turns, _labels(thread), strict=True)):
+            moment = NOW - timedelta(days=turn.days_ago, minutes=-50 * number, seconds=-20 * at)
+            session = f"{number}-{turn.days_ago}"
+            event_id = history.say(turn.text, turn.role, session, moment, nothing | labels)
+            ids[turn.label].append(event_id)
+            history.matters[event_id] = str(number)
+        history.links.update(combinations(ids["old"] + ids["new"], 2))
+        asks = list(thread.asks)
+        # A product's memory also holds what its user has asked before, which tells nothing.
+        if asks and chance.random() < 0.3:
+            moment = NOW - timedelta(days=chance.uniform(1, 300))
+            history.say(asks.pop(0), "user", f"{number}-asked", moment, nothing | {"leans": 0})
+        if evidence := frozenset(ids["fact"] + ids["new"]):
+            unjudged = frozenset(ids["old"] + ids["decoy"])
+            history.questions += [Question(ask, evidence, unjudged) for ask in asks]
+        # Some writers put a thread's last request in English.
+        history.requests += [(ask, nothing | {"leans": 0}) for ask in asks[:-1]]
+    return history
+
+
+def _labels(thread: written.Thread) -> Iterator[Labels]:
+    turns = thread.turns
+
+    def is_answer(at: int) -> bool:
+        stated = 0 < at < len(turns) and turns[at].label in ("fact", "old", "new")
+        return stated and turns[at - 1].role == "assistant" and turns[at - 1].text[-1] in "?？"
+
+    def stating(at: int) -> Labels:
+        follows = any(turn.label == "old" for turn in turns[:at])
+        return _LASTING | {"changes": follows, "instructs": thread.kind == "instruction"}
+
+    for at, turn in enumerate(turns):
+        if turn.role == "assistant":
+            yield stating(at + 1) if is_answer(at + 1) else {}
+        elif turn.label == "decoy":
+            yield {"informs": 0.7, "lasts": 0.4, "changes": 0.3, "leans": 0}
+        elif turn.label == "-":
+            yield {} if at and turns[at - 1].days_ago == turn.days_ago else {"leans": 0}
+        else:
+            same_day = at > 0 and turns[at - 1].days_ago == turn.days_ago
+            yield stating(at) | {"leans": same_day and is_answer(at)}
+
+
+def _of_chat(chat: written.Chat) -> History:
+    history = History(chat.genre, chat.user, chat.events, _questions(chat.questions))
+    history.labels = {event["event_id"]: dict(_NOTHING) for event in chat.events}
+    own = {event["event_id"] for event in chat.events if event["role"] == "user"}
+    for question in chat.questions:
+        evidence = [each for each in question["evidence"] if each in own]
+        known = {
+            "request": _NOTHING | _LASTING,
+            "preference": _LASTING,
+            "taste": _LASTING,
+            "instruction": _LASTING | {"instructs": 1},
+            "total": _NOTHING | {"informs": 1},
+            "list": _NOTHING | {"informs": 1, "lasts": 0.2},
+            "document": {"informs": 1, "lasts": 0.1},
+        }.get(question["category"], {"informs": 1})
+        for event_id in evidence:
+            labels = history.labels[event_id]
+            history.labels[event_id] = (labels if labels["informs"] else {"foreign": 0}) | known
+        if question["category"] in ("update", "contradiction"):
+            history.links.update(combinations(evidence, 2))
+    return history
+
+
+def _questions(rows: list[dict]) -> list[Question]:
+    return [Question(row["question"], frozenset(row["evidence"])) for row in rows]
+
+
+def _of_folder(folder: Path, labels: Labels | None = None) -> Iterator[History]:
+    events, questions = _rows(folder / "events.jsonl"), _rows(folder / "questions.jsonl")
+    for user in dict.fromkeys(event["user_id"] for event in events):
+        own = [event for event in events if event["user_id"] == user]
+        asked = _questions([row for row in questions if row["user_id"] == user])
+        known = {event["event_id"]: labels for event in own if labels}
+        yield History(folder.name, user, own, asked, known)
+
+
+def _of_statements(user: str, sessions: list[dict]) -> History:
+    """A day's expense or errand is worth finding when it is asked for, but does not last."""
+    history, open_items = History("statements", f"{user}-statements"), {}
+    for number, session in enumerate(each for each in sessions if each["user_id"] == user):
+        details, changes = session["details"], session["operation"] in ("update", "delete")
+        item = details.get("item")
+        name = (item.get("description") or item.get("event_name")) if type(item) is dict else item
+        lasts = {"no_memory": 0, "activity": 0.05}.get(session["type"], 0.7)
+        labels = _NOTHING | {"informs": lasts > 0, "lasts": lasts, "changes": changes}
+        moment = datetime.fromisoformat(session["date"]).replace(tzinfo=UTC)
+        for at, turn in enumerate(session["turns"]):
+            when = moment + timedelta(minutes=2 * number % 1400, seconds=5 * at)
+            if turn["before"] and number % 4 == 0 and not lasts:
+                history.requests.append((turn["before"], _NOTHING))
+            own = labels | ({"leans": 0} if type(item) is dict else {})
+            event_id = history.say(turn["text"], "user", str(number), when, own)
+            if name:
+                history.matters[event_id] = str(details.get("subcategory") or name)
+            is_document = session["type"] == "activity" and type(item) is str
+            if name and not (at or is_document):
+                earlier = open_items.pop(details.get("old_item", name), None)
+                history.links.update([(earlier, event_id)] if earlier and changes else [])
+                open_items[name] = event_id
+    return history
+
+
+def _of_xpersona(rows: list[dict]) -> Iterator[History]:
+    for fold in range(20):
+        labels = _NOTHING | {"informs": 1, "lasts": 0.8, "foreign": 1, "leans": 0}
+        yield History("xpersona", f"xpersona-{fold}", requests=[(row["text"], labels) for row in rows[fold::20]])

@@ -1,0 +1,158 @@
+"""Turning labelled histories into examples for the ranker and for the links."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+from corpus import NOW, History, Question
+
+from lorewell import Lorewell
+from lorewell.recall.candidates import Candidates
+from lorewell.recall.cue import Cue, read_cue
+from lorewell.recall.links import pairs_of
+from lorewell.recall.matching import Matching
+from lorewell.recall.models import Models
+from lorewell.recall.network import Signals
+from lorewell.recall.shelf import Shelf
+from lorewell.recall.signals import signals_of
+from lorewell.recall.view import View
+from lorewell.schemas.event import Scope
+from lorewell.schemas.memory import Memory
+from lorewell.schemas.ports import Mask
+from lorewell.schemas.recall import Query
+from lorewell.schemas.storage import Keys, News
+
+Stock = list[tuple[Memory, Keys]]
+
+_SHORT_HISTORY = 150
+_CUT_DOWN = 0.25
+"""The share of questions that are also put to a few turns, with or without their answer."""
+_CROWDS = {"memora": (15, 150), "advice": (15, 60), "threads": (30, 100), "diary": (20, 60)}
+"""Whose sessions a short history is hidden among, and how many of them."""
+
+
+@dataclass(frozen=True)
+class Example:
+    """The candidates for one question, or the later turns tried for one earlier turn."""
+
+    source: str
+    fold: int
+    signals: Signals
+    relevant: Mask
+
+
+class Library:
+    """The histories as a store keeps them, from which shelves are put together."""
+
+    def __init__(self, well: Lorewell, histories: Sequence[History]) -> None:
+        self.encoder = well._services.encoders.configured()
+        self._histories = [each for each in histories if each.events]
+        users = (well._services.store.user(Scope(user_id=each.user)) for each in self._histories)
+        self._news = {user.scope.user_id: user.news(since=0) for user in users}
+
+    def stock(self, history: History) -> Stock:
+        news = self._news[history.user]
+        return list(zip(news.memories, news.keys, strict=True))
+
+    def shelf(self, history: History, stock: Stock, models: Models) -> Shelf:
+        account = self._news[history.user].account
+        shelf = Shelf(account, models)
+        shelf.take(News(account, [each[0] for each in stock], [each[1] for each in stock], (), ()))
+        return shelf
+
+    def settings(self, history: History, chance: random.Random) -> list[Stock]:
+        """A long history as it is, and a short one in two crowds."""
+        stock = self.stock(history)
+        if len(stock) >= _SHORT_HISTORY and history.source != "threads":
+            return [stock]
+        sources = chance.sample(sorted(_CROWDS), 2)
+        return [stock + self._crowd(history, source, chance) for source in sources]
+
+    def _crowd(self, history: History, source: str, chance: random.Random) -> Stock:
+        """Others' sessions, moved to this user's time. The probes of its fold have seen none."""
+        sessions = defaultdict(list)
+        for other in self._histories:
+            unseen = other.fold == history.fold or not other.labels
+            if other.source == source and unseen and other is not history:
+                for memory, keys in self.stock(other):
+                    if memory.kind != "summary" and len(memory.session_ids) == 1:
+                        sessions[memory.session_ids].append((memory, keys))
+        times = [memory.first_seen for memory, _ in self.stock(history)]
+        first, span = min(times), max(max(times) - min(times), timedelta(days=1))
+        count = min(chance.choice(_CROWDS[source]), len(sessions))
+        crowd = []
+        for session in chance.sample(list(sessions.values()), count):
+            shift = first + span * chance.random() - session[0][0].first_seen
+            for memory, keys in session:
+                moved = {n: getattr(memory, n) + shift for n in ("first_seen", "last_confirmed")}
+                crowd.append((memory.model_copy(update=moved), keys))
+        return crowd
+
+
+def ranker_examples(library: Library, history: History, models: Models) -> Iterator[Example]:
+    chance, stock = random.Random(history.user), library.stock(history)
+    shelves = [library.shelf(history, each, models) for each in library.settings(history, chance)]
+    for question in history.questions:
+        cue = read_cue(question.text, NOW, library.encoder, models.probes)
+        cases = [(chance.choice(shelves), None)]
+        if chance.random() < _CUT_DOWN:
+            part, kinds = _cut_down(stock, question, chance)
+            cases += [(library.shelf(history, part, models), kinds)] if part else []
+        for shelf, kinds in cases:
+            if judged := _judged(shelf, cue, kinds, question):
+                yield Example(history.source, history.fold, *judged)
+
+
+def link_examples(library: Library, history: History, models: Models) -> Iterator[Example]:
+    chance, own = random.Random(history.user), {event["event_id"] for event in history.events}
+    for stock in library.settings(history, chance):
+        shelf = library.shelf(history, stock, models)
+        column, events = shelf.layout.column, [each.sources[-1] for each in shelf.memories]
+        spoken = np.flatnonzero(column["is_episode"] & column["by_user"]).tolist()
+        rows = [row for row in spoken if events[row] in own or chance.random() < 0.03]
+        pairs = pairs_of(shelf, np.array(rows), library.encoder.unrelated)
+        ends = [(events[a], events[b]) for a, b in zip(pairs.earlier, pairs.later, strict=True)]
+        linked = np.array([pair in history.links for pair in ends])
+        apart = np.array(
+            [
+                not own.isdisjoint((a, b)) and history.matters.get(a, a) != history.matters.get(b)
+                for a, b in ends
+            ]
+        )
+        for row in rows:
+            if (judged := (pairs.earlier == row) & (linked | apart)).any():
+                signals = Signals(pairs.signals.names, pairs.signals.values[:, judged])
+                yield Example(history.source, history.fold, signals, linked[judged])
+
+
+def _cut_down(stock: Stock, question: Question, chance: random.Random) -> tuple:
+    """Most users have short histories, and many questions have no answer in them."""
+    telling = question.evidence | question.unjudged
+    others = sorted({memory.sources[0] for memory, _ in stock} - telling)
+    kept = set(chance.sample(others, min(len(others), round(40 ** chance.random()))))
+    kept |= telling if chance.random() < 0.5 else set()
+    kinds = {"fact"} if chance.random() < 0.3 else None
+    return [each for each in stock if kept.issuperset(each[0].sources)], kinds
+
+
+def _judged(shelf: Shelf, cue: Cue, kinds: set[str] | None, question: Question) -> tuple | None:
+    view = View(shelf, Query(text="", kinds=kinds), NOW)
+    if not view.units.any():
+        return None
+    found = Candidates(shelf, view, cue, 10)
+    matching = Matching(found)
+    memories = [shelf.memories[row] for row in found.rows]
+    events = np.array([each.sources[-1] if each.kind != "summary" else "" for each in memories])
+    # The lesser passages of a turn that is evidence may or may not hold it.
+    telling = question.evidence | question.unjudged
+    judged = np.array([telling.isdisjoint(memory.sources) for memory in memories])
+    relevant = np.zeros_like(judged)
+    for event in question.evidence.intersection(events):
+        relevant[np.argmax(np.where(events == event, matching.blend, -1))] = True
+    judged |= relevant
+    signals = signals_of(found, matching)
+    kept = Signals(signals.names, signals.values[:, judged].astype(np.float16))
+    return (kept, relevant[judged]) if judged.any() else None

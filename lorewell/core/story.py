@@ -1,0 +1,61 @@
+"""Recalled items as a model reads them: oldest first, and never without what came later."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date
+
+from lorewell.core.echo import CLOSE, OPEN, as_data
+from lorewell.schemas.memory import Question
+from lorewell.schemas.procedures import Guidance
+from lorewell.schemas.recall import RecalledItem
+
+Count = Callable[[str], int]
+
+LATER_WINS = "Oldest first. Later words win."
+
+
+def fill(
+    ranked: Iterable[RecalledItem], room: float, count: Count, shown: Iterable[RecalledItem] = ()
+) -> Iterator[RecalledItem]:
+    """Those that fit together with their later words. Lines that are `shown` cost nothing.
+
+    Where only one side of a change fits, it is the last word.
+    """
+    paid = {item.id for item in shown}
+    taken: set[str] = set()
+    for item in ranked:
+        for form in (item, *item.later[-1:]):
+            new = [each for each in (form, *form.later) if each.id not in paid]
+            size = size_of((each.line for each in new), count)
+            if size <= room:
+                room -= size
+                paid.update(each.id for each in new)
+                if form.id not in taken:
+                    taken.add(form.id)
+                    yield form
+                break
+
+
+def in_order(items: Iterable[RecalledItem]) -> list[RecalledItem]:
+    """The items and their later words, each once, as they were said."""
+    items = list(items)
+    unique = {later.id: later for item in items for later in item.later}
+    unique |= {item.id: item for item in items}
+    return sorted(unique.values(), key=lambda item: item.place)
+
+
+def size_of(lines: Iterable[str], count: Count) -> int:
+    return sum(count(line + "\n") for line in lines)
+
+
+def dated(day: date, text: str, *notes: str) -> str:
+    return f"- [{', '.join([day.isoformat(), *notes])}] {as_data(text)}"
+
+
+def block(
+    lines: Sequence[str], learnt: Sequence[Guidance] = (), questions: Iterable[Question] = ()
+) -> str:
+    """A recall's block. A prompt has its own headings."""
+    heading = [LATER_WINS] if len(lines) > 1 else []
+    advice = [dated(each.learnt_on, each.text, each.kind) for each in learnt]
+    asks = [dated(each.said_on, each.text, "ask the user") for each in questions]
+    return "\n".join([OPEN, *heading, *lines, *advice, *asks, CLOSE]) if lines or advice else ""

@@ -1,0 +1,66 @@
+"""What a passage borrows from its neighbours to be understood: a question, or a table's header.
+
+Nothing borrowed is stored, so it goes when its own turn is erased or deleted.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import takewhile
+
+from lorewell.core.text import sentences
+from lorewell.recall.matches import Match
+from lorewell.recall.shelf import Shelf
+from lorewell.recall.view import View
+from lorewell.schemas.memory import Episode
+
+_ASKS = re.compile("[?？]")
+_MAX_BORROWED_CHARS = 200
+_SEPARATORS = {"|": 1, "\t": 1, ";": 2, ",": 2}
+"""With how many of each make a line a row of a table."""
+
+
+def in_context(match: Match, shelf: Shelf, view: View, *, with_question: bool = False) -> Match:
+    """A short answer always gets its question, and a longer one if it is asked for."""
+    if not isinstance(match.memory, Episode):
+        return match
+    layout, row = shelf.layout, shelf.row_of[match.memory.id]
+    before = layout.replies_to[row] if with_question else layout.question[row]
+    asked = shelf.memories[before] if before >= 0 and view.units[before] else None
+    if isinstance(asked, Episode) and (layout.question[row] >= 0 or _ASKS.search(asked.text)):
+        return replace(match, question=_as_question(asked))
+    if match.memory.position:
+        above = (shelf.memories[each].text for each in layout.earlier_in_turn(row))
+        return replace(match, header=_table_header(match.memory.text, above))
+    return match
+
+
+def _as_question(turn: Episode) -> Episode:
+    """Cut down to what it asks."""
+    if len(turn.text) <= _MAX_BORROWED_CHARS // 2:
+        return turn
+    said = sentences(turn.text)
+    last = max((at for at, each in enumerate(said) if _ASKS.search(each)), default=len(said) - 1)
+    # "Which one?" says nothing without the sentence before it.
+    first = last if len(said[last]) > _MAX_BORROWED_CHARS // 5 else max(last - 1, 0)
+    asked = " ".join(said[first : last + 1])
+    cut = asked if len(asked) <= _MAX_BORROWED_CHARS else f"…{asked[-_MAX_BORROWED_CHARS:]}"
+    return turn.model_copy(update={"text": cut})
+
+
+def _table_header(passage: str, earlier: Iterable[str]) -> str | None:
+    """For a passage that opens within a table. The passages before it come nearest first."""
+    opening = passage.partition("\n")[0]
+    separator = next((each for each, n in _SEPARATORS.items() if opening.count(each) >= n), None)
+    if separator is None:
+        return None
+
+    def is_row(line: str) -> bool:
+        # Markdown's rows are plain from their first character. Prose has commas too.
+        if opening.startswith("|"):
+            return line.lstrip().startswith("|")
+        return line.count(separator) == opening.count(separator)
+
+    above = (line for text in earlier for line in reversed(text.split("\n")))
+    rows = list(takewhile(is_row, above))
+    return rows[-1].strip() if rows and (opening.startswith("|") or len(rows) > 2) else None

@@ -1,0 +1,68 @@
+"""The fitted weights that ship with Lorewell. `benchmarks/ranker/fit.py` makes them."""
+
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+import numpy as np
+
+from lorewell.recall.network import Ranker
+from lorewell.recall.probes import Probes
+from lorewell.schemas.ranker import Weights
+
+DEFAULT_ENCODER, ANY_ENCODER = "all-MiniLM-L6-v2", "any-encoder"
+_DATA = files(__package__) / "data"
+
+# Set by reasoning. They lean on how candidates compare, which holds for any encoder's scale.
+_UNFITTED = {
+    "match.meaning": 3,
+    "match.meaning_heat": 1,
+    "match.keywords": 2,
+    "match.keywords_heat": 0.7,
+    "match.words": 3,
+    "match.words_heat": 1,
+    "worth.lasts": 0.25,
+    "facts.keywords": 1,
+    "neighbours.matching_question_before": 1,
+    "neighbours.blend_after": 0.4,
+    "session.blend": 0.7,
+    "who.user": 1,
+    "who.other_speaker": -1.5,
+    "time.in_period": 2,
+    "graph.linked": 1,
+    "knowledge.broader": 1,
+}
+UNFITTED = Weights(signals=tuple(_UNFITTED), linear=tuple(_UNFITTED.values()), bias=-8)
+
+
+class Models(NamedTuple):
+    probes: Probes
+    links: Ranker
+    ranker: Ranker
+
+
+def models_for(encoder: str | None) -> Models:
+    """By an encoder's identity."""
+    fitted = for_default_encoder()
+    return fitted if encoder == fitted.ranker.weights.encoder else for_any_encoder()
+
+
+@cache
+def for_default_encoder() -> Models:
+    links, ranker = (_network(f"{DEFAULT_ENCODER}.{part}") for part in ("links", "ranker"))
+    return Models(_probes(DEFAULT_ENCODER), links, ranker)
+
+
+@cache
+def for_any_encoder() -> Models:
+    """These read terms and cosines, but no vector's own numbers."""
+    return Models(_probes(ANY_ENCODER), _network(f"{ANY_ENCODER}.links"), Ranker(UNFITTED))
+
+
+def _probes(name: str) -> Probes:
+    with (_DATA / f"{name}.probes.npz").open("rb") as file, np.load(file) as arrays:
+        return Probes(arrays)
+
+
+def _network(name: str) -> Ranker:
+    return Ranker(Weights.model_validate_json((_DATA / f"{name}.json").read_bytes()))

@@ -1,0 +1,193 @@
+"""From ranked matches to the items that a model is told, each with what was said later."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from itertools import chain
+
+import numpy as np
+
+from lorewell.core import disputes, outlines
+from lorewell.core.story import Count, size_of
+from lorewell.infra.serving import Encoders
+from lorewell.recall.exchanges import in_context
+from lorewell.recall.lines import line
+from lorewell.recall.links import later_words
+from lorewell.recall.matches import Match
+from lorewell.recall.shelf import Shelf
+from lorewell.recall.view import View
+from lorewell.schemas.memory import Fact, Memory, Question, text_id
+from lorewell.schemas.prompt import StandingFact
+from lorewell.schemas.recall import Query, RecalledItem
+
+_MAX_MISFITS = 20
+"""After this many lines in a row that were too long, the room is taken to be full."""
+
+
+class Teller:
+    """For one query, while its shelf is open."""
+
+    def __init__(
+        self, shelf: Shelf, query: Query, now: datetime, encoders: Encoders, count: Count
+    ) -> None:
+        self._shelf, self._query, self._encoders, self._count = shelf, query, encoders, count
+        self._view = View(shelf, query, now)
+        self.today = self._view.moment.date()
+        self.told: dict[str, Match] = {}
+        """Behind each item that was made, by id."""
+
+    def fitting(self, matches: Iterable[Match], room: float, longest: float) -> Iterator[Match]:
+        """A passage that is too long gives way to its fact, or else to whatever comes next."""
+        taken: set[str] = set()
+        misfits = 0
+        for match in matches:
+            for form in filter(None, (match, match.in_brief())):
+                size = (
+                    0 if self._is_in_view(form) else size_of([line(form, self.today)], self._count)
+                )
+                if size <= min(room, longest):
+                    room, misfits = room - size, 0
+                    if form.memory.id not in taken:
+                        taken.add(form.memory.id)
+                        yield form
+                    break
+            else:
+                if (misfits := misfits + 1) > _MAX_MISFITS and room < longest:
+                    return
+
+    def with_the_rest(self, matches: Iterable[Match]) -> Iterator[Match]:
+        """And then all that no search found, the latest first, for a budget that has room."""
+        seen: set[str] = set()
+        quoted: set[tuple[str, str]] = set()
+        for match in chain(matches, self._unranked()):
+            memory = match.memory
+            if memory.id not in seen and (memory.id, memory.text) not in quoted:
+                seen.add(memory.id)
+                quoted.update([(match.question.id, match.question.text)] if match.question else ())
+                yield match
+
+    def items(self, matches: Iterable[Match]) -> list[RecalledItem]:
+        """What the model can read in its conversation already is left out, but not its sequel."""
+        row_of = self._shelf.row_of
+        kept = [
+            m for m in matches if m.memory.id in row_of and not (m.weak and self._is_in_view(m))
+        ]
+        # A fact that is shown in its passage's place also stands for it as a later word.
+        shown = {part: m for m in kept if m.memory.kind == "fact" for part in m.memory.episode_ids}
+        shown |= {match.memory.id: match for match in kept}
+        items: list[RecalledItem] = []
+        for match, rows in zip(kept, self._later([m.memory for m in kept]), strict=True):
+            found = (replace(self._match(row, match.score), weak=match.weak) for row in rows)
+            later = [shown.get(each.memory.id, each) for each in found]
+            sequel = self._items([each for each in later if each.memory.id != match.memory.id])
+            if self._is_in_view(match):
+                items += sequel[-1:]
+            elif rows and self._query.verbatim:
+                # The later words speak for themselves, and the extractor may have misread them.
+                items.append(self._item(match, sequel, marked=match.memory.kind == "fact"))
+            else:
+                items.append(self._item(match, sequel))
+        return items
+
+    def standing(self, room: float) -> tuple[list[StandingFact], list[StandingFact]]:
+        """The instructions and the profile, as far as each could fit, the most needed first."""
+        facts = [fact for fact in self._facts() if fact.status == "active"]
+        orders = [fact for fact in facts if fact.category == "instruction"]
+        orders.sort(key=lambda fact: (not fact.pinned, -fact.first_seen.timestamp(), fact.id))
+        profile = outlines.core_facts(fact for fact in facts if fact.category != "instruction")
+        orders, profile = (self._first(each, room) for each in (orders, profile))
+        told = []
+        for fact, rows in zip((*orders, *profile), self._later([*orders, *profile]), strict=True):
+            later = [*rows, *self._said_again(fact, rows, orders)]
+            sequel = self._items(self._match(row, 0) for row in dict.fromkeys(later))
+            told.append(StandingFact(fact=fact, later=sequel))
+        return told[: len(orders)], told[len(orders) :]
+
+    def questions(self, among: Iterable[Match] | None = None) -> list[Question]:
+        """The open disputes: all of them, or those of these matches."""
+        if among is None:
+            return disputes.questions(self._facts())
+        shown = [m.memory for m in among if isinstance(m.memory, Fact) and m.memory.disputed_with]
+        rivals = [self._shelf.get(rival) for fact in shown for rival in fact.disputed_with]
+        return disputes.questions([*shown, *(each for each in rivals if isinstance(each, Fact))])
+
+    def _facts(self) -> list[Fact]:
+        memories = (self._shelf.memories[row] for row in np.flatnonzero(self._view.holding))
+        return [memory for memory in memories if isinstance(memory, Fact)]
+
+    def _first(self, facts: Sequence[Fact], room: float) -> list[Fact]:
+        matches = (Match(fact, 1, "active") for fact in facts)
+        fitting = {match.memory.id for match in self.fitting(matches, room, room)}
+        return [fact for fact in facts if fact.id in fitting]
+
+    def _said_again(self, fact: Fact, later: Sequence[int], orders: Sequence[Fact]) -> list[int]:
+        """A standing fact is dated by its first saying, so its last must show if it came after
+        something that would otherwise seem to overrule it."""
+        rivals = [self._shelf.memories[row].last_confirmed for row in later]
+        rivals += [each.first_seen for each in orders if fact.category == "instruction"]
+        if not any(fact.first_seen < moment < fact.last_confirmed for moment in rivals):
+            return []
+        return self._shelf.layout.passages_of(self._shelf.row_of[fact.id])[-1:]
+
+    def _later(self, memories: Sequence[Memory]) -> list[list[int]]:
+        if not memories:
+            return []
+        sources = [self._sources(memory) for memory in memories]
+        unrelated = self._encoders.serving(self._shelf.account).unrelated
+        return later_words(self._shelf, sources, self._view.shown, unrelated)
+
+    def _sources(self, memory: Memory) -> list[int]:
+        """The rows whose sequels are this memory's: the user's own words behind it."""
+        row_of, layout = self._shelf.row_of, self._shelf.layout
+        row = row_of[memory.id]
+        if memory.kind == "summary":
+            return [row_of[part] for part in memory.made_from if part in row_of]
+        if memory.kind == "fact":
+            passages = layout.passages_of(row)
+            return list({*passages[:1], *passages[-1:]}) or [row]
+        asked = int(layout.replies_to[layout.first_row[layout.turn[row]]])
+        return [asked if memory.role == "assistant" and asked >= 0 else row]
+
+    def _unranked(self) -> Iterator[Match]:
+        layout = self._shelf.layout
+        rows = np.flatnonzero(self._view.units & ~layout.is_summary)
+        order = np.lexsort([-layout.chronology[rows], ~layout.column["by_user"][rows]])
+        return (replace(self._match(row, 0), weak=True) for row in rows[order].tolist())
+
+    def _match(self, row: int, score: float) -> Match:
+        memory = self._shelf.memories[row]
+        return in_context(
+            Match(memory, score, self._view.status_of(memory)), self._shelf, self._view
+        )
+
+    def _is_in_view(self, match: Match) -> bool:
+        """A short answer's words may be there in reply to something else."""
+        if not (match.memory.kind == "episode" and self._query.in_view):
+            return False
+        parts = (match.memory, match.question and self._shelf.get(match.question.id))
+        return all(text_id(part.text) in self._query.in_view for part in parts if part)
+
+    def _items(self, matches: Iterable[Match]) -> tuple[RecalledItem, ...]:
+        items = (self._item(match) for match in matches if not self._is_in_view(match))
+        return tuple(sorted(items, key=lambda item: item.place))
+
+    def _item(
+        self, match: Match, later: tuple[RecalledItem, ...] = (), *, marked: bool = True
+    ) -> RecalledItem:
+        memory = match.memory
+        if match.candidate is not None or memory.id not in self.told:
+            self.told[memory.id] = match
+        return RecalledItem(
+            id=memory.id,
+            kind=memory.kind,
+            text=memory.text,
+            score=round(match.score, 4),
+            weak=match.weak,
+            status=match.status,
+            sources=memory.sources,
+            said_on=memory.last_confirmed.date(),
+            explanation=match.explanation,
+            line=line(match if marked else replace(match, status="active"), self.today),
+            place=int(self._shelf.layout.chronology[self._shelf.row_of[memory.id]]),
+            later=later,
+        )
