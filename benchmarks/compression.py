@@ -5,12 +5,13 @@ import gc
 import random
 import time
 import tracemalloc
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import mean
 
-from compression_data import Conversation, answer_words, load, survival
+from compression_data import Conversation, answer_words, load, model_written, survival
 from compression_fit import examples_of, fit
 from compression_plot import plot
 
@@ -22,6 +23,7 @@ from lorewell.schemas.context import Segment
 Method = Callable[[Compressor, Conversation, int], Sequence[Segment]]
 
 SHARES = (0.05, 0.1, 0.25, 0.35, 0.5)
+_FOLDS = 4
 _STEP_BUDGET = 2_000
 _EARLY, _LATE = 1_000, 10_000
 _WINDOW = 400
@@ -82,12 +84,11 @@ def _fill(best_first: Sequence[tuple[str, str]], budget: int) -> list[Segment]:
     return kept
 
 
-def _scores(
-    method: Method, compressors: Sequence[Compressor], talks: Sequence[Conversation], share: float
-) -> list[list[float]]:
+def _scores(method: Method, talks: Sequence[Conversation], share: float) -> list[list[float]]:
+    """With the shipped weights."""
     return [
-        survival(talk.questions, method(compressor, talk, int(share * talk.size)))
-        for compressor, talk in zip(compressors, talks, strict=True)
+        survival(talk.questions, method(Compressor(), talk, int(share * talk.size)))
+        for talk in talks
     ]
 
 
@@ -97,16 +98,12 @@ def _overall(scores: Sequence[Sequence[float]]) -> float:
 
 def report_survival(data: Path, picture: Path | None) -> None:
     talks = load(data / "locomo")
-    examples = [examples_of(talk) for talk in talks]
-    held_out = [
-        Compressor(weights=fit(examples[:at] + examples[at + 1 :])) for at in range(len(talks))
-    ]
     questions = sum(len(talk.questions) for talk in talks)
-    print(f"Answer survival on locomo: {questions} questions, each user held out in turn")
+    print(f"Answer survival on locomo: {questions} questions, with the shipped weights")
     print(f"{'share of the size':18}", *(f"{share:5.2f}" for share in SHARES), " by user at 0.25")
     curves = {}
     for name, method in METHODS.items():
-        scores = {share: _scores(method, held_out, talks, share) for share in SHARES}
+        scores = {share: _scores(method, talks, share) for share in SHARES}
         curves[name] = {share: _overall(scores[share]) for share in SHARES}
         by_user = (f"{mean(of_user):.2f}" for of_user in scores[0.25])
         print(f"{name:18}", *(f"{it:.3f}" for it in curves[name].values()), "", *by_user)
@@ -119,8 +116,31 @@ def report_transfer(data: Path) -> None:
     for folder in ("beam", "prefeval"):
         talks = load(data / folder)
         for name in ("one shot", "novel sentences", "newest turns"):
-            scores = _scores(METHODS[name], [Compressor()] * len(talks), talks, 0.1)
+            scores = _scores(METHODS[name], talks, 0.1)
             print(f"{folder:9}{name:18} {_overall(scores):.3f}")
+
+
+def report_written() -> None:
+    """Each user is scored by weights fitted without that user."""
+    talks = model_written()
+    examples = [examples_of(talk) for talk in talks]
+    held_out = [
+        Compressor(weights=fit([it for at, it in enumerate(examples) if at % _FOLDS != fold]))
+        for fold in range(_FOLDS)
+    ]
+    columns = [(name, share) for name in ("one shot", "novel sentences") for share in (0.25, 0.5)]
+    scores = defaultdict(lambda: defaultdict(list))
+    for at, talk in enumerate(talks):
+        for name, share in columns:
+            kept = METHODS[name](held_out[at % _FOLDS], talk, int(share * talk.size))
+            for question, score in zip(talk.questions, survival(talk.questions, kept), strict=True):
+                scores[talk.genre][name, share].append(score)
+                if question.kind == "new":
+                    scores[f"{talk.genre}, changes"][name, share].append(score)
+    print(f"Answer survival on benchmarks/data, in {_FOLDS} folds by user")
+    print(f"{'':18}{'answers':>8}", *(f"{name:>16} {share:.2f}" for name, share in columns))
+    for genre, row in scores.items():
+        print(f"{genre:18}{len(row[columns[0]]):8}", *(f"{mean(row[it]):21.3f}" for it in columns))
 
 
 def report_steps(data: Path) -> None:
@@ -169,7 +189,7 @@ def _peak_bytes(state: str, events: Sequence[dict[str, object]]) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds locomo, beam and prefeval")
-    parser.add_argument("--only", choices=["survival", "transfer", "steps"])
+    parser.add_argument("--only", choices=["survival", "transfer", "written", "steps"])
     parser.add_argument("--plot", type=Path, help="an SVG file for survival against budget")
     given = parser.parse_args()
     try:
@@ -177,6 +197,8 @@ def main() -> None:
             report_survival(given.data, given.plot)
         if given.only in (None, "transfer"):
             report_transfer(given.data)
+        if given.only in (None, "written"):
+            report_written()
         if given.only in (None, "steps"):
             report_steps(given.data)
     except FileNotFoundError as error:

@@ -5,12 +5,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
+
+import written
 
 from lorewell.core.text import STOP_WORDS
 from lorewell.core.tokens import estimate_tokens
 from lorewell.schemas.context import Segment
+
+Row = dict[str, Any]
 
 _KINDS = {"locomo": ("single-hop", "multi-hop")}
 
@@ -20,11 +25,13 @@ class Question:
     evidence: frozenset[str]
     wanted: frozenset[str]
     """The answer's words that occur in its evidence turns."""
+    kind: str
 
 
 @dataclass(frozen=True)
 class Conversation:
-    events: list[dict[str, Any]]
+    genre: str
+    events: list[Row]
     questions: list[Question]
 
     @property
@@ -41,14 +48,41 @@ def load(folder: Path) -> list[Conversation]:
     events, questions = defaultdict(list), defaultdict(list)
     for event in _rows(folder / "events.jsonl"):
         events[event["user_id"]].append(event)
-    said = {(user, it["event_id"]): it["content"] for user in events for it in events[user]}
     for row in _rows(folder / "questions.jsonl"):
-        evidence = " ".join(said[row["user_id"], source] for source in row["evidence"])
-        wanted = answer_words(str(row["answer"])) & answer_words(evidence)
-        if wanted and row["category"] in _KINDS.get(folder.name, [row["category"]]):
-            question = Question(frozenset(row["evidence"]), wanted)
-            questions[row["user_id"]].append(question)
-    return [Conversation(events[user], questions[user]) for user in events]
+        if row["category"] in _KINDS.get(folder.name, [row["category"]]):
+            questions[row["user_id"]].append(row)
+    return [_conversation(folder.name, events[user], questions[user]) for user in events]
+
+
+def model_written() -> list[Conversation]:
+    """One conversation for each user in benchmarks/data."""
+    chats = [_conversation(it.genre, it.events, it.questions) for it in written.chats()]
+    users = groupby(written.threads(), key=lambda thread: thread.user)
+    return [*chats, *load(written.DATA / "everyday"), *(_history(list(it)) for _, it in users)]
+
+
+def _history(threads: Sequence[written.Thread]) -> Conversation:
+    """A user's threads in the order of time. The marked words of a turn stand for an answer."""
+    turns = sorted((turn for it in threads for turn in it.turns), key=lambda turn: -turn.days_ago)
+    events = [
+        {"event_id": str(at), "role": turn.role, "content": turn.text}
+        for at, turn in enumerate(turns)
+    ]
+    rows = [
+        {"evidence": [str(at)], "answer": " ".join(turn.marked), "category": turn.label}
+        for at, turn in enumerate(turns)
+    ]
+    return _conversation("threads" if threads[0].language == "en" else "abroad", events, rows)
+
+
+def _conversation(genre: str, events: list[Row], rows: Iterable[Row]) -> Conversation:
+    said = {event["event_id"]: event["content"] for event in events}
+    questions = []
+    for row in rows:
+        evidence = " ".join(said[source] for source in row["evidence"])
+        if wanted := answer_words(str(row.get("answer") or "")) & answer_words(evidence):
+            questions.append(Question(frozenset(row["evidence"]), wanted, row["category"]))
+    return Conversation(genre, events, questions)
 
 
 def survival(questions: Iterable[Question], segments: Sequence[Segment]) -> list[float]:
@@ -63,6 +97,6 @@ def survival(questions: Iterable[Question], segments: Sequence[Segment]) -> list
     ]
 
 
-def _rows(path: Path) -> list[dict[str, Any]]:
+def _rows(path: Path) -> list[Row]:
     with path.open(encoding="utf-8") as file:
         return [json.loads(line) for line in file]

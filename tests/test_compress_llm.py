@@ -104,7 +104,7 @@ def test_calls_run_in_parallel():
         return writing(lambda passage: passage["keep"])(request)
 
     with compressor(answer) as (shrink, server):
-        short = shrink.compress(stories(12), 170, recent=0)
+        short = shrink.compress(stories(12), 150, recent=0)
     assert len(server.chats) == 2
     assert [segment.form for segment in short.segments] == ["rewrite"] * 12
 

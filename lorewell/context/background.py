@@ -37,6 +37,11 @@ class Listener:
         """The terms of a question that somebody else has open."""
         return None if self._asker in (None, _who(turn)) else frozenset(self._asked)
 
+    def is_chat(self, turn: Turn, following: Turn | None) -> bool:
+        """Whether the turn is one person's to another, and not to an assistant."""
+        roles = {each.role for each in (turn, following) if each}
+        return roles == {"user"} and len(self._speakers) > 1
+
     def is_speaker(self, word: str) -> bool:
         """A name counts in its short forms too."""
         return len(word) > 1 and any(name.startswith(word) for name in self._speakers)

@@ -57,13 +57,20 @@ INTENSIFIERS = _set(
 DEGREES = _set("so pretty quite")
 
 FIRST_PERSON = _set("i me my mine myself we us our ours")
-SECOND_PERSON = _set("you your yours yourself")
+THIRD_PERSON = _set("he him his she her")
 TIMES = _set(
     "yesterday today tonight tomorrow ago last next recently lately week weeks weekend month months"
     " year years monday tuesday wednesday thursday friday saturday sunday january february march"
     " april june july august september october november december summer winter spring autumn"
 )
-POINTERS = _set("it that this they those these")
+POINTERS = _set("it that this")
+DEFINITES = _set("the this these those")
+REASONS = _set("because since")
+CHANGES = _set(
+    "now nowadays anymore longer instead switched switching changed moved moving replaced swapped"
+    " stopped quit cancelled canceled"
+)
+LIKINGS = _set("love enjoy favorite favourite fan")
 # Forgetting one of these does harm, which answers about small talk cannot teach.
 VITAL = regex.compile(
     r"(?i)^\W*(?:please\W+)?(?:always|never|remember that|call me)\b|\bfrom now on\b"

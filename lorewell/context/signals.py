@@ -1,6 +1,8 @@
 """The signs that a word will be asked about later. `weights.json` says what each is worth.
 
 Every count is capped, so that a long document cannot outbid a conversation by length alone.
+Signals named "chat_" are given only in talk between people, where news is told among kind words
+and a turn often ends by handing over. A user who asks an assistant has neither habit.
 """
 
 import math
@@ -11,17 +13,18 @@ from typing import NamedTuple
 
 from lorewell.context import cues
 from lorewell.context.background import Listener
-from lorewell.context.clauses import Reading, enclosed
+from lorewell.context.clauses import Reading
 from lorewell.context.words import Word, mentions
-from lorewell.core.emotion import emotion_entropy
-from lorewell.core.extraction.lexicon import classes, kinds, lemma
+from lorewell.core.emotion import emotion_entropy, is_pleasant
+from lorewell.core.extraction.lexicon import classes, is_known, kinds, lemma
 from lorewell.core.text import terms
 from lorewell.schemas.context import Turn
 
 Signals = dict[str, float]
 
-_LIST_MARKS = (",", "and", "、")
-_KINDS = ("person", "artifact", "act", "animal", "place", "food", "group", "pastime", "abstract")
+_LONGEST_WORD = 12
+_KINDS = ("animal", "food", "illness")
+_CONCRETE = frozenset({*_KINDS, "artifact", "pastime", "person", "place"})
 
 
 class Described(NamedTuple):
@@ -36,6 +39,7 @@ class _Scene:
     listener: Listener
     question: frozenset[str] | None
     reply: frozenset[str]
+    is_chat: bool
     said: set[str]
     """The terms of this turn so far."""
 
@@ -51,38 +55,29 @@ def describe(
     for each in filter(None, (turn, following)):
         listener.meet(each)
     reply = frozenset(terms(following.text or "") if following else ())
-    scene = _Scene(listener, listener.question_to(turn), reply, set())
-    of_turn = _of_turn(clauses, scene)
+    is_chat = listener.is_chat(turn, following)
+    scene = _Scene(listener, listener.question_to(turn), reply, is_chat, set())
+    asks = any(clause.is_question for clause in clauses)
+    novelty = scene.novelty([word for clause in clauses for word in clause.words])
     for clause in clauses:
-        shared = of_turn | _of_clause(clause, scene) | {"ends_turn": clause is clauses[-1]}
+        shared = {"turn_is_novel": novelty} | _of_clause(clause, scene)
         if clause.is_english:
             shared |= _of_english_clause(clause.words)
         else:
             shared["first_person"] = bool(cues.OWN_ABROAD.search(clause.text))
+        if clause.is_english and is_chat:
+            shared |= _of_chat_clause(clause, scene)
+            shared |= {"chat_turn_asks": asks, "chat_ends_turn": clause is clauses[-1]}
         yield Described(shared, dict(_of_words(clause, scene)))
     listener.hear(turn, clauses)
-
-
-def _of_turn(clauses: Sequence[Reading], scene: _Scene) -> Signals:
-    words = [word for clause in clauses for word in clause.words]
-    return {
-        "turn_is_novel": scene.novelty(words),
-        "turn_asks": any(clause.is_question for clause in clauses),
-        "turn_answers": scene.question is not None,
-        "turn_tells_when": mentions(words, cues.TIMES),
-        "history": _log(scene.listener.turns, 200),
-    }
 
 
 def _of_clause(clause: Reading, scene: _Scene) -> Signals:
     content = [word.term for word in clause.words if word.is_content]
     return {
         "clause_is_novel": scene.novelty(clause.words),
-        "clause_length": _log(len(content), 12),
         "clause_asks": clause.is_question,
         "clause_is_caption": clause.form == "caption",
-        "clause_lists": min(sum(word.lower in _LIST_MARKS for word in clause.words[3:]), 3),
-        "clause_depth": _log(len(scene.said), 16),
         "opens_answer": scene.question is not None and len(scene.said) < 4,
         "takes_up_question": not (scene.question or frozenset()).isdisjoint(content),
         "emotion": emotion_entropy(clause.text + clause.stop),
@@ -92,20 +87,35 @@ def _of_clause(clause: Reading, scene: _Scene) -> Signals:
 def _of_english_clause(words: Sequence[Word]) -> Signals:
     return {
         "first_person": mentions(words, cues.FIRST_PERSON),
-        "second_person": mentions(words, cues.SECOND_PERSON),
-        "tells_when": mentions(words, cues.TIMES),
-        "past_tense": any("VBD" in word.tags for word in words),
+        "tells_change": mentions(words, cues.CHANGES),
+        "tells_taste": mentions(words, cues.TASTES | cues.LIKINGS),
         "modal": any("MD" in word.tags for word in words),
-        "points_back": words[0].lower in cues.POINTERS,
+    }
+
+
+def _of_chat_clause(clause: Reading, scene: _Scene) -> Signals:
+    words = clause.words
+    pleasant = [is_pleasant(word.lower) for word in words if word.is_content]
+    return {
+        "chat": True,
+        "chat_turn_answers": scene.question is not None,
+        "chat_clause_asks": clause.is_question,
+        "chat_first_person": mentions(words, cues.FIRST_PERSON),
+        "chat_third_person": mentions(words, cues.THIRD_PERSON),
+        "chat_past_tense": any("VBD" in word.tags for word in words),
+        "chat_participle": any("VBN" in word.tags for word in words),
+        "chat_pleasantry": sum(pleasant) / max(len(pleasant), 1),
     }
 
 
 def _of_words(clause: Reading, scene: _Scene) -> Iterator[tuple[int, Signals]]:
     words, listener = clause.words, scene.listener
-    quoted = enclosed(words)
-    # In code, data, headings and shouting, capitals and quotation marks single nothing out.
+    # In code, data, headings and shouting, capitals single nothing out.
     is_plain = clause.form in ("prose", "item", "caption") and not clause.text.isupper()
+    subject, gives_reason = "", False
     for at, word in enumerate(words):
+        subject = word.lower if word.lower in cues.SUBJECTS else subject
+        gives_reason = gives_reason or word.lower in cues.REASONS
         if not word.is_content:
             continue
         is_capital = word.text[0].isupper()
@@ -119,12 +129,15 @@ def _of_words(clause: Reading, scene: _Scene) -> Iterator[tuple[int, Signals]]:
             "names_speaker": is_capital and listener.is_speaker(word.lower),
             "capitalised": is_capital and at > 0 and is_plain,
             "number": word.tag == "CD" or any(map(str.isdigit, word.text)),
-            "quoted": quoted[at] and is_plain and clause.form != "caption",
-            "length": _log(word.letters, 12),
+            "length": math.log1p(min(word.letters, _LONGEST_WORD)),
+            "opens_clause": at == 0,
             "lateness": at / len(words),
         }
         if clause.is_english:
             signals |= _of_english_word(word.lower, word.tag) | _of_neighbours(words, at)
+            signals |= {"is_comment": subject in cues.POINTERS, "gives_reason": gives_reason}
+            if scene.is_chat:
+                signals |= _of_chat_word(words, at)
         scene.said.add(word.term)
         yield at, signals
 
@@ -136,31 +149,32 @@ def _of_english_word(word: str, tag: str) -> Signals:
     lists = classes(word) | classes(base)
     return {
         "noun": is_noun,
-        "proper_noun": tag.startswith("NNP"),
-        "adjective": tag.startswith("JJ"),
         "adverb": tag.startswith("RB"),
-        "gerund": tag == "VBG",
-        "past_verb": tag == "VBD",
+        "not_in_dictionary": not is_known(word),
         "aside": word in cues.INTERJECTIONS or word in cues.INTENSIFIERS,
         "time_word": word in cues.TIMES,
         "vague": word in cues.NEEDY or "vague" in lists,
         "praise": "evaluative" in lists,
         "verb_of_talk": not is_noun and "talk" in lists,
-        "pursuit": not lists.isdisjoint({"pursuit", "milestone"}),
         **{f"is_{kind}": is_noun and kind in kinds(base) for kind in _KINDS},
     }
 
 
 def _of_neighbours(words: Sequence[Word], at: int) -> Signals:
-    before, after = words[max(at - 1, 0) : at], words[at + 1 : at + 2]
-    tag = words[at].tag[:2]
+    before, after = words[max(at - 2, 0) : at], words[at + 1 : at + 2]
+    is_adjective = words[at].tag.startswith("JJ")
     return {
-        "in_compound": tag == "NN" and any(it.tag.startswith("NN") for it in (*before, *after)),
-        "describes_noun": tag == "JJ" and any(it.tag.startswith("NN") for it in after),
-        "in_list": any(it.lower in _LIST_MARKS for it in (*before, *after)),
-        "newly_mentioned": any(it.lower in ("a", "an") for it in before),
+        "describes_noun": is_adjective and any(it.tag.startswith("NN") for it in after),
+        "definite": mentions(before, cues.DEFINITES),
     }
 
 
-def _log(count: float, cap: int) -> float:
-    return math.log1p(min(count, cap))
+def _of_chat_word(words: Sequence[Word], at: int) -> Signals:
+    nouns = [word for word in words[max(at - 1, 0) : at + 2] if word.tag.startswith("NN")]
+    word = words[at]
+    if word not in nouns:
+        return {}
+    return {
+        "chat_in_compound": len(nouns) > 1,
+        "chat_concrete": not _CONCRETE.isdisjoint(kinds(lemma(word.lower, "n"))),
+    }

@@ -85,6 +85,12 @@ def mood(text: str, signals: Signals | None = None) -> float:
     return valence * (2 + emotion_entropy(opening, signals)) / 3 if abs(valence) > _MILD else 0
 
 
+def is_pleasant(word: str) -> bool:
+    """Whether a folded word, such as "glad" or "support", is clearly a warm one."""
+    valence: float = _sentiment().lexicon.get(word, 0)
+    return valence > 1
+
+
 def _any_of(strengths: Iterable[float]) -> float:
     """Independent evidence adds up, with diminishing returns, and never passes 1."""
     calm = 1.0
