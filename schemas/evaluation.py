@@ -1,6 +1,10 @@
-"""Labelled questions, and how recall fared on them."""
+"""Labelled questions and threads, and how memory fared on them."""
 
-from pydantic import ConfigDict
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.event import DEFAULT_TENANT, Name, Scope
@@ -10,20 +14,70 @@ from lorewell.schemas.reports import IngestReport
 ALL = "all"
 
 
+def _value(text: str) -> str:
+    """With its white space as a prompt's line has it."""
+    if not text.strip():
+        raise ValueError("must not be blank")
+    return re.sub(r"\s+", " ", text)
+
+
+Value = Annotated[Text, AfterValidator(_value)]
+
+
 class LabelledQuestion(Frozen):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     tenant: Name = DEFAULT_TENANT
     user_id: Name
     question: Text
-    evidence: frozenset[Name]
+    evidence: frozenset[Name] = frozenset()
     """The ids of the events that hold the answer. None, if memory should have no answer."""
+    current: tuple[Value, ...] = ()
+    """Ways to write what holds now. The prompt should contain one of them."""
+    stale: tuple[Value, ...] = ()
+    """Ways to write what is outdated or false."""
+    asked_at: datetime | None = None
+    """A time with no offset is read as UTC."""
     answer: str | None = None
     category: str | None = None
+
+    @field_validator("asked_at")
+    @classmethod
+    def _aware(cls, moment: datetime | None) -> datetime | None:
+        if moment and not 1900 <= moment.year < 3000:
+            raise ValueError("must lie in the years 1900 to 2999")
+        return moment.replace(tzinfo=UTC) if moment and not moment.tzinfo else moment
+
+    @model_validator(mode="after")
+    def _is_labelled(self) -> Self:
+        if self.stale and not self.current:
+            raise ValueError("current: is required where stale is given")
+        if not (self.current or "evidence" in self.model_fields_set):
+            raise ValueError("evidence: is required, unless current is given")
+        return self
 
     @property
     def scope(self) -> Scope:
         return Scope(tenant=self.tenant, user_id=self.user_id)
+
+
+class ThreadTurn(Frozen):
+    days_ago: int = Field(ge=0, le=10_000)
+    role: Literal["user", "assistant"] = "user"
+    text: Text
+
+
+class Thread(Frozen):
+    """The turns on one matter, and a later request that depends on how it stands."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    user: Name
+    kind: str | None = None
+    turns: tuple[ThreadTurn, ...] = Field(min_length=1)
+    ask: Text
+    current: tuple[Value, ...] = Field(min_length=1)
+    stale: tuple[Value, ...] = ()
 
 
 class Figures(Frozen):
@@ -35,11 +89,29 @@ class Figures(Frozen):
     recall: float
     mrr: float
     tokens: float
+    """Of the best `k` items."""
     milliseconds: float
+    told: float
+    """The share of the evidence that reaches the prompt."""
+    told_tokens: float
+    """Of the prompt's memory blocks."""
+
+
+class TruthFigures(Frozen):
+    """Means over the questions that name a current value."""
+
+    method: str
+    category: str
+    questions: int
+    right: float
+    """The prompt holds the current value, and a stale one only dated or marked superseded."""
+    misled: float
+    """It holds a stale value without the current one, or undated."""
+    told_tokens: float
 
 
 class Verdicts(Frozen):
-    """An LLM's answers from the recalled context, as the same LLM judged them."""
+    """An LLM's answers from what the prompt tells it, as the same LLM judged them."""
 
     judged: int = 0
     right: int = 0
@@ -51,8 +123,10 @@ class Verdicts(Frozen):
 
 class Evaluation(Frozen):
     k: int
+    memory_budget: int
     ingest: IngestReport
     figures: tuple[Figures, ...]
+    truth: tuple[TruthFigures, ...]
     unanswerable: int
     flagged: int
     """Of the unanswerable questions, those whose matches were all weak."""

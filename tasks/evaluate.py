@@ -1,32 +1,37 @@
-"""Measuring recall on a folder of events and labelled questions, beside the baselines."""
+"""Measuring recall and what the prompt tells on labelled questions, beside the baselines."""
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from pathlib import Path
 from statistics import fmean, median
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from pydantic import ValidationError
-
-from lorewell.core.measures import evidence_recall, first_events, reciprocal_rank
+from lorewell.context.briefing import Memories, memory_blocks
+from lorewell.core.measures import evidence_recall, first_events, reciprocal_rank, truth_of
 from lorewell.core.scrub import scrub_text
-from lorewell.core.story import block
-from lorewell.infra.files import read_rows
-from lorewell.infra.progress import with_progress
-from lorewell.recall.baselines import BASELINES
-from lorewell.recall.lines import line
-from lorewell.recall.matches import Match
-from lorewell.schemas.errors import InvalidInputError, explain
-from lorewell.schemas.evaluation import ALL, Evaluation, Figures, LabelledQuestion
-from lorewell.schemas.recall import Query
+from lorewell.infra.progress import tracked
+from lorewell.recall.baselines import BASELINES, DEPTH, block_of, filling
+from lorewell.schemas.context import Message
+from lorewell.schemas.errors import InvalidInputError
+from lorewell.schemas.evaluation import ALL, Evaluation, Figures, LabelledQuestion, TruthFigures
+from lorewell.schemas.memory import Memory
+from lorewell.schemas.recall import Query, RecalledItem
 from lorewell.tasks.ingest import ingest
 from lorewell.tasks.judge import judge
+from lorewell.tasks.labelled import Labelled
 from lorewell.tasks.nightly import nightly
 from lorewell.tasks.services import Services
 
-_EVENT_FILES = ("events.jsonl", "events.json", "events.csv", "events.parquet")
+_SHORTEST_LINE = 10
+"""In tokens. A baseline searches deep enough to fill its budget with such lines."""
+
+
+class Told(NamedTuple):
+    """A prompt's memory blocks, and the events behind them."""
+
+    text: str = ""
+    events: frozenset[str] = frozenset()
 
 
 class Attempt(NamedTuple):
@@ -36,34 +41,38 @@ class Attempt(NamedTuple):
     context: str
     seconds: float
     all_weak: bool = False
+    told: Told = Told()
 
 
 def evaluate(
     services: Services,
-    folder: Path,
+    memories: Memories,
+    labelled: Labelled,
     now: datetime,
     *,
     k: int,
+    memory_budget: int,
     deep: bool,
     answer: bool,
-    date_order: Literal["dmy", "mdy"] | None,
 ) -> Evaluation:
-    questions = read_questions(folder / "questions.jsonl")
+    """`memories` is the client of those services, which `prompt` would ask."""
     if answer and not services.llm:
         raise InvalidInputError("Answering needs LOREWELL_LLM_URL and LOREWELL_LLM_MODEL.")
-    events = events_in(folder)
-    ingested = ingest(
-        services, with_progress(read_rows(events, date_order=date_order), events), now
-    )
+    ingested, questions = ingest(services, labelled.rows, now), labelled.questions
     nightly(services, now)
-    ours = [recall_for(services, each, now, k=k, deep=deep) for each in questions]
-    others = [attempt for each in questions for attempt in baselines_for(services, each, now, k)]
-    unanswerable = [attempt for attempt in ours if not attempt.question.evidence]
-    answerable = [(each.question, each.context) for each in ours if each.question.answer]
+    ours, others = [], list[Attempt]()
+    for each in tracked(questions, "Questions", lambda: len(questions)):
+        recalled = recall_for(services, each, now, k=k, deep=deep)
+        ours.append(recalled._replace(told=told_for(services, memories, each, now, memory_budget)))
+        others += baselines_for(services, each, now, k, memory_budget)
+    unanswerable = [each for each in ours if not (each.question.evidence or each.question.current)]
+    answerable = [(each.question, each.told.text) for each in ours if each.question.answer]
     return Evaluation(
         k=k,
+        memory_budget=memory_budget,
         ingest=ingested,
         figures=figures_of(services, [*ours, *others]),
+        truth=truth_figures_of(services, [*ours, *others]),
         unanswerable=len(unanswerable),
         flagged=sum(attempt.all_weak for attempt in unanswerable),
         unknown_evidence=sum(
@@ -76,45 +85,51 @@ def evaluate(
     )
 
 
-def read_questions(path: Path) -> list[LabelledQuestion]:
-    try:
-        lines = path.read_text("utf-8-sig").split("\n")
-    except OSError as error:
-        raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeError:
-        raise InvalidInputError(f"{path} is not UTF-8 text.") from None
-    questions = []
-    for number, text in enumerate(lines, start=1):
-        try:
-            if text.strip():
-                questions.append(LabelledQuestion.model_validate_json(text))
-        except ValidationError as error:
-            raise InvalidInputError(f"{path}, line {number}: {explain(error)}") from None
-    if not questions:
-        raise InvalidInputError(f"{path} holds no questions.")
-    return questions
-
-
 def recall_for(
     services: Services, question: LabelledQuestion, now: datetime, *, k: int, deep: bool = False
 ) -> Attempt:
     services.shelves.warm(question.scope)
     started = time.perf_counter()
     query = Query(text=question.question, k=k, deep=deep)
-    found = services.recaller.recall(question.scope, query, now)
+    found = services.recaller.recall(question.scope, query, question.asked_at or now)
     seconds = time.perf_counter() - started
     events = first_events((item.sources for item in found.items), k)
     all_weak = all(item.weak for item in found.items)
     return Attempt(question, "lorewell", events, found.context, seconds, all_weak)
 
 
+def told_for(
+    services: Services, memories: Memories, question: LabelledQuestion, now: datetime, budget: int
+) -> Told:
+    """What `prompt` and `wrap` put around the question, if it opens a conversation."""
+    asked: Message = {"role": "user", "content": question.question}
+    count, asked_at = services.recaller.count_tokens, question.asked_at or now
+    blocks = memory_blocks(memories, question.scope, [asked], budget, count, now=asked_at)
+    facts = (each.fact for each in (*blocks.instructions, *blocks.profile))
+    text = "\n\n".join(filter(None, (blocks.standing, blocks.passing)))
+    return Told(text, _events_of([*facts, *blocks.recalled, *blocks.updates]))
+
+
+def baselines_for(
+    services: Services, question: LabelledQuestion, now: datetime, k: int, memory_budget: int = 0
+) -> Iterator[Attempt]:
+    text, today = scrub_text(question.question), (question.asked_at or now).date()
+    depth = max(DEPTH, memory_budget // _SHORTEST_LINE)
+    with services.shelves.open(question.scope) as shelf:
+        encoder = services.encoders.serving(shelf.account)
+        for method, search in BASELINES.items():
+            started = time.perf_counter()
+            rows = search(shelf, text, encoder, depth) if shelf.row_of else []
+            seconds = time.perf_counter() - started
+            events = first_events((shelf.memories[row].sources for row in rows), k)
+            context = block_of(shelf, rows[:k], today)
+            kept = filling(shelf, rows, today, memory_budget, services.recaller.count_tokens)
+            told = Told(block_of(shelf, kept, today), _events_of(shelf.memories[r] for r in kept))
+            yield Attempt(question, method, events, context, seconds, told=told)
+
+
 def figures_of(services: Services, attempts: Sequence[Attempt]) -> tuple[Figures, ...]:
-    groups: defaultdict[tuple[str, str], list[Attempt]] = defaultdict(list)
-    for attempt in attempts:
-        for category in (
-            {ALL, attempt.question.category or ALL} if attempt.question.evidence else ()
-        ):
-            groups[category, attempt.method].append(attempt)
+    count = services.recaller.count_tokens
     return tuple(
         Figures(
             method=method,
@@ -122,36 +137,40 @@ def figures_of(services: Services, attempts: Sequence[Attempt]) -> tuple[Figures
             questions=len(group),
             recall=fmean(evidence_recall(each.events, each.question.evidence) for each in group),
             mrr=fmean(reciprocal_rank(each.events, each.question.evidence) for each in group),
-            tokens=fmean(services.recaller.count_tokens(each.context) for each in group),
+            tokens=fmean(count(each.context) for each in group),
             milliseconds=1000 * median(each.seconds for each in group),
+            told=fmean(evidence_recall(each.told.events, each.question.evidence) for each in group),
+            told_tokens=fmean(count(each.told.text) for each in group),
         )
-        for (category, method), group in sorted(
-            groups.items(), key=lambda it: (it[0][0] != ALL, it[0][0])
-        )
+        for (category, method), group in _groups(it for it in attempts if it.question.evidence)
     )
 
 
-def baselines_for(
-    services: Services, question: LabelledQuestion, now: datetime, k: int
-) -> Iterator[Attempt]:
-    text = scrub_text(question.question)
-    with services.shelves.open(question.scope) as shelf:
-        encoder = services.encoders.serving(shelf.account)
-        for method, search in BASELINES.items():
-            started = time.perf_counter()
-            found = (
-                [shelf.memories[row] for row in search(shelf, text, encoder)]
-                if shelf.row_of
-                else []
+def truth_figures_of(services: Services, attempts: Sequence[Attempt]) -> tuple[TruthFigures, ...]:
+    count, figures = services.recaller.count_tokens, []
+    for (category, method), group in _groups(it for it in attempts if it.question.current):
+        truths = [truth_of(it.told.text, it.question.current, it.question.stale) for it in group]
+        figures.append(
+            TruthFigures(
+                method=method,
+                category=category,
+                questions=len(group),
+                right=fmean(truth.right for truth in truths),
+                misled=fmean(truth.misled for truth in truths),
+                told_tokens=fmean(count(each.told.text) for each in group),
             )
-            seconds = time.perf_counter() - started
-            context = block([line(Match(memory, 1, "active"), now.date()) for memory in found[:k]])
-            events = first_events((memory.sources for memory in found), k)
-            yield Attempt(question, method, events, context, seconds)
+        )
+    return tuple(figures)
 
 
-def events_in(folder: Path) -> Path:
-    for name in _EVENT_FILES:
-        if (folder / name).is_file():
-            return folder / name
-    raise InvalidInputError(f"{folder} needs one of {', '.join(_EVENT_FILES)}.")
+def _groups(attempts: Iterable[Attempt]) -> list[tuple[tuple[str, str], list[Attempt]]]:
+    """By category and method, with all categories together first."""
+    groups: defaultdict[tuple[str, str], list[Attempt]] = defaultdict(list)
+    for attempt in attempts:
+        for category in {ALL, attempt.question.category or ALL}:
+            groups[category, attempt.method].append(attempt)
+    return sorted(groups.items(), key=lambda it: (it[0][0] != ALL, it[0][0]))
+
+
+def _events_of(shown: Iterable[Memory | RecalledItem]) -> frozenset[str]:
+    return frozenset(event for each in shown for event in each.sources)

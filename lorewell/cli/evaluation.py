@@ -1,6 +1,5 @@
-"""The command that measures recall."""
+"""The command that measures recall, and what the model is told."""
 
-from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,40 +11,74 @@ from lorewell.cli.options import AsJson
 
 if TYPE_CHECKING:
     from lorewell.cli.views import View
-    from lorewell.schemas.evaluation import Evaluation
+    from lorewell.schemas.evaluation import Evaluation, Figures, TruthFigures
 
 commands = typer.Typer()
+
+_OTHERS = 15
+_LONGEST_RETENTION_DAYS = 36_500
 
 
 @commands.command("eval")
 def evaluate(
-    folder: Annotated[
-        Path, typer.Argument(exists=True, file_okay=False, help="With events and questions.jsonl.")
+    path: Annotated[
+        Path,
+        typer.Argument(
+            exists=True,
+            help="A folder with events and questions.jsonl, one with threads.jsonl, or a file of"
+            " threads.",
+        ),
     ],
     k: Annotated[int, typer.Option("--k", "-k", min=1, help="How many events count.")] = 10,
-    deep: Annotated[bool, typer.Option("--deep", help="Use the reranker and the LLM.")] = False,
+    memory_budget: Annotated[
+        int | None,
+        typer.Option(min=0, help="The prompt's tokens for memory. By default prompt()'s, 1,000."),
+    ] = None,
+    among: Annotated[
+        Path | None,
+        typer.Option(exists=True, file_okay=False, help="Hide threads among this folder's events."),
+    ] = None,
+    others: Annotated[
+        int | None,
+        typer.Option(min=0, help=f"How many of its sessions each user gets. By default {_OTHERS}."),
+    ] = None,
+    deep: Annotated[
+        bool, typer.Option("--deep", help="Use the reranker and the LLM for recall@k.")
+    ] = False,
     answer: Annotated[
-        bool, typer.Option("--answer", help="Have the LLM answer and judge.")
+        bool, typer.Option("--answer", help="Have the LLM answer from the prompt, and judge.")
     ] = False,
     store: Annotated[Path | None, typer.Option(help="Keep the store here, for next time.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure recall on labelled questions, in a store of their own."""
+    """Measure what the model is told, on labelled questions or threads, in a store of their own."""
     from lorewell.cli import views
+    from lorewell.client import Lorewell
+    from lorewell.context.prompting import BUDGET, memory_share
     from lorewell.settings import read_settings
     from lorewell.tasks import evaluate
-    from lorewell.wiring import open_services
+    from lorewell.tasks.labelled import Crowd, read_labelled
 
-    with TemporaryDirectory() as scratch:
-        settings = read_settings(home=store or scratch)
+    if others and not among:
+        raise typer.BadParameter("pass --among FOLDER as well", param_hint="--others")
+    now = datetime.now(UTC)
+    crowd = Crowd(among, _OTHERS if others is None else others) if among else None
+    labelled = read_labelled(path, now, crowd, read_settings().date_order)
+    with (
+        TemporaryDirectory() as scratch,
         # Old conversations would pass their retention before the first question.
-        with closing(
-            open_services(settings.model_copy(update={"retention_days": None}))
-        ) as services:
-            now = datetime.now(UTC)
-            report = evaluate.evaluate(
-                services, folder, now, k=k, deep=deep, answer=answer, date_order=settings.date_order
-            )
+        Lorewell(store or scratch, retention_days=_LONGEST_RETENTION_DAYS) as well,
+    ):
+        report = evaluate.evaluate(
+            well._services,
+            well,
+            labelled,
+            now,
+            k=k,
+            memory_budget=memory_share(BUDGET) if memory_budget is None else memory_budget,
+            deep=deep,
+            answer=answer,
+        )
     views.show(report, _view, as_json)
 
 
@@ -53,21 +86,40 @@ def _view(report: "Evaluation") -> "View":
     from lorewell.cli import views
 
     yield from views.ingest(report.ingest)
-    yield views.table(
-        ["Category", "Questions", "Method", f"Recall@{report.k}", "MRR", "Tokens", "ms"],
-        (
-            [
-                row.category,
-                f"{row.questions:,}",
-                row.method,
-                f"{row.recall:.3f}",
-                f"{row.mrr:.3f}",
-                f"{row.tokens:,.0f}",
-                f"{row.milliseconds:.1f}",
-            ]
-            for row in report.figures
-        ),
-    )
+    group = ["Category", "Questions", "Method"]
+    within = f"within {views.count(report.memory_budget, 'token')} of memory"
+    if report.figures:
+        yield f"Evidence among the first {report.k:,} events recalled:"
+        yield views.table(
+            [*group, f"Recall@{report.k}", "MRR", "Tokens", "ms"],
+            (
+                [
+                    *_group(row),
+                    f"{row.recall:.3f}",
+                    f"{row.mrr:.3f}",
+                    f"{row.tokens:,.0f}",
+                    f"{row.milliseconds:.1f}",
+                ]
+                for row in report.figures
+            ),
+        )
+        yield f"Evidence that reaches the prompt, {within}:"
+        yield views.table(
+            [*group, "Told", "Tokens"],
+            (
+                [*_group(row), f"{row.told:.3f}", f"{row.told_tokens:,.0f}"]
+                for row in report.figures
+            ),
+        )
+    if report.truth:
+        yield f"Prompts that tell the current value, and prompts that mislead, {within}:"
+        yield views.table(
+            [*group, "Right", "Misled", "Tokens"],
+            (
+                [*_group(row), f"{row.right:.3f}", f"{row.misled:.3f}", f"{row.told_tokens:,.0f}"]
+                for row in report.truth
+            ),
+        )
     if report.unanswerable:
         yield f"Of {report.unanswerable:,} with no answer, {report.flagged:,} were flagged weak."
     if report.unknown_evidence:
@@ -77,3 +129,7 @@ def _view(report: "Evaluation") -> "View":
             f"LLM-judged: {verdicts.right:,} of {verdicts.judged:,} right, {verdicts.failed:,} "
             f"unusable replies, {verdicts.tokens:,} tokens. {verdicts.problem or ''}"
         )
+
+
+def _group(row: "Figures | TruthFigures") -> list[str]:
+    return [row.category, f"{row.questions:,}", row.method]

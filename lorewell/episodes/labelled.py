@@ -19,7 +19,7 @@ from lorewell.schemas.evaluation import LabelledQuestion
 from lorewell.schemas.event import LoggedEvent, Scope
 from lorewell.schemas.storage import DeadLetter
 from lorewell.tasks.by_hand import MAX_FACT_CHARS
-from lorewell.tasks.evaluate import events_in, read_questions
+from lorewell.tasks.labelled import events_in, read_questions
 
 _MOST_EVIDENCE = 4
 _OTHER_QUESTIONS = 2

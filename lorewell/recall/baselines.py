@@ -1,43 +1,69 @@
 """The usual ways to search memory, over the same passages, for recall to be measured against."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date
 
 import numpy as np
 
+from lorewell.core.story import Count, block, size_of
 from lorewell.core.text import terms
 from lorewell.infra.serving import StampedEncoder
 from lorewell.recall.candidates import best_rows
 from lorewell.recall.keys import code
+from lorewell.recall.lines import line
+from lorewell.recall.matches import Match
 from lorewell.recall.shelf import Shelf
 from lorewell.schemas.ports import Mask
 
-_DEPTH = 200
+DEPTH = 200
 _FUSION_OFFSET = 60
 
 
-def bm25(shelf: Shelf, text: str, encoder: StampedEncoder) -> list[int]:
+def bm25(shelf: Shelf, text: str, encoder: StampedEncoder, depth: int = DEPTH) -> list[int]:
     codes = [code(term) for term in set(terms(text))]
     hits = shelf.keywords.find(codes, _passages(shelf))
     scores = hits.scores(codes, hits.rarity_of(codes))
-    return list(best_rows(scores, _passages(shelf), _DEPTH).tolist())
+    return list(best_rows(scores, _passages(shelf), depth).tolist())
 
 
-def vector(shelf: Shelf, text: str, encoder: StampedEncoder) -> list[int]:
-    return list(shelf.vectors.nearest(encoder.encode([text])[0], _DEPTH, _passages(shelf)).tolist())
+def vector(shelf: Shelf, text: str, encoder: StampedEncoder, depth: int = DEPTH) -> list[int]:
+    return list(shelf.vectors.nearest(encoder.encode([text])[0], depth, _passages(shelf)).tolist())
 
 
-def fused(shelf: Shelf, text: str, encoder: StampedEncoder) -> list[int]:
+def fused(shelf: Shelf, text: str, encoder: StampedEncoder, depth: int = DEPTH) -> list[int]:
     """By reciprocal rank."""
     votes: Counter[int] = Counter()
-    for rows in (bm25(shelf, text, encoder), vector(shelf, text, encoder)):
+    for rows in (bm25(shelf, text, encoder, depth), vector(shelf, text, encoder, depth)):
         votes.update({row: 1 / (_FUSION_OFFSET + rank) for rank, row in enumerate(rows, start=1)})
     return [row for row, _ in votes.most_common()]
 
 
-BASELINES: dict[str, Callable[[Shelf, str, StampedEncoder], list[int]]] = {
+BASELINES: dict[str, Callable[[Shelf, str, StampedEncoder, int], list[int]]] = {
     baseline.__name__: baseline for baseline in (bm25, vector, fused)
 }
+
+
+def block_of(shelf: Shelf, rows: Iterable[int], today: date) -> str:
+    """The passages as dated lines, oldest first."""
+    ordered = sorted(rows, key=lambda row: shelf.layout.chronology[row])
+    return block([_line(shelf, row, today) for row in ordered])
+
+
+def filling(
+    shelf: Shelf, ranked: Sequence[int], today: date, budget: int, count: Count
+) -> list[int]:
+    """The best rows whose block fits the budget. One that is too long gives way to the next."""
+    room, kept = budget - count(block(["", ""])), []
+    for row in ranked:
+        if (size := size_of([_line(shelf, row, today)], count)) <= room:
+            room -= size
+            kept.append(row)
+    return kept
+
+
+def _line(shelf: Shelf, row: int, today: date) -> str:
+    return line(Match(shelf.memories[row], 1, "active"), today)
 
 
 def _passages(shelf: Shelf) -> Mask:
