@@ -1,5 +1,6 @@
 """What a recall takes and returns."""
 
+import hashlib
 from datetime import date
 from typing import Annotated, Literal
 
@@ -23,6 +24,11 @@ def _encodable(text: object) -> object:
 Text = Annotated[str, Field(max_length=MAX_QUERY_CHARS), BeforeValidator(_encodable)]
 
 
+def fingerprint(text: str) -> str:
+    """Names a passage to the server without sending it."""
+    return hashlib.sha256(text.encode(errors="ignore")).hexdigest()[:16]
+
+
 class Query(Frozen):
     text: Text
     k: int = Field(default=10, ge=0)
@@ -41,7 +47,7 @@ class Query(Frozen):
     verbatim: bool = False
     """For a prompt: turns are shown in their own words, and the whole history may be."""
     in_view: frozenset[str] = frozenset()
-    """The text ids of the passages that the model can read in its conversation already."""
+    """The fingerprints of the passages that the model can read in its conversation already."""
 
 
 class Explanation(Frozen):

@@ -152,8 +152,6 @@ def _of_chat(chat: written.Chat) -> History:
         for event_id in evidence:
             labels = history.labels[event_id]
             history.labels[event_id] = (labels if labels["informs"] else {"foreign": 0}) | known
-        if question["category"] in ("update", "contradiction"):
-            history.links.update(combinations(evidence, 2))
     return history
 
 
@@ -172,27 +170,17 @@ def _of_folder(folder: Path, labels: Labels | None = None) -> Iterator[History]:
 
 def _of_statements(user: str, sessions: list[dict]) -> History:
     """A day's expense or errand is worth finding when it is asked for, but does not last."""
-    history, open_items = History("statements", f"{user}-statements"), {}
+    history = History("statements", f"{user}-statements")
     for number, session in enumerate(each for each in sessions if each["user_id"] == user):
-        details, changes = session["details"], session["operation"] in ("update", "delete")
-        item = details.get("item")
-        name = (item.get("description") or item.get("event_name")) if type(item) is dict else item
         lasts = {"no_memory": 0, "activity": 0.05}.get(session["type"], 0.7)
+        changes = session["operation"] in ("update", "delete")
         labels = _NOTHING | {"informs": lasts > 0, "lasts": lasts, "changes": changes}
-        moment = datetime.fromisoformat(session["date"]).replace(tzinfo=UTC)
-        for at, turn in enumerate(session["turns"]):
-            when = moment + timedelta(minutes=2 * number % 1400, seconds=5 * at)
+        if isinstance(session["details"].get("item"), dict):
+            labels["leans"] = 0
+        for turn in session["turns"]:
+            history.requests.append((turn["text"], labels))
             if turn["before"] and number % 4 == 0 and not lasts:
                 history.requests.append((turn["before"], _NOTHING))
-            own = labels | ({"leans": 0} if type(item) is dict else {})
-            event_id = history.say(turn["text"], "user", str(number), when, own)
-            if name:
-                history.matters[event_id] = str(details.get("subcategory") or name)
-            is_document = session["type"] == "activity" and type(item) is str
-            if name and not (at or is_document):
-                earlier = open_items.pop(details.get("old_item", name), None)
-                history.links.update([(earlier, event_id)] if earlier and changes else [])
-                open_items[name] = event_id
     return history
 
 

@@ -12,7 +12,7 @@ from corpus import NOW, History, Question
 from lorewell import Lorewell
 from lorewell.recall.candidates import Candidates
 from lorewell.recall.cue import Cue, read_cue
-from lorewell.recall.links import pairs_of
+from lorewell.recall.links import pairs_of, possible_changes
 from lorewell.recall.matching import Matching
 from lorewell.recall.models import Models
 from lorewell.recall.network import Signals
@@ -36,7 +36,7 @@ _CROWDS = {"memora": (15, 150), "advice": (15, 60), "threads": (30, 100), "diary
 
 @dataclass(frozen=True)
 class Example:
-    """The candidates for one question, or the later turns tried for one earlier turn."""
+    """The candidates for one question, or the earlier turns tried for one possible change."""
 
     source: str
     fold: int
@@ -107,23 +107,22 @@ def ranker_examples(library: Library, history: History, models: Models) -> Itera
 
 
 def link_examples(library: Library, history: History, models: Models) -> Iterator[Example]:
+    """Only from histories in which every link is labelled."""
     chance, own = random.Random(history.user), {event["event_id"] for event in history.events}
-    for stock in library.settings(history, chance):
+    for stock in library.settings(history, chance) if history.links else ():
         shelf = library.shelf(history, stock, models)
-        column, events = shelf.layout.column, [each.sources[-1] for each in shelf.memories]
-        spoken = np.flatnonzero(column["is_episode"] & column["by_user"]).tolist()
-        rows = [row for row in spoken if events[row] in own or chance.random() < 0.03]
+        events = [each.sources[-1] for each in shelf.memories]
+        changes = possible_changes(shelf).tolist()
+        rows = [row for row in changes if events[row] in own or chance.random() < 0.1]
+        if not rows:
+            continue
         pairs = pairs_of(shelf, np.array(rows), library.encoder.unrelated)
         ends = [(events[a], events[b]) for a, b in zip(pairs.earlier, pairs.later, strict=True)]
-        linked = np.array([pair in history.links for pair in ends])
-        apart = np.array(
-            [
-                not own.isdisjoint((a, b)) and history.matters.get(a, a) != history.matters.get(b)
-                for a, b in ends
-            ]
-        )
+        linked = np.array([pair in history.links for pair in ends], bool)
+        # Two turns of the crowd have no matter, and so are not judged.
+        apart = np.array([history.matters.get(a) != history.matters.get(b) for a, b in ends], bool)
         for row in rows:
-            if (judged := (pairs.earlier == row) & (linked | apart)).any():
+            if (judged := (pairs.later == row) & (linked | apart)).any():
                 signals = Signals(pairs.signals.names, pairs.signals.values[:, judged])
                 yield Example(history.source, history.fold, signals, linked[judged])
 

@@ -10,9 +10,8 @@ from lorewell.core.episodes import passages
 from lorewell.core.story import Count
 from lorewell.schemas.context import Message
 from lorewell.schemas.event import Scope
-from lorewell.schemas.memory import text_id
 from lorewell.schemas.prompt import Briefing
-from lorewell.schemas.recall import MAX_QUERY_CHARS
+from lorewell.schemas.recall import MAX_QUERY_CHARS, fingerprint
 
 _RECENT_TURNS = 4
 
@@ -57,7 +56,7 @@ def memory_blocks(
         budget=budget,
         k=k,
         recent=[*filter(None, earlier)][-_RECENT_TURNS:],
-        in_view={text_id(passage) for _, text in turns for passage in passages(text)},
+        in_view={fingerprint(passage) for _, text in turns for passage in passages(text)},
         asked_by=agent_id,
         now=now,
         tenant=scope.tenant,

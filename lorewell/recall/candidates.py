@@ -88,7 +88,8 @@ class Candidates:
 
     def _lasting(self, own: Mask) -> Rows:
         """What lasts can bear on a request that it hardly resembles."""
-        odds = self.shelf.layout.probed["lasts"]
+        probed = self.shelf.layout.probed
+        odds = np.maximum(probed["lasts"], probed["instructs"])
         likely = np.zeros_like(own)
         likely[best_rows(odds - _HARDLY_LASTS, own, _MAX_LASTING)] = True
         cosines = self.cue.beyond_chance(self.shelf.vectors.products(self.cue.vector, likely))

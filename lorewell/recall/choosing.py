@@ -76,7 +76,7 @@ class Chooser:
         if self._wants_present:
             odds[ranked[self._view.outdated[rows[ranked]]][_OLD_NEWS:]] += math.log(WEAK_BELOW)
         matches = (
-            replace(self._whole(at, float(odds[at])), rule=reasons.get(at))
+            self._whole(at, float(odds[at]), reasons.get(at))
             for at in np.argsort(-odds, kind="stable")[:count].tolist()
         )
         kept = (m for m in matches if m.rule == "overview" or not self._is_retelling(m.memory))
@@ -97,7 +97,7 @@ class Chooser:
         shift: Scores = _SAME_TURN_AGAIN * better_in_turn + _SUMMARY * summary * (not summary.all())
         return log_odds + shift
 
-    def _whole(self, candidate: int, log_odds: float) -> Match:
+    def _whole(self, candidate: int, log_odds: float, rule: str | None = None) -> Match:
         row, facts = self._found.rows[candidate], self._facts[candidate]
         memory, cosines = self._shelf.memories[row], self._matching.cosines
         faded = 1 - strength(memory, self._shelf.usage.get(memory.id), self._view.moment)
@@ -105,7 +105,7 @@ class Chooser:
         score = 1 / (1 + math.exp(min(-log_odds - shift, 50)))
         fact, before = next(filter(self._may_show, facts), None), self._shelf.layout.replies_to[row]
         briefer = Match(fact, score, self._view.status_of(fact), candidate) if fact else None
-        match = Match(memory, score, self._view.status_of(memory), candidate, briefer=briefer)
+        match = Match(memory, score, self._view.status_of(memory), candidate, rule, briefer)
         found_by_question = before >= 0 and cosines[before] > cosines[row] + _CLEARLY
         return in_context(match, self._shelf, self._view, with_question=found_by_question)
 

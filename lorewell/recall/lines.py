@@ -19,9 +19,8 @@ def line(match: Match, today: date) -> str:
         text = f"{memory.said_by}: {header} … {text}" if header else f"{memory.said_by}: {text}"
         if question:
             text = f"{question.said_by}: {question.text} / {text}"
-        if resolved := {
-            f"{each.phrase} = {each.label}": 0 for each in memory.dates if each.relative
-        }:
+        days = [each for each in memory.dates if each.relative and each.label != str(said_on)]
+        if resolved := {f"{each.phrase} = {each.label}": 0 for each in days}:
             text += f" ({'; '.join(resolved)})"
     return dated(said_on, text, *([_SUPERSEDED] if match.status == "superseded" else []))
 

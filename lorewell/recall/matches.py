@@ -35,9 +35,11 @@ class Match:
         paths = {"found_by": (*self.explanation.found_by, path)}
         return replace(self, explanation=self.explanation.model_copy(update=paths))
 
-    def in_brief(self) -> "Match | None":
-        short = self.briefer
-        return short and replace(self, memory=short.memory, status=short.status, briefer=None)
+    def forms(self) -> Iterator["Match"]:
+        """The longest first."""
+        yield self
+        if short := self.briefer:
+            yield replace(self, memory=short.memory, status=short.status, briefer=None)
 
 
 def with_weak_flagged(matches: Sequence[Match], *, seeks_advice: bool) -> Iterator[Match]:

@@ -24,6 +24,8 @@ PROBES = {
     "leans": "it makes sense only with the question before it",
     "foreign": "it is not in English",
 }
+UNPROBED = -6.0
+"""The log-odds of a text that is not worth judging."""
 GRAM_BITS = 16
 
 _GRAM_SHIFTS = np.array([64 - 8 * size for size in (3, 6)], np.uint64)

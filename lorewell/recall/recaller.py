@@ -6,6 +6,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ from lorewell.schemas.recall import Query, Recall, RecalledItem
 _RECENT_TURNS = 2
 _LOGGED_CHARS = 2_000
 _MAX_QUESTIONS = 3
-_OFFERED = 1.6
+_OFFERED = 1.3
 """How many budgets' worth a briefing holds, for its reader may count tokens otherwise."""
 
 
@@ -98,14 +99,15 @@ class Recaller:
 
     def brief(self, scope: Scope, query: Query, asked_at: datetime, now: datetime) -> Briefing:
         found, budget = self._find(scope, query, asked_at, now), query.budget or 0
+        count = cache(self.count_tokens)
         with self._shelves.open(scope) as shelf:
-            teller = Teller(shelf, query, asked_at, self._encoders, self.count_tokens)
+            teller = Teller(shelf, query, asked_at, self._encoders, count)
             instructions, profile = teller.standing(budget / 2)
             needs_none = found.searched.intent == "none" or not query.k
             matches = () if needs_none else teller.with_the_rest(found.matches)
             offered = teller.items(teller.fitting(matches, _OFFERED * budget, budget))
             questions = teller.questions()
-        likely_shown = list(islice(fill(offered, budget, self.count_tokens), query.k))
+        likely_shown = list(islice(fill(offered, budget, count), query.k))
         self._log(scope, query, found, likely_shown, teller)
         asked = {item.id for item in offered if not item.weak}
         questions.sort(key=lambda each: asked.isdisjoint(_behind(each)))

@@ -24,7 +24,7 @@ from lorewell.schemas.recall import Explanation, Intent, Query
 
 _SPARE = 10
 _MAX_IN_VIEW = 200
-_TOKENS_A_LINE = 12
+_TOKENS_A_LINE = 16
 """At the least, with its date."""
 
 

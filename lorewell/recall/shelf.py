@@ -15,8 +15,10 @@ from lorewell.recall.keys import POSTING, code, phrase_terms, postings
 from lorewell.recall.keywords import KeywordIndex
 from lorewell.recall.layout import COLUMNS, Layout
 from lorewell.recall.models import Models, models_for
+from lorewell.recall.probes import PROBES, UNPROBED
+from lorewell.recall.traits import TRAITS
 from lorewell.schemas.memory import Fact, Memory, Usage
-from lorewell.schemas.ports import Mask, Vectors
+from lorewell.schemas.ports import Mask, Scores, Vectors
 from lorewell.schemas.procedures import Procedure
 from lorewell.schemas.recall import Query
 from lorewell.schemas.storage import Account, Keys, News
@@ -38,8 +40,10 @@ class Shelf:
     def __init__(self, account: Account, models: Models | None = None) -> None:
         self.account = account
         self.models = models or models_for(account.encoder.identity if account.encoder else None)
-        self.links: dict[int, list[int]] = {}
-        """For the rows asked about since the last write: the later rows that may change each."""
+        self.links: dict[int, list[tuple[int, float]]] = {}
+        """For each row that was weighed as a change: the earlier rows, with their chances."""
+        self.later: dict[int, list[tuple[int, float]]] | None = None
+        """The same by the earlier row, until the next write."""
         self.width = account.encoder.width if account.encoder else 1
         self.memories: list[Memory] = []
         self.row_of: dict[str, int] = {}
@@ -100,7 +104,9 @@ class Shelf:
         if news.procedures is not None:
             self.procedures, self.task_vectors = news.procedures, {}
         outdated = {*news.removed, *(memory.id for memory in news.memories)} & self.row_of.keys()
-        self.columns["present"][[self.row_of.pop(each) for each in outdated]] = False
+        struck = [self.row_of.pop(each) for each in outdated]
+        self.columns["present"][struck] = False
+        first_new = len(self.memories)
         self._append(
             [
                 (memory, keys)
@@ -109,7 +115,7 @@ class Shelf:
             ]
         )
         self.__dict__.pop("layout", None)
-        self.links = {}
+        self._unlink([*struck, *range(first_new, len(self.memories))])
 
     def in_scope(self, query: Query) -> Mask:
         """The rows that pass the query's agent and session filters."""
@@ -121,10 +127,24 @@ class Shelf:
                 kept &= tagged
         return kept
 
+    def _unlink(self, touched: list[int]) -> None:
+        """A turn's links depend on all the turns before it."""
+        said = self.columns["said"]
+        since = said[touched][self.columns["is_episode"][touched]].min(initial=math.inf)
+        self.links = {row: each for row, each in self.links.items() if said[row] < since}
+        self.later = None
+
+    def _probed(self, added: Sequence[tuple[Memory, Keys]]) -> Scores:
+        """Most text is the assistant's, of which only the questions can tell of the user."""
+        wanted = [at for at, (memory, keys) in enumerate(added) if _tells_of_user(memory, keys)]
+        odds = np.full((len(added), len(PROBES)), UNPROBED)
+        texts, keys = [added[at][0].text for at in wanted], [added[at][1] for at in wanted]
+        odds[wanted] = self.models.probes.log_odds(texts, keys)
+        return odds
+
     def _append(self, added: Sequence[tuple[Memory, Keys]]) -> None:
         records, periods, links = [], [], []
-        texts = [memory.text for memory, _ in added]
-        probed = self.models.probes.log_odds(texts, [keys for _, keys in added]).tolist()
+        probed = self._probed(added).tolist()
         for row, (memory, keys) in enumerate(added, start=len(self.memories)):
             self.row_of[memory.id] = row
             records.append(self._record(memory, keys, probed[row - len(self.memories)]))
@@ -183,6 +203,12 @@ class Shelf:
 
 
 _NO_VALIDITY = (False, math.inf, math.inf, math.inf)
+
+
+def _tells_of_user(memory: Memory, keys: Keys) -> bool:
+    if memory.kind == "episode" and memory.role != "user":
+        return bool(keys.traits >> TRAITS.index("asks") & 1)
+    return memory.kind != "summary"
 
 
 def _instant(moment: datetime | None) -> float:

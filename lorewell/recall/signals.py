@@ -101,7 +101,7 @@ class _Reader:
         for name in PROBES:
             yield name, np.where(own, layout.probed[name][self._rows], -6).clip(-6, 6)
         yield "is_answer", layout.question[self._rows] >= 0
-        yield "other_language", abs(chance(self._column("foreign")) - self._cue.foreign)
+        yield "other_language", own * abs(chance(self._column("foreign")) - self._cue.foreign)
         for name in ("informs", "lasts"):
             likely = own * chance(layout.probed[name][self._rows])
             merit = self._matching.blend + 0.05 * np.log(likely + 1e-3)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -12,13 +13,13 @@ from lorewell.core.story import Count, size_of
 from lorewell.infra.serving import Encoders
 from lorewell.recall.exchanges import in_context
 from lorewell.recall.lines import line
-from lorewell.recall.links import later_words
 from lorewell.recall.matches import Match
+from lorewell.recall.sequels import Sequels
 from lorewell.recall.shelf import Shelf
 from lorewell.recall.view import View
-from lorewell.schemas.memory import Fact, Memory, Question, text_id
+from lorewell.schemas.memory import Fact, Memory, Question
 from lorewell.schemas.prompt import StandingFact
-from lorewell.schemas.recall import Query, RecalledItem
+from lorewell.schemas.recall import Query, RecalledItem, fingerprint
 
 _MAX_MISFITS = 20
 """After this many lines in a row that were too long, the room is taken to be full."""
@@ -41,10 +42,9 @@ class Teller:
         taken: set[str] = set()
         misfits = 0
         for match in matches:
-            for form in filter(None, (match, match.in_brief())):
-                size = (
-                    0 if self._is_in_view(form) else size_of([line(form, self.today)], self._count)
-                )
+            for form in match.forms():
+                is_free = self._is_in_view(form)
+                size = 0 if is_free else size_of([line(form, self.today)], self._count)
                 if size <= min(room, longest):
                     room, misfits = room - size, 0
                     if form.memory.id not in taken:
@@ -76,7 +76,8 @@ class Teller:
         shown = {part: m for m in kept if m.memory.kind == "fact" for part in m.memory.episode_ids}
         shown |= {match.memory.id: match for match in kept}
         items: list[RecalledItem] = []
-        for match, rows in zip(kept, self._later([m.memory for m in kept]), strict=True):
+        for match in kept:
+            rows = self._later(match.memory, match.score)
             found = (replace(self._match(row, match.score), weak=match.weak) for row in rows)
             later = [shown.get(each.memory.id, each) for each in found]
             sequel = self._items([each for each in later if each.memory.id != match.memory.id])
@@ -97,7 +98,8 @@ class Teller:
         profile = outlines.core_facts(fact for fact in facts if fact.category != "instruction")
         orders, profile = (self._first(each, room) for each in (orders, profile))
         told = []
-        for fact, rows in zip((*orders, *profile), self._later([*orders, *profile]), strict=True):
+        for fact in (*orders, *profile):
+            rows = self._later(fact)
             later = [*rows, *self._said_again(fact, rows, orders)]
             sequel = self._items(self._match(row, 0) for row in dict.fromkeys(later))
             told.append(StandingFact(fact=fact, later=sequel))
@@ -129,12 +131,13 @@ class Teller:
             return []
         return self._shelf.layout.passages_of(self._shelf.row_of[fact.id])[-1:]
 
-    def _later(self, memories: Sequence[Memory]) -> list[list[int]]:
-        if not memories:
-            return []
-        sources = [self._sources(memory) for memory in memories]
+    def _later(self, memory: Memory, score: float = 0) -> list[int]:
+        return self._sequels.of(self._sources(memory), score)
+
+    @cached_property
+    def _sequels(self) -> Sequels:
         unrelated = self._encoders.serving(self._shelf.account).unrelated
-        return later_words(self._shelf, sources, self._view.shown, unrelated)
+        return Sequels(self._shelf, self._view.shown, unrelated)
 
     def _sources(self, memory: Memory) -> list[int]:
         """The rows whose sequels are this memory's: the user's own words behind it."""
@@ -165,7 +168,7 @@ class Teller:
         if not (match.memory.kind == "episode" and self._query.in_view):
             return False
         parts = (match.memory, match.question and self._shelf.get(match.question.id))
-        return all(text_id(part.text) in self._query.in_view for part in parts if part)
+        return all(fingerprint(part.text) in self._query.in_view for part in parts if part)
 
     def _items(self, matches: Iterable[Match]) -> tuple[RecalledItem, ...]:
         items = (self._item(match) for match in matches if not self._is_in_view(match))

@@ -1,0 +1,56 @@
+"""What was said later on the same matter: by the learned links, and by the facts' successors."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from lorewell.recall.links import later_by_row
+from lorewell.recall.shelf import Shelf
+from lorewell.schemas.ports import Mask
+
+MAX_LATER = 3
+_MAX_STEPS = 3
+_ALWAYS = 0.3
+"""A link of this chance is always followed: a needless line costs less than a missed update."""
+_WORTH_A_LINE = 0.005
+"""The least product of a match's score and a link's chance."""
+
+
+class Sequels:
+    def __init__(self, shelf: Shelf, visible: Mask, unrelated: float) -> None:
+        self._shelf, self._layout, self._visible = shelf, shelf.layout, visible
+        self._linked = later_by_row(shelf, unrelated)
+
+    def of(self, rows: Sequence[int], score: float) -> list[int]:
+        """Oldest first. Of many, the surest and the latest, for the last word holds.
+
+        The likelier that the rows bear on the query, the more a doubtful link is worth its tokens.
+        """
+        following = list(self._following(rows, min(_ALWAYS, _WORTH_A_LINE / max(score, 1e-6))))
+        surest, rest = following[: MAX_LATER - 1], following[MAX_LATER - 1 :]
+        return self._by_time([*surest, *self._by_time(rest)[-1:]])
+
+    def _following(self, start: Sequence[int], least_chance: float) -> Iterator[int]:
+        """The nearest and surest first. Only the first step may be a doubtful one."""
+        seen, frontier = set(start), start
+        for step in range(_MAX_STEPS):
+            bar = _ALWAYS if step else least_chance
+            found = (each for row in frontier for each in self._next(row, bar))
+            frontier = [row for row in dict.fromkeys(found) if row not in seen]
+            seen.update(frontier)
+            yield from frontier
+
+    def _next(self, row: int, bar: float) -> list[int]:
+        linked = (each for each, chance in self._linked.get(row, ()) if chance >= bar)
+        return [*self._replacing(row), *filter(self._visible.__getitem__, linked)]
+
+    def _replacing(self, row: int) -> Iterator[int]:
+        """Where the extractor saw a fact of this row replaced: the words of its last successor."""
+        layout = self._layout
+        for stated in (row, *layout.facts_in(row)) if row in layout.overtaken else ():
+            for successor in reversed(self._shelf.successors(stated)):
+                forms = [successor, *layout.passages_of(successor)]
+                if shown := [each for each in forms if self._visible[each]]:
+                    yield shown[-1]
+                    break
+
+    def _by_time(self, rows: Iterable[int]) -> list[int]:
+        return sorted(rows, key=self._layout.chronology.__getitem__)
