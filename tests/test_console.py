@@ -17,7 +17,7 @@ from talk import about, only, said, texts
 from test_owners import pair  # noqa: F401
 
 from lorewell import Lorewell
-from lorewell.recall.rankers import UNFITTED
+from lorewell.recall.models import UNFITTED
 from lorewell.schemas.event import Scope
 from lorewell.schemas.flywheel import trends
 from lorewell.tasks import nightly

@@ -19,9 +19,9 @@ from lorewell import Lorewell, TransientError
 from lorewell.context import Compressor
 from lorewell.core.text import words
 from lorewell.infra.store.runs import KEPT_RUNS
-from lorewell.recall.rankers import UNFITTED, Ranker, shipped
+from lorewell.recall.models import UNFITTED, for_default_encoder
+from lorewell.recall.network import Ranker, Signals
 from lorewell.recall.reasons import reasons_for
-from lorewell.recall.signals import Signals
 from lorewell.remote import night
 from lorewell.schemas.event import LoggedEvent, Scope
 from lorewell.schemas.reports import NightlyReport
@@ -196,7 +196,7 @@ def test_graph_joins_facts_that_name_one_entity(ask):
     assert links(around="cat") == cats
 
 
-@pytest.mark.parametrize("weights", [UNFITTED, shipped()[0].weights], ids=["linear", "network"])
+@pytest.mark.parametrize("weights", [UNFITTED, for_default_encoder().ranker.weights], ids=["linear", "network"])
 def test_pushes_add_up_to_the_rankers_own_difference(weights):
     values = np.random.default_rng(0).uniform(0, 0.3, (len(weights.signals), 2)).astype(np.float32)
     own, typical = Ranker(weights).log_odds(Signals(weights.signals, values)).tolist()

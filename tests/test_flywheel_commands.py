@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from lorewell import Lorewell
 from lorewell.cli import app
-from lorewell.recall.rankers import UNFITTED
+from lorewell.recall.models import UNFITTED
 
 
 def test_commands_learn_review_roll_back_and_opt_out(home):

@@ -51,11 +51,11 @@ def test_prompt_puts_what_lasts_first_and_what_this_turn_needs_last(known):
     assert history == untouched
 
 
-def test_courtesy_recalls_nothing_and_no_weak_match_is_shown(known):
+def test_courtesy_recalls_nothing_and_weak_matches_are_shown_unlabelled(known):
     assert known.prompt("thanks!", user_id="ana").messages[-1] == user("thanks!")
     prompt = known.prompt("What is the tallest volcano on Mars?", user_id="ana")
-    assert not any(item.weak for item in prompt.recalled)
-    assert "weak match" not in str(prompt.messages)
+    assert {item.weak for item in prompt.recalled} == {True}
+    assert "weak" not in str(prompt.messages)
 
 
 def test_nothing_is_told_twice(known):

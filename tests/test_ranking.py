@@ -16,7 +16,7 @@ from lorewell.recall.intent import seeks_advice
 from lorewell.recall.keys import code, postings
 from lorewell.recall.keywords import KeywordIndex
 from lorewell.recall.matches import Match, with_weak_flagged
-from lorewell.recall.rankers import UNFITTED, shipped
+from lorewell.recall.models import UNFITTED, for_default_encoder
 from lorewell.recall.traits import traits_of
 from lorewell.schemas.ranker import Weights
 
@@ -273,7 +273,7 @@ def test_follow_up_borrows_its_topic_and_a_new_question_does_not(storied):
 
 def test_shipped_weights_know_exactly_todays_signals_and_the_default_encoder(storied):
     signals = recalled(storied, "shed", explain=True).items[0].explanation.signals
-    weights = only(shipped()).weights
+    weights = for_default_encoder().ranker.weights
     assert weights.signals == tuple(signals)
     assert set(UNFITTED.signals) <= set(signals)
     assert weights.encoder == storied._services.encoders.configured().stamp.identity

@@ -9,8 +9,8 @@ from talk import BagEncoder, only, said
 
 from lorewell import InvalidInputError, Lorewell
 from lorewell.core.learning import refit
-from lorewell.recall.rankers import UNFITTED, Ranker
-from lorewell.recall.signals import Signals
+from lorewell.recall.models import UNFITTED
+from lorewell.recall.network import Ranker, Signals
 from lorewell.remote.moving import move_shard
 
 TOPICS = ["boiler", "garden", "violin", "passport", "bicycle", "sourdough", "mortgage", "kayak"]

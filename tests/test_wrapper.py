@@ -199,7 +199,7 @@ def test_events_held_back_by_an_outage_follow_with_the_next_call(server, well, m
 
 def test_store_that_hangs_is_waited_for_once(server, well, monkeypatch):
     released, calls, errors = threading.Event(), [], []
-    monkeypatch.setattr(well, "recall", lambda *_, **__: (calls.append(1), released.wait(), 1 / 0))
+    monkeypatch.setattr(well, "briefing", lambda *_, **__: (calls.append(1), released.wait(), 1 / 0))
     client = wrapped(server, well, timeout=0.2, on_error=errors.append)
     try:
         assert all(ask(client, BEES).choices for _ in range(3))
@@ -232,5 +232,5 @@ def test_wrapper_and_agent_work_through_an_owner(server, well):
         ask(wrapped(server, remote), BEES)
         with Agent(remote, user_id="ana", llm_url=server.url, llm_model="fake") as agent:
             assert agent.say("What do I keep?").answer == "Nice bees."
-    assert "keeps bees" in str(server.chats[1].body["messages"])
+    assert "User: I keep bees." in str(server.chats[1].body["messages"])
     assert len(talk(well)) == 4

@@ -17,6 +17,9 @@ FOLDS = 4
 MEMORA_USERS = ("memora-academic_researcher", "memora-content_writer")
 """The other three are kept for measuring."""
 
+_UNCHANGING = ("advice", "tastes")
+"""Genres in which nothing is taken back, however much one turn resembles another."""
+
 Labels = dict[str, float]
 """By probe. One that is left out is unknown."""
 
@@ -138,6 +141,8 @@ def _of_chat(chat: written.Chat) -> History:
     history = History(chat.genre, chat.user, chat.events, _questions(chat.questions))
     history.labels = {event["event_id"]: dict(_NOTHING) for event in chat.events}
     own = {event["event_id"] for event in chat.events if event["role"] == "user"}
+    if chat.genre in _UNCHANGING:
+        history.matters = {event_id: event_id for event_id in own}
     for question in chat.questions:
         evidence = [each for each in question["evidence"] if each in own]
         known = {

@@ -30,7 +30,13 @@ Stock = list[tuple[Memory, Keys]]
 _SHORT_HISTORY = 150
 _CUT_DOWN = 0.25
 """The share of questions that are also put to a few turns, with or without their answer."""
-_CROWDS = {"memora": (15, 150), "advice": (15, 60), "threads": (30, 100), "diary": (20, 60)}
+_CROWDS = {
+    "memora": (15, 150),
+    "advice": (15, 60),
+    "tastes": (15, 40),
+    "threads": (30, 100),
+    "diary": (20, 60),
+}
 """Whose sessions a short history is hidden among, and how many of them."""
 
 
@@ -109,18 +115,19 @@ def ranker_examples(library: Library, history: History, models: Models) -> Itera
 def link_examples(library: Library, history: History, models: Models) -> Iterator[Example]:
     """Only from histories in which every link is labelled."""
     chance, own = random.Random(history.user), {event["event_id"] for event in history.events}
-    for stock in library.settings(history, chance) if history.links else ():
+    for stock in library.settings(history, chance) if history.matters else ():
         shelf = library.shelf(history, stock, models)
         events = [each.sources[-1] for each in shelf.memories]
         changes = possible_changes(shelf).tolist()
-        rows = [row for row in changes if events[row] in own or chance.random() < 0.1]
+        rows = [row for row in changes if events[row] in own or chance.random() < 0.25]
         if not rows:
             continue
         pairs = pairs_of(shelf, np.array(rows), library.encoder.unrelated)
         ends = [(events[a], events[b]) for a, b in zip(pairs.earlier, pairs.later, strict=True)]
         linked = np.array([pair in history.links for pair in ends], bool)
-        # Two turns of the crowd have no matter, and so are not judged.
+        # Turns of the crowd have no matter. Only within a sitting are they known to change nothing.
         apart = np.array([history.matters.get(a) != history.matters.get(b) for a, b in ends], bool)
+        apart |= shelf.layout.session[pairs.earlier] == shelf.layout.session[pairs.later]
         for row in rows:
             if (judged := (pairs.later == row) & (linked | apart)).any():
                 signals = Signals(pairs.signals.names, pairs.signals.values[:, judged])

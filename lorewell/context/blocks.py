@@ -31,6 +31,8 @@ _STANDING_SHARE = 0.5
 _PROFILE_SHARE = 0.15
 _SMALL_PROFILE = 100
 """The tokens that the profile may take of a small budget, where its share would hold nothing."""
+_WITH_LATER_WORDS = 2.5
+"""How many times its share the profile may take together with its later words."""
 _UPDATES_SHARE = 0.75
 """For the first block together with its later words."""
 
@@ -61,12 +63,14 @@ class Blocks:
         def learnt(kind: str) -> list[Guidance]:
             return [each for each in briefing.learnt if each.kind == kind]
 
-        kept, half = cls(briefing.recall_id, briefing.today), _STANDING_SHARE * budget
+        half, most = _STANDING_SHARE * budget, _UPDATES_SHARE * budget
+        kept = cls(briefing.recall_id, briefing.today)
         kept = kept._with("instructions", briefing.instructions, first, half)
         kept = kept._with("learnt_instructions", learnt("instruction"), first, half)
-        room = min(first(kept) + max(_PROFILE_SHARE * budget, _SMALL_PROFILE), half)
-        kept = kept._with("profile", briefing.profile, first, room)
-        while both(kept) > _UPDATES_SHARE * budget:
+        share = max(_PROFILE_SHARE * budget, _SMALL_PROFILE)
+        room = min(both(kept) + _WITH_LATER_WORDS * share, most)
+        kept = kept._with("profile", briefing.profile, first, min(first(kept) + share, half))
+        while both(kept) > (room if any(each.later for each in kept.profile) else most):
             kept = kept._without_a_changed_fact()
 
         told = {each.fact.id for each in (*kept.instructions, *kept.profile)}

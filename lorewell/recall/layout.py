@@ -41,7 +41,7 @@ REACH = 2
 
 # A reply this short always leans on a question before it, and one this curt on any turn.
 _SHORT_BYTES, _CURT_BYTES = 25, 12
-_LEANS_ABOVE = -1
+_LEANS_ABOVE = -2
 
 
 class Layout:

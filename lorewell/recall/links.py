@@ -14,7 +14,7 @@ from lorewell.recall.keys import bytes_per_word
 from lorewell.recall.network import Signals
 from lorewell.recall.probes import PROBES, chance
 from lorewell.recall.shelf import Shelf
-from lorewell.schemas.ports import Rows, Scores, Vectors
+from lorewell.schemas.ports import Mask, Rows, Scores, Vectors
 
 LEAST_CHANCE = 0.02
 """A link that is less likely than this is not kept."""
@@ -52,9 +52,10 @@ def later_by_row(shelf: Shelf, unrelated: float) -> dict[int, list[tuple[int, fl
 
 
 def possible_changes(shelf: Shelf) -> Rows:
-    """Oldest first."""
-    odds = shelf.layout.probed["changes"]
-    rows = _own_turns(shelf, "changes", _HARDLY_CHANGES)
+    """Oldest first. Any lasting statement may replace another, with no word of change."""
+    probed = shelf.layout.probed
+    odds = np.maximum(probed["changes"], probed["lasts"] + _HARDLY_CHANGES)
+    rows = _own_turns(shelf, odds > _HARDLY_CHANGES)
     return rows[np.sort(np.argsort(odds[rows], kind="stable")[-_MAX_CHANGES:])]
 
 
@@ -70,7 +71,7 @@ def _link(shelf: Shelf, changes: Rows, unrelated: float) -> None:
 
 def pairs_of(shelf: Shelf, changes: Rows, unrelated: float) -> Pairs:
     """Each row with the few earlier turns that it may change, and what is known of each pair."""
-    statements = _own_turns(shelf, "informs", _HARDLY_INFORMS)
+    statements = _own_turns(shelf, shelf.layout.probed["informs"] > _HARDLY_INFORMS)
     meanings = _meanings(shelf, statements)
     batches = [
         _pairs(shelf, changes[at : at + _BATCH], statements, meanings, unrelated)
@@ -114,11 +115,11 @@ def _pairs(
     return Pairs(earlier, later, Signals.of(named, len(earlier)))
 
 
-def _own_turns(shelf: Shelf, probe: str, bar: float) -> Rows:
-    """People's passages that the probe does not rule out, oldest first."""
+def _own_turns(shelf: Shelf, among: Mask) -> Rows:
+    """People's own passages, oldest first."""
     layout, column = shelf.layout, shelf.layout.column
     spoken = column["present"] & column["is_episode"] & column["by_user"]
-    rows = np.flatnonzero(spoken & (layout.probed[probe] > bar))
+    rows = np.flatnonzero(spoken & among)
     return rows[np.argsort(layout.chronology[rows])]
 
 
