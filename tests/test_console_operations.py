@@ -196,7 +196,9 @@ def test_graph_joins_facts_that_name_one_entity(ask):
     assert links(around="cat") == cats
 
 
-@pytest.mark.parametrize("weights", [UNFITTED, for_default_encoder().ranker.weights], ids=["linear", "network"])
+@pytest.mark.parametrize(
+    "weights", [UNFITTED, for_default_encoder().ranker.weights], ids=["linear", "network"]
+)
 def test_pushes_add_up_to_the_rankers_own_difference(weights):
     values = np.random.default_rng(0).uniform(0, 0.3, (len(weights.signals), 2)).astype(np.float32)
     own, typical = Ranker(weights).log_odds(Signals(weights.signals, values)).tolist()

@@ -24,8 +24,16 @@ TABLE = "| Part | Supplier | Lead time | Bin |\n|---|---|---|---|\n" + "\n".join
 # A pair of turns is the assistant's question and its answer.
 CASES = {
     "ana": [
-        (["I'm on the Pro plan.", "I downgraded to Basic last week."], "What plan am I on?", "Basic"),
-        (["we deploy to Heroku", "we migrated from Heroku to Fly.io"], "Ship this branch", "Fly.io"),
+        (
+            ["I'm on the Pro plan.", "I downgraded to Basic last week."],
+            "What plan am I on?",
+            "Basic",
+        ),
+        (
+            ["we deploy to Heroku", "we migrated from Heroku to Fly.io"],
+            "Ship this branch",
+            "Fly.io",
+        ),
         (
             [
                 "my email is dana@old.example",
@@ -61,7 +69,11 @@ CASES = {
             "Which medicines am I on?",
             "sertraline? / User: No, I came off it",
         ),
-        ([("Do you smoke?", "yeah like 10 a day")], "Am I a smoker?", "smoke? / User: yeah like 10"),
+        (
+            [("Do you smoke?", "yeah like 10 a day")],
+            "Am I a smoker?",
+            "smoke? / User: yeah like 10",
+        ),
         (
             ["Always answer in French.", "Always answer in German."],
             "Explain compound interest",

@@ -199,7 +199,9 @@ def test_events_held_back_by_an_outage_follow_with_the_next_call(server, well, m
 
 def test_store_that_hangs_is_waited_for_once(server, well, monkeypatch):
     released, calls, errors = threading.Event(), [], []
-    monkeypatch.setattr(well, "briefing", lambda *_, **__: (calls.append(1), released.wait(), 1 / 0))
+    monkeypatch.setattr(
+        well, "briefing", lambda *_, **__: (calls.append(1), released.wait(), 1 / 0)
+    )
     client = wrapped(server, well, timeout=0.2, on_error=errors.append)
     try:
         assert all(ask(client, BEES).choices for _ in range(3))

@@ -17,8 +17,7 @@ FOLDS = 4
 MEMORA_USERS = ("memora-academic_researcher", "memora-content_writer")
 """The other three are kept for measuring."""
 
-_UNCHANGING = ("advice", "tastes")
-"""Genres in which nothing is taken back, however much one turn resembles another."""
+_SHORT_THREADS = ("brief", "native", "terse")
 
 Labels = dict[str, float]
 """By probe. One that is left out is unknown."""
@@ -90,7 +89,8 @@ def _rows(path: Path) -> list[dict]:
 
 
 def _of_threads(user: str, threads: list[written.Thread]) -> History:
-    history, chance = History("threads", user), random.Random(user)
+    source = "short threads" if user.startswith(_SHORT_THREADS) else "threads"
+    history, chance = History(source, user), random.Random(user)
     nothing = _NOTHING | {"foreign": threads[0].language != "en"}
     for number, thread in enumerate(threads):
         ids = defaultdict(list)
@@ -141,8 +141,8 @@ def _of_chat(chat: written.Chat) -> History:
     history = History(chat.genre, chat.user, chat.events, _questions(chat.questions))
     history.labels = {event["event_id"]: dict(_NOTHING) for event in chat.events}
     own = {event["event_id"] for event in chat.events if event["role"] == "user"}
-    if chat.genre in _UNCHANGING:
-        history.matters = {event_id: event_id for event_id in own}
+    # Only the changes that a question asks about are labelled, but there are few others.
+    history.matters = {event_id: event_id for event_id in own}
     for question in chat.questions:
         evidence = [each for each in question["evidence"] if each in own]
         known = {
@@ -157,6 +157,8 @@ def _of_chat(chat: written.Chat) -> History:
         for event_id in evidence:
             labels = history.labels[event_id]
             history.labels[event_id] = (labels if labels["informs"] else {"foreign": 0}) | known
+        if question["category"] in ("update", "contradiction"):
+            history.links.update(combinations(evidence, 2))
     return history
 
 
@@ -192,4 +194,8 @@ def _of_statements(user: str, sessions: list[dict]) -> History:
 def _of_xpersona(rows: list[dict]) -> Iterator[History]:
     for fold in range(20):
         labels = _NOTHING | {"informs": 1, "lasts": 0.8, "foreign": 1, "leans": 0}
-        yield History("xpersona", f"xpersona-{fold}", requests=[(row["text"], labels) for row in rows[fold::20]])
+        yield History(
+            "xpersona",
+            f"xpersona-{fold}",
+            requests=[(row["text"], labels) for row in rows[fold::20]],
+        )

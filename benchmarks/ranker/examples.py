@@ -72,7 +72,7 @@ class Library:
     def settings(self, history: History, chance: random.Random) -> list[Stock]:
         """A long history as it is, and a short one in two crowds."""
         stock = self.stock(history)
-        if len(stock) >= _SHORT_HISTORY and history.source != "threads":
+        if len(stock) >= _SHORT_HISTORY and not history.source.endswith("threads"):
             return [stock]
         sources = chance.sample(sorted(_CROWDS), 2)
         return [stock + self._crowd(history, source, chance) for source in sources]
@@ -113,7 +113,6 @@ def ranker_examples(library: Library, history: History, models: Models) -> Itera
 
 
 def link_examples(library: Library, history: History, models: Models) -> Iterator[Example]:
-    """Only from histories in which every link is labelled."""
     chance, own = random.Random(history.user), {event["event_id"] for event in history.events}
     for stock in library.settings(history, chance) if history.matters else ():
         shelf = library.shelf(history, stock, models)

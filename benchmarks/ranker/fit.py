@@ -13,11 +13,11 @@ from statistics import fmean
 
 import numpy as np
 from corpus import FOLDS, History, histories
-from examples import Example, Library, link_examples, ranker_examples
 from network import Recipe, fit
 from probes import fit_probes, texts_of
 
 import lorewell.recall
+from examples import Example, Library, link_examples, ranker_examples
 from lorewell import Lorewell
 from lorewell.recall.models import ANY_ENCODER, DEFAULT_ENCODER, for_any_encoder
 from lorewell.recall.network import Ranker
@@ -29,8 +29,21 @@ ABOUT = (
     "Fitted on benchmarks/data, which is model-written and model-labelled, and on Memora"
     " (geniesinc/Memora, Apache-2.0), TREC iKAT (MIT) and XPersona (Lin et al., MIT)."
 )
-RANKER = Recipe()
-LINKS = Recipe(hidden=16, steps=2_500, batch=256, decay=0.1, dropout=0.1, listwise=0, pointwise=1)
+RANKER = Recipe(
+    {"threads": 6, "projects": 4, "friends": 3.5, "tastes": 1.5, "memora": 0.3}
+    | dict.fromkeys(("short threads", "plans", "advice", "diary", "ikat"), 0.6)
+)
+LINKS = Recipe(
+    {"threads": 12, "short threads": 6, "projects": 2},
+    hidden=16,
+    members=3,
+    steps=2_500,
+    batch=256,
+    decay=0.1,
+    dropout=0.1,
+    listwise=0,
+    pointwise=1,
+)
 
 
 class Fitter:

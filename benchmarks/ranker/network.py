@@ -1,25 +1,27 @@
 """Fitting a `Ranker`: a linear model beside a few small networks."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from examples import Example
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 from torch.nn.functional import dropout, softplus
 
+from examples import Example
 from lorewell.schemas.ranker import Weights
 
 
 @dataclass(frozen=True)
 class Recipe:
+    shares: Mapping[str, float] = field(default_factory=dict)
+    """By source. The rest have 1."""
     hidden: int = 32
-    members: int = 4
+    members: int = 6
     """Networks fitted apart and averaged, which steadies what so few questions can teach."""
-    steps: int = 800
+    steps: int = 1_000
     batch: int = 32
     rate: float = 0.01
     decay: float = 0.6
@@ -75,7 +77,7 @@ def _train(
     optimiser = torch.optim.AdamW(groups, recipe.rate, weight_decay=recipe.decay, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, recipe.steps)
     draws = np.random.default_rng(seed).choice(
-        len(examples), (recipe.steps, recipe.batch), p=_shares(examples)
+        len(examples), (recipe.steps, recipe.batch), p=_shares(examples, recipe)
     )
     for drawn in draws:
         batch = [examples[at] for at in drawn]
@@ -93,7 +95,9 @@ def _train(
     return model.state_dict()
 
 
-def _loss(odds: torch.Tensor, relevant: torch.Tensor, sizes: torch.Tensor, recipe: Recipe) -> torch.Tensor:
+def _loss(
+    odds: torch.Tensor, relevant: torch.Tensor, sizes: torch.Tensor, recipe: Recipe
+) -> torch.Tensor:
     def total(values: torch.Tensor) -> torch.Tensor:
         return torch.segment_reduce(values, "sum", lengths=sizes).repeat_interleave(sizes)
 
@@ -104,10 +108,10 @@ def _loss(odds: torch.Tensor, relevant: torch.Tensor, sizes: torch.Tensor, recip
     return (losses / total(relevant).clamp(min=1)).sum()
 
 
-def _shares(examples: Sequence[Example]) -> np.ndarray:
-    """How often each is drawn: a large source counts for more, but not in proportion."""
+def _shares(examples: Sequence[Example], recipe: Recipe) -> np.ndarray:
+    """How often each is drawn. A source's share does not depend on its size."""
     size = Counter(each.source for each in examples)
-    shares = np.array([size[each.source] ** -0.5 for each in examples])
+    shares = np.array([recipe.shares.get(each.source, 1) / size[each.source] for each in examples])
     return shares / shares.sum()
 
 

@@ -82,7 +82,10 @@ def fit_probes(texts: Sequence[Text], *, any_encoder: bool = False) -> dict[str,
     torch.manual_seed(0)
     model = _Model(0 if any_encoder else len(texts[0].keys.vector) // 2)
     dense = [each for name, each in model.named_parameters() if name != "grams.weight"]
-    groups = [{"params": dense}, {"params": [model.grams.weight], "lr": GRAM_RATE, "weight_decay": GRAM_DECAY}]
+    groups = [
+        {"params": dense},
+        {"params": [model.grams.weight], "lr": GRAM_RATE, "weight_decay": GRAM_DECAY},
+    ]
     optimiser = torch.optim.AdamW(groups, RATE, weight_decay=DECAY, fused=True)
     steps = EPOCHS * len(texts) // BATCH
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)

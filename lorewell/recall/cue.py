@@ -26,6 +26,8 @@ class Cue:
     stems: list[str]
     bits: NDArray[np.uint8]
     """A row for each of the stems."""
+    centrality: Scores
+    """How much each of the stems has to do with the whole."""
     periods: list[DateMention]
     date_terms: frozenset[str]
     asks: frozenset[str]
@@ -54,6 +56,7 @@ def read_cue(text: str, moment: datetime, encoder: StampedEncoder, probes: Probe
         vector=encoded.vector,
         stems=stems,
         bits=bits,
+        centrality=_centrality(bits, encoded.vector),
         periods=periods,
         date_terms=frozenset(term for p in periods for term in terms(text[p.start : p.end])),
         looks_back=looks_back(text, asked) or any(p.last < moment.date() for p in periods),
@@ -62,3 +65,9 @@ def read_cue(text: str, moment: datetime, encoder: StampedEncoder, probes: Probe
         asks=asked,
         intent=intent_of(text, asked, bool(periods)),
     )
+
+
+def _centrality(bits: NDArray[np.uint8], vector: Vectors) -> Scores:
+    signs = np.unpackbits(bits, axis=1)[:, : len(vector)] - 0.5
+    cosines: Scores = signs @ vector * 2 / np.sqrt(len(vector))
+    return cosines

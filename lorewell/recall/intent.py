@@ -39,7 +39,6 @@ _ASKS = {
     r"timeline|progress|evolv|throughout|across|over time)",
 }
 _COMPILED = {name: re.compile(pattern) for name, pattern in _ASKS.items()}
-ASKS = tuple(_ASKS)
 
 _PROFILE = re.compile(
     r"\b(?:know|remember|tell me|everything|learn(?:ed|t)) about (?:me|myself|the user)\b(?! and)"

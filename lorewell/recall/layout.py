@@ -108,7 +108,6 @@ class Layout:
         self.turn[order] = np.cumsum(new_turn + REACH * new_session)
         self.session[order] = np.cumsum(new_session) - 1
         self.turns = int(self.turn.max(initial=0)) + REACH + 1
-        self.opening_turn = self.turn[order[new_session]]
         self.first_row = np.full(self.turns, -1)
         """For each turn; -1 for an unused number."""
         self.first_row[self.turn[order[new_turn]]] = order[new_turn]

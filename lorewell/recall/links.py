@@ -105,6 +105,10 @@ def _pairs(
         "rank": np.log1p(rank),
         "behind": promised[np.arange(len(change)) - rank] - promised,
         "rivals": np.log(before[change]),
+        # In talk that is all on one subject, resemblance says little.
+        "crowding": promised[np.searchsorted(change, change, side="right") - 1],
+        "earlier.length": np.log1p(layout.column["bytes"][earlier]),
+        "later.length": np.log1p(layout.column["bytes"][later]),
         "closest_word": closest[:, 0],
         "closest_words": closest.mean(axis=1),
         "same_session": layout.session[earlier] == layout.session[later],

@@ -7,6 +7,9 @@ from lorewell.recall.candidates import Candidates
 from lorewell.recall.keys import bytes_per_word
 from lorewell.schemas.ports import Rows, Scores
 
+_CENTRALITY = 5
+"""In "Can you recommend a quiet hotel?", all three words may be rare, but one is the subject."""
+
 
 class Matching:
     """Arrays have one entry for each candidate, unless they are said to be for the facts."""
@@ -24,11 +27,11 @@ class Matching:
         question = shelf.layout.question[rows]
         answers = np.flatnonzero((question >= 0) & view.units[question])
         matched = np.concatenate([rows, self.facts, question[answers]])
-        beside = shelf.layout.first_row[np.add.outer(shelf.layout.turn[rows], [-1, 1])]
+        asked = shelf.layout.replies_to[rows]
         wanted = np.zeros_like(view.units)
-        wanted[matched] = wanted[beside[beside >= 0]] = True
+        wanted[matched] = wanted[asked[asked >= 0]] = True
         self.cosines = cue.beyond_chance(shelf.vectors.products(cue.vector, wanted))
-        """By row: of the candidates, their facts and their next neighbours."""
+        """By row: of the candidates, their facts and what they reply to."""
         self.word_weights, closeness = _closest_words(found, matched)
         meaning, keywords = self.cosines[matched], found.keywords[matched].clip(0, 1)
         questions = slice(len(rows) + len(self.facts), None)
@@ -63,8 +66,7 @@ def _closest_words(found: Candidates, rows: Rows) -> tuple[Scores, Scores]:
     starts = np.cumsum([0, *map(len, bits[:-1])]) // size
     theirs = np.frombuffer(b"".join(bits), np.uint8).reshape(-1, size)
     fewest = np.minimum.reduceat(differing_bits(cue.bits[topical], theirs), starts, axis=1)
-    rarity = found.stem_rarity[topical]
+    weights = found.stem_rarity[topical] * np.exp(_CENTRALITY * cue.centrality[topical])
     # The share of signs that differ estimates the angle between two vectors.
-    return rarity / rarity.sum(), cue.beyond_chance(
-        np.cos(fewest * np.float32(np.pi / shelf.width))
-    )
+    cosines = np.cos(fewest * np.float32(np.pi / shelf.width))
+    return weights / weights.sum(), cue.beyond_chance(cosines)

@@ -25,7 +25,6 @@ _UNFITTED = {
     "facts.keywords": 1,
     "neighbours.matching_question_before": 1,
     "neighbours.blend_after": 0.4,
-    "session.blend": 0.7,
     "who.user": 1,
     "who.other_speaker": -1.5,
     "time.in_period": 2,

@@ -75,7 +75,9 @@ def _grams(texts: Sequence[str]) -> tuple[Rows, Rows]:
     joined = bytes(8).join([*parts, b""])
     windows = np.ndarray(len(joined) - 7, "<u8", joined, strides=(1,))
     windows = windows[np.arange(lengths.sum()) + 8 * np.repeat(np.arange(len(parts)), lengths)]
-    hashes = (windows[:, None] << _GRAM_SHIFTS >> _GRAM_SHIFTS) * _MIXER >> np.uint64(64 - GRAM_BITS)
+    hashes = (windows[:, None] << _GRAM_SHIFTS >> _GRAM_SHIFTS) * _MIXER >> np.uint64(
+        64 - GRAM_BITS
+    )
     return hashes.ravel().astype(np.intp), lengths * len(_GRAM_SHIFTS)
 
 

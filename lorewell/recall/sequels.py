@@ -10,8 +10,8 @@ MAX_LATER = 3
 _MAX_STEPS = 3
 _ALWAYS = 0.3
 """A link of this chance is always followed: a needless line costs less than a missed update."""
-_WORTH_A_LINE = 0.005
-"""The least product of a match's score and a link's chance."""
+_WORTH_A_BYTE = 3e-5
+"""For any other link: the least product of its chance and the match's score."""
 
 
 class Sequels:
@@ -24,22 +24,26 @@ class Sequels:
 
         The likelier that the rows bear on the query, the more a doubtful link is worth its tokens.
         """
-        following = list(self._following(rows, min(_ALWAYS, _WORTH_A_LINE / max(score, 1e-6))))
+        following = list(self._following(rows, score))
         surest, rest = following[: MAX_LATER - 1], following[MAX_LATER - 1 :]
         return self._by_time([*surest, *self._by_time(rest)[-1:]])
 
-    def _following(self, start: Sequence[int], least_chance: float) -> Iterator[int]:
+    def _following(self, start: Sequence[int], score: float) -> Iterator[int]:
         """The nearest and surest first. Only the first step may be a doubtful one."""
         seen, frontier = set(start), start
         for step in range(_MAX_STEPS):
-            bar = _ALWAYS if step else least_chance
-            found = (each for row in frontier for each in self._next(row, bar))
+            found = (each for row in frontier for each in self._next(row, 0 if step else score))
             frontier = [row for row in dict.fromkeys(found) if row not in seen]
             seen.update(frontier)
             yield from frontier
 
-    def _next(self, row: int, bar: float) -> list[int]:
-        linked = (each for each, chance in self._linked.get(row, ()) if chance >= bar)
+    def _next(self, row: int, score: float) -> list[int]:
+        size = self._layout.column["bytes"]
+        linked = (
+            each
+            for each, chance in self._linked.get(row, ())
+            if chance >= _ALWAYS or chance * score >= _WORTH_A_BYTE * size[each]
+        )
         return [*self._replacing(row), *filter(self._visible.__getitem__, linked)]
 
     def _replacing(self, row: int) -> Iterator[int]:

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from lorewell.recall.candidates import Candidates
-from lorewell.recall.intent import ASKS
 from lorewell.recall.matching import Matching
 from lorewell.recall.network import Signals
-from lorewell.recall.probes import PROBES, chance
-from lorewell.recall.traits import TRAITS
+from lorewell.recall.probes import chance
 from lorewell.schemas.ports import Mask, Rows, Scores
 
 Named = Iterator[tuple[str, Scores | Mask | float]]
@@ -17,7 +15,20 @@ Named = Iterator[tuple[str, Scores | Mask | float]]
 _SHARPNESS = {"meaning": 8, "keywords": 5, "words": 10, "blend": 12}
 """How fast a score's heat falls with its distance from the best."""
 _NEIGHBOURS = {"2_before": -2, "before": -1, "after": 1, "2_after": 2}
-_CATEGORIES = ("preference", "instruction", "health", "identity", "experience", "plan")
+_PROBES = ("informs", "lasts", "changes", "instructs", "foreign")
+_TRAITS = ("asks", "first_person", "liking", "aversion", "denial")
+_ASKS = (
+    "when",
+    "amount",
+    "list",
+    "advice",
+    "whether",
+    "past",
+    "own",
+    "reply",
+    "overview",
+    "sequence",
+)
 
 
 def signals_of(found: Candidates, matching: Matching) -> Signals:
@@ -30,7 +41,6 @@ def signals_of(found: Candidates, matching: Matching) -> Signals:
             reader.worth,
             reader.facts,
             reader.neighbours,
-            reader.session,
             reader.who,
             reader.time,
             reader.graph,
@@ -50,7 +60,7 @@ class _Reader:
         self._found, self._matching, self._cue = found, matching, found.cue
         self._layout = layout = found.shelf.layout
         self._rows = rows = found.rows
-        self._turn, self._session = layout.turn[rows], layout.session[rows]
+        self._turn = layout.turn[rows]
         # Old news sets no standard for the rest, however well it matches.
         current = ~found.view.outdated[rows]
         self._current = current if current.any() else ~current
@@ -66,7 +76,6 @@ class _Reader:
         for name, scores in self._matching.scores.items():
             yield name, scores
             yield f"{name}_heat", self._heat[name]
-            yield f"{name}_behind", (self._best[name] - scores).clip(0)
         blend = self._matching.blend
         yield "rank", _log_rank(blend, self._current)
         yield "rank_among_own", _log_rank(blend, self._current & self._column("by_user"))
@@ -77,8 +86,6 @@ class _Reader:
         closeness, weights = self._matching.closeness, self._matching.word_weights
         if not len(weights):
             closeness, weights = np.zeros((1, len(self._rows))), np.ones(1)
-        yield "best", (closeness * (weights / weights.max())[:, None]).max(axis=0)
-        yield "met", weights @ (closeness > 0.6)
         current = self._current
         ceiling = closeness[:, current].max(axis=1, keepdims=True)
         unrivalled = np.exp(8 * np.minimum(closeness - ceiling, 0))
@@ -92,27 +99,18 @@ class _Reader:
         lead.sort(axis=0)
         yield "least_lead", lead[0]
         yield "greatest_leads", lead[-2:].mean(axis=0)
-        yield "opening", closeness[0]
-        yield "closing", closeness[-1]
 
     def worth(self) -> Named:
         """What the probes make of it, whatever is asked."""
         layout, own = self._layout, self._column("by_user")
-        for name in PROBES:
+        for name in _PROBES:
             yield name, np.where(own, layout.probed[name][self._rows], -6).clip(-6, 6)
         yield "is_answer", layout.question[self._rows] >= 0
         yield "other_language", own * abs(chance(self._column("foreign")) - self._cue.foreign)
-        for name in ("informs", "lasts"):
-            likely = own * chance(layout.probed[name][self._rows])
-            merit = self._matching.blend + 0.05 * np.log(likely + 1e-3)
-            yield f"{name}_behind", merit.max() - merit
-            yield f"{name}_rank", _log_rank(merit, self._current)
-            yield (
-                f"{name}_in_session",
-                likely / (np.bincount(self._session, likely)[self._session] + 1e-3),
-            )
-            yield f"{name}_rivals", np.log1p(likely.sum())
-        yield "foreign_query", self._cue.foreign
+        lasting = np.log(own * chance(layout.probed["lasts"][self._rows]) + 1e-3)
+        merit = self._matching.blend + 0.05 * lasting
+        yield "lasts_behind", merit.max() - merit
+        yield "lasts_rank", _log_rank(merit, self._current)
 
     def facts(self) -> Named:
         """The facts that it states are further keys to it."""
@@ -122,53 +120,30 @@ class _Reader:
         yield "heat", matching.best_of_facts(self._heat_of("blend", matching.fact_blend))
         yield "count", np.log1p(np.bincount(matching.fact_owner, minlength=len(self._rows)))
         categories = np.array([memories[row].category for row in matching.facts.tolist()], str)
-        for category in _CATEGORIES:
+        for category in ("preference", "instruction"):
             yield category, matching.best_of_facts((categories == category) * 1.0)
         yield "stands_alone", self._column("is_fact")
 
     def neighbours(self) -> Named:
         """An answer often shares no word with the query, but the question before it does."""
-        first_row, column = self._layout.first_row, self._layout.column
-        shelf = self._found.shelf
+        heat, asks = self._turn_heat, self._layout.has("asks") & self._found.view.units
         for side, step in _NEIGHBOURS.items():
-            for name in ("meaning", "words", "blend"):
-                yield f"{name}_{side}", self._turn_heat[name][self._turn + step]
+            yield f"blend_{side}", heat["blend"][self._turn + step]
         for side, step in (("before", -1), ("after", 1)):
-            row = first_row[self._turn + step]
-            there = (row >= 0) & self._found.view.units[row]
-            cosine = self._matching.cosines[row]
-            yield f"behind_{side}", np.where(there, self._best["meaning"] - cosine, 0.5)
-            yield f"length_{side}", there * np.log1p(shelf.keywords.lengths[row])
-            same = (column[name][row] == self._column(name) for name in ("speaker", "by_user"))
-            yield f"same_voice_{side}", there & np.logical_and(*same)
-            asks = there & (column["traits"][row] >> TRAITS.index("asks") & 1 > 0)
-            yield f"question_{side}", asks
-            yield f"matching_question_{side}", asks * self._turn_heat["blend"][self._turn + step]
+            row = self._layout.first_row[self._turn + step]
+            for name in ("meaning", "words"):
+                yield f"{name}_{side}", heat[name][self._turn + step]
+            yield f"question_{side}", (question := (row >= 0) & asks[row])
+            yield f"matching_question_{side}", question * heat["blend"][self._turn + step]
         # The cue's words may be spread over an exchange.
         turns, starts, index = np.unique(self._turn, return_index=True, return_inverse=True)
         by_turn = np.maximum.reduceat(self._matching.closeness, starts, axis=1)
         covered = by_turn
-        for side, step in (("before", -1), ("after", 1), ("2_before", -2)):
+        for side, step in (("before", -1), ("after", 1)):
             at = np.searchsorted(turns, turns + step).clip(max=len(turns) - 1)
             covered = np.maximum(covered, by_turn[:, at] * (turns[at] == turns + step))
             together = (self._matching.word_weights @ covered)[index]
             yield f"words_with_{side}", together - self._best["words"]
-
-    def session(self) -> Named:
-        """Whether the talk around it is on the subject."""
-        count = len(self._layout.opening_turn)
-        for name, heat in self._heat.items():
-            yield name, _most(heat, self._session, count)[self._session]
-        mass = np.bincount(self._session, self._heat["blend"] ** 2 * self._current, count)
-        yield "share", np.maximum(mass[self._session] / mass.max(initial=1e-6), ~self._current)
-        _, starts, index = np.unique(self._session, return_index=True, return_inverse=True)
-        covered = np.maximum.reduceat(self._matching.closeness, starts, axis=1)
-        together = self._matching.word_weights @ covered
-        yield "words_together", (together - together.max())[index]
-        blend = self._matching.blend
-        yield "behind_its_best", _most(blend, self._session, count)[self._session] - blend
-        yield "turns_in", np.log1p(self._turn - self._layout.opening_turn[self._session]).clip(0, 4)
-        yield "passages_in", np.log1p(self._column("position")).clip(0, 3)
 
     def who(self) -> Named:
         named = np.isin(self._column("speaker"), self._found.named_speakers)
@@ -206,20 +181,18 @@ class _Reader:
         yield "narrower", self._own_or_facts(self._found.narrower)
 
     def manner(self) -> Named:
-        bits = self._column("traits").astype(np.int64) >> np.arange(len(TRAITS))[:, None] & 1
-        yield from zip(TRAITS, bits, strict=True)
+        for trait in _TRAITS:
+            yield trait, self._layout.has(trait)[self._rows]
         yield "length", np.log1p(self._found.shelf.keywords.lengths[self._rows])
-        yield "importance", self._column("importance")
 
     def query(self) -> Named:
         """The same for every candidate: these change what the other signals are worth."""
-        for name in ASKS:
+        for name in _ASKS:
             yield name, name in self._cue.asks
         yield "names_period", bool(self._cue.periods)
         yield "length", np.log1p(len(self._found.topic))
-        yield "choice", np.log(len(self._rows))
-        for name in self._matching.scores:
-            yield f"best_{name}", self._best[name]
+        yield "best_meaning", self._best["meaning"]
+        yield "foreign", self._cue.foreign
 
     def _column(self, name: str) -> Scores:
         column: Scores = self._layout.column[name][self._rows]
