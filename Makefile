@@ -6,14 +6,18 @@ DEMO := LOREWELL_HOME=.demo $(BIN)/lorewell
 
 demo: .venv/ready
 	@rm -rf .demo
-	@echo "== The main job, on examples/history.jsonl"
-	@$(DEMO) run examples/history.jsonl
+	@echo "== The main job, on the files in examples/"
+	@$(DEMO) run examples/history.jsonl examples/update.jsonl
 	@echo; echo "== Ana's facts. Her move superseded her old address."
 	@$(DEMO) facts --user ana --history
 	@echo "== Recall: where do I live?"
 	@$(DEMO) recall "where do I live?" --user ana -k 3
 	@echo "== The same, as of 1 July 2025"
 	@$(DEMO) recall "where do I live?" --user ana -k 1 --as-of 2025-07-01
+	@echo "== Ben's facts. No extractor read his downgrade."
+	@$(DEMO) facts --user ben
+	@echo "== The model is told of it all the same"
+	@$(DEMO) prompt "What plan am I on?" --user ben
 
 test: .venv/ready
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 import numpy as np
-from corpus import NOW, History, Question
+from ranker.corpus import NOW, History, Question
 
 from lorewell import Lorewell
 from lorewell.recall.candidates import Candidates

@@ -1,10 +1,9 @@
 """What one night of simulated feedback does for the users who gave none.
 
-python benchmarks/ranker/feedback.py STORES START FOLDER... [--plot FILE]
+python benchmarks/ranker/feedback.py STORES FOLDER...
 
-The ranker is first fitted on the folder START alone. For each FOLDER, half the users ask their
-questions and like shown items, the flywheel runs, and the other half are measured. The plot needs
-matplotlib.
+For each FOLDER, half the users ask their questions and like shown items, the flywheel runs, and
+the other half are measured. It starts from the shipped ranker.
 """
 
 import argparse
@@ -17,12 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from lessons import examples_of
-from network import Recipe, fit
-
 from lorewell import Lorewell
 from lorewell.core.measures import evidence_recall, first_events
-from lorewell.tasks.evaluate import read_questions
+from lorewell.tasks.labelled import read_questions
 
 WRONG = 0.1
 Liker = Callable[[list[bool], random.Random], set[int]]
@@ -60,7 +56,7 @@ class Scene:
 
 
 SCENES = [
-    *(Scene("honest", honest, share) for share in (0.25, 0.5, 0.75, 1)),
+    *(Scene("honest", honest, share) for share in (0.5, 1)),
     Scene("position-biased", hasty),
     Scene("honest, and one hostile", honest, with_hostile=True),
     Scene("random", at_random),
@@ -105,8 +101,7 @@ def play(store: Path, scene: Scene, givers: list[list], others: list, seed: int)
         return likes, promoted, recall_at_10(well, others) if promoted else None
 
 
-def measure(folder: Path, store: Path, splits: int) -> list[tuple[float, list[float]]]:
-    """Prints each scene. Returns the honest ones' mean number of likes, and each split's gain."""
+def measure(folder: Path, store: Path, splits: int) -> None:
     by_user = defaultdict(list)
     for question in read_questions(folder / "questions.jsonl"):
         if question.evidence:
@@ -120,7 +115,6 @@ def measure(folder: Path, store: Path, splits: int) -> list[tuple[float, list[fl
         for scene in SCENES:
             likes, promoted, after = play(store, scene, givers, others, seed)
             runs[scene].append((likes, promoted, before, after - before if promoted else 0))
-    curve = []
     for scene, own in runs.items():
         likes, promoted, before, gains = zip(*own, strict=True)
         print(
@@ -129,47 +123,20 @@ def measure(folder: Path, store: Path, splits: int) -> list[tuple[float, list[fl
             f"  gain {fmean(gains):+.3f} ({min(gains):+.3f} to {max(gains):+.3f})",
             flush=True,
         )
-        curve += [(fmean(likes), list(gains))] if scene.name == "honest" else []
-    return curve
-
-
-def plot(curves: dict[str, list], target: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(6, 3.2), layout="constrained")
-    panel = figure.subplots()
-    for name, curve in curves.items():
-        likes, gains = zip((0, [0]), *curve, strict=True)
-        panel.plot(likes, [*map(fmean, gains)], ".-", label=name)
-        panel.fill_between(likes, [*map(min, gains)], [*map(max, gains)], alpha=0.15)
-    panel.set(xlabel="Likes in one night", ylabel="Gain in other users' recall@10")
-    panel.grid(alpha=0.3)
-    panel.legend(loc="upper left")
-    figure.savefig(target, dpi=90)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("stores", type=Path)
-    parser.add_argument("start", type=Path)
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--splits", type=int, default=5, help="ways of halving the users")
-    parser.add_argument("--plot", type=Path)
     given = parser.parse_args()
-    weights = None
-    for folder in (given.start, *given.folders):
+    for folder in given.folders:
         with Lorewell(given.stores / folder.name) as well:
             if not well.status().events:
                 well.ingest_file(folder / "events.jsonl", progress=True)
                 well.nightly()
-            if weights is None:
-                weights = fit(list(examples_of(folder, well, crowd=[])), Recipe())
-            else:
-                well.set_ranker(weights)
-                well.flywheel()
-    curves = {f.name: measure(f, given.stores / f.name, given.splits) for f in given.folders}
-    if given.plot:
-        plot(curves, given.plot)
+        measure(folder, given.stores / folder.name, given.splits)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Fit the probes, the links and the ranker that ship with Lorewell. It needs the train extra.
 
-python benchmarks/ranker/fit.py STORE DATA [--check]
+cd benchmarks && python -m ranker.fit STORE DATA [--check]
 
 DATA holds the public sets ikat, memora and xpersona. STORE keeps the histories between runs.
 """
@@ -12,12 +12,12 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from corpus import FOLDS, History, histories
-from network import Recipe, fit
-from probes import fit_probes, texts_of
+from ranker.corpus import FOLDS, History, histories
+from ranker.examples import Example, Library, link_examples, ranker_examples
+from ranker.network import Recipe, fit
+from ranker.probes import fit_probes, texts_of
 
 import lorewell.recall
-from examples import Example, Library, link_examples, ranker_examples
 from lorewell import Lorewell
 from lorewell.recall.models import ANY_ENCODER, DEFAULT_ENCODER, for_any_encoder
 from lorewell.recall.network import Ranker

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
+from ranker.examples import Example
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 from torch.nn.functional import dropout, softplus
 
-from examples import Example
 from lorewell.schemas.ranker import Weights
 
 

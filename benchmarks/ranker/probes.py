@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from corpus import History
+from ranker.corpus import History
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 

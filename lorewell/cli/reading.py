@@ -43,6 +43,22 @@ def recall(
 
 
 @commands.command()
+def prompt(
+    turn: str,
+    user: User,
+    budget: Annotated[int, typer.Option(help="Its tokens. Memory gets a quarter.")] = 4_000,
+    tenant: Tenant = "default",
+    as_json: AsJson = False,
+) -> None:
+    """Show what a model would be told for one turn of the user's."""
+    from lorewell.cli import views
+
+    with open_store() as well:
+        built = well.prompt(turn, user_id=user, budget=budget, tenant=tenant)
+    views.show(built, views.prompt, as_json)
+
+
+@commands.command()
 def facts(
     user: User,
     as_of: AsOf = None,

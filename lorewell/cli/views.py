@@ -14,7 +14,9 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from lorewell.core.story import in_order
 from lorewell.schemas.memory import Fact
+from lorewell.schemas.prompt import Prompt
 from lorewell.schemas.recall import Recall
 from lorewell.schemas.reports import (
     ImportReport,
@@ -116,8 +118,18 @@ def recall(found: Recall) -> View:
         if why := item.explanation:
             signals = ", ".join(f"{name} {value:g}" for name, value in why.signals.items() if value)
             yield Text(f"{place}. Found by {', '.join(why.found_by)}: {signals}")
+    listed = {item.id for item in found.items}
+    for later in in_order(found.items):
+        if later.id not in listed:
+            yield _inert(f"Said later, on {later.said_on}: {later.text}")
     yield from found.problems
     yield from (_inert(f"Ask the user: {question.text}") for question in found.questions)
+
+
+def prompt(built: Prompt) -> View:
+    for message in built.messages:
+        yield f"[{message['role']}]"
+        yield from (_inert(line).plain for line in str(message["content"]).split("\n"))
 
 
 def facts(found: list[Fact]) -> View:

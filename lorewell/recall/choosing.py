@@ -16,8 +16,9 @@ from lorewell.recall.inferences import with_inferences
 from lorewell.recall.keys import code
 from lorewell.recall.matches import WEAK_BELOW, Match
 from lorewell.recall.matching import Matching
+from lorewell.recall.models import for_default_encoder
 from lorewell.schemas.memory import Fact, Memory
-from lorewell.schemas.ports import Scores
+from lorewell.schemas.ports import Mask, Scores
 from lorewell.schemas.recall import Query
 
 # These shift log-odds.
@@ -29,6 +30,7 @@ _SPARE_TERMS = 3
 """A passage with no more terms than this beyond its facts says little that they do not."""
 _FEW_PLACES = 5
 _OLD_NEWS = 3
+_MAX_UNREAD, _UNREAD_PLACE, _MAY_LAST = 3, 8, -1
 _CLEARLY = 0.1
 _SECOND = 0.5
 """The share of a candidate's score that a second memory shown for it gets."""
@@ -73,6 +75,8 @@ class Chooser:
         """
         odds, reasons = with_inferences(self._found, self._matching, self._shifted(log_odds))
         ranked, rows = np.argsort(-odds, kind="stable"), self._found.rows
+        unread = ranked[self._unread()[ranked]][:_MAX_UNREAD]
+        odds[unread] = np.maximum(odds[unread], odds[ranked[:_UNREAD_PLACE][-1]])
         if self._wants_present:
             odds[ranked[self._view.outdated[rows[ranked]]][_OLD_NEWS:]] += math.log(WEAK_BELOW)
         matches = (
@@ -81,6 +85,14 @@ class Chooser:
         )
         kept = (m for m in matches if m.rule == "overview" or not self._is_retelling(m.memory))
         return sorted(kept, key=lambda match: -match.score)
+
+    def _unread(self) -> Mask:
+        """Lasting statements in another language than the query's, which the default encoder
+        cannot compare with it. The model can."""
+        probed, rows = self._shelf.layout.probed, self._found.rows
+        differs = (probed["foreign"][rows] > 0) != (self._found.cue.foreign > 0.5)
+        unread: Mask = differs & (probed["lasts"][rows] > _MAY_LAST)
+        return unread & (self._shelf.models is for_default_encoder())
 
     def _is_retelling(self, memory: Memory) -> bool:
         return memory.kind == "summary" and not self._shelf.row_of.keys().isdisjoint(

@@ -132,7 +132,7 @@ def identifier(found: Candidates, matching: Matching, log_odds: Scores) -> Floor
             yield from zip(holders.tolist(), log_odds[holders] + lift, strict=True)
 
 
-def answer(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
+def short_answer(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     """The assistant's question tells nothing without the user's short answer to it."""
     layout = found.shelf.layout
     by_row = np.full(len(layout.question), -np.inf)
@@ -151,7 +151,7 @@ _INFERENCES = (
     verbatim,
     direct,
     identifier,
-    answer,
+    short_answer,
 )
 
 

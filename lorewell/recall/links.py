@@ -8,6 +8,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lorewell.infra.vector_index import differing_bits, inner_products
 from lorewell.recall.keys import bytes_per_word
@@ -97,8 +98,8 @@ def _pairs(
     rank = np.arange(len(change)) - np.searchsorted(change, change)
     statement = np.concatenate(tried)
     earlier, later, promised = statements[statement], changes[change], promise[change, statement]
-    closest = _closest_words(shelf, changes, [statements[each] for each in tried])
-    closest = (np.cos(closest * np.pi / shelf.width) - unrelated) / (1 - unrelated)
+    differing = _closest_words(shelf, changes, [statements[each] for each in tried])
+    closest = (np.cos(differing * np.pi / shelf.width) - unrelated) / (1 - unrelated)
     has_number = layout.has("has_number")
     named = {
         "meaning": cosines[change, statement],
@@ -151,7 +152,7 @@ def _closest_words(shelf: Shelf, changes: Rows, tried: list[Rows]) -> Rows:
         asked = shelf.word_bits[question[row]] if question[row] >= 0 else b""
         return (shelf.word_bits[row] + asked)[: _WORDS * size]
 
-    def as_rows(joined: bytes) -> Rows:
+    def as_rows(joined: bytes) -> NDArray[np.uint8]:
         return np.frombuffer(joined, np.uint8).reshape(-1, size)
 
     # A passage with no words gets a blank one, which is close to nothing.

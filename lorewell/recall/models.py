@@ -13,7 +13,7 @@ from lorewell.schemas.ranker import Weights
 DEFAULT_ENCODER, ANY_ENCODER = "all-MiniLM-L6-v2", "any-encoder"
 _DATA = files(__package__) / "data"
 
-# Set by reasoning. They lean on how candidates compare, which holds for any encoder's scale.
+# Not fitted. They lean on how candidates compare, which holds for any encoder's scale.
 _UNFITTED = {
     "match.meaning": 3,
     "match.meaning_heat": 1,
@@ -21,17 +21,18 @@ _UNFITTED = {
     "match.keywords_heat": 0.7,
     "match.words": 3,
     "match.words_heat": 1,
-    "worth.lasts": 0.25,
+    "worth.lasts": 0.4,
+    "worth.changes": 0.15,
+    "worth.is_answer": 1,
     "facts.keywords": 1,
     "neighbours.matching_question_before": 1,
     "neighbours.blend_after": 0.4,
-    "who.user": 1,
     "who.other_speaker": -1.5,
     "time.in_period": 2,
     "graph.linked": 1,
     "knowledge.broader": 1,
 }
-UNFITTED = Weights(signals=tuple(_UNFITTED), linear=tuple(_UNFITTED.values()), bias=-8)
+UNFITTED = Weights(signals=tuple(_UNFITTED), linear=tuple(_UNFITTED.values()), bias=-6)
 
 
 class Models(NamedTuple):

@@ -23,6 +23,8 @@ from lorewell.schemas.recall import Query, RecalledItem, fingerprint
 
 _MAX_MISFITS = 20
 """After this many lines in a row that were too long, the room is taken to be full."""
+_STANDING_SCORE = 0.02
+"""About how often a standing fact bears on a turn. It cannot depend on the turn."""
 
 
 class Teller:
@@ -99,7 +101,7 @@ class Teller:
         orders, profile = (self._first(each, room) for each in (orders, profile))
         told = []
         for fact in (*orders, *profile):
-            rows = self._later(fact)
+            rows = self._later(fact, _STANDING_SCORE)
             later = [*rows, *self._said_again(fact, rows, orders)]
             sequel = self._items(self._match(row, 0) for row in dict.fromkeys(later))
             told.append(StandingFact(fact=fact, later=sequel))
@@ -131,7 +133,7 @@ class Teller:
             return []
         return self._shelf.layout.passages_of(self._shelf.row_of[fact.id])[-1:]
 
-    def _later(self, memory: Memory, score: float = 0) -> list[int]:
+    def _later(self, memory: Memory, score: float) -> list[int]:
         return self._sequels.of(self._sources(memory), score)
 
     @cached_property

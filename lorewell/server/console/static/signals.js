@@ -5,9 +5,9 @@ import { words } from "./format.js";
 export const GROUPS = {
   match: "Overall match",
   words: "The question’s words",
+  worth: "What it tells",
   facts: "Facts that it states",
   neighbours: "Nearby turns",
-  session: "Its session",
   who: "Who said it",
   time: "Timing",
   graph: "Linked names",
@@ -30,9 +30,6 @@ const SIDES = {
 };
 const OF_NEIGHBOUR = {
   ...SEARCHES,
-  behind: "gap in meaning",
-  length: "long",
-  same_voice: "same speaker",
   question: "a question",
   matching_question: "a matching question",
   words_with: "adds the question’s words",
@@ -42,23 +39,23 @@ const LABELS = {
   "match.rank": "places behind the best match",
   "match.rank_among_own": "places behind the user’s best turn",
   "match.turn_heat": "its whole turn matches",
-  "words.best": "best-matched word",
-  "words.met": "question’s words found",
   "words.unrivalled": "words matched best here",
   "words.singled_out": "words matched only here",
   "words.lead": "lead over the rest",
   "words.least_lead": "lead on its weakest word",
   "words.greatest_leads": "lead on its strongest words",
-  "words.opening": "question’s first word",
-  "words.closing": "question’s last word",
+  "worth.informs": "tells something",
+  "worth.lasts": "tells of something lasting",
+  "worth.changes": "tells of a change",
+  "worth.instructs": "gives an instruction",
+  "worth.foreign": "not in English",
+  "worth.is_answer": "a short answer",
+  "worth.other_language": "in another language than the question",
+  "worth.lasts_behind": "gap to the best lasting match",
+  "worth.lasts_rank": "places behind the best lasting match",
   "facts.heat": "a fact is near the best",
   "facts.count": "facts stated",
   "facts.stands_alone": "a fact with no passage",
-  "session.share": "share of the matches",
-  "session.words_together": "question’s words covered",
-  "session.behind_its_best": "gap to its best turn",
-  "session.turns_in": "lateness in the session",
-  "session.passages_in": "lateness in the turn",
   "who.user": "the user’s own words",
   "who.named_speaker": "said by the person asked about",
   "who.other_speaker": "said by someone else",
@@ -70,14 +67,11 @@ const LABELS = {
   "graph.linked": "linked through a name",
   "knowledge.broader": "names a broader class",
   "knowledge.narrower": "names a kind of it",
-  "manner.tells": "makes a statement",
   "manner.asks": "asks a question",
-  "manner.deed": "tells of a deed",
 };
 for (const [search, label] of Object.entries(SEARCHES)) {
-  for (const group of ["match", "facts", "session"]) LABELS[`${group}.${search}`] = label;
+  for (const group of ["match", "facts"]) LABELS[`${group}.${search}`] = label;
   LABELS[`match.${search}_heat`] = `near the best in ${label}`;
-  LABELS[`match.${search}_behind`] = `gap to the best in ${label}`;
 }
 for (const [side, where] of Object.entries(SIDES)) {
   for (const [name, label] of Object.entries(OF_NEIGHBOUR)) {
@@ -91,6 +85,10 @@ const FINDINGS = {
   graph: "a linked name",
   knowledge: "general knowledge",
   neighbour: "a matching turn nearby",
+  lasting: "something lasting",
+  answer: "the question that it answers",
+  short_answer: "rule: answers a matching question",
+  identifier: "rule: holds the very id",
   chain: "rule: a chain of names",
   caution: "rule: something to avoid",
   period: "rule: in that period",
@@ -103,7 +101,7 @@ const FINDINGS = {
   procedures: "rule: a standing instruction",
 };
 
-/** The remaining signals' names read well enough as they are: "first person", "has number". */
+/** The remaining signals' names read well enough as they are: "first person", "denial". */
 export const labelOf = (signal) => LABELS[signal] ?? words(signal.split(".").at(-1));
 
 export function findingOf(path) {
