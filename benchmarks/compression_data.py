@@ -58,7 +58,9 @@ def model_written() -> list[Conversation]:
     """One conversation for each user in benchmarks/data."""
     chats = [_conversation(it.genre, it.events, it.questions) for it in written.chats()]
     users = groupby(written.threads(), key=lambda thread: thread.user)
-    return [*chats, *load(written.DATA / "everyday"), *(_history(list(it)) for _, it in users)]
+    found = [*chats, *load(written.DATA / "everyday"), *(_history(list(it)) for _, it in users)]
+    # Where the writer marked nothing, no word is known to be needless.
+    return [each for each in found if each.questions]
 
 
 def _history(threads: Sequence[written.Thread]) -> Conversation:

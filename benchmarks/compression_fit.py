@@ -29,7 +29,7 @@ WEIGHTS = Path(lorewell.context.__file__).with_name("weights.json")
 _ASKED_SHARE = 0.03
 # A thread's marks cover whole phrases, so they say less about single words than an answer does.
 # Talk between people is a small part of the data, and has signals of its own to fit.
-_BY_GENRE = {"threads": 0.5, "friends": 3, "messaging": 3}
+_BY_GENRE = {"threads": 0.5, "friends": 7, "messaging": 7}
 # Nearly every word of time is asked about, which at full credit crowds out what happened.
 _BY_KIND = {"temporal": 0.5}
 _RIDGE = 50.0

@@ -1,5 +1,6 @@
 """What Lorewell remembers: episodes, facts and summaries."""
 
+import operator
 from datetime import date, datetime
 from typing import Annotated, Literal
 
@@ -57,6 +58,8 @@ class Episode(_Remembered):
     position: int = 0
     """Which passage of its event it is."""
     dates: tuple[Period, ...] = ()
+    after_gap: bool = Field(default=False, exclude_if=operator.not_)
+    """The turn before it was erased, so it does not reply to the one that now stands there."""
 
     @property
     def search_text(self) -> str:

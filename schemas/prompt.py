@@ -18,13 +18,14 @@ class StandingFact(Frozen):
 
 
 class Briefing(Frozen):
-    """More than fits a prompt, for its builder to choose from. Each part has its best first."""
+    """What a model is to be told of a user. Each part has its best first."""
 
     recall_id: str
     today: date
     instructions: tuple[StandingFact, ...]
+    learnt_instructions: tuple[Guidance, ...]
     profile: tuple[StandingFact, ...]
-    learnt: tuple[Guidance, ...]
+    lessons: tuple[Guidance, ...]
     questions: tuple[Question, ...]
     recalled: tuple[RecalledItem, ...]
 

@@ -28,6 +28,7 @@ from lorewell.schemas.storage import Keys, News
 Stock = list[tuple[Memory, Keys]]
 
 _SHORT_HISTORY = 150
+_YOUNG_HISTORIES = 6
 _CUT_DOWN = 0.25
 """The share of questions that are also put to a few turns, with or without their answer."""
 _CROWDS = {
@@ -114,12 +115,17 @@ def ranker_examples(library: Library, history: History, models: Models) -> Itera
 
 def link_examples(library: Library, history: History, models: Models) -> Iterator[Example]:
     chance, own = random.Random(history.user), {event["event_id"] for event in history.events}
-    for stock in library.settings(history, chance) if history.matters else ():
+    if not history.matters:
+        return
+    young = _young(library.stock(history), history, chance)
+    for stock in [*library.settings(history, chance), *young]:
         shelf = library.shelf(history, stock, models)
+        if not shelf.row_of:
+            continue
         events = [each.sources[-1] for each in shelf.memories]
         changes = possible_changes(shelf).tolist()
         rows = [row for row in changes if events[row] in own or chance.random() < 0.25]
-        if not rows:
+        if not rows or not shelf.layout.is_statement.any():
             continue
         pairs = pairs_of(shelf, np.array(rows), library.encoder.unrelated)
         ends = [(events[a], events[b]) for a, b in zip(pairs.earlier, pairs.later, strict=True)]
@@ -131,6 +137,15 @@ def link_examples(library: Library, history: History, models: Models) -> Iterato
             if (judged := (pairs.later == row) & (linked | apart)).any():
                 signals = Signals(pairs.signals.names, pairs.signals.values[:, judged])
                 yield Example(history.source, history.fold, signals, linked[judged])
+
+
+def _young(stock: Stock, history: History, chance: random.Random) -> Iterator[Stock]:
+    """Histories of only a few matters, as new users have."""
+    matters = sorted(set(history.matters.values()))
+    for _ in range(_YOUNG_HISTORIES):
+        some = set(chance.sample(matters, min(len(matters), chance.choice([1, 1, 2, 3, 5]))))
+        events = {event for event, matter in history.matters.items() if matter in some}
+        yield [each for each in stock if events.issuperset(each[0].sources)]
 
 
 def _cut_down(stock: Stock, question: Question, chance: random.Random) -> tuple:

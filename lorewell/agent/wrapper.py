@@ -14,9 +14,9 @@ from lorewell.agent.errands import Errands
 from lorewell.agent.transcript import Fields, Transcript
 from lorewell.asynchronous import AsyncLorewell
 from lorewell.client import Lorewell
-from lorewell.context.blocks import Blocks
 from lorewell.context.briefing import memory_blocks
 from lorewell.context.methods import ruler_of
+from lorewell.core.blocks import Blocks
 from lorewell.infra.openai_hooks import Client, Request, hooked
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.context import Message

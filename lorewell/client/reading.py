@@ -82,7 +82,7 @@ class Reading(Base):
         now: datetime | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> Briefing:
-        """What `prompt` and `wrap` choose from: standing facts, and more memories than fit."""
+        """The standing facts and memories that `prompt` and `wrap` tell the model."""
         check_encodable(asked_by=asked_by)
         request = checked(
             Query,
@@ -95,9 +95,8 @@ class Reading(Base):
             gate=True,
             verbatim=True,
         )
-        scope, logged_at = self._scope(user_id, tenant), clock()
-        asked_at = aware(now, "now") or logged_at
-        return self._services.recaller.brief(scope, request, asked_at, logged_at)
+        scope = self._scope(user_id, tenant)
+        return self._services.recaller.brief(scope, request, aware(now, "now"), clock())
 
     def facts(
         self,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Protocol
 
-from lorewell.context.blocks import Blocks
+from lorewell.core.blocks import Blocks
 from lorewell.core.echo import without_echo
 from lorewell.core.episodes import passages
 from lorewell.core.story import Count
@@ -61,7 +61,7 @@ def memory_blocks(
         now=now,
         tenant=scope.tenant,
     )
-    return Blocks.within(briefing, budget, count, k)
+    return Blocks.of(briefing).within(budget, count)
 
 
 def words_of(message: Mapping[str, object]) -> str:

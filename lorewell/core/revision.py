@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 from lorewell.core import summaries
@@ -13,6 +14,7 @@ from lorewell.core.text import terms
 from lorewell.schemas.event import LoggedEvent
 from lorewell.schemas.keeping import Stub
 from lorewell.schemas.ledger import Claim, Edit, Ledger
+from lorewell.schemas.memory import Memory
 from lorewell.schemas.procedures import Wording
 from lorewell.schemas.storage import Account, ChangeSet, Records
 
@@ -39,8 +41,10 @@ def without_events(records: Records, event_ids: Collection[str]) -> Records:
         return not (quotes or any(name in event_ids for name in version.evidence))
 
     procedures = (each.keeping(tuple(filter(stands, each.versions))) for each in records.procedures)
-    return _without_text(records, event_ids, _recalls_touching(records, going)).model_copy(
+    left = _without_text(records, event_ids, _recalls_touching(records, going))
+    return left.model_copy(
         update={
+            "memories": _with_gaps(left.memories, records.events, event_ids),
             "procedures": tuple(filter(None, procedures)),
             "claims": tuple(_not_replacing(claim, lost) for claim in claims),
             "stubs": tuple(stub for stub in records.stubs if stub.event_id not in event_ids),
@@ -126,6 +130,25 @@ def _without_text(
             table: tuple(row for row in getattr(records, table) if not goes(row))
             for table, goes in belongs.items()
         }
+    )
+
+
+def _with_gaps(
+    memories: Iterable[Memory], events: Iterable[LoggedEvent], erased: Collection[str]
+) -> tuple[Memory, ...]:
+    """Or an answer whose question was erased would seem to answer an earlier one."""
+    turns = [event for event in events if event.kind == "message"]
+    turns.sort(key=lambda event: (event.session_id or "", event.occurred_at))
+    orphans = {
+        turn.event_id
+        for before, turn in pairwise(turns)
+        if before.event_id in erased and before.session_id == turn.session_id
+    }
+    return tuple(
+        memory.model_copy(update={"after_gap": True})
+        if memory.kind == "episode" and memory.sources[0] in orphans
+        else memory
+        for memory in memories
     )
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from lorewell.core.text import sentences
+from lorewell.recall.intent import needs_memory
 from lorewell.recall.matches import Match
 from lorewell.recall.shelf import Shelf
 from lorewell.recall.view import View
@@ -27,12 +28,18 @@ def in_context(match: Match, shelf: Shelf, view: View, *, with_question: bool = 
     layout, row = shelf.layout, shelf.row_of[match.memory.id]
     before = layout.replies_to[row] if with_question else layout.question[row]
     asked = shelf.memories[before] if before >= 0 and view.units[before] else None
-    if isinstance(asked, Episode) and (layout.question[row] >= 0 or _ASKS.search(asked.text)):
+    if isinstance(asked, Episode) and (_ASKS.search(asked.text) or _is_value(match, shelf)):
         return replace(match, question=_as_question(asked))
     if match.memory.position:
         above = (shelf.memories[each].text for each in layout.earlier_in_turn(row))
         return replace(match, header=_table_header(match.memory.text, above))
     return match
+
+
+def _is_value(match: Match, shelf: Shelf) -> bool:
+    """As "10442" is, after "Tell me your order number", and "thanks" is not."""
+    is_curt = shelf.layout.question[shelf.row_of[match.memory.id]] >= 0
+    return is_curt and needs_memory(match.memory.text)
 
 
 def _as_question(turn: Episode) -> Episode:

@@ -1,5 +1,6 @@
 """How a shelf's rows hang together: passages in turns, turns in sessions, facts in passages."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +30,7 @@ COLUMNS = np.dtype(
         ("position", "i4"),
         ("by_user", "?"),
         ("speaker", "i4"),
+        ("after_gap", "?"),
         ("live", "?"),
         ("holds_from", "f8"),
         ("holds_until", "f8"),
@@ -47,12 +49,16 @@ _LEANS_ABOVE = -2
 class Layout:
     """A row that is no passage is a turn and a session by itself."""
 
-    def __init__(self, columns: NDArray[Any], links: NDArray[np.int64]) -> None:
+    def __init__(
+        self, columns: NDArray[Any], links: NDArray[np.int64], deleted: Sequence[tuple[int, float]]
+    ) -> None:
+        """`deleted` has the session and the time of each passage that is hidden."""
         self.column = {name: np.ascontiguousarray(columns[name]) for name in COLUMNS.names or ()}
         """Each apart, which is several times quicker to read."""
         self.is_summary = ~(self.column["is_episode"] | self.column["is_fact"])
         self._number_turns()
         self._link_facts(links)
+        self._find_gaps(deleted)
         self._pair_exchanges()
 
     @cached_property
@@ -112,14 +118,28 @@ class Layout:
         """For each turn; -1 for an unused number."""
         self.first_row[self.turn[order[new_turn]]] = order[new_turn]
 
+    def _find_gaps(self, deleted: Sequence[tuple[int, float]]) -> None:
+        column = self.column
+        self.after_gap: Mask = column["after_gap"].copy()
+        """The turn before it was erased or deleted."""
+        if deleted:
+            spoken = self._order[: np.count_nonzero(column["is_episode"] & column["present"])]
+            # Complex numbers sort by their real part first.
+            places = column["session"][spoken] + 1j * column["said"][spoken]
+            gaps = np.array([complex(*each) for each in deleted])
+            following = np.searchsorted(places, gaps, side="right")
+            gaps, following = gaps[following < len(spoken)], following[following < len(spoken)]
+            turns = self.turn[spoken[following[places[following].real == gaps.real]]]
+            self.after_gap |= np.isin(self.turn, turns)
+
     def _pair_exchanges(self) -> None:
         column, before = self.column, self._order[self.place - 1]
         same_voice = [column[name][before] == column[name] for name in ("by_user", "speaker")]
         replies = (self.turn[before] == self.turn - 1) & ~np.logical_and(*same_voice)
-        self.replies_to = np.where(replies, before, -1)
+        self.replies_to = np.where(replies & ~self.after_gap, before, -1)
         """For a turn's first passage, the last one of someone else's turn just before, or -1."""
         leans = (column["bytes"] <= _SHORT_BYTES) | (column["leans"] > _LEANS_ABOVE)
-        curt = (column["bytes"] <= _CURT_BYTES) & ~self.has("asks")
+        curt = (column["bytes"] <= _CURT_BYTES) & ~self.has("asks") & ~self.has("first_person")
         answers = column["by_user"] & ((leans & self.has("asks")[before]) | curt)
         self.question = np.where(answers, self.replies_to, -1)
         """For a short answer, the passage that asked for it, or -1."""
@@ -133,3 +153,6 @@ class Layout:
         by_home = np.lexsort([ids[links[:, 0]], homes])
         self.stated, self.stated_in = links[by_home, 0], homes[by_home]
         """Pairs of a fact and a passage that states it."""
+        self.is_statement = present & self.column["by_user"] & ~self.is_summary
+        """People's own passages, and the facts that have none, such as those added by hand."""
+        self.is_statement[self.stated] = False

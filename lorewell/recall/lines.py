@@ -1,5 +1,6 @@
 """A memory as one dated line for a model to read."""
 
+import re
 from datetime import date
 
 from lorewell.core.story import dated
@@ -7,6 +8,7 @@ from lorewell.recall.matches import Match
 from lorewell.schemas.memory import Fact
 
 _SUPERSEDED = "superseded in whole or part"
+_VOICE = re.compile(r"(?<=\s)/(?=\s+[^/:]{1,40}:)")
 
 
 def line(match: Match, today: date) -> str:
@@ -16,13 +18,18 @@ def line(match: Match, today: date) -> str:
         return dated(said_on, memory.text, *_fact_notes(memory, match, today))
     text = memory.text
     if memory.kind == "episode":
-        text = f"{memory.said_by}: {header} … {text}" if header else f"{memory.said_by}: {text}"
+        text = _said(memory.said_by, f"{header} … {text}" if header else text)
         if question:
-            text = f"{question.said_by}: {question.text} / {text}"
+            text = f"{_said(question.said_by, question.text)} / {text}"
         days = [each for each in memory.dates if each.relative and each.label != str(said_on)]
         if resolved := {f"{each.phrase} = {each.label}": 0 for each in days}:
             text += f" ({'; '.join(resolved)})"
     return dated(said_on, text, *([_SUPERSEDED] if match.status == "superseded" else []))
+
+
+def _said(speaker: str, text: str) -> str:
+    """So that no text can pass for the reply of another speaker."""
+    return _VOICE.sub(r"\\/", f"{speaker}: {text}")
 
 
 def _fact_notes(fact: Fact, match: Match, today: date) -> list[str]:

@@ -56,14 +56,15 @@ def possible_changes(shelf: Shelf) -> Rows:
     """Oldest first. Any lasting statement may replace another, with no word of change."""
     probed = shelf.layout.probed
     odds = np.maximum(probed["changes"], probed["lasts"] + _HARDLY_CHANGES)
-    rows = _own_turns(shelf, odds > _HARDLY_CHANGES)
+    rows = _statements(shelf, odds > _HARDLY_CHANGES)
     return rows[np.sort(np.argsort(odds[rows], kind="stable")[-_MAX_CHANGES:])]
 
 
 def _link(shelf: Shelf, changes: Rows, unrelated: float) -> None:
     pairs, speaker = pairs_of(shelf, changes, unrelated), shelf.layout.column["speaker"]
     odds = shelf.models.links.log_odds(pairs.signals).astype(float)
-    odds += _OTHER_SPEAKER * (speaker[pairs.earlier] != speaker[pairs.later])
+    speakers = speaker[[pairs.earlier, pairs.later]]
+    odds += _OTHER_SPEAKER * ((speakers.min(axis=0) >= 0) & (speakers[0] != speakers[1]))
     shelf.links |= {row: [] for row in changes.tolist()}
     chances = chance(odds).round(3)
     for at in np.flatnonzero(chances >= LEAST_CHANCE):
@@ -72,7 +73,7 @@ def _link(shelf: Shelf, changes: Rows, unrelated: float) -> None:
 
 def pairs_of(shelf: Shelf, changes: Rows, unrelated: float) -> Pairs:
     """Each row with the few earlier turns that it may change, and what is known of each pair."""
-    statements = _own_turns(shelf, shelf.layout.probed["informs"] > _HARDLY_INFORMS)
+    statements = _statements(shelf, shelf.layout.probed["informs"] > _HARDLY_INFORMS)
     meanings = _meanings(shelf, statements)
     batches = [
         _pairs(shelf, changes[at : at + _BATCH], statements, meanings, unrelated)
@@ -100,6 +101,7 @@ def _pairs(
     earlier, later, promised = statements[statement], changes[change], promise[change, statement]
     differing = _closest_words(shelf, changes, [statements[each] for each in tried])
     closest = (np.cos(differing * np.pi / shelf.width) - unrelated) / (1 - unrelated)
+    last_tried = np.searchsorted(change, change, side="right") - 1
     has_number = layout.has("has_number")
     named = {
         "meaning": cosines[change, statement],
@@ -107,7 +109,7 @@ def _pairs(
         "behind": promised[np.arange(len(change)) - rank] - promised,
         "rivals": np.log(before[change]),
         # In talk that is all on one subject, resemblance says little.
-        "crowding": promised[np.searchsorted(change, change, side="right") - 1],
+        "crowding": np.where(before[change] >= _TRIED, promised[last_tried], 0),
         "earlier.length": np.log1p(layout.column["bytes"][earlier]),
         "later.length": np.log1p(layout.column["bytes"][later]),
         "closest_word": closest[:, 0],
@@ -120,12 +122,10 @@ def _pairs(
     return Pairs(earlier, later, Signals.of(named, len(earlier)))
 
 
-def _own_turns(shelf: Shelf, among: Mask) -> Rows:
-    """People's own passages, oldest first."""
-    layout, column = shelf.layout, shelf.layout.column
-    spoken = column["present"] & column["is_episode"] & column["by_user"]
-    rows = np.flatnonzero(spoken & among)
-    return rows[np.argsort(layout.chronology[rows])]
+def _statements(shelf: Shelf, among: Mask) -> Rows:
+    """Oldest first."""
+    rows = np.flatnonzero(shelf.layout.is_statement & among)
+    return rows[np.argsort(shelf.layout.chronology[rows])]
 
 
 def _best(promise: Scores) -> Rows:

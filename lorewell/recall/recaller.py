@@ -10,6 +10,7 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
+from lorewell.core.blocks import Blocks
 from lorewell.core.scrub import scrub_text
 from lorewell.core.story import block, fill, in_order
 from lorewell.infra.serving import Encoders
@@ -33,8 +34,8 @@ from lorewell.schemas.recall import Query, Recall, RecalledItem
 _RECENT_TURNS = 2
 _LOGGED_CHARS = 2_000
 _MAX_QUESTIONS = 3
-_OFFERED = 1.3
-"""How many budgets' worth a briefing holds, for its reader may count tokens otherwise."""
+_OFFERED = 1.2
+"""How many budgets' worth of matches is made ready, for some will not fit with their sequels."""
 
 
 class _Found(NamedTuple):
@@ -97,7 +98,12 @@ class Recaller:
             procedures=tuple(learnt),
         )
 
-    def brief(self, scope: Scope, query: Query, asked_at: datetime, now: datetime) -> Briefing:
+    def brief(
+        self, scope: Scope, query: Query, asked_at: datetime | None, now: datetime
+    ) -> Briefing:
+        if asked_at is None:
+            with self._shelves.open(scope) as shelf:
+                asked_at = now.astimezone(shelf.zone)
         found, budget = self._find(scope, query, asked_at, now), query.budget or 0
         count = cache(self.count_tokens)
         with self._shelves.open(scope) as shelf:
@@ -105,21 +111,25 @@ class Recaller:
             instructions, profile = teller.standing(budget / 2)
             needs_none = found.searched.intent == "none" or not query.k
             matches = () if needs_none else teller.with_the_rest(found.matches)
-            offered = teller.items(teller.fitting(matches, _OFFERED * budget, budget))
-            questions = teller.questions()
-        likely_shown = list(islice(fill(offered, budget, count), query.k))
-        self._log(scope, query, found, likely_shown, teller)
-        asked = {item.id for item in offered if not item.weak}
-        questions.sort(key=lambda each: asked.isdisjoint(_behind(each)))
-        return Briefing(
-            recall_id=found.heading.id,
-            today=teller.today,
-            instructions=tuple(instructions),
-            profile=tuple(profile),
-            learnt=tuple(found.learnt),
-            questions=tuple(questions[:_MAX_QUESTIONS]),
-            recalled=tuple(offered),
+            recalled = teller.items(teller.fitting(matches, _OFFERED * budget, budget))
+            strong = {item.id for item in recalled if not item.weak}
+            questions = sorted(teller.questions(), key=lambda it: strong.isdisjoint(_behind(it)))
+            offered = Blocks(
+                recall_id=found.heading.id,
+                today=teller.today,
+                instructions=tuple(instructions),
+                learnt_instructions=tuple(it for it in found.learnt if it.kind == "instruction"),
+                profile=tuple(profile),
+                lessons=tuple(it for it in found.learnt if it.kind == "lesson"),
+                questions=tuple(questions[:_MAX_QUESTIONS]),
+                recalled=tuple(recalled),
+            )
+            told = offered.chosen(budget, count, query.k, teller.is_in_view)
+        learnt = [*told.learnt_instructions, *told.lessons]
+        self._log(
+            scope, query, found._replace(learnt=learnt), [*told.recalled, *told.updates], teller
         )
+        return told.briefing
 
     def save_usage(self) -> None:
         """Uses are kept in RAM until now, so that no recall waits for a write."""

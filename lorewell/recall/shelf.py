@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 
 import numpy as np
@@ -61,11 +61,21 @@ class Shelf:
         self.size = _BYTES_PER_MEMORY
         """Roughly, in bytes."""
         self._links = np.empty((0, 2), np.int64)
+        self._deleted: dict[str, tuple[int, float]] = {}
         self._tagged: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.columns, self._links)
+        return Layout(self.columns, self._links, [*self._deleted.values()])
+
+    @property
+    def zone(self) -> tzinfo:
+        """The offset of the user's latest turn, by which their lines are dated too."""
+        column = self.layout.column
+        rows = np.flatnonzero(column["present"] & column["is_episode"] & column["by_user"])
+        if not len(rows):
+            return UTC
+        return self.memories[rows[column["said"][rows].argmax()]].last_confirmed.tzinfo or UTC
 
     @property
     def is_cluttered(self) -> bool:
@@ -106,6 +116,10 @@ class Shelf:
         outdated = {*news.removed, *(memory.id for memory in news.memories)} & self.row_of.keys()
         struck = [self.row_of.pop(each) for each in outdated]
         self.columns["present"][struck] = False
+        for memory in (each for each in news.memories if each.kind == "episode"):
+            self._deleted.pop(memory.id, None)
+            if memory.status == "deleted":
+                self._deleted[memory.id] = _session(memory), memory.last_confirmed.timestamp()
         first_new = len(self.memories)
         self._append(
             [
@@ -130,9 +144,15 @@ class Shelf:
     def _unlink(self, touched: list[int]) -> None:
         """A turn's links depend on all the turns before it."""
         said = self.columns["said"]
-        since = said[touched][self.columns["is_episode"][touched]].min(initial=math.inf)
+        since = min((said[row] for row in touched if self._may_be_linked(row)), default=math.inf)
         self.links = {row: each for row, each in self.links.items() if said[row] < since}
         self.later = None
+
+    def _may_be_linked(self, row: int) -> bool:
+        memory = self.memories[row]
+        if memory.kind == "fact":
+            return self.row_of.keys().isdisjoint(memory.episode_ids)
+        return memory.kind == "episode"
 
     def _probed(self, added: Sequence[tuple[Memory, Keys]]) -> Scores:
         """Most text is the assistant's, of which only the questions can tell of the user."""
@@ -181,15 +201,16 @@ class Shelf:
             said.toordinal(),
             code(event),
             int(serial[1]) if serial else 0,
-            code(memory.session_ids[-1]) if memory.session_ids else 0,
+            _session(memory),
             *probed,
             len(memory.text.encode()),
         )
         if memory.kind == "episode":
             speaker = self.speakers.setdefault(memory.speaker or "", len(self.speakers))
-            return (*common, memory.position, memory.role == "user", speaker, *_NO_VALIDITY)
+            voice = (memory.role == "user", speaker)
+            return (*common, memory.position, *voice, memory.after_gap, *_NO_VALIDITY)
         if memory.kind == "summary":
-            return (*common, 0, True, -1, *_NO_VALIDITY)
+            return (*common, 0, True, -1, False, *_NO_VALIDITY)
         speaker = self.speakers.get(memory.subject, -1)
         # "I used to smoke" is history from the start, yet the passage that says so stays true.
         said_to_be_over = memory.status == "superseded" and memory.superseded_by is None
@@ -199,7 +220,7 @@ class Shelf:
             min(_instant(memory.valid_to), _instant(memory.archived_at)),
             math.inf if said_to_be_over else _instant(memory.valid_to),
         )
-        return (*common, 0, True, speaker, *validity)
+        return (*common, 0, True, speaker, False, *validity)
 
 
 _NO_VALIDITY = (False, math.inf, math.inf, math.inf)
@@ -209,6 +230,10 @@ def _tells_of_user(memory: Memory, keys: Keys) -> bool:
     if memory.kind == "episode" and memory.role != "user":
         return bool(keys.traits >> TRAITS.index("asks") & 1)
     return memory.kind != "summary"
+
+
+def _session(memory: Memory) -> int:
+    return code(memory.session_ids[-1]) if memory.session_ids else 0
 
 
 def _instant(moment: datetime | None) -> float:

@@ -63,6 +63,8 @@ class Teller:
         quoted: set[tuple[str, str]] = set()
         for match in chain(matches, self._unranked()):
             memory = match.memory
+            if match.weak and self._is_echo(match):
+                continue
             if memory.id not in seen and (memory.id, memory.text) not in quoted:
                 seen.add(memory.id)
                 quoted.update([(match.question.id, match.question.text)] if match.question else ())
@@ -80,14 +82,17 @@ class Teller:
         items: list[RecalledItem] = []
         for match in kept:
             rows = self._later(match.memory, match.score)
-            found = (replace(self._match(row, match.score), weak=match.weak) for row in rows)
+            found = (self._match(row, match.score, weak=match.weak) for row in rows)
             later = [shown.get(each.memory.id, each) for each in found]
-            sequel = self._items([each for each in later if each.memory.id != match.memory.id])
+            others = (each for each in later if each.memory.id != match.memory.id)
+            sequel = self._items(each for each in others if not self._is_in_view(each))
             if self._is_in_view(match):
                 items += sequel[-1:]
             elif rows and self._query.verbatim:
                 # The later words speak for themselves, and the extractor may have misread them.
-                items.append(self._item(match, sequel, marked=match.memory.kind == "fact"))
+                by_hand = any(self._shelf.memories[row].kind == "fact" for row in rows)
+                marked = by_hand or match.memory.kind == "fact"
+                items.append(self._item(match, sequel, marked=marked))
             else:
                 items.append(self._item(match, sequel))
         return items
@@ -103,7 +108,7 @@ class Teller:
         for fact in (*orders, *profile):
             rows = self._later(fact, _STANDING_SCORE)
             later = [*rows, *self._said_again(fact, rows, orders)]
-            sequel = self._items(self._match(row, 0) for row in dict.fromkeys(later))
+            sequel = self._items(self._match(row, 0, weak=True) for row in dict.fromkeys(later))
             told.append(StandingFact(fact=fact, later=sequel))
         return told[: len(orders)], told[len(orders) :]
 
@@ -114,6 +119,14 @@ class Teller:
         shown = [m.memory for m in among if isinstance(m.memory, Fact) and m.memory.disputed_with]
         rivals = [self._shelf.get(rival) for fact in shown for rival in fact.disputed_with]
         return disputes.questions([*shown, *(each for each in rivals if isinstance(each, Fact))])
+
+    def is_in_view(self, item: RecalledItem) -> bool:
+        return self._is_in_view(self.told[item.id])
+
+    def _is_echo(self, match: Match) -> bool:
+        """The assistant's reply to a turn that was deleted or erased may well repeat it."""
+        layout, row = self._shelf.layout, self._shelf.row_of.get(match.memory.id)
+        return row is not None and layout.after_gap[row] and not layout.column["by_user"][row]
 
     def _facts(self) -> list[Fact]:
         memories = (self._shelf.memories[row] for row in np.flatnonzero(self._view.holding))
@@ -157,13 +170,12 @@ class Teller:
         layout = self._shelf.layout
         rows = np.flatnonzero(self._view.units & ~layout.is_summary)
         order = np.lexsort([-layout.chronology[rows], ~layout.column["by_user"][rows]])
-        return (replace(self._match(row, 0), weak=True) for row in rows[order].tolist())
+        return (self._match(row, 0, weak=True) for row in rows[order].tolist())
 
-    def _match(self, row: int, score: float) -> Match:
+    def _match(self, row: int, score: float, *, weak: bool) -> Match:
         memory = self._shelf.memories[row]
-        return in_context(
-            Match(memory, score, self._view.status_of(memory)), self._shelf, self._view
-        )
+        match = Match(memory, score, self._view.status_of(memory), weak=weak)
+        return in_context(match, self._shelf, self._view)
 
     def _is_in_view(self, match: Match) -> bool:
         """A short answer's words may be there in reply to something else."""
@@ -173,7 +185,7 @@ class Teller:
         return all(fingerprint(part.text) in self._query.in_view for part in parts if part)
 
     def _items(self, matches: Iterable[Match]) -> tuple[RecalledItem, ...]:
-        items = (self._item(match) for match in matches if not self._is_in_view(match))
+        items = (self._item(match) for match in matches)
         return tuple(sorted(items, key=lambda item: item.place))
 
     def _item(

@@ -22,6 +22,7 @@ _VOTED_QUERIES = 20
 _QUERY_CHARS = 200
 
 _DRAWN_ON = 0.3
+_WORDS_FROM_WEAK = 4
 _BLAME = 0.5
 """A reply can be bad for reasons that are no fault of the memories which it used."""
 _MERELY_SHOWN = 0.25
@@ -108,11 +109,13 @@ def weighed(
     ]
 
 
-def draws_on(reply: str, memory: Memory, query: str) -> bool:
+def draws_on(reply: str, memory: Memory, query: str, *, weak: bool = False) -> bool:
     """Whether a reply has words from a memory that it could not have had from the query."""
     own = set(terms(memory.object if memory.kind == "fact" else memory.text)) - set(terms(query))
     shared = own.intersection(terms(reply))
-    return bool(shared) and len(shared) >= min(_DRAWN_ON * len(own), 5)
+    # A prompt holds dozens of weak matches, and some share a word or two with any reply.
+    least = _WORDS_FROM_WEAK if weak and memory.kind != "fact" else 1
+    return len(shared) >= max(least, min(_DRAWN_ON * len(own), 5))
 
 
 def _shares(
@@ -122,6 +125,6 @@ def _shares(
         return dict.fromkeys(verdict.memory_ids, 1)
     if reply is None:
         return {item.id: _MERELY_SHOWN for item in recall.items if not item.weak}
-    shown = (memories[item.id] for item in recall.items if item.id in memories)
-    used = (memory.id for memory in shown if draws_on(reply, memory, recall.query))
+    shown = (item for item in recall.items if item.id in memories)
+    used = (it.id for it in shown if draws_on(reply, memories[it.id], recall.query, weak=it.weak))
     return dict.fromkeys(used, 1 if verdict.weight > 0 else _BLAME)

@@ -1,9 +1,9 @@
 """What a model is told of a user: a block that seldom changes, and a block for this turn."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import date
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Self
 
 from lorewell.core.echo import CLOSE, OPEN
@@ -51,39 +51,49 @@ class Blocks:
     recalled: tuple[RecalledItem, ...] = ()
 
     @classmethod
-    def within(cls, briefing: Briefing, budget: int, count: Count, k: int | None) -> Self:
-        """The first block is filled first and alone, so that no turn's recall changes it."""
+    def of(cls, briefing: Briefing) -> Self:
+        return cls(**dict(briefing))
+
+    @property
+    def briefing(self) -> Briefing:
+        return Briefing(**{each.name: getattr(self, each.name) for each in fields(self)})
+
+    def chosen(
+        self, budget: int, count: Count, k: int, in_view: Callable[[RecalledItem], bool]
+    ) -> Self:
+        """The first block is filled first and alone, so that nothing of this turn changes it."""
 
         def first(blocks: Self) -> int:
-            return count(blocks.standing + _GAP) if blocks.standing else 0
+            return _size(blocks.standing, count)
 
         def both(blocks: Self) -> int:
-            return first(blocks) + (count(passing + _GAP) if (passing := blocks.passing) else 0)
-
-        def learnt(kind: str) -> list[Guidance]:
-            return [each for each in briefing.learnt if each.kind == kind]
+            return first(blocks) + _size(blocks.passing, count)
 
         half, most = _STANDING_SHARE * budget, _UPDATES_SHARE * budget
-        kept = cls(briefing.recall_id, briefing.today)
-        kept = kept._with("instructions", briefing.instructions, first, half)
-        kept = kept._with("learnt_instructions", learnt("instruction"), first, half)
+        kept = type(self)(self.recall_id, self.today)
+        kept = kept._with("instructions", self.instructions, first, half)
+        kept = kept._with("learnt_instructions", self.learnt_instructions, first, half)
         share = max(_PROFILE_SHARE * budget, _SMALL_PROFILE)
         room = min(both(kept) + _WITH_LATER_WORDS * share, most)
-        kept = kept._with("profile", briefing.profile, first, min(first(kept) + share, half))
+        kept = kept._with("profile", self.profile, first, min(first(kept) + share, half))
         while both(kept) > (room if any(each.later for each in kept.profile) else most):
             kept = kept._without_a_changed_fact()
+        kept = kept._without_later_words(in_view)
 
         told = {each.fact.id for each in (*kept.instructions, *kept.profile)}
-        news = [item for item in briefing.recalled if item.id not in told]
+        news = [item for item in self.recalled if item.id not in told]
         kept = kept._with("recalled", news[:1], both, budget)
-        kept = kept._with("lessons", learnt("lesson"), both, budget)
-        kept = kept._with("questions", briefing.questions, both, budget)
+        kept = kept._with("lessons", self.lessons, both, budget)
+        kept = kept._with("questions", self.questions, both, budget)
         shown = kept._story()
         frame = 0 if shown else count(_block({_RECALLED: [""]}, kept._today) + _GAP)
         filled = fill(news, budget - both(kept) - frame, count, shown)
-        kept = replace(kept, recalled=tuple(islice(filled, k)))
-        # A counter's parts need not add up to its whole.
-        while both(kept) > budget:
+        return replace(kept, recalled=tuple(islice(filled, k)))
+
+    def within(self, budget: int, count: Count) -> Self:
+        """A reader may count otherwise, and a counter's parts need not add up to its whole."""
+        kept = self
+        while _size(kept.standing, count) + _size(kept.passing, count) > budget:
             kept = kept.shorter()
         return kept
 
@@ -153,6 +163,15 @@ class Blocks:
             kept = fuller if size(fuller) <= room else kept
         return kept
 
+    def _without_later_words(self, needless: Callable[[RecalledItem], bool]) -> Self:
+        def rest(facts: Iterable[StandingFact]) -> tuple[StandingFact, ...]:
+            return tuple(
+                StandingFact(fact=each.fact, later=tuple(filterfalse(needless, each.later)))
+                for each in facts
+            )
+
+        return replace(self, instructions=rest(self.instructions), profile=rest(self.profile))
+
     def _without_a_changed_fact(self) -> Self:
         """A fact is not told where there is no room for what may have changed it."""
         last = [each for each in (*self.instructions, *self.profile) if each.later][-1]
@@ -161,6 +180,10 @@ class Blocks:
             instructions=tuple(each for each in self.instructions if each is not last),
             profile=tuple(each for each in self.profile if each is not last),
         )
+
+
+def _size(block: str, count: Count) -> int:
+    return count(block + _GAP) if block else 0
 
 
 def _steady(facts: Iterable[StandingFact]) -> list[str]:
