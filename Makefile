@@ -14,10 +14,10 @@ demo: .venv/ready
 	@$(DEMO) recall "where do I live?" --user ana -k 3
 	@echo "== The same, as of 1 July 2025"
 	@$(DEMO) recall "where do I live?" --user ana -k 1 --as-of 2025-07-01
-	@echo "== Ben's facts. No extractor read his downgrade."
+	@echo "== Ben's facts. No extractor read his change of address."
 	@$(DEMO) facts --user ben
 	@echo "== The model is told of it all the same"
-	@$(DEMO) prompt "What plan am I on?" --user ben
+	@$(DEMO) prompt "Send me the invoice" --user ben
 
 test: .venv/ready
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder

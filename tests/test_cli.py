@@ -47,11 +47,11 @@ def test_main_job_is_calm(ran):
 
 def test_prompt_shows_an_update_that_no_extractor_read(home):
     lorewell(home, "ingest", HISTORY.with_name("update.jsonl"))
-    assert "Basic" not in lorewell(home, "facts", "--user", "ben").stdout
-    shown = lorewell(home, "prompt", "What plan am I on?", "--user", "ben").stdout
-    assert "- [2026-03-09] User: I downgraded to Basic last week." in shown
-    shown = lorewell(home, "recall", "Pro plan", "--user", "ben", "-k", "1").stdout
-    assert "Said later, on 2026-03-09: I downgraded" in shown
+    assert "new.example" not in lorewell(home, "facts", "--user", "ben").stdout
+    shown = lorewell(home, "prompt", "Send me the invoice", "--user", "ben").stdout
+    assert "- [2026-03-09] User: Use ben@new.example from now on" in shown
+    shown = lorewell(home, "recall", "ben@old.example", "--user", "ben", "-k", "1").stdout
+    assert "Said later, on 2026-03-09: Use ben@new.example" in shown
 
 
 def test_second_run_changes_nothing(ran):

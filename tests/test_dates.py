@@ -30,6 +30,19 @@ def test_tomorrow_is_the_speakers_and_not_that_of_utc():
     assert labels("My interview is tomorrow.", said_at) == ["2026-03-03"]
 
 
+@pytest.mark.parametrize(
+    ("text", "label"),
+    [
+        ("What did we pick in May?", "2023-05"),
+        ("Did the course start in May?", "2023-05"),
+        ("What do we pick in May?", "2024-05"),
+        ("Did I say we leave in May?", "2024-05"),
+    ],
+)
+def test_question_takes_its_tense_from_its_helper_verb(text, label):
+    assert labels(text) == [label]
+
+
 def test_stay_until_friday_ends_on_the_coming_friday():
     monday = datetime(2026, 1, 5, 9, tzinfo=UTC)
     assert with_calendar_dates("I'm staying until Friday.", monday).endswith("until 2026-01-09.")

@@ -280,7 +280,7 @@ def test_shipped_weights_know_exactly_todays_signals_and_the_default_encoder(sto
 
 
 @pytest.mark.parametrize("options", [{"ranker": "unfitted"}, {"encoder": BagEncoder()}])
-def test_unfitted_ranker_is_sound(home, options):
+def test_unfitted_ranker_and_another_encoder_are_sound(home, options):
     with Lorewell(home, **options) as well:
         well.ingest(CHATTER + STORY)
         best = recalled(well, "am I allergic to anything?").items[0]

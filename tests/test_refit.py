@@ -49,7 +49,7 @@ USERS = [f"u{number}" for number in range(5)]
 
 @pytest.fixture
 def well(home):
-    with Lorewell(home, shards=2, encoder=BagEncoder()) as opened:
+    with Lorewell(home, shards=2, encoder=BagEncoder(), ranker="unfitted") as opened:
         opened.ingest(event for user_id in (*USERS, "newcomer") for event in talk(user_id))
         yield opened
 
@@ -93,7 +93,7 @@ def test_one_user_cannot_change_the_ranker_and_those_who_opted_out_do_not_count(
 def test_owners_pool_their_evidence_and_serve_one_ranker(well, tmp_path):
     with (
         served(well) as first,
-        Lorewell(tmp_path / "second", shards=2, encoder=BagEncoder()) as other,
+        Lorewell(tmp_path / "second", shards=2, encoder=BagEncoder(), ranker="unfitted") as other,
         served(other, first) as second,
         Lorewell(f"{first},{second}") as both,
     ):

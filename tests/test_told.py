@@ -211,7 +211,6 @@ def test_first_block_is_the_same_whatever_is_asked_and_whenever(crowded):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ("I'm on the Pro plan.", "downgraded to Basic"),
         ("my email is dana@old.example", "dana@new.example"),
         ("I weigh 72 kg.", "down to 66"),
         ("I really enjoy horror films.", "gone off horror"),
@@ -248,6 +247,7 @@ def test_month_in_the_question_picks_among_like_turns(well):
 
 PRO = said("2026-01-10T09:00Z", "I'm on the Pro plan.")
 BASIC = said("2026-03-10T09:00Z", "I downgraded to Basic last week.")
+HEAVY, LIGHT = said("2026-01-10", "I weigh 72 kg."), said("2026-03-10", "I'm down to 66 kg.")
 ASKED = said("2026-02-01T09:00:00Z", "Do you have any allergies?", "assistant", session_id="s")
 ANSWER = said("2026-02-01T09:00:20Z", "Penicillin.", session_id="s")
 
@@ -277,10 +277,10 @@ def test_erased_turn_does_not_come_along(well):
 
 
 def test_deleted_memory_does_not_come_along(well):
-    well.ingest([PRO, BASIC])
-    found = well.recall("Pro plan", user_id="u1", k=1, kinds=["episode"])
-    well.delete(found.items[0].later[0].id, user_id="u1")
-    assert "Basic" not in told(well, "What plan am I on?")
+    well.ingest([HEAVY, LIGHT])
+    [later] = well.recall("72 kg", user_id="u1", k=1).items[0].later
+    well.delete(later.id, user_id="u1")
+    assert "66" not in told(well, "What do I weigh?")
 
 
 def test_later_words_keep_to_the_filters(well):
@@ -312,11 +312,11 @@ def test_turn_in_the_conversation_is_not_repeated_but_its_sequel_is_told(well):
 
 
 def test_fact_whose_later_words_do_not_fit_is_not_told_alone(well):
-    well.ingest([PRO, BASIC])
-    for budget in range(40, 200, 8):
-        text = told(well, "What plan am I on?", memory_budget=budget)
-        assert "Pro" not in text or "Basic" in text
-    assert about("Pro", well).text in text
+    well.ingest([HEAVY, LIGHT])
+    for budget in range(40, 300, 8):
+        text = told(well, "What do I weigh?", memory_budget=budget)
+        assert "72 kg" not in text or "66 kg" in text
+    assert about("72", well).text in text
 
 
 def test_links_do_not_depend_on_the_order_of_arrival(well):

@@ -16,7 +16,6 @@ from lorewell.recall.inferences import with_inferences
 from lorewell.recall.keys import code
 from lorewell.recall.matches import WEAK_BELOW, Match
 from lorewell.recall.matching import Matching
-from lorewell.recall.models import for_default_encoder
 from lorewell.schemas.memory import Fact, Memory
 from lorewell.schemas.ports import Mask, Scores
 from lorewell.schemas.recall import Query
@@ -87,12 +86,11 @@ class Chooser:
         return sorted(kept, key=lambda match: -match.score)
 
     def _unread(self) -> Mask:
-        """Lasting statements in another language than the query's, which the default encoder
-        cannot compare with it. The model can."""
+        """Lasting statements that the default encoder cannot compare with an English query. The
+        model can."""
         probed, rows = self._shelf.layout.probed, self._found.rows
-        differs = (probed["foreign"][rows] > 0) != (self._found.cue.foreign > 0.5)
-        unread: Mask = differs & (probed["lasts"][rows] > _MAY_LAST)
-        return unread & (self._shelf.models is for_default_encoder())
+        unread: Mask = (probed["foreign"][rows] > 0) & (probed["lasts"][rows] > _MAY_LAST)
+        return unread & (self._shelf.models.english_only and not self._found.cue.is_foreign)
 
     def _is_retelling(self, memory: Memory) -> bool:
         return memory.kind == "summary" and not self._shelf.row_of.keys().isdisjoint(

@@ -37,6 +37,10 @@ class Cue:
     foreign: float
     """The chance that it is not in English."""
 
+    @property
+    def is_foreign(self) -> bool:
+        return self.foreign > 0.5
+
     def beyond_chance(self, cosines: Scores) -> Scores:
         """On a scale where unrelated texts get 0, whatever the encoder."""
         return (cosines - self.unrelated) / (1 - self.unrelated)

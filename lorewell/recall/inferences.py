@@ -20,6 +20,7 @@ Floors = Iterator[tuple[int, float]]
 
 _LIKELY = 0.5
 _HOP = 0.3
+_ALIKE, _SOME_WORDS = 0.7, 0.1
 _MAX_HOLDERS = 8
 """A number in more passages than this identifies nothing."""
 _VAGUE_KIND = 400
@@ -73,6 +74,22 @@ def period(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
         inside = np.flatnonzero((found.dated[found.rows] == 1) & own)
         lift = max(_LIKELY, log_odds.max()) + _HOP - log_odds[inside].max(initial=-np.inf)
         yield from zip(inside.tolist(), np.maximum(log_odds[inside] + lift, -2), strict=True)
+
+
+def in_period(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
+    """Of two like turns, the one from the period that the query names is meant."""
+    dated, best = found.dated[found.rows], int(log_odds.argmax())
+    if found.cue.periods and not dated[best]:
+        like = np.flatnonzero((dated == 1) & (matching.blend > _ALIKE * matching.blend[best]))
+        if len(like):
+            yield like[log_odds[like].argmax()], log_odds[best] + _HOP
+
+
+def foreign_words(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
+    """Where the encoder does not know the language, shared words say more than it does."""
+    keywords = matching.scores["keywords"]
+    if found.cue.is_foreign and found.shelf.models.english_only and keywords.max() > _SOME_WORDS:
+        yield int(keywords.argmax()), log_odds.max() + _HOP
 
 
 def earlier_value(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
@@ -146,6 +163,8 @@ _INFERENCES = (
     chain,
     caution,
     period,
+    in_period,
+    foreign_words,
     earlier_value,
     overview,
     verbatim,

@@ -13,7 +13,7 @@ from lorewell.schemas.ranker import Weights
 DEFAULT_ENCODER, ANY_ENCODER = "all-MiniLM-L6-v2", "any-encoder"
 _DATA = files(__package__) / "data"
 
-# Not fitted. They lean on how candidates compare, which holds for any encoder's scale.
+# For `LOREWELL_RANKER=unfitted`: few enough to read, and fitted on nothing.
 _UNFITTED = {
     "match.meaning": 3,
     "match.meaning_heat": 1,
@@ -21,24 +21,27 @@ _UNFITTED = {
     "match.keywords_heat": 0.7,
     "match.words": 3,
     "match.words_heat": 1,
-    "worth.lasts": 0.4,
+    "worth.lasts": 0.3,
     "worth.changes": 0.15,
     "worth.is_answer": 1,
     "facts.keywords": 1,
     "neighbours.matching_question_before": 1,
     "neighbours.blend_after": 0.4,
+    "who.user": -1.2,
     "who.other_speaker": -1.5,
     "time.in_period": 2,
     "graph.linked": 1,
     "knowledge.broader": 1,
 }
-UNFITTED = Weights(signals=tuple(_UNFITTED), linear=tuple(_UNFITTED.values()), bias=-6)
+UNFITTED = Weights(signals=tuple(_UNFITTED), linear=tuple(_UNFITTED.values()), bias=-5.5)
 
 
 class Models(NamedTuple):
     probes: Probes
     links: Ranker
     ranker: Ranker
+    english_only: bool = False
+    """Whether the encoder is known to read no other language."""
 
 
 def models_for(encoder: str | None) -> Models:
@@ -50,13 +53,14 @@ def models_for(encoder: str | None) -> Models:
 @cache
 def for_default_encoder() -> Models:
     links, ranker = (_network(f"{DEFAULT_ENCODER}.{part}") for part in ("links", "ranker"))
-    return Models(_probes(DEFAULT_ENCODER), links, ranker)
+    return Models(_probes(DEFAULT_ENCODER), links, ranker, english_only=True)
 
 
 @cache
 def for_any_encoder() -> Models:
-    """These read terms and cosines, but no vector's own numbers."""
-    return Models(_probes(ANY_ENCODER), _network(f"{ANY_ENCODER}.links"), Ranker(UNFITTED))
+    """These read wording and cosines, but no vector's own numbers."""
+    ranker = Ranker(for_default_encoder().ranker.weights.model_copy(update={"encoder": None}))
+    return Models(_probes(ANY_ENCODER), _network(f"{ANY_ENCODER}.links"), ranker)
 
 
 def _probes(name: str) -> Probes:

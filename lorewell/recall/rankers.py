@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from lorewell.infra.store import Store
-from lorewell.recall.models import for_any_encoder, models_for
+from lorewell.recall.models import UNFITTED, models_for
 from lorewell.recall.network import Ranker
 
 
@@ -18,7 +18,7 @@ class _Own(NamedTuple):
 class Rankers:
     def __init__(self, store: Store, *, fitted: bool) -> None:
         self._store = store
-        self._fitted = fitted
+        self._unfitted = None if fitted else Ranker(UNFITTED)
         self._known: dict[str, tuple[int, _Own]] = {}
 
     def serving(self, tenant: str, encoder: str) -> Ranker:
@@ -30,7 +30,7 @@ class Rankers:
         return default if is_outdated else own.ranker
 
     def default(self, encoder: str) -> Ranker:
-        return (models_for(encoder) if self._fitted else for_any_encoder()).ranker
+        return self._unfitted or models_for(encoder).ranker
 
     def reign(self, tenant: str) -> int:
         return self._own(tenant).reign

@@ -24,27 +24,33 @@ class Sequels:
 
         The likelier that the rows bear on the query, the more a doubtful link is worth its tokens.
         """
-        following = list(self._following(rows, score))
-        surest, rest = following[: MAX_LATER - 1], following[MAX_LATER - 1 :]
-        return self._by_time([*surest, *self._by_time(rest)[-1:]])
+        sure = list(self._following(rows))
+        chosen = [*sure[: MAX_LATER - 1], *self._by_time(sure[MAX_LATER - 1 :])[-1:]]
+        for row in self._doubtful(rows, score):
+            if len(chosen) < MAX_LATER and row not in (*rows, *sure, *chosen):
+                chosen += [row, *self._by_time(self._following([row]))[-1:]]
+        return self._by_time(set(chosen))
 
-    def _following(self, start: Sequence[int], score: float) -> Iterator[int]:
-        """The nearest and surest first. Only the first step may be a doubtful one."""
+    def _following(self, start: Sequence[int]) -> Iterator[int]:
+        """The nearest and surest first."""
         seen, frontier = set(start), start
-        for step in range(_MAX_STEPS):
-            found = (each for row in frontier for each in self._next(row, 0 if step else score))
+        for _ in range(_MAX_STEPS):
+            found = (each for row in frontier for each in self._next(row))
             frontier = [row for row in dict.fromkeys(found) if row not in seen]
             seen.update(frontier)
             yield from frontier
 
-    def _next(self, row: int, score: float) -> list[int]:
+    def _next(self, row: int) -> list[int]:
+        linked = (each for each, chance in self._links_of(row) if chance >= _ALWAYS)
+        return [*self._replacing(row), *linked]
+
+    def _doubtful(self, rows: Sequence[int], score: float) -> Iterator[int]:
         size = self._layout.column["bytes"]
-        linked = (
-            each
-            for each, chance in self._linked.get(row, ())
-            if chance >= _ALWAYS or chance * score >= _WORTH_A_BYTE * size[each]
-        )
-        return [*self._replacing(row), *filter(self._visible.__getitem__, linked)]
+        links = (link for row in rows for link in self._links_of(row))
+        return (row for row, chance in links if chance * score >= _WORTH_A_BYTE * size[row])
+
+    def _links_of(self, row: int) -> list[tuple[int, float]]:
+        return [link for link in self._linked.get(row, ()) if self._visible[link[0]]]
 
     def _replacing(self, row: int) -> Iterator[int]:
         """Where the extractor saw a fact of this row replaced: the words of its last successor."""

@@ -23,7 +23,7 @@ from lorewell.schemas.recall import Query, RecalledItem, fingerprint
 
 _MAX_MISFITS = 20
 """After this many lines in a row that were too long, the room is taken to be full."""
-_STANDING_SCORE = 0.02
+_STANDING_SCORE = 0.01
 """About how often a standing fact bears on a turn. It cannot depend on the turn."""
 
 

@@ -37,6 +37,8 @@ _FUTURE = _PRESENT_BE | word_set(
     expires arrive arrives opens closes can can't going"""
 )
 _LOOKS_AHEAD = word_set("booked scheduled rescheduled planned postponed pushed moved set invited")
+_DID = word_set("did didn't didnt")
+_AHEAD = word_set("will won't wont plan want hope going gonna")
 _NOT_VERBS = word_set("bed red wed need speed feed seed weed indeed hundred shed ted fred ahmed")
 _TELL_NO_TENSE = word_set("put cut hit read let set hurt beat think guess mean believe remember")
 _FILLERS = word_set("not so very really just all also still quite pretty super already finally")
@@ -102,7 +104,9 @@ class Phrase:
         here = words.index("")
         for at in (*range(here - 1, -1, -1), *range(here + 1, len(words))):
             if tense := _tense_of(words[at], words[at - 1] if at else ""):
-                return tense
+                # In "did we pick" and "did the course start", the helper has the tense.
+                asks_of_past = not _DID.isdisjoint(words[max(at - 3, 0) : max(at - 1, 0)])
+                return "past" if asks_of_past and words[at] not in _AHEAD else tense
         return None
 
     @property
@@ -113,8 +117,8 @@ class Phrase:
         clause = list(takewhile(lambda word: word not in _CLAUSE_ENDS, self.before[:8]))
         if self.tense == "past":
             return self.previous != "until" and any(
-                _tense_of(word, previous) == "past" and previous in _SUBJECTS
-                for word, previous in pairwise(clause)
+                word in _DID or (_tense_of(word, previous) == "past" and previous in _SUBJECTS)
+                for word, previous in pairwise([*clause, ""])
             )
         return any(word.endswith(("will", "'ll", "going", "gonna")) for word in clause)
 

@@ -92,6 +92,8 @@ const FINDINGS = {
   chain: "rule: a chain of names",
   caution: "rule: something to avoid",
   period: "rule: in that period",
+  in_period: "rule: a like turn in that period",
+  foreign_words: "rule: shares words in another language",
   earlier_value: "rule: an earlier value",
   overview: "rule: a recap was asked for",
   verbatim: "rule: holds the very words",
