@@ -119,10 +119,14 @@ def overview(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
 def verbatim(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     """A bare name or keyword is answered by whatever holds it."""
     sought = [term for term in found.topic if term not in _NO_TOPIC]
-    if 0 < len(sought) <= 2 and not found.cue.asks - {"past"}:
+    is_one_word = len(found.cue.text.split()) == 1
+    if sought and (len(sought) <= 2 or is_one_word) and not found.cue.asks - {"past"}:
         holders = np.flatnonzero(_hold_all(sought, found.rows, found))
         for place, at in enumerate(np.argsort(-log_odds[holders], kind="stable")[:3].tolist()):
-            yield holders[at], -1 - place
+            yield (
+                holders[at],
+                max(-1, log_odds.max() + 0.01) if is_one_word and not place else -1 - place,
+            )
 
 
 def direct(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:

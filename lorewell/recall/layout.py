@@ -64,7 +64,7 @@ class Layout:
     @cached_property
     def chronology(self) -> Rows:
         """Each row's place in time, across sessions."""
-        return np.argsort(np.lexsort([self.place, self.column["said"]]))
+        return np.argsort(np.lexsort([self.place, self.column["said"], ~self.column["present"]]))
 
     @cached_property
     def probed(self) -> dict[str, Scores]:

@@ -82,7 +82,8 @@ class Recaller:
                 items = teller.items(islice(found.matches, query.k))
             else:
                 room = budget - count(block([], advice) or block([""]))
-                items = teller.items(islice(teller.fitting(found.matches, room, room), query.k))
+                offered = teller.fitting(found.matches, _OFFERED * room, room)
+                items = teller.items(islice(offered, query.k))
                 items = list(fill(items, room, count))
             questions = teller.questions(teller.told[item.id] for item in items)
         items, context = self._written(items, advice, questions, budget)
@@ -209,7 +210,8 @@ class Recaller:
             for context in (block(lines, advice, questions), block(lines, advice)):
                 if budget is None or not items or self.count_tokens(context) <= budget:
                     return items, context
-            items = items[:-1]
+            *items, last = items
+            items += [each for each in last.later[-1:] if each.id not in {it.id for it in items}]
 
     def _log(
         self, scope: Scope, query: Query, found: _Found, items: list[RecalledItem], teller: Teller
