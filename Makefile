@@ -23,7 +23,7 @@ test: .venv/ready
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 kafka: .venv/ready
-	@$(BIN)/python -m lorewell.infra.kafka.broker
+	@cd tests && ../$(BIN)/python -m support.kafka_launcher
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -16,9 +16,9 @@ from compression_fit import examples_of, fit
 from compression_plot import plot
 
 from lorewell.context import Compressor
-from lorewell.core.text import sentences
-from lorewell.core.tokens import estimate_tokens
-from lorewell.schemas.context import Segment
+from lorewell.core.language.text import sentences
+from lorewell.core.language.tokens import estimate_tokens
+from lorewell.schemas.recall.context import Segment
 
 Method = Callable[[Compressor, Conversation, int], Sequence[Segment]]
 

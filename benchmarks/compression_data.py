@@ -11,9 +11,9 @@ from typing import Any
 
 import written
 
-from lorewell.core.text import STOP_WORDS
-from lorewell.core.tokens import estimate_tokens
-from lorewell.schemas.context import Segment
+from lorewell.core.language.text import STOP_WORDS
+from lorewell.core.language.tokens import estimate_tokens
+from lorewell.schemas.recall.context import Segment
 
 Row = dict[str, Any]
 

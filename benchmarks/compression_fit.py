@@ -12,18 +12,18 @@ import numpy as np
 from compression_data import Conversation, answer_words, model_written
 
 import lorewell.context
-from lorewell.context.background import Listener
-from lorewell.context.clauses import Reading, read
-from lorewell.context.intake import admit
-from lorewell.context.signals import Signals, describe
-from lorewell.context.worth import Weights
-from lorewell.schemas.context import Background
+from lorewell.context.compression.messages import admit
+from lorewell.context.scoring.background import Listener
+from lorewell.context.scoring.clauses import Reading, read
+from lorewell.context.scoring.salience import Signals, describe
+from lorewell.context.scoring.worth import Weights
+from lorewell.schemas.recall.context import Background
 
 CREDIT = (
     "Fitted by benchmarks/compression_fit.py on the chats, threads and everyday histories in"
     " benchmarks/data, which are model-written and model-labelled, and under Lorewell's licence."
 )
-WEIGHTS = Path(lorewell.context.__file__).with_name("weights.json")
+WEIGHTS = Path(lorewell.context.__file__).with_name("scoring") / "weights.json"
 # The writers asked about few words in some genres, and marked a third of them in others. Each genre
 # is weighted to this share, or the model would learn to tell the genres apart.
 _ASKED_SHARE = 0.03

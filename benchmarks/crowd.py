@@ -6,8 +6,8 @@ import duckdb
 from production import SESSION_TURNS, START, traffic
 
 from lorewell import Lorewell
-from lorewell.schemas.event import Scope
-from lorewell.schemas.sharding import bucket_of
+from lorewell.schemas.api.sharding import bucket_of
+from lorewell.schemas.events.event import Scope
 
 ORIGINALS = [f"original-{number}" for number in range(20)]
 SESSIONS = 10

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from lorewell.core.emotion import emotion_entropy
+from lorewell.core.language.emotion import emotion_entropy
 
 Line = tuple[str, bool]
 """A text, and whether it is labelled with any emotion but neutral."""

@@ -7,10 +7,10 @@ import argparse
 from pathlib import Path
 from statistics import fmean, stdev
 
-from lorewell.episodes.generated import generate
-from lorewell.episodes.groups import mean_rewards, roll_out, scratch_store
-from lorewell.episodes.labelled import from_folder
-from lorewell.episodes.scripted import SCRIPTED, StoreEverything
+from lorewell.training.rollouts.generated_tasks import generate
+from lorewell.training.rollouts.groups import mean_rewards, roll_out, scratch_store
+from lorewell.training.rollouts.labelled_tasks import from_folder
+from lorewell.training.rollouts.scripted_policies import SCRIPTED, StoreEverything
 
 
 class StoreEveryTurn(StoreEverything):

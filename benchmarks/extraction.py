@@ -11,9 +11,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from lorewell.core.text import fold
+from lorewell.core.language.text import fold
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.statement import Statement, Turn
+from lorewell.schemas.memory.statement import Statement, Turn
 
 SPEAKER = "user"
 SAID_AT = datetime(2026, 3, 2, 9, tzinfo=UTC)

@@ -23,11 +23,12 @@ from production import SESSION_TURNS, START, free_port, own_variables, prefect_a
 
 from lorewell import Lorewell, TransientError
 from lorewell.cli.stack import LOREWELL, NO_TELEMETRY, PREFECT
-from lorewell.infra.kafka.broker import Broker
 from lorewell.infra.kafka.settings import KafkaSettings
 from lorewell.infra.processes import Child
 from lorewell.publisher import Publisher
-from lorewell.tasks.consume import lag
+from lorewell.tasks.ingest.consume import lag
+
+from support.kafka_launcher import Broker
 
 SESSIONS = 10
 NIGHT = START + timedelta(days=SESSIONS)

@@ -55,9 +55,9 @@ def write_export(path: Path, megabytes: int) -> None:
 
 
 def measure(path: Path, ingest: bool) -> str:
-    from lorewell.core.intake import Intake
-    from lorewell.infra.files import read_rows
-    from lorewell.schemas.event import LoggedEvent
+    from lorewell.core.ingest.validation import Intake
+    from lorewell.infra.importers import read_rows
+    from lorewell.schemas.events.event import LoggedEvent
 
     began = time.perf_counter()
     if ingest:

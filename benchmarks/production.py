@@ -15,7 +15,7 @@ import psutil
 
 from lorewell.cli import stack
 from lorewell.infra.processes import Child
-from lorewell.infra.store import signpost
+from lorewell.infra.store import server_address
 
 DATA = Path(__file__).parent / "data" / "everyday"
 START = datetime(2026, 1, 5, 9, tzinfo=UTC)
@@ -67,8 +67,8 @@ def owner_of(home: Path, **variables: str) -> Iterator[tuple[str, psutil.Process
     variables = own_variables(home) | {"LOREWELL_HOME": str(home), **variables}
     command = [*stack.LOREWELL, "serve", "--port", "0"]
     with Child("owner", command, variables, home / "logs") as owner:
-        owner.wait_until(lambda: signpost.read(home))
-        yield signpost.read(home)[0], psutil.Process(owner.pid)
+        owner.wait_until(lambda: server_address.read(home))
+        yield server_address.read(home)[0], psutil.Process(owner.pid)
 
 
 @contextmanager

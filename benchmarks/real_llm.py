@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lorewell import Lorewell
-from lorewell.infra.files import read_rows
+from lorewell.infra.importers import read_rows
 from lorewell.schemas.reports import LLMReport
 
 Standing = dict[tuple[str, str], tuple[str, str]]

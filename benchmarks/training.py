@@ -15,9 +15,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-import lorewell.infra.lora  # noqa: F401  Turns TRL's telemetry off.
+import lorewell.training.lora  # noqa: F401  Turns TRL's telemetry off.
 from lorewell import Lorewell
-from lorewell.schemas.evaluation import LabelledQuestion
+from lorewell.schemas.recall.evaluation import LabelledQuestion
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MEMORIES = 2

@@ -9,8 +9,8 @@ from prefect import get_run_logger, task
 
 from lorewell.discovery import running_owner
 from lorewell.flows.steps import TASK_OPTIONS, as_task, without_quotes
-from lorewell.remote import night
-from lorewell.remote.owners import Owners
+from lorewell.http.backend import nightly as night
+from lorewell.http.backend.cluster import Owners
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.reports import NightlyReport
 from lorewell.settings import Settings, read_settings

@@ -7,7 +7,7 @@ from prefect import flow
 from lorewell.flows.artifacts import publish
 from lorewell.flows.steps import as_task, named, opened
 from lorewell.schemas.base import digest
-from lorewell.schemas.flywheel import FlywheelReport, figure, trends
+from lorewell.schemas.flywheel.reports import FlywheelReport, figure, trends
 
 
 @flow(**named("flywheel"))

@@ -9,13 +9,13 @@ from pydantic import SecretStr
 
 from lorewell.flows import artifacts, fan_out
 from lorewell.flows.steps import as_task, named, opened
+from lorewell.http.backend.client import Remote
 from lorewell.infra.kafka.settings import read_kafka_settings
-from lorewell.remote.client import Remote
 from lorewell.schemas.errors import TokenCapError
-from lorewell.schemas.keeping import BackfillReport
+from lorewell.schemas.lifecycle.records import BackfillReport
 from lorewell.schemas.reports import IngestReport, NightlyReport, RunReport
 from lorewell.settings import read_settings, reveal
-from lorewell.tasks.consume import drain
+from lorewell.tasks.ingest.consume import drain
 
 
 @flow(**named("ingest"))

@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import track
 
-from lorewell.infra.files import count_rows
-from lorewell.schemas.rows import Row
+from lorewell.infra.importers import count_rows
+from lorewell.schemas.events.rows import Row
 
 Item = TypeVar("Item")
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
         StoreInUseError,
         TransientError,
     )
-    from lorewell.schemas.event import Event
+    from lorewell.schemas.events.event import Event
 
 __all__ = [
     "AccessError",
@@ -40,7 +40,7 @@ __all__ = [
 
 _HOMES = {
     "AsyncLorewell": "asynchronous",
-    "Event": "schemas.event",
+    "Event": "schemas.events.event",
     "Lorewell": "client",
     "connect": "discovery",
 }

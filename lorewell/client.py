@@ -1,18 +1,18 @@
-"""The client. `lorewell.api.operations` says which of its methods an owner serves."""
+"""The client. `lorewell.http.operations` says which of its methods an owner serves."""
 
 from collections.abc import Callable
 from typing import Self
 
-from lorewell.client.access import Access
-from lorewell.client.base import FilePath
-from lorewell.client.editing import Editing
-from lorewell.client.keeping import Keeping
-from lorewell.client.learning import Learning
-from lorewell.client.pipeline import Pipeline
-from lorewell.client.reading import Reading
 from lorewell.context import Compressor
 from lorewell.context.methods import Counter, WorkingMemory
 from lorewell.schemas.ports import Encoder
+from lorewell.service.access import Access
+from lorewell.service.base import FilePath
+from lorewell.service.edits import Editing
+from lorewell.service.flywheel import Learning
+from lorewell.service.lifecycle import Keeping
+from lorewell.service.pipeline import Pipeline
+from lorewell.service.queries import Reading
 from lorewell.settings import read_settings
 from lorewell.tasks.services import Runner, directly
 from lorewell.wiring import build_compressor, open_services
@@ -31,7 +31,7 @@ class Lorewell(Pipeline, Reading, Editing, Learning, Keeping, Access, WorkingMem
     def __new__(cls, home: FilePath | None = None, **options: object) -> "Lorewell":
         is_address = isinstance(home, str) and home.lower().startswith(("http://", "https://"))
         if is_address or (home is None and read_settings(url=options.get("url")).url):
-            from lorewell.remote.client import Remote
+            from lorewell.http.backend.client import Remote
 
             return super().__new__(Remote)
         return super().__new__(cls)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from lorewell.client import Lorewell
-from lorewell.infra.store import signpost
-from lorewell.remote.client import Remote
+from lorewell.http.backend.client import Remote
+from lorewell.infra.store import server_address
 from lorewell.schemas.errors import StoreInUseError
 from lorewell.settings import read_settings
 
@@ -24,7 +24,7 @@ def running_owner(**options: Any) -> Remote | None:
     settings = read_settings(home=options.pop("home", None), api_key=options.pop("api_key", None))
     if settings.url:
         return Remote(settings.url, api_key=settings.api_key, **options)
-    if found := signpost.read(settings.home.expanduser()):
+    if found := server_address.read(settings.home.expanduser()):
         url, local_key = found
         return Remote(url, api_key=settings.api_key or local_key, **options)
     return None

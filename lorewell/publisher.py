@@ -13,13 +13,13 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from lorewell.core.intake import Intake
+from lorewell.core.ingest.validation import Intake
 from lorewell.infra.kafka.producer import Producer
 from lorewell.infra.kafka.settings import read_kafka_settings
 from lorewell.schemas.base import Frozen, Tally
 from lorewell.schemas.errors import InvalidInputError, LorewellError
-from lorewell.schemas.event import Event, LoggedEvent
-from lorewell.schemas.rows import Row
+from lorewell.schemas.events.event import Event, LoggedEvent
+from lorewell.schemas.events.rows import Row
 
 log = logging.getLogger("lorewell")
 
@@ -108,7 +108,7 @@ class Publisher:
     ) -> PublishReport:
         """Sends any file that `Lorewell.ingest_file` reads, and waits. A repeat adds nothing."""
         # Imported here because it loads polars, which a product that sends live events never needs.
-        from lorewell.infra.files import read_rows
+        from lorewell.infra.importers import read_rows
 
         skipped = Counter[str]()
         rows = read_rows(

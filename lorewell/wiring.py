@@ -6,18 +6,18 @@ from typing import TypeVar
 
 from lorewell.context import Compressor
 from lorewell.core.extraction import LocalExtractor
-from lorewell.core.tokens import estimate_tokens
-from lorewell.infra.cross_encoder import CrossEncoder
-from lorewell.infra.datasets import Datasets
-from lorewell.infra.encoders import load_encoder
-from lorewell.infra.llm import ChatModel
-from lorewell.infra.serving import Encoders
+from lorewell.core.language.tokens import estimate_tokens
+from lorewell.infra.datasets.versions import Datasets
+from lorewell.infra.embeddings.cross_encoder import CrossEncoder
+from lorewell.infra.embeddings.encoders import Encoders
+from lorewell.infra.embeddings.loading import load_encoder
+from lorewell.infra.llm.json_model import ChatModel
 from lorewell.infra.store import Store
-from lorewell.recall.deep import Deep
-from lorewell.recall.journal import Journal
-from lorewell.recall.rankers import Rankers
+from lorewell.recall.index.cache import Shelves
+from lorewell.recall.ranking.rankers import Rankers
+from lorewell.recall.recall_log import Journal
 from lorewell.recall.recaller import Recaller
-from lorewell.recall.shelves import Shelves
+from lorewell.recall.retrieval.deep import Deep
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.ports import Encoder
 from lorewell.settings import Settings, reveal

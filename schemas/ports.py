@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from lorewell.schemas.statement import Statement, Turn
+from lorewell.schemas.memory.statement import Statement, Turn
 
 Vectors = NDArray[np.float32]
 Scores = NDArray[Any]

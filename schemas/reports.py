@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field
 
 from lorewell.schemas.base import Frozen, Tally
-from lorewell.schemas.storage import DeadLetter
+from lorewell.schemas.memory.storage import DeadLetter
 
 _REJECTIONS_SHOWN = 100
 

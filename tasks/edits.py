@@ -7,17 +7,17 @@ from typing import Literal
 
 from pydantic import ConfigDict
 
-from lorewell.core.claims import claims_of, turn_of
-from lorewell.core.dates import with_calendar_dates
-from lorewell.core.draft import Draft
-from lorewell.core.edits import Rulings, edit
-from lorewell.core.scrub import scrub_text
+from lorewell.core.ingest.claims import claims_of, turn_of
+from lorewell.core.ingest.scrub import scrub_text
+from lorewell.core.language.dates import with_calendar_dates
+from lorewell.core.memory.draft import Draft
+from lorewell.core.memory.edits import Rulings, edit
 from lorewell.schemas.base import Frozen, digest
 from lorewell.schemas.errors import InvalidInputError, NotFoundError, check_encodable, checked
-from lorewell.schemas.event import LoggedEvent, Name, Scope
-from lorewell.schemas.ledger import Change, Claim, Edit, slots_of
-from lorewell.schemas.memory import Fact, Memory
-from lorewell.schemas.statement import Statement
+from lorewell.schemas.events.event import LoggedEvent, Name, Scope
+from lorewell.schemas.memory.ledger import Change, Claim, Edit, slots_of
+from lorewell.schemas.memory.memories import Fact, Memory
+from lorewell.schemas.memory.statement import Statement
 from lorewell.tasks.services import Services
 
 MAX_FACT_CHARS = 2_000

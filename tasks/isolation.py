@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Callable
 
 from lorewell.schemas.errors import LorewellError, StaleVersionError
-from lorewell.schemas.event import Scope
+from lorewell.schemas.events.event import Scope
 
 log = logging.getLogger("lorewell")
 

@@ -8,19 +8,19 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from lorewell.core.draft import Draft
-from lorewell.infra.datasets import Datasets
-from lorewell.infra.llm import ChatModel
-from lorewell.infra.serving import Encoders
+from lorewell.core.memory.draft import Draft
+from lorewell.infra.datasets.versions import Datasets
+from lorewell.infra.embeddings.encoders import Encoders
+from lorewell.infra.llm.json_model import ChatModel
 from lorewell.infra.store import Store
-from lorewell.recall.keys import keys_of
+from lorewell.recall.index.cache import Shelves
+from lorewell.recall.index.search_entries import keys_of
 from lorewell.recall.recaller import Recaller
-from lorewell.recall.shelves import Shelves
-from lorewell.schemas.event import Scope
-from lorewell.schemas.ledger import Claim
-from lorewell.schemas.memory import Memory, text_id
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.memory.ledger import Claim
+from lorewell.schemas.memory.memories import Memory, text_id
+from lorewell.schemas.memory.storage import ChangeSet
 from lorewell.schemas.ports import Extractor
-from lorewell.schemas.storage import ChangeSet
 
 Result = TypeVar("Result")
 

@@ -5,13 +5,14 @@ from contextlib import nullcontext
 
 import pytest
 from hypothesis import HealthCheck, settings
-from owners import over_http
 
 from lorewell import Lorewell
 
+from support.servers import over_http
+
 RUN_BOTH_WAYS = {
     f"test_{name}"
-    for name in ("by_hand", "client", "erasure", "facts", "flywheel", "ingest", "nightly", "spaces")
+    for name in ("edits", "client", "erasure", "facts", "flywheel", "ingest", "nightly", "spaces")
 }
 
 settings.register_profile(

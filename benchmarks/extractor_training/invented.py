@@ -7,7 +7,7 @@ seen such sentences reads both verbs as nouns.
 import random
 
 from lorewell.core.extraction.lexicon import parts_of_speech, word_lists
-from lorewell.core.extraction.wording import with_s
+from lorewell.core.extraction.rules.wording import with_s
 
 # "word/TAG" stands for itself, and a bare name for any one of that name's expansions.
 GRAMMAR = {

@@ -15,9 +15,9 @@ import spacy
 from invented import invent
 from spacy.tokens import Doc
 
-from lorewell.core.extraction.tagger import Tagger, history_features, windows, word_features
-from lorewell.core.extraction.tokens import tokenise
-from lorewell.core.text import sentences
+from lorewell.core.extraction.parsing.tagger import Tagger, history_features, windows, word_features
+from lorewell.core.extraction.parsing.tokens import tokenise
+from lorewell.core.language.text import sentences
 
 HERE = Path(__file__).parent
 TARGET = HERE.parents[1] / "lorewell/core/extraction/data/tagger.npz"

@@ -9,7 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from lorewell.core.text import stem, words
+from lorewell.core.language.text import stem, words
 
 TARGET = Path(__file__).parents[2] / "lorewell/recall/data/kinds.tsv.gz"
 # Lexicographer files: acts, animals, artifacts, foods, places, plants, states, substances.

@@ -10,20 +10,20 @@ import numpy as np
 from ranker.corpus import NOW, History, Question
 
 from lorewell import Lorewell
-from lorewell.recall.candidates import Candidates
-from lorewell.recall.cue import Cue, read_cue
-from lorewell.recall.links import pairs_of, possible_changes
-from lorewell.recall.matching import Matching
-from lorewell.recall.models import Models
-from lorewell.recall.network import Signals
-from lorewell.recall.shelf import Shelf
-from lorewell.recall.signals import signals_of
-from lorewell.recall.view import View
-from lorewell.schemas.event import Scope
-from lorewell.schemas.memory import Memory
+from lorewell.recall.index.links import pairs_of, possible_changes
+from lorewell.recall.index.user_index import Shelf
+from lorewell.recall.ranking.features import signals_of
+from lorewell.recall.ranking.matching import Matching
+from lorewell.recall.ranking.models import Models
+from lorewell.recall.ranking.network import Signals
+from lorewell.recall.retrieval.candidates import Candidates
+from lorewell.recall.retrieval.filters import View
+from lorewell.recall.retrieval.parsed_query import Cue, read_cue
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.memory.memories import Memory
+from lorewell.schemas.memory.storage import Keys, News
 from lorewell.schemas.ports import Mask
-from lorewell.schemas.recall import Query
-from lorewell.schemas.storage import Keys, News
+from lorewell.schemas.recall.search import Query
 
 Stock = list[tuple[Memory, Keys]]
 

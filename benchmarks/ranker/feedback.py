@@ -17,8 +17,8 @@ from pathlib import Path
 from statistics import fmean
 
 from lorewell import Lorewell
-from lorewell.core.measures import evidence_recall, first_events
-from lorewell.tasks.labelled import read_questions
+from lorewell.core.evaluation import evidence_recall, first_events
+from lorewell.tasks.evaluation.labelled import read_questions
 
 WRONG = 0.1
 Liker = Callable[[list[bool], random.Random], set[int]]

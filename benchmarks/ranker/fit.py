@@ -19,9 +19,9 @@ from ranker.probes import fit_probes, texts_of
 
 import lorewell.recall
 from lorewell import Lorewell
-from lorewell.recall.models import ANY_ENCODER, DEFAULT_ENCODER, for_any_encoder
-from lorewell.recall.network import Ranker
-from lorewell.recall.probes import Probes
+from lorewell.recall.index.probes import Probes
+from lorewell.recall.ranking.models import ANY_ENCODER, DEFAULT_ENCODER, for_any_encoder
+from lorewell.recall.ranking.network import Ranker
 from lorewell.schemas.ranker import Weights
 
 TARGET = Path(lorewell.recall.__file__).with_name("data")

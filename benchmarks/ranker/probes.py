@@ -1,4 +1,4 @@
-"""Fitting the probes of `lorewell.recall.probes`."""
+"""Fitting the probes of `lorewell.recall.index.probes`."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,11 +9,11 @@ from ranker.corpus import History
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 
-from lorewell.infra.serving import StampedEncoder
-from lorewell.recall.keys import keys_of
-from lorewell.recall.probes import GRAM_BITS, PROBES, inputs_of
-from lorewell.recall.traits import TRAITS
-from lorewell.schemas.storage import Keys
+from lorewell.infra.embeddings.encoders import StampedEncoder
+from lorewell.recall.index.probes import GRAM_BITS, PROBES, inputs_of
+from lorewell.recall.index.search_entries import keys_of
+from lorewell.recall.index.traits import TRAITS
+from lorewell.schemas.memory.storage import Keys
 
 HIDDEN, EPOCHS, BATCH = 48, 6, 128
 RATE, GRAM_RATE, DECAY, DROPOUT = 3e-3, 0.015, 0.1, 0.2

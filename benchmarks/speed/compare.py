@@ -18,10 +18,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from lorewell import Lorewell
+from lorewell.core.evaluation import evidence_recall, first_events
 from lorewell.core.extraction import LocalExtractor
-from lorewell.core.measures import evidence_recall, first_events
-from lorewell.infra import encoders
-from lorewell.schemas.event import Scope
+from lorewell.infra.embeddings import loading
+from lorewell.schemas.events.event import Scope
 
 LARGE = 100_000
 BATCH = 16
@@ -40,7 +40,7 @@ def timed(work: Callable, *arguments: object, **options: object) -> tuple[float,
 
 def bare_encoder(texts: list[str]) -> None:
     """The model and nothing else, on one thread, in batches sorted by length."""
-    model = encoders.load_encoder("default")._model
+    model = loading.load_encoder("default")._model
     tokens = sorted((model.tokenizer.encode(text).ids for text in texts), key=len)
     for batch in (tokens[at : at + BATCH] for at in range(0, len(tokens), BATCH)):
         ids = np.array([[*each, *[0] * (len(batch[-1]) - len(each))] for each in batch])
@@ -68,7 +68,7 @@ def measure_ingest(well: Lorewell, events: list[dict]) -> float:
 
 
 def measure_recall(well: Lorewell, questions: list[dict]) -> float:
-    encoder, recalls, encodings, colds = encoders.load_encoder("default"), [], [], []
+    encoder, recalls, encodings, colds = loading.load_encoder("default"), [], [], []
     for at, asked in enumerate(questions):
         if at % 20 == 0 or asked["user_id"] != questions[at - 1]["user_id"]:
             well._services.recaller.forget(Scope(user_id=asked["user_id"]))
@@ -85,8 +85,8 @@ def measure_recall(well: Lorewell, questions: list[dict]) -> float:
 
 
 def beside_mem0(python: Path, folder: Path, ingest_seconds: float, p50: float) -> None:
-    model = encoders._HUB_MODELS["default"]
-    files = [encoders._hub_file(model, name) for name in (model.weights, "tokenizer.json")]
+    model = loading._HUB_MODELS["default"]
+    files = [loading._hub_file(model, name) for name in (model.weights, "tokenizer.json")]
     command = [python, Path(__file__).with_name("mem0_peer.py"), folder, *files]
     theirs = json.loads(subprocess.check_output(command).splitlines()[-1])
     rate = len(read(folder / "events.jsonl")) / theirs["ingest_seconds"]

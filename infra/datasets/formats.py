@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import get_args
 
-from lorewell.schemas.datasets import Dataset, Split
-from lorewell.schemas.examples import Example, ExampleKind
+from lorewell.schemas.training.datasets import Dataset, Split
+from lorewell.schemas.training.examples import Example, ExampleKind
 
 Row = dict[str, object]
 

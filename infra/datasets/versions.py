@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from lorewell.infra.dataset_layouts import LAYOUTS, card
+from lorewell.infra.datasets.formats import LAYOUTS, card
 from lorewell.infra.store import disk
 from lorewell.infra.store.folder import CONTROL
 from lorewell.schemas.base import digest
-from lorewell.schemas.datasets import Dataset, Split, TrainedModel
-from lorewell.schemas.event import DEFAULT_TENANT
-from lorewell.schemas.examples import Example
+from lorewell.schemas.events.event import DEFAULT_TENANT
+from lorewell.schemas.training.datasets import Dataset, Split, TrainedModel
+from lorewell.schemas.training.examples import Example
 
 KEPT_VERSIONS = 7
 _MANIFEST, _TRACE, _MODELS = "manifest.json", "trace.parquet", "models"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from lorewell.infra.onnx_encoder import OnnxModel
+from lorewell.infra.embeddings.onnx_encoder import OnnxModel
 from lorewell.schemas.errors import EncoderError
 
 

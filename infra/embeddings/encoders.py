@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import cast
 
 from lorewell.schemas.errors import EncoderError
+from lorewell.schemas.memory.storage import Account, EncoderStamp
 from lorewell.schemas.ports import Encoded, Encoder, Vectors, WordEncoder
-from lorewell.schemas.storage import Account, EncoderStamp
 
 log = logging.getLogger("lorewell")
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lorewell.infra.openai_server import OpenAIServer, OutageError, RefusedError
+from lorewell.infra.llm.openai_server import OpenAIServer, OutageError, RefusedError
 from lorewell.schemas.errors import EncoderError, TransientError
 from lorewell.schemas.ports import Vectors
 

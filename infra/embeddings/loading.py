@@ -45,7 +45,7 @@ def load_encoder(
 ) -> Encoder:
     """`name` is "default", "multilingual", a folder or "endpoint:<model>"; the rest is for that."""
     if name.startswith(_ENDPOINT):
-        from lorewell.infra.endpoint_encoder import EndpointEncoder
+        from lorewell.infra.embeddings.endpoint_encoder import EndpointEncoder
 
         model = name.removeprefix(_ENDPOINT).strip()
         if not (model and base_url):
@@ -129,7 +129,7 @@ def _open_cached(weights: Path, tokenizer: Path, first_token: bool, _changed_at:
 
 
 def _open(weights: Path, tokenizer: Path, *, first_token: bool = False) -> Encoder:
-    from lorewell.infra.onnx_encoder import OnnxEncoder
+    from lorewell.infra.embeddings.onnx_encoder import OnnxEncoder
 
     try:
         encoder = OnnxEncoder(weights, tokenizer, first_token=first_token)

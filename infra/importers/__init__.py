@@ -6,17 +6,17 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 
-from lorewell.infra.files.csv_files import read_csv
-from lorewell.infra.files.fields import event_fields
-from lorewell.infra.files.hints import NAME_THE_USER, Hints, no_column
-from lorewell.infra.files.json_files import is_document, read_archive, read_json
-from lorewell.infra.files.names import field_for
-from lorewell.infra.files.parquet_files import count_parquet, read_parquet
-from lorewell.infra.files.records import BrokenRowError, Entry, Record
-from lorewell.infra.files.synonyms import in_our_words
-from lorewell.infra.files.times import DateOrder, settle_order
+from lorewell.infra.importers.fields import event_fields
+from lorewell.infra.importers.formats.csv_files import read_csv
+from lorewell.infra.importers.formats.json_files import is_document, read_archive, read_json
+from lorewell.infra.importers.formats.parquet_files import count_parquet, read_parquet
+from lorewell.infra.importers.hints import NAME_THE_USER, Hints, no_column
+from lorewell.infra.importers.names import field_for
+from lorewell.infra.importers.records import BrokenRowError, Entry, Record
+from lorewell.infra.importers.synonyms import in_our_words
+from lorewell.infra.importers.times import DateOrder, settle_order
 from lorewell.schemas.errors import InvalidInputError
-from lorewell.schemas.rows import Row, UnownedRow
+from lorewell.schemas.events.rows import Row, UnownedRow
 
 __all__ = ["DateOrder", "count_rows", "read_rows"]
 

@@ -4,11 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from lorewell.infra.files.names import field_for, is_blank
-from lorewell.infra.files.records import BrokenRowError
-from lorewell.infra.files.times import DateOrder, read_time
-from lorewell.infra.files.values import decode_json
-from lorewell.schemas.event import Event
+from lorewell.infra.importers.formats.json_values import decode_json
+from lorewell.infra.importers.names import field_for, is_blank
+from lorewell.infra.importers.records import BrokenRowError
+from lorewell.infra.importers.times import DateOrder, read_time
+from lorewell.schemas.events.event import Event
 
 _KEYWORDS = {"role", "kind", "signal"}
 _STRUCTURED = {"metadata", "attachments", "signals", "memory_ids"}

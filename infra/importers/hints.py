@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from lorewell.infra.files.names import field_for, plain_name
+from lorewell.infra.importers.names import field_for, plain_name
 from lorewell.schemas.errors import InvalidInputError, checked
-from lorewell.schemas.event import Event, Scope
+from lorewell.schemas.events.event import Event, Scope
 
 NAME_THE_USER = "Say whose it is with --user NAME (in Python, user_id=)."
 

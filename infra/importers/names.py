@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from lorewell.schemas.event import Event
+from lorewell.schemas.events.event import Event
 
 TIMES = (
     *("occurredat", "createdat", "createtime", "created", "sentat"),

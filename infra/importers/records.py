@@ -8,7 +8,7 @@ from enum import Enum
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from lorewell.infra.files.names import field_for, is_blank
+from lorewell.infra.importers.names import field_for, is_blank
 from lorewell.schemas.errors import InvalidInputError
 
 # Far above an event's own limit, because escapes and inline pictures swell a line.

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from lorewell.infra.files.names import TIMES, field_for, first_of, role_for
-from lorewell.infra.files.records import BrokenRowError, Entry, Record
-from lorewell.infra.files.times import read_time
+from lorewell.infra.importers.names import TIMES, field_for, first_of, role_for
+from lorewell.infra.importers.records import BrokenRowError, Entry, Record
+from lorewell.infra.importers.times import read_time
 
 
 def in_our_words(entry: Entry) -> Entry:

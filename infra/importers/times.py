@@ -10,7 +10,7 @@ from typing import Literal
 
 from dateutil import parser
 
-from lorewell.infra.files.records import BrokenRowError
+from lorewell.infra.importers.records import BrokenRowError
 from lorewell.schemas.errors import InvalidInputError
 
 DateOrder = Literal["dmy", "mdy"]

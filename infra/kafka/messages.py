@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from lorewell.infra.files.fields import event_fields
-from lorewell.infra.files.records import BrokenRowError
-from lorewell.infra.files.times import DateOrder
-from lorewell.infra.files.values import decode_json
+from lorewell.infra.importers.fields import event_fields
+from lorewell.infra.importers.formats.json_values import decode_json
+from lorewell.infra.importers.records import BrokenRowError
+from lorewell.infra.importers.times import DateOrder
 from lorewell.schemas.base import digest
-from lorewell.schemas.event import MAX_EVENT_CHARS, MAX_NESTING
-from lorewell.schemas.rows import Row
+from lorewell.schemas.events.event import MAX_EVENT_CHARS, MAX_NESTING
+from lorewell.schemas.events.rows import Row
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
-from lorewell.infra.llm_reply import Json, Reply
-from lorewell.infra.meter import Meter, estimate_tokens
-from lorewell.infra.openai_server import OpenAIServer, OutageError, RefusedError
+from lorewell.infra.llm.json_reply import Json, Reply
+from lorewell.infra.llm.meter import Meter, estimate_tokens
+from lorewell.infra.llm.openai_server import OpenAIServer, OutageError, RefusedError
 from lorewell.schemas.errors import LLMReplyError, LLMUnavailableError
-from lorewell.schemas.replies import STRING, record
+from lorewell.schemas.llm_replies import STRING, record
 
 _TEMPLATE_TOKENS = 32  # The roles and separators that a server puts around two messages.
 _TOO_LONG = re.compile(

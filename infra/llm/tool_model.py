@@ -4,12 +4,12 @@ import json
 import uuid
 from collections.abc import Iterator, Sequence
 
-from lorewell.infra.llm_reply import Json, Reply
-from lorewell.infra.meter import Meter, estimate_tokens
-from lorewell.infra.openai_server import OpenAIServer, OutageError, RefusedError
-from lorewell.schemas.agent import Utterance
-from lorewell.schemas.context import Message, ToolCall
+from lorewell.infra.llm.json_reply import Json, Reply
+from lorewell.infra.llm.meter import Meter, estimate_tokens
+from lorewell.infra.llm.openai_server import OpenAIServer, OutageError, RefusedError
+from lorewell.schemas.api.agent import Utterance
 from lorewell.schemas.errors import LLMReplyError, LLMUnavailableError
+from lorewell.schemas.recall.context import Message, ToolCall
 
 
 class NoToolsError(LLMReplyError):

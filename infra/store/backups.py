@@ -10,7 +10,8 @@ from pathlib import Path
 import duckdb
 from pydantic import ValidationError
 
-from lorewell.infra.store import disk, graveyard
+from lorewell.infra.store import disk, tombstone_table
+from lorewell.infra.store.control.api_keys import Keyring
 from lorewell.infra.store.database import Database, migrations
 from lorewell.infra.store.folder import (
     CONTROL,
@@ -20,16 +21,15 @@ from lorewell.infra.store.folder import (
     settle,
     take_ownership,
 )
-from lorewell.infra.store.keyring import Keyring
-from lorewell.schemas.access import ApiKey, Grant
+from lorewell.schemas.api.access import ApiKey, Grant
+from lorewell.schemas.api.sharding import Holdings
 from lorewell.schemas.errors import (
     DiskFullError,
     InvalidInputError,
     LorewellError,
     NewerFormatError,
 )
-from lorewell.schemas.keeping import Backup, Tombstone
-from lorewell.schemas.sharding import Holdings
+from lorewell.schemas.lifecycle.records import Backup, Tombstone
 
 
 @dataclass
@@ -113,7 +113,7 @@ def _salvage(home: Path, staged: Staged) -> None:
         try:
             with closing(Database(path, scripts)) as database:
                 with database.session() as session:
-                    staged.tombstones.update(graveyard.read(session))
+                    staged.tombstones.update(tombstone_table.read(session))
                 if path.name == CONTROL:
                     _salvage_access(database, staged)
         except (NewerFormatError, DiskFullError):

@@ -13,7 +13,7 @@ import polars as pl
 
 from lorewell.infra.precedence import give_way
 from lorewell.infra.store import disk
-from lorewell.infra.store.gate import Gate
+from lorewell.infra.store.read_write_lock import Gate
 from lorewell.schemas.errors import LorewellError, NewerFormatError, TransientError
 
 _CONFIG: dict[str, Any] = {

@@ -6,18 +6,18 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import chain
 
-from lorewell.infra.store import graveyard
+from lorewell.infra.store import tombstone_table
 from lorewell.infra.store.database import Database
 from lorewell.infra.store.shards import Shards
 from lorewell.infra.store.tables import EXAMPLES, PROCEDURES, RECALLS, SCOPE_IN
 from lorewell.schemas.base import digest
 from lorewell.schemas.errors import WrongOwnerError
-from lorewell.schemas.event import Scope
-from lorewell.schemas.examples import Example
-from lorewell.schemas.feedback import LoggedRecall
-from lorewell.schemas.keeping import Tombstone
-from lorewell.schemas.procedures import Procedure
-from lorewell.schemas.storage import Account
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.flywheel.feedback import LoggedRecall
+from lorewell.schemas.flywheel.procedures import Procedure
+from lorewell.schemas.lifecycle.records import Tombstone
+from lorewell.schemas.memory.storage import Account
+from lorewell.schemas.training.examples import Example
 
 _QUIET_AFTER_ERASURE = timedelta(days=1)
 _TENANT = "(body->>'$.scope.tenant')"
@@ -38,7 +38,7 @@ class Granary:
             with shard.transaction() as session:
                 query = f"SELECT scope FROM accounts WHERE {SCOPE_IN}"
                 known = [key for (key,) in session.run(query, list(by_key))]
-                tombstones = graveyard.read(session, SCOPE_IN, known)
+                tombstones = tombstone_table.read(session, SCOPE_IN, known)
                 rows = (RECALLS.rows(key, _unquoted(by_key[key], key, tombstones)) for key in known)
                 session.insert("recalls", list(chain(*rows)))
 
@@ -97,7 +97,7 @@ class Granary:
         found = []
         for shard in self._shards.held():
             with shard.session() as session:
-                found += graveyard.read(session, SCOPE_IN, list(keys))
+                found += tombstone_table.read(session, SCOPE_IN, list(keys))
         return found
 
 

@@ -7,7 +7,7 @@ from filelock import FileLock, Timeout
 
 from lorewell.infra.store import disk
 from lorewell.schemas.errors import LorewellError, StoreInUseError
-from lorewell.schemas.keeping import Backup
+from lorewell.schemas.lifecycle.records import Backup
 
 CONTROL = "control.duckdb"
 MANIFEST = "backup.json"

@@ -11,10 +11,10 @@ import duckdb
 
 from lorewell.infra.store.database import Session, migrations
 from lorewell.infra.store.folder import CONTROL
-from lorewell.schemas.checkup import Contents
+from lorewell.schemas.api.doctor import Contents
+from lorewell.schemas.api.sharding import Holdings
 from lorewell.schemas.errors import DiskFullError, LorewellError, NewerFormatError, StoreInUseError
-from lorewell.schemas.sharding import Holdings
-from lorewell.schemas.storage import EncoderStamp
+from lorewell.schemas.memory.storage import EncoderStamp
 from lorewell.schemas.totals import total
 
 LEAST_FREE_BYTES = 100_000_000

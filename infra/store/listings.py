@@ -9,11 +9,11 @@ from typing import Any, Literal
 from lorewell.infra.store.database import Database
 from lorewell.infra.store.store import Store
 from lorewell.infra.store.tables import CHANGES, EVENTS, MEMORIES, rows_of_scope
-from lorewell.schemas.console import ChangedMemory, Listing, Page, SessionOutline, UserOutline
-from lorewell.schemas.event import LoggedEvent, Scope
-from lorewell.schemas.ledger import Change
-from lorewell.schemas.memory import Kind, Memory, Status
-from lorewell.schemas.storage import Account, DeadLetter
+from lorewell.schemas.api.console import ChangedMemory, Listing, Page, SessionOutline, UserOutline
+from lorewell.schemas.events.event import LoggedEvent, Scope
+from lorewell.schemas.memory.ledger import Change
+from lorewell.schemas.memory.memories import Kind, Memory, Status
+from lorewell.schemas.memory.storage import Account, DeadLetter
 
 Order = Literal["newest", "by_subject"]
 

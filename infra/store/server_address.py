@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from lorewell.schemas.access import new_secret
+from lorewell.schemas.api.access import new_secret
 
 _ADDRESS = "owner.url"
 _KEY = "owner.key"

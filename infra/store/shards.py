@@ -13,13 +13,20 @@ from typing import Any
 
 from lorewell.infra.store import disk
 from lorewell.infra.store.database import Database, migrations
+from lorewell.schemas.api.sharding import (
+    BUCKETS,
+    Holdings,
+    Placement,
+    ShardFile,
+    ShardMap,
+    bucket_of,
+)
 from lorewell.schemas.errors import (
     InvalidInputError,
     LorewellError,
     TransientError,
     WrongOwnerError,
 )
-from lorewell.schemas.sharding import BUCKETS, Holdings, Placement, ShardFile, ShardMap, bucket_of
 
 _QUIET_SECONDS = 30
 

@@ -8,22 +8,22 @@ from contextlib import AbstractContextManager, ExitStack
 from datetime import datetime
 from pathlib import Path
 
-from lorewell.infra.store import backups, graveyard
+from lorewell.infra.store import backups, tombstone_table
+from lorewell.infra.store.control.api_keys import Keyring
+from lorewell.infra.store.control.counters import Tallies
+from lorewell.infra.store.control.runs import Runs
+from lorewell.infra.store.control.tenants import Lineages, SharedProcedures
 from lorewell.infra.store.database import Database, migrations
+from lorewell.infra.store.feedback_queries import Granary
 from lorewell.infra.store.folder import CONTROL, take_ownership
-from lorewell.infra.store.granary import Granary
-from lorewell.infra.store.keyring import Keyring
-from lorewell.infra.store.runs import Runs
 from lorewell.infra.store.shards import Shards
-from lorewell.infra.store.shared import Lineages, SharedProcedures
 from lorewell.infra.store.tables import DEAD_LETTERS, ID_IN
-from lorewell.infra.store.tallies import Tallies
 from lorewell.infra.store.user import UserStore
-from lorewell.schemas.event import Scope
-from lorewell.schemas.keeping import Backup, PurgeReport, Tombstone
+from lorewell.schemas.api.sharding import BUCKETS, Commons, Placement, bucket_of
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.lifecycle.records import Backup, PurgeReport, Tombstone
+from lorewell.schemas.memory.storage import NO_OWNER, Account, DeadLetter
 from lorewell.schemas.reports import StoreStatus
-from lorewell.schemas.sharding import BUCKETS, Commons, Placement, bucket_of
-from lorewell.schemas.storage import NO_OWNER, Account, DeadLetter
 
 _DUE = "changed OR due_at <= ?"
 
@@ -125,15 +125,15 @@ class Store:
             return self.user(scope).tombstones(ids)
         with self._control.session() as session:
             owner = scope.key if scope else NO_OWNER
-            return graveyard.read(session, f"scope = ? AND {ID_IN}", owner, list(ids))
+            return tombstone_table.read(session, f"scope = ? AND {ID_IN}", owner, list(ids))
 
     def record_erasure(self, tombstones: Sequence[Tombstone], letter_ids: Collection[str]) -> None:
         """The control database's part: its copy of the tombstones, and its dead letters."""
         with self._control.transaction() as session:
-            graveyard.write(session, tombstones)
+            tombstone_table.write(session, tombstones)
             DEAD_LETTERS.delete(session, NO_OWNER, letter_ids)
             # Even with none to delete: one that was discarded earlier may lie in the file.
-            graveyard.ask_for_purge(session)
+            tombstone_table.ask_for_purge(session)
         self.shared_procedures.drop_erased()
 
     def adopt_tombstones(self, tombstones: Sequence[Tombstone]) -> set[str]:
@@ -146,9 +146,9 @@ class Store:
         owners: set[str] = set()
         for database, own in wanted.items():
             with database.transaction() as session:
-                if missing := own.difference(graveyard.read(session)):
-                    graveyard.write(session, list(missing))
-                    graveyard.ask_for_purge(session)
+                if missing := own.difference(tombstone_table.read(session)):
+                    tombstone_table.write(session, list(missing))
+                    tombstone_table.ask_for_purge(session)
                     owners.update(tombstone.owner for tombstone in missing)
         self.shared_procedures.drop_erased()
         return owners
@@ -165,7 +165,7 @@ class Store:
 
     def commons(self) -> Commons:
         with self._control.session() as session:
-            tombstones = graveyard.read(session)
+            tombstones = tombstone_table.read(session)
         return Commons(
             deployment=self.shards.holdings.deployment,
             shard_map=self.shards.holdings.shard_map,

@@ -7,14 +7,14 @@ from typing import Generic, TypeVar
 from pydantic import TypeAdapter
 
 from lorewell.infra.store.database import Session
-from lorewell.schemas.event import LoggedEvent
-from lorewell.schemas.examples import Example
-from lorewell.schemas.feedback import LoggedRecall
-from lorewell.schemas.keeping import Stub
-from lorewell.schemas.ledger import Change, Claim, Edit, slots_of
-from lorewell.schemas.memory import Memory, Usage, text_id
-from lorewell.schemas.procedures import Procedure
-from lorewell.schemas.storage import DeadLetter, Job
+from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.flywheel.feedback import LoggedRecall
+from lorewell.schemas.flywheel.procedures import Procedure
+from lorewell.schemas.lifecycle.records import Stub
+from lorewell.schemas.memory.ledger import Change, Claim, Edit, slots_of
+from lorewell.schemas.memory.memories import Memory, Usage, text_id
+from lorewell.schemas.memory.storage import DeadLetter, Job
+from lorewell.schemas.training.examples import Example
 
 Record = TypeVar("Record")
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from lorewell.infra.store.database import Session
-from lorewell.schemas.keeping import Tombstone
+from lorewell.schemas.lifecycle.records import Tombstone
 
 
 def read(session: Session, where: str = "true", *parameters: object) -> list[Tombstone]:

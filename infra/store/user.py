@@ -2,18 +2,18 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from lorewell.infra.store import graveyard, tables
+from lorewell.infra.store import tables, tombstone_table
 from lorewell.infra.store.database import Database, Session
 from lorewell.infra.store.tables import ID_IN, Record, Table, rows_of_scope
 from lorewell.schemas.errors import StaleVersionError
-from lorewell.schemas.event import LoggedEvent, Scope
-from lorewell.schemas.examples import Example
-from lorewell.schemas.feedback import Bookmark, LoggedRecall
-from lorewell.schemas.keeping import Stub, Tombstone
-from lorewell.schemas.ledger import Change, Claim, Edit, Ledger
-from lorewell.schemas.memory import Kind, Memory, Usage
-from lorewell.schemas.procedures import Procedure
-from lorewell.schemas.storage import Account, ChangeSet, DeadLetter, Job, Keys, News, Records
+from lorewell.schemas.events.event import LoggedEvent, Scope
+from lorewell.schemas.flywheel.feedback import Bookmark, LoggedRecall
+from lorewell.schemas.flywheel.procedures import Procedure
+from lorewell.schemas.lifecycle.records import Stub, Tombstone
+from lorewell.schemas.memory.ledger import Change, Claim, Edit, Ledger
+from lorewell.schemas.memory.memories import Kind, Memory, Usage
+from lorewell.schemas.memory.storage import Account, ChangeSet, DeadLetter, Job, Keys, News, Records
+from lorewell.schemas.training.examples import Example
 
 _KEYS = ", ".join(Keys._fields)
 _SLOT_IN = (
@@ -46,8 +46,8 @@ class UserStore:
     def tombstones(self, ids: Collection[str] | None = None) -> list[Tombstone]:
         with self._shard.session() as session:
             if ids is None:
-                return graveyard.read(session, "scope = ?", self._key)
-            return graveyard.read(session, f"scope = ? AND {ID_IN}", self._key, list(ids))
+                return tombstone_table.read(session, "scope = ?", self._key)
+            return tombstone_table.read(session, f"scope = ? AND {ID_IN}", self._key, list(ids))
 
     def event_counts(self) -> dict[str, int]:
         """How many rows of the log have each id, which should be one."""
@@ -207,10 +207,10 @@ class UserStore:
                 records = getattr(change_set.records, table.name)
                 table.write(session, self._key, records, account.version)
             self._write_keys(session, change_set)
-            graveyard.write(session, change_set.tombstones)
+            tombstone_table.write(session, change_set.tombstones)
             if change_set.purge:
                 self._drop_unused_keys(session)
-                graveyard.ask_for_purge(session)
+                tombstone_table.ask_for_purge(session)
         return account
 
     def wipe(self, tombstones: Sequence[Tombstone], spared: Sequence[DeadLetter] = ()) -> None:
@@ -222,8 +222,8 @@ class UserStore:
             ):
                 session.run(f"DELETE FROM {table} WHERE scope = ?", self._key)
             tables.DEAD_LETTERS.write(session, self._key, spared)
-            graveyard.write(session, tombstones)
-            graveyard.ask_for_purge(session)
+            tombstone_table.write(session, tombstones)
+            tombstone_table.ask_for_purge(session)
 
     def record_usage(self, recent: Sequence[Usage]) -> None:
         """Adds to the counts. Being recalled is no change, so the version stays."""

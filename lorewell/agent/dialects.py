@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from lorewell.infra.chat import tool_call
-from lorewell.schemas.agent import ToolResult, Utterance
-from lorewell.schemas.context import Message, ToolCall
+from lorewell.infra.llm.tool_model import tool_call
+from lorewell.schemas.api.agent import ToolResult, Utterance
+from lorewell.schemas.recall.context import Message, ToolCall
 
 Definition = dict[str, Any]
 

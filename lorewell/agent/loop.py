@@ -14,13 +14,13 @@ from lorewell.client import Lorewell
 from lorewell.context import BudgetError
 from lorewell.context.methods import ruler_of
 from lorewell.context.prompting import memory_share, size
-from lorewell.infra.chat import Chat, NoToolsError
-from lorewell.schemas.agent import Run, Step, ToolResult, Utterance
+from lorewell.infra.llm.tool_model import Chat, NoToolsError
+from lorewell.schemas.api.agent import Run, Step, ToolResult, Utterance
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.context import Message, SessionState, ToolCall
 from lorewell.schemas.errors import InvalidInputError, checked
-from lorewell.schemas.event import DEFAULT_TENANT, Name, Scope
-from lorewell.schemas.prompt import Prompt
+from lorewell.schemas.events.event import DEFAULT_TENANT, Name, Scope
+from lorewell.schemas.recall.context import Message, SessionState, ToolCall
+from lorewell.schemas.recall.prompt import Prompt
 from lorewell.settings import read_settings
 from lorewell.wiring import llm_client
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 import regex
 
 from lorewell.agent.loop import Agent
-from lorewell.schemas.agent import Run, ToolResult
+from lorewell.schemas.api.agent import Run, ToolResult
 from lorewell.schemas.errors import LorewellError
 
 _HELP = "/undo takes back the model's last change. /quit or Ctrl-D leaves."

@@ -11,9 +11,8 @@ from pydantic import BaseModel, ValidationError
 from lorewell.agent.tools import TOOLS, Outcome, Owner, Reach, Tool
 from lorewell.client import Lorewell
 from lorewell.context import Session
-from lorewell.core.text import clean
-from lorewell.schemas.agent import ToolResult
-from lorewell.schemas.context import ToolCall
+from lorewell.core.language.text import clean
+from lorewell.schemas.api.agent import ToolResult
 from lorewell.schemas.errors import (
     InvalidInputError,
     LorewellError,
@@ -21,7 +20,8 @@ from lorewell.schemas.errors import (
     checked,
     explain,
 )
-from lorewell.schemas.event import DEFAULT_TENANT, Scope
+from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
+from lorewell.schemas.recall.context import ToolCall
 
 log = logging.getLogger("lorewell")
 

@@ -12,14 +12,14 @@ from pydantic import ConfigDict, Field
 from lorewell.client import Lorewell
 from lorewell.context import BudgetError, Session
 from lorewell.context.briefing import words_of
-from lorewell.core.llm.grounding import Source
-from lorewell.core.story import block, in_order
-from lorewell.core.text import sentences
+from lorewell.core.extraction.llm.grounding import Source
+from lorewell.core.language.text import sentences
+from lorewell.core.prompt.story import block, in_order
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.context import SessionState
 from lorewell.schemas.errors import InvalidInputError
-from lorewell.schemas.memory import Fact, Memory
-from lorewell.tasks.by_hand import MAX_FACT_CHARS
+from lorewell.schemas.memory.memories import Fact, Memory
+from lorewell.schemas.recall.context import SessionState
+from lorewell.tasks.edits import MAX_FACT_CHARS
 
 _RETRIEVED_TOKENS = 600
 _LEAST_SUMMARY_TOKENS = 16

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from lorewell.context.briefing import words_of
 from lorewell.schemas.base import digest
-from lorewell.schemas.context import Message
+from lorewell.schemas.recall.context import Message
 
 Fields = dict[str, object]
 

@@ -10,18 +10,18 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, StrictInt
 
-from lorewell.agent.errands import Errands
+from lorewell.agent.best_effort import Errands
 from lorewell.agent.transcript import Fields, Transcript
 from lorewell.asynchronous import AsyncLorewell
 from lorewell.client import Lorewell
 from lorewell.context.briefing import memory_blocks
 from lorewell.context.methods import ruler_of
-from lorewell.core.blocks import Blocks
-from lorewell.infra.openai_hooks import Client, Request, hooked
+from lorewell.core.prompt.blocks import Blocks
+from lorewell.infra.llm.openai_hooks import Client, Request, hooked
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.context import Message
 from lorewell.schemas.errors import InvalidInputError, LorewellError, checked
-from lorewell.schemas.event import DEFAULT_TENANT, Name, Scope
+from lorewell.schemas.events.event import DEFAULT_TENANT, Name, Scope
+from lorewell.schemas.recall.context import Message
 
 _MOST_UNSENT = 1_000
 

@@ -5,19 +5,19 @@ import sys
 
 import typer
 
-from lorewell.cli import (
+from lorewell.cli.commands import (
     access,
     agent,
     data,
     doctor,
     episodes,
     evaluation,
-    learning,
+    flywheel,
+    kafka,
+    memories,
     pipeline,
-    reading,
     serving,
     sharding,
-    streaming,
     training,
 )
 
@@ -31,12 +31,12 @@ app = typer.Typer(
 )
 for group in (
     pipeline,
-    reading,
+    memories,
     data,
-    streaming,
+    kafka,
     serving,
     doctor,
-    learning,
+    flywheel,
     training,
     episodes,
     agent,

@@ -8,19 +8,20 @@ from functools import partial
 from pydantic import ValidationError
 
 from lorewell.cli.views import count
-from lorewell.infra.cross_encoder import CrossEncoder
-from lorewell.infra.encoders import load_encoder
-from lorewell.infra.endpoint_encoder import EndpointEncoder
+from lorewell.http.backend.cluster import Owners
+from lorewell.http.backend.connection import Connection
+from lorewell.infra.embeddings.cross_encoder import CrossEncoder
+from lorewell.infra.embeddings.encoders import Encoders
+from lorewell.infra.embeddings.endpoint_encoder import EndpointEncoder
+from lorewell.infra.embeddings.loading import load_encoder
 from lorewell.infra.kafka.probe import has_topic
 from lorewell.infra.kafka.settings import read_kafka_settings
-from lorewell.infra.llm import ChatModel
-from lorewell.infra.meter import Meter
-from lorewell.infra.serving import Encoders
-from lorewell.infra.store import signpost
+from lorewell.infra.llm.json_model import ChatModel
+from lorewell.infra.llm.meter import Meter
+from lorewell.infra.store import server_address
 from lorewell.infra.store.inspection import inspect
-from lorewell.remote.connection import Connection
-from lorewell.remote.owners import Owners
-from lorewell.schemas.checkup import Check, Checkup, Contents, State
+from lorewell.schemas.api.doctor import Check, Checkup, Contents, State
+from lorewell.schemas.api.health import Health
 from lorewell.schemas.errors import (
     EncoderError,
     InvalidInputError,
@@ -29,7 +30,6 @@ from lorewell.schemas.errors import (
     StoreInUseError,
     UnknownKeyError,
 )
-from lorewell.schemas.health import Health
 from lorewell.schemas.ports import Encoder
 from lorewell.schemas.reports import StoreStatus
 from lorewell.settings import Settings, read_settings, reveal
@@ -95,7 +95,7 @@ def _store(settings: Settings, folder: Future[Contents | None], timeout: float) 
     try:
         contents = folder.result()
     except StoreInUseError as error:
-        if posted := signpost.read(home):
+        if posted := server_address.read(home):
             url, local_key = posted
             return _owners(url, reveal(settings.api_key) or local_key, timeout)
         return "untested", f"{error} To share it between programs, run `lorewell serve`."

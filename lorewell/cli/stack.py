@@ -11,7 +11,7 @@ import httpx2
 
 from lorewell.infra.kafka.settings import read_kafka_settings
 from lorewell.infra.processes import Child
-from lorewell.infra.store import signpost
+from lorewell.infra.store import server_address
 from lorewell.infra.store.folder import take_ownership
 from lorewell.schemas.errors import LorewellError
 from lorewell.settings import Settings
@@ -31,7 +31,7 @@ def run_stack(
     """Until KeyboardInterrupt, or until one of them ends. `schedule` holds options of `deploy`."""
     home = settings.home.expanduser().absolute()
     take_ownership(home).release()
-    signpost.take_down(home)
+    server_address.take_down(home)
     kafka = read_kafka_settings()
     variables = {"PREFECT_HOME": str(home / "prefect"), **NO_TELEMETRY, **os.environ}
     variables |= {"LOREWELL_HOME": str(home), "LOREWELL_PORT": str(settings.port)}
@@ -48,8 +48,8 @@ def run_stack(
             variables |= prefect_server_variables(prefect_port)
             serving.append(server := start("prefect-server", *prefect_server(prefect_port)))
             server.wait_until(lambda: answers(f"{variables['PREFECT_API_URL']}/health"))
-        owner.wait_until(lambda: signpost.read(home))
-        url, key = signpost.read(home) or ("", "")
+        owner.wait_until(lambda: server_address.read(home))
+        url, key = server_address.read(home) or ("", "")
         # With an address, none of them opens the store itself while the owner is away.
         variables |= {"LOREWELL_URL": url, "LOREWELL_API_KEY": key}
         if kafka.bootstrap_servers:

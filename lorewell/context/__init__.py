@@ -4,7 +4,7 @@ Turns are cut into spans and scored (`worth`), the budget goes to the spans that
 their tokens (`allocation`), and each turn is refilled from what it keeps (`extracts`, `rewrites`).
 """
 
-from lorewell.context.compressor import Compressor, Session
-from lorewell.context.fitting import BudgetError
+from lorewell.context.compression.budget import BudgetError
+from lorewell.context.compression.compressor import Compressor, Session
 
 __all__ = ["BudgetError", "Compressor", "Session"]

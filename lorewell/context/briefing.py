@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Protocol
 
-from lorewell.core.blocks import Blocks
-from lorewell.core.echo import without_echo
-from lorewell.core.episodes import passages
-from lorewell.core.story import Count
-from lorewell.schemas.context import Message
-from lorewell.schemas.event import Scope
-from lorewell.schemas.prompt import Briefing
-from lorewell.schemas.recall import MAX_QUERY_CHARS, fingerprint
+from lorewell.core.ingest.episodes import passages
+from lorewell.core.prompt.blocks import Blocks
+from lorewell.core.prompt.context_block import without_echo
+from lorewell.core.prompt.story import Count
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.recall.context import Message
+from lorewell.schemas.recall.prompt import Briefing
+from lorewell.schemas.recall.search import MAX_QUERY_CHARS, fingerprint
 
 _RECENT_TURNS = 4
 

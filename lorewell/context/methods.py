@@ -7,13 +7,13 @@ from typing import cast
 
 from lorewell.context import prompting
 from lorewell.context.briefing import Memories
-from lorewell.context.compressor import BUDGET, FILL, RECENT, Compressor, Session
-from lorewell.context.fitting import Ruler
-from lorewell.context.intake import Given
-from lorewell.schemas.context import Compressed, SessionState
+from lorewell.context.compression.budget import Ruler
+from lorewell.context.compression.compressor import BUDGET, FILL, RECENT, Compressor, Session
+from lorewell.context.compression.messages import Given
 from lorewell.schemas.errors import checked
-from lorewell.schemas.event import DEFAULT_TENANT, Scope
-from lorewell.schemas.prompt import Prompt
+from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
+from lorewell.schemas.recall.context import Compressed, SessionState
+from lorewell.schemas.recall.prompt import Prompt
 
 Counter = Callable[[str], int]
 

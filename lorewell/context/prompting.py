@@ -7,14 +7,14 @@ from typing import Annotated
 from pydantic import AwareDatetime, Field, StrictInt, StrictStr
 
 from lorewell.context.briefing import Memories, memory_blocks
-from lorewell.context.compressor import Compressor, Session, listed
-from lorewell.context.extracts import intact
-from lorewell.context.fitting import BudgetError, Ruler
-from lorewell.context.intake import Given, admit
+from lorewell.context.compression.budget import BudgetError, Ruler
+from lorewell.context.compression.compressor import Compressor, Session, listed
+from lorewell.context.compression.extracts import intact
+from lorewell.context.compression.messages import Given, admit
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.context import Compressed, Message, Segment, ToolCall
-from lorewell.schemas.event import Name, Scope
-from lorewell.schemas.prompt import Prompt
+from lorewell.schemas.events.event import Name, Scope
+from lorewell.schemas.recall.context import Compressed, Message, Segment, ToolCall
+from lorewell.schemas.recall.prompt import Prompt
 
 History = str | Session | Given | Iterable[Given]
 

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from lorewell.core.intake import not_an_object, outline
-from lorewell.core.letters import headed, labels_in
-from lorewell.schemas.access import Rights
+from lorewell.core.ingest.dead_letters import headed, labels_in
+from lorewell.core.ingest.validation import not_an_object, outline
+from lorewell.schemas.api.access import Rights
 from lorewell.schemas.errors import AccessError
-from lorewell.schemas.event import DEFAULT_TENANT, Event
-from lorewell.schemas.rows import Row
+from lorewell.schemas.events.event import DEFAULT_TENANT, Event
+from lorewell.schemas.events.rows import Row
 
 
 def tenant_under(rights: Rights, asked: object) -> object:

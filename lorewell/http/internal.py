@@ -2,17 +2,19 @@
 
 from datetime import UTC, datetime
 
-from lorewell.infra.meter import Meter
-from lorewell.schemas.datasets import TrainedModel
+from lorewell.infra.llm.meter import Meter
+from lorewell.schemas.api.runs import Run
+from lorewell.schemas.api.sharding import Commons, Placement, ShardFile
 from lorewell.schemas.errors import InvalidInputError
-from lorewell.schemas.event import Scope
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.memory.storage import DeadLetter, Records
 from lorewell.schemas.reports import NightlyReport
-from lorewell.schemas.runs import Run
-from lorewell.schemas.sharding import Commons, Placement, ShardFile
-from lorewell.schemas.storage import DeadLetter, Records
-from lorewell.tasks import nightly, parking, transfer
+from lorewell.schemas.training.datasets import TrainedModel
 from lorewell.tasks.flywheel.run import Site
-from lorewell.tasks.night import Budget
+from lorewell.tasks.ingest import rejections
+from lorewell.tasks.lifecycle import transfer
+from lorewell.tasks.nightly import run as nightly
+from lorewell.tasks.nightly.user_run import Budget
 
 CHUNK_BYTES = 8 * 2**20
 
@@ -36,7 +38,7 @@ class Peer(Site):
         return transfer.import_user(self._services, scope, records, datetime.now(UTC))
 
     def park(self, letters: list[DeadLetter]) -> None:
-        parking.park(self._store, letters)
+        rejections.park(self._store, letters)
 
     # Moving a shard
 

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import SkipValidation
 
-from lorewell.api.peer import Peer
-from lorewell.api.signatures import Arguments, Signature
 from lorewell.client import Lorewell
+from lorewell.http.internal import Peer
+from lorewell.http.signatures import Arguments, Signature
 from lorewell.infra.store.user import UserStore
-from lorewell.schemas.access import KeyRole
-from lorewell.schemas.event import Event, Scope
+from lorewell.schemas.api.access import KeyRole
+from lorewell.schemas.events.event import Event, Scope
 from lorewell.tasks.flywheel.run import Site
 
 Extent = Literal["nothing", "events", "user", "tenant", "store"]

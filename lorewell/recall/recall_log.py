@@ -10,14 +10,14 @@ from typing import Self
 
 import numpy as np
 
-from lorewell.core.learning import measures
+from lorewell.core.flywheel import measures
 from lorewell.infra.store import Store
-from lorewell.recall.matches import Match
-from lorewell.recall.network import Signals
+from lorewell.recall.ranking.network import Signals
+from lorewell.recall.rendering.matches import Match
 from lorewell.schemas.errors import LorewellError
-from lorewell.schemas.event import Scope
-from lorewell.schemas.feedback import LoggedRecall, Shown
-from lorewell.schemas.memory import Memory
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.flywheel.feedback import LoggedRecall, Shown
+from lorewell.schemas.memory.memories import Memory
 
 log = logging.getLogger("lorewell")
 

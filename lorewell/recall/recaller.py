@@ -10,26 +10,26 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from lorewell.core.blocks import Blocks
-from lorewell.core.scrub import scrub_text
-from lorewell.core.story import block, fill, in_order
-from lorewell.infra.serving import Encoders
+from lorewell.core.ingest.scrub import scrub_text
+from lorewell.core.prompt.blocks import Blocks
+from lorewell.core.prompt.story import block, fill, in_order
+from lorewell.infra.embeddings.encoders import Encoders
 from lorewell.infra.store import Store
-from lorewell.recall.deep import Deep
-from lorewell.recall.intent import needs_memory, seeks_advice, standing_alone
-from lorewell.recall.journal import Entry, Journal
-from lorewell.recall.matches import Match, with_weak_flagged, without_repeats
-from lorewell.recall.playbook import affordable, guidance
-from lorewell.recall.rankers import Rankers
+from lorewell.recall.index.cache import Shelves
+from lorewell.recall.ranking.rankers import Rankers
+from lorewell.recall.recall_log import Entry, Journal
+from lorewell.recall.rendering.items import Teller
+from lorewell.recall.rendering.matches import Match, with_weak_flagged, without_repeats
+from lorewell.recall.retrieval.deep import Deep
+from lorewell.recall.retrieval.intent import needs_memory, seeks_advice, standing_alone
+from lorewell.recall.retrieval.procedures import affordable, guidance
 from lorewell.recall.search import Searched, search
-from lorewell.recall.shelves import Shelves
-from lorewell.recall.telling import Teller
-from lorewell.schemas.event import Scope
-from lorewell.schemas.feedback import LoggedRecall
-from lorewell.schemas.memory import Question, Usage
-from lorewell.schemas.procedures import Guidance
-from lorewell.schemas.prompt import Briefing
-from lorewell.schemas.recall import Query, Recall, RecalledItem
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.flywheel.feedback import LoggedRecall
+from lorewell.schemas.flywheel.procedures import Guidance
+from lorewell.schemas.memory.memories import Question, Usage
+from lorewell.schemas.recall.prompt import Briefing
+from lorewell.schemas.recall.search import Query, Recall, RecalledItem
 
 _RECENT_TURNS = 2
 _LOGGED_CHARS = 2_000

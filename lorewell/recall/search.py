@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lorewell.core.outlines import core_facts
-from lorewell.infra.serving import Encoders
-from lorewell.recall.candidates import Candidates
-from lorewell.recall.choosing import Chooser
-from lorewell.recall.cue import read_cue
-from lorewell.recall.intent import asks, intent_of
-from lorewell.recall.matches import Match
-from lorewell.recall.matching import Matching
-from lorewell.recall.network import Signals
-from lorewell.recall.rankers import Rankers
-from lorewell.recall.shelf import Shelf
-from lorewell.recall.signals import signals_of
-from lorewell.recall.view import View
-from lorewell.schemas.memory import Fact
-from lorewell.schemas.recall import Explanation, Intent, Query
+from lorewell.core.nightly.outlines import core_facts
+from lorewell.infra.embeddings.encoders import Encoders
+from lorewell.recall.index.user_index import Shelf
+from lorewell.recall.ranking.features import signals_of
+from lorewell.recall.ranking.matching import Matching
+from lorewell.recall.ranking.network import Signals
+from lorewell.recall.ranking.rankers import Rankers
+from lorewell.recall.rendering.matches import Match
+from lorewell.recall.rendering.selection import Chooser
+from lorewell.recall.retrieval.candidates import Candidates
+from lorewell.recall.retrieval.filters import View
+from lorewell.recall.retrieval.intent import asks, intent_of
+from lorewell.recall.retrieval.parsed_query import read_cue
+from lorewell.schemas.memory.memories import Fact
+from lorewell.schemas.recall.search import Explanation, Intent, Query
 
 _SPARE = 10
 _MAX_IN_VIEW = 200

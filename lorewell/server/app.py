@@ -9,15 +9,15 @@ from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
-from lorewell.api.operations import OPERATIONS
+from lorewell.http.operations import OPERATIONS
+from lorewell.schemas.api.health import Health
+from lorewell.schemas.api.sharding import Directory
 from lorewell.schemas.errors import AccessError, InvalidInputError, LorewellError
-from lorewell.schemas.health import Health
-from lorewell.schemas.sharding import Directory
 from lorewell.server.console.routes import add_console
 from lorewell.server.guard import Guard, refusal
-from lorewell.server.owner import Owner
 from lorewell.server.permission import may
 from lorewell.server.routes import add_operations
+from lorewell.server.state import Owner
 
 
 def build_app(owner: Owner) -> FastAPI:

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime
 
 from lorewell.infra.kafka.settings import read_kafka_settings
-from lorewell.infra.meter import Meter
+from lorewell.infra.llm.meter import Meter
 from lorewell.schemas.errors import LorewellError
 from lorewell.server.metrics import Metrics
-from lorewell.tasks import llm_queue
-from lorewell.tasks.consume import lag
-from lorewell.tasks.night import Budget
+from lorewell.tasks.ingest import llm_queue
+from lorewell.tasks.ingest.consume import lag
+from lorewell.tasks.nightly.user_run import Budget
 from lorewell.tasks.services import Services
 
 log = logging.getLogger("lorewell")

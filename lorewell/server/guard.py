@@ -12,9 +12,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lorewell.api.faults import Fault, status_of
-from lorewell.remote.connection import is_loopback
-from lorewell.schemas.access import OPERATOR, Rights, hash_of
+from lorewell.http.backend.connection import is_loopback
+from lorewell.http.faults import Fault, status_of
+from lorewell.schemas.api.access import OPERATOR, Rights, hash_of
 from lorewell.schemas.errors import (
     AccessError,
     LorewellError,
@@ -24,7 +24,7 @@ from lorewell.schemas.errors import (
 )
 from lorewell.server.console.routes import PAGE_PATHS
 from lorewell.server.limits import RateLimit
-from lorewell.server.owner import Owner
+from lorewell.server.state import Owner
 
 log = logging.getLogger("lorewell")
 

@@ -9,7 +9,7 @@ from prometheus_client import (
     generate_latest,
 )
 
-from lorewell.schemas.health import Health
+from lorewell.schemas.api.health import Health
 from lorewell.schemas.reports import IngestReport, LLMReport, NightlyReport
 
 _SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)

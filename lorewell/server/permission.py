@@ -1,11 +1,11 @@
 """Whether a key may make a call, and the arguments as that key is allowed to mean them."""
 
-from lorewell.api.confinement import check_user, row_under, tenant_under
-from lorewell.api.operations import Operation
-from lorewell.api.signatures import Arguments
-from lorewell.schemas.access import Rights
+from lorewell.http.confinement import check_user, row_under, tenant_under
+from lorewell.http.operations import Operation
+from lorewell.http.signatures import Arguments
+from lorewell.schemas.api.access import Rights
 from lorewell.schemas.errors import AccessError
-from lorewell.schemas.rows import Row
+from lorewell.schemas.events.rows import Row
 
 
 def permitted(rights: Rights, operation: Operation, arguments: Arguments) -> Arguments:

@@ -9,13 +9,13 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ValidationError
 
-from lorewell.api.faults import EXPECTED_SHARDS, Fault
-from lorewell.api.operations import OPERATIONS, PEER_OPERATIONS, USER_OPERATIONS, Operation
-from lorewell.api.signatures import Arguments, given
+from lorewell.http.faults import EXPECTED_SHARDS, Fault
+from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS, USER_OPERATIONS, Operation
+from lorewell.http.signatures import Arguments, given
 from lorewell.infra.precedence import urgent
 from lorewell.schemas.errors import InvalidInputError, explain
-from lorewell.server.owner import Owner
 from lorewell.server.permission import permitted
+from lorewell.server.state import Owner
 
 _STREAM = "application/x-ndjson"
 

@@ -7,14 +7,14 @@ from contextlib import ExitStack, closing, contextmanager
 
 import uvicorn
 
-from lorewell.api.operations import PEER_OPERATIONS
 from lorewell.client import Lorewell
-from lorewell.infra.store import signpost
-from lorewell.remote.connection import address, is_loopback
-from lorewell.remote.owners import Owners
+from lorewell.http.backend.cluster import Owners
+from lorewell.http.backend.connection import address, is_loopback
+from lorewell.http.operations import PEER_OPERATIONS
+from lorewell.infra.store import server_address
 from lorewell.schemas.errors import InvalidInputError, LorewellError
 from lorewell.server.app import build_app
-from lorewell.server.owner import Owner
+from lorewell.server.state import Owner
 from lorewell.settings import Settings, reveal
 
 _STOP_SECONDS = 20
@@ -79,7 +79,7 @@ def serving(
     """
     home = settings.home.expanduser()
     on_loopback = is_loopback(settings.host)
-    local_key = signpost.local_key(home)
+    local_key = server_address.local_key(home)
     owner = Owner(well, settings, local_key=local_key, may_be_keyless=on_loopback and not needs_key)
     if join:
         _join(owner, address(join))
@@ -91,8 +91,8 @@ def serving(
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(settings.host, settings.port))
         server = Server(owner, listener, _url(listener, tls=bool(settings.tls_certfile)))
-        signpost.put_up(home, server.url)
-        stack.callback(signpost.take_down, home)
+        server_address.put_up(home, server.url)
+        stack.callback(server_address.take_down, home)
         owner.chores.start()
         stack.callback(owner.chores.stop)
         yield server

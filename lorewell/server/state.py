@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from lorewell.api.operations import Operation, Pace
-from lorewell.api.peer import Peer
 from lorewell.client import Lorewell
-from lorewell.schemas.access import hash_of
+from lorewell.http.internal import Peer
+from lorewell.http.operations import Operation, Pace
+from lorewell.schemas.api.access import hash_of
+from lorewell.schemas.api.health import Health
 from lorewell.schemas.errors import LorewellError, WrongOwnerError
-from lorewell.schemas.health import Health
-from lorewell.server.chores import Chores
+from lorewell.server.background_jobs import Chores
 from lorewell.server.limits import Lane
 from lorewell.server.metrics import Metrics
 from lorewell.settings import Settings

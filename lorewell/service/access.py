@@ -2,14 +2,10 @@
 
 from collections.abc import Iterable
 
-from lorewell.client.base import Base, clock
-from lorewell.schemas.access import ApiKey, Grant, KeyRole, NewKey
-from lorewell.schemas.errors import (
-    NotFoundError,
-    check_encodable,
-    checked,
-)
-from lorewell.schemas.event import DEFAULT_TENANT
+from lorewell.schemas.api.access import ApiKey, Grant, KeyRole, NewKey
+from lorewell.schemas.errors import NotFoundError, check_encodable, checked
+from lorewell.schemas.events.event import DEFAULT_TENANT
+from lorewell.service.base import Base, clock
 
 
 class Access(Base):

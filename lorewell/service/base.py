@@ -3,14 +3,10 @@
 import os
 from datetime import UTC, datetime
 
-from lorewell.schemas.errors import (
-    AccessError,
-    InvalidInputError,
-    checked,
-)
-from lorewell.schemas.event import DEFAULT_TENANT, Scope
+from lorewell.schemas.errors import AccessError, InvalidInputError, checked
+from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
 from lorewell.settings import Settings
-from lorewell.tasks.by_hand import Editor
+from lorewell.tasks.edits import Editor
 from lorewell.tasks.services import Runner, Services
 
 FilePath = str | os.PathLike[str]

@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
-from lorewell.client.base import Base, aware
-from lorewell.schemas.event import DEFAULT_TENANT
-from lorewell.schemas.ledger import Change
-from lorewell.schemas.memory import Fact
+from lorewell.schemas.events.event import DEFAULT_TENANT
+from lorewell.schemas.memory.ledger import Change
+from lorewell.schemas.memory.memories import Fact
+from lorewell.service.base import Base, aware
 
 
 class Editing(Base):

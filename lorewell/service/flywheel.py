@@ -3,15 +3,15 @@
 from datetime import datetime
 from pathlib import Path
 
-from lorewell.client.base import Base, aware, clock
-from lorewell.core.learning.measures import trend
-from lorewell.infra.datasets import note_model
-from lorewell.schemas.datasets import Dataset
+from lorewell.core.flywheel.measures import trend
+from lorewell.infra.datasets.versions import note_model
 from lorewell.schemas.errors import InvalidInputError, NotFoundError, check_encodable
-from lorewell.schemas.event import DEFAULT_TENANT, MAX_NAME_CHARS
-from lorewell.schemas.flywheel import FlywheelReport, Measures
-from lorewell.schemas.procedures import Procedure
+from lorewell.schemas.events.event import DEFAULT_TENANT, MAX_NAME_CHARS
+from lorewell.schemas.flywheel.procedures import Procedure
+from lorewell.schemas.flywheel.reports import FlywheelReport, Measures
 from lorewell.schemas.ranker import RankerHistory, Weights
+from lorewell.schemas.training.datasets import Dataset
+from lorewell.service.base import Base, aware, clock
 from lorewell.tasks.flywheel import consent, procedures
 from lorewell.tasks.flywheel.run import TREND_DAYS, Site, flywheel
 

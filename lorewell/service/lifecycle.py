@@ -5,29 +5,23 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
-from lorewell.client.base import Base, FilePath, clock
-from lorewell.schemas.errors import (
-    InvalidInputError,
-    check_encodable,
-    checked,
-)
-from lorewell.schemas.event import DEFAULT_TENANT
-from lorewell.schemas.keeping import (
+from lorewell.schemas.errors import InvalidInputError, check_encodable, checked
+from lorewell.schemas.events.event import DEFAULT_TENANT
+from lorewell.schemas.lifecycle.records import (
     Backup,
     PurgeReport,
     Receipt,
     RestoreReport,
     Selection,
 )
-from lorewell.schemas.reports import (
-    ImportReport,
-    IngestReport,
-)
-from lorewell.schemas.storage import DeadLetter
+from lorewell.schemas.memory.storage import DeadLetter
+from lorewell.schemas.reports import ImportReport, IngestReport
+from lorewell.service.base import Base, FilePath, clock
 from lorewell.settings import read_settings
-from lorewell.tasks import dead_letters, transfer
-from lorewell.tasks.erase import erase
-from lorewell.tasks.restore import restore
+from lorewell.tasks.ingest import dead_letters
+from lorewell.tasks.lifecycle import transfer
+from lorewell.tasks.lifecycle.erase import erase
+from lorewell.tasks.lifecycle.restore import restore
 from lorewell.tasks.services import Services
 from lorewell.wiring import open_services
 

@@ -6,22 +6,23 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
 
-from lorewell.client.base import Base, FilePath, aware, clock
-from lorewell.infra.files import read_rows
-from lorewell.infra.meter import Meter
+from lorewell.infra.importers import read_rows
+from lorewell.infra.llm.meter import Meter
 from lorewell.infra.progress import with_progress
+from lorewell.schemas.api.health import WriteStatus
 from lorewell.schemas.errors import InvalidInputError, check_encodable
-from lorewell.schemas.event import DEFAULT_TENANT, Event
-from lorewell.schemas.health import WriteStatus
-from lorewell.schemas.keeping import BackfillReport
+from lorewell.schemas.events.event import DEFAULT_TENANT, Event
+from lorewell.schemas.events.rows import Row
+from lorewell.schemas.lifecycle.records import BackfillReport
 from lorewell.schemas.reports import IngestReport, LLMReport, NightlyReport
-from lorewell.schemas.rows import Row
-from lorewell.tasks import llm_queue, reindex
-from lorewell.tasks.backfill import backfill
-from lorewell.tasks.ingest import Note, ingest
-from lorewell.tasks.night import Budget
-from lorewell.tasks.nightly import nightly
-from lorewell.tasks.writes import MOST_WAIT_SECONDS, write_status
+from lorewell.service.base import Base, FilePath, aware, clock
+from lorewell.tasks.ingest import llm_queue
+from lorewell.tasks.ingest.backfill import backfill
+from lorewell.tasks.ingest.run import Note, ingest
+from lorewell.tasks.ingest.write_status import MOST_WAIT_SECONDS, write_status
+from lorewell.tasks.nightly import reindex
+from lorewell.tasks.nightly.run import nightly
+from lorewell.tasks.nightly.user_run import Budget
 
 
 class Pipeline(Base):

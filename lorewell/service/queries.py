@@ -3,20 +3,16 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from lorewell.client.base import Base, aware, clock
-from lorewell.core import disputes, outlines
-from lorewell.schemas.errors import (
-    check_encodable,
-    checked,
-)
-from lorewell.schemas.event import DEFAULT_TENANT, LoggedEvent
-from lorewell.schemas.ledger import Change
-from lorewell.schemas.memory import Fact, Kind, Memory, Question, Summary
-from lorewell.schemas.prompt import Briefing
-from lorewell.schemas.recall import MAX_ITEMS, Query, Recall
-from lorewell.schemas.reports import (
-    StoreStatus,
-)
+from lorewell.core.memory import disputes
+from lorewell.core.nightly import outlines
+from lorewell.schemas.errors import check_encodable, checked
+from lorewell.schemas.events.event import DEFAULT_TENANT, LoggedEvent
+from lorewell.schemas.memory.ledger import Change
+from lorewell.schemas.memory.memories import Fact, Kind, Memory, Question, Summary
+from lorewell.schemas.recall.prompt import Briefing
+from lorewell.schemas.recall.search import MAX_ITEMS, Query, Recall
+from lorewell.schemas.reports import StoreStatus
+from lorewell.service.base import Base, aware, clock
 
 
 class Reading(Base):

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from lorewell.infra.store.disk import failure
 from lorewell.schemas.errors import InvalidInputError, explain
-from lorewell.schemas.training import Example, Lesson, Pair, Split, Stage
+from lorewell.schemas.training.fine_tuning import Example, Lesson, Pair, Split, Stage
 
 _KINDS: dict[Stage, tuple[str, ...]] = {"sft": ("sft", "rag"), "dpo": ("preference",)}
 _SHAPES: dict[Stage, type[Lesson]] = {"sft": Example, "dpo": Pair}

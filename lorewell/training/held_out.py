@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from lorewell.schemas.training import Likelihood, Measures, Stage
+from lorewell.schemas.training.fine_tuning import Likelihood, Measures, Stage
 
 
 class Scores(NamedTuple):

@@ -7,11 +7,10 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
-from lorewell.infra.datasets import note_model
+from lorewell.infra.datasets.versions import note_model
 from lorewell.infra.store.disk import failure
-from lorewell.infra.training_files import files_of, read_lessons, reserved
 from lorewell.schemas.errors import InvalidInputError, LorewellError
-from lorewell.schemas.training import (
+from lorewell.schemas.training.fine_tuning import (
     Flaw,
     Lesson,
     Measures,
@@ -21,11 +20,12 @@ from lorewell.schemas.training import (
     Stage,
     TrainingReport,
 )
-from lorewell.tasks.held_out import Scores, measure
+from lorewell.training.files import files_of, read_lessons, reserved
+from lorewell.training.held_out import Scores, measure
 
 if TYPE_CHECKING:
-    from lorewell.infra.lora.chat_format import ChatFormat
-    from lorewell.infra.lora.student import Student
+    from lorewell.training.lora.chat_format import ChatFormat
+    from lorewell.training.lora.model import Student
 
 Lessons = Mapping[tuple[Stage, Split], list[Lesson]]
 
@@ -55,7 +55,7 @@ def train(folder: Path, output: Path, recipe: Recipe) -> TrainingReport:
     found = _read(folder, wanted)
     with reserved(output):
         libraries = _libraries()
-        from lorewell.infra.lora.student import Student
+        from lorewell.training.lora.model import Student
 
         student = Student(recipe, output)
         lessons, counts = _sift(found, student.format)

@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, Field, model_validator
 
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import checked
-from lorewell.schemas.event import Name
+from lorewell.schemas.events.event import Name
 
 KeyRole = Literal["publish", "read", "admin"]
 

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.context import Message, SessionState, ToolCall
+from lorewell.schemas.recall.context import Message, SessionState, ToolCall
 
 
 class ToolResult(Frozen):

@@ -5,10 +5,10 @@ from typing import Annotated, Generic, TypeVar
 from pydantic import AwareDatetime, Field
 
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.event import MAX_NAME_CHARS, Name, Role, Scope
-from lorewell.schemas.ledger import Change
-from lorewell.schemas.memory import Status
-from lorewell.schemas.recall import Recall
+from lorewell.schemas.events.event import MAX_NAME_CHARS, Name, Role, Scope
+from lorewell.schemas.memory.ledger import Change
+from lorewell.schemas.memory.memories import Status
+from lorewell.schemas.recall.search import Recall
 
 Item = TypeVar("Item")
 ScopeKey = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import computed_field
 
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.storage import EncoderStamp
+from lorewell.schemas.memory.storage import EncoderStamp
 
 State = Literal["ok", "off", "untested", "problem"]
 """`off`: optional, and not configured. `untested`: it cannot be checked from here, or yet."""

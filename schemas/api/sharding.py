@@ -2,11 +2,11 @@
 
 from typing import Self
 
-from lorewell.schemas.access import ApiKey, Grant, Rights
+from lorewell.schemas.api.access import ApiKey, Grant, Rights
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.event import Scope
-from lorewell.schemas.keeping import Tombstone
-from lorewell.schemas.procedures import Procedure
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.flywheel.procedures import Procedure
+from lorewell.schemas.lifecycle.records import Tombstone
 from lorewell.schemas.ranker import Lineage
 
 BUCKETS = 256

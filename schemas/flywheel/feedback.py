@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.memory import Status
+from lorewell.schemas.memory.memories import Status
 
 Signal = Literal[
     "like",

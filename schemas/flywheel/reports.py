@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from datetime import date
 
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.datasets import Dataset
 from lorewell.schemas.ranker import Trial
 from lorewell.schemas.reports import HeldUser
+from lorewell.schemas.training.datasets import Dataset
 
 Counts = dict[str, int]
 """By name. They add up over batches, days and owners, and every measure follows from them."""

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import AwareDatetime, ConfigDict, model_validator
 
 from lorewell.schemas.base import Frozen, Tally, digest
-from lorewell.schemas.event import Name
+from lorewell.schemas.events.event import Name
 
 Extent = Literal["user", "session", "event"]
 

@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from lorewell.schemas.base import Frozen, digest
-from lorewell.schemas.memory import Memory
-from lorewell.schemas.statement import Statement
+from lorewell.schemas.memory.memories import Memory
+from lorewell.schemas.memory.statement import Statement
 
 
 class Claim(Statement):

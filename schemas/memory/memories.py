@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field
 
 from lorewell.schemas.base import Frozen, digest
-from lorewell.schemas.event import Role
-from lorewell.schemas.statement import Category
+from lorewell.schemas.events.event import Role
+from lorewell.schemas.memory.statement import Category
 
 Kind = Literal["episode", "fact", "summary"]
 Status = Literal["active", "superseded", "disputed", "archived", "deleted"]

@@ -6,13 +6,13 @@ from typing import Literal, NamedTuple
 from pydantic import AwareDatetime
 
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.event import LoggedEvent, Scope
-from lorewell.schemas.examples import Example
-from lorewell.schemas.feedback import LoggedRecall
-from lorewell.schemas.keeping import Stub, Tombstone
-from lorewell.schemas.ledger import Change, Claim, Edit
-from lorewell.schemas.memory import Memory, Usage
-from lorewell.schemas.procedures import Procedure
+from lorewell.schemas.events.event import LoggedEvent, Scope
+from lorewell.schemas.flywheel.feedback import LoggedRecall
+from lorewell.schemas.flywheel.procedures import Procedure
+from lorewell.schemas.lifecycle.records import Stub, Tombstone
+from lorewell.schemas.memory.ledger import Change, Claim, Edit
+from lorewell.schemas.memory.memories import Memory, Usage
+from lorewell.schemas.training.examples import Example
 
 NO_OWNER = ""
 """In place of a scope's key."""

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field, computed_field
 
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.event import Role
+from lorewell.schemas.events.event import Role
 
 Message = dict[str, Any]
 """An OpenAI-style chat message."""

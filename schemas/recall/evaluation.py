@@ -7,8 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.event import DEFAULT_TENANT, Name, Scope
-from lorewell.schemas.recall import Text
+from lorewell.schemas.events.event import DEFAULT_TENANT, Name, Scope
+from lorewell.schemas.recall.search import Text
 from lorewell.schemas.reports import IngestReport
 
 ALL = "all"

@@ -3,10 +3,10 @@
 from datetime import date
 
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.context import Compressed, Message
-from lorewell.schemas.memory import Fact, Question
-from lorewell.schemas.procedures import Guidance
-from lorewell.schemas.recall import RecalledItem
+from lorewell.schemas.flywheel.procedures import Guidance
+from lorewell.schemas.memory.memories import Fact, Question
+from lorewell.schemas.recall.context import Compressed, Message
+from lorewell.schemas.recall.search import RecalledItem
 
 
 class StandingFact(Frozen):

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, BeforeValidator, Field
 
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.memory import Kind, Question, Status
-from lorewell.schemas.procedures import Guidance
+from lorewell.schemas.flywheel.procedures import Guidance
+from lorewell.schemas.memory.memories import Kind, Question, Status
 
 MAX_QUERY_CHARS = 100_000
 MAX_ITEMS = 100_000

@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.examples import ExampleKind
 from lorewell.schemas.reports import GateResult
+from lorewell.schemas.training.examples import ExampleKind
 
 Split = Literal["train", "test"]
 

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field, computed_field
 
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.context import Message
+from lorewell.schemas.recall.context import Message
 
 Stage = Literal["conversation", "distractors", "question"]
 

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from lorewell.core.intake import Intake
-from lorewell.core.measures import mentions
-from lorewell.infra.files import DateOrder, read_rows
+from lorewell.core.evaluation import mentions
+from lorewell.core.ingest.validation import Intake
+from lorewell.infra.importers import DateOrder, read_rows
 from lorewell.infra.progress import tracked, with_progress
 from lorewell.schemas.base import digest
 from lorewell.schemas.errors import InvalidInputError, Model
-from lorewell.schemas.evaluation import LabelledQuestion, Thread
-from lorewell.schemas.rows import Row
-from lorewell.schemas.storage import DeadLetter
+from lorewell.schemas.events.rows import Row
+from lorewell.schemas.memory.storage import DeadLetter
+from lorewell.schemas.recall.evaluation import LabelledQuestion, Thread
 
 _QUESTIONS = "questions.jsonl"
 _THREADS = "threads.jsonl"

@@ -8,19 +8,25 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from lorewell.context.briefing import Memories, memory_blocks
-from lorewell.core.measures import evidence_recall, first_events, reciprocal_rank, truth_of
-from lorewell.core.scrub import scrub_text
+from lorewell.core.evaluation import evidence_recall, first_events, reciprocal_rank, truth_of
+from lorewell.core.ingest.scrub import scrub_text
 from lorewell.infra.progress import tracked
-from lorewell.recall.baselines import BASELINES, DEPTH, block_of, filling
-from lorewell.schemas.context import Message
+from lorewell.recall.retrieval.baselines import BASELINES, DEPTH, block_of, filling
 from lorewell.schemas.errors import InvalidInputError
-from lorewell.schemas.evaluation import ALL, Evaluation, Figures, LabelledQuestion, TruthFigures
-from lorewell.schemas.memory import Memory
-from lorewell.schemas.recall import Query, RecalledItem
-from lorewell.tasks.ingest import ingest
-from lorewell.tasks.judge import judge
-from lorewell.tasks.labelled import Labelled
-from lorewell.tasks.nightly import nightly
+from lorewell.schemas.memory.memories import Memory
+from lorewell.schemas.recall.context import Message
+from lorewell.schemas.recall.evaluation import (
+    ALL,
+    Evaluation,
+    Figures,
+    LabelledQuestion,
+    TruthFigures,
+)
+from lorewell.schemas.recall.search import Query, RecalledItem
+from lorewell.tasks.evaluation.judge import judge
+from lorewell.tasks.evaluation.labelled import Labelled
+from lorewell.tasks.ingest.run import ingest
+from lorewell.tasks.nightly.run import nightly
 from lorewell.tasks.services import Services
 
 _SHORTEST_LINE = 10

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from lorewell.schemas.event import Scope
-from lorewell.schemas.keeping import Tombstone
-from lorewell.schemas.storage import ChangeSet
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.lifecycle.records import Tombstone
+from lorewell.schemas.memory.storage import ChangeSet
 from lorewell.tasks.flywheel.datasets import withdraw
 from lorewell.tasks.services import Services
 

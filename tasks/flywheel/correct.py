@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
-from lorewell.core.claims import slot_and_key
-from lorewell.core.learning.superseding import Suspects, corrected, is_asserted
-from lorewell.core.text import terms
-from lorewell.schemas.event import LoggedEvent
-from lorewell.schemas.feedback import Verdict
-from lorewell.schemas.ledger import Claim
-from lorewell.schemas.memory import Memory
+from lorewell.core.flywheel.superseding import Suspects, corrected, is_asserted
+from lorewell.core.ingest.claims import slot_and_key
+from lorewell.core.language.text import terms
+from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.flywheel.feedback import Verdict
+from lorewell.schemas.memory.ledger import Claim
+from lorewell.schemas.memory.memories import Memory
 from lorewell.tasks.flywheel.feedback import Feedback
 from lorewell.tasks.services import Services
 

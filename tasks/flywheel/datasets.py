@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
-from lorewell.core.text import fold
-from lorewell.infra.datasets import Placed
+from lorewell.core.language.text import fold
+from lorewell.infra.datasets.versions import Placed
 from lorewell.schemas.base import digest
-from lorewell.schemas.datasets import Dataset, Split
-from lorewell.schemas.event import Scope
-from lorewell.schemas.examples import Example
+from lorewell.schemas.events.event import Scope
 from lorewell.schemas.reports import GateResult
+from lorewell.schemas.training.datasets import Dataset, Split
+from lorewell.schemas.training.examples import Example
 from lorewell.tasks.flywheel.examples import masked
 from lorewell.tasks.services import Services
 

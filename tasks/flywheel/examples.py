@@ -8,21 +8,21 @@ from itertools import islice
 
 import regex
 
-from lorewell.core.contacts import mask_contacts
-from lorewell.core.echo import without_echo
-from lorewell.core.learning.credit import draws_on
-from lorewell.core.learning.talk import Exchange
-from lorewell.core.secrets import mask
-from lorewell.core.story import block
-from lorewell.core.text import fold, words
-from lorewell.recall.lines import line
-from lorewell.recall.matches import Match
+from lorewell.core.flywheel.contacts import mask_contacts
+from lorewell.core.flywheel.conversation import Exchange
+from lorewell.core.flywheel.credit import draws_on
+from lorewell.core.ingest.secrets import mask
+from lorewell.core.language.text import fold, words
+from lorewell.core.prompt.context_block import without_echo
+from lorewell.core.prompt.story import block
+from lorewell.recall.rendering.lines import line
+from lorewell.recall.rendering.matches import Match
 from lorewell.schemas.base import digest
-from lorewell.schemas.event import LoggedEvent
-from lorewell.schemas.examples import Example, ExampleKind, Utterance
-from lorewell.schemas.feedback import LoggedRecall, Verdict
-from lorewell.schemas.memory import Memory
-from lorewell.schemas.procedures import Guidance, Procedure, Wording
+from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.flywheel.feedback import LoggedRecall, Verdict
+from lorewell.schemas.flywheel.procedures import Guidance, Procedure, Wording
+from lorewell.schemas.memory.memories import Memory
+from lorewell.schemas.training.examples import Example, ExampleKind, Utterance
 from lorewell.tasks.flywheel.feedback import Feedback
 
 NOT_IN_MEMORY = "I don't have that in my memory of our conversations. Could you tell me?"

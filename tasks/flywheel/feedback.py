@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from lorewell.core.learning import corrections, credit
-from lorewell.core.learning.talk import Exchange, Talk
-from lorewell.core.learning.verdicts import receptions, references, verdicts
+from lorewell.core.flywheel import corrections, credit
+from lorewell.core.flywheel.conversation import Exchange, Talk
+from lorewell.core.flywheel.verdicts import receptions, references, verdicts
 from lorewell.infra.store.user import UserStore
-from lorewell.schemas.event import LoggedEvent
-from lorewell.schemas.feedback import Verdict
-from lorewell.schemas.memory import Fact, Memory
+from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.flywheel.feedback import Verdict
+from lorewell.schemas.memory.memories import Fact, Memory
 from lorewell.schemas.ports import Extractor
 
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Sequence
 
-from lorewell.core.learning.lessons import rated
-from lorewell.core.scrub import scrub_text
-from lorewell.core.tombstones import marks, opted_out
-from lorewell.infra.store.tallies import EVER
+from lorewell.core.flywheel.lessons import rated
+from lorewell.core.ingest.scrub import scrub_text
+from lorewell.core.lifecycle.tombstones import marks, opted_out
+from lorewell.infra.store.control.counters import EVER
 from lorewell.schemas.base import digest
 from lorewell.schemas.errors import InvalidInputError, NotFoundError, checked
-from lorewell.schemas.event import Scope
-from lorewell.schemas.keeping import Tombstone
-from lorewell.schemas.procedures import Procedure, Wording
-from lorewell.schemas.storage import ChangeSet, Records
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.flywheel.procedures import Procedure, Wording
+from lorewell.schemas.lifecycle.records import Tombstone
+from lorewell.schemas.memory.storage import ChangeSet, Records
 from lorewell.tasks.flywheel.examples import masked
 from lorewell.tasks.services import Services
 

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from lorewell.core.learning import credit, lessons, measures
-from lorewell.core.learning.verdicts import receptions
-from lorewell.core.revision import difference
-from lorewell.core.tombstones import opted_out
-from lorewell.infra.store.tallies import EVER
-from lorewell.schemas.event import Scope
-from lorewell.schemas.feedback import Bookmark, Verdict
-from lorewell.schemas.flywheel import Harvest
-from lorewell.schemas.procedures import Procedure
-from lorewell.schemas.storage import Records
+from lorewell.core.flywheel import credit, lessons, measures
+from lorewell.core.flywheel.verdicts import receptions
+from lorewell.core.lifecycle.revision import difference
+from lorewell.core.lifecycle.tombstones import opted_out
+from lorewell.infra.store.control.counters import EVER
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.flywheel.feedback import Bookmark, Verdict
+from lorewell.schemas.flywheel.procedures import Procedure
+from lorewell.schemas.flywheel.reports import Harvest
+from lorewell.schemas.memory.storage import Records
 from lorewell.tasks.flywheel.correct import correct
 from lorewell.tasks.flywheel.examples import examples
 from lorewell.tasks.flywheel.feedback import Feedback

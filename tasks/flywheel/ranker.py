@@ -5,11 +5,11 @@ from datetime import datetime
 
 import numpy as np
 
-from lorewell.core.learning import refit
-from lorewell.core.tombstones import opted_out
-from lorewell.recall.network import Ranker, Signals
+from lorewell.core.flywheel import refit
+from lorewell.core.lifecycle.tombstones import opted_out
+from lorewell.recall.ranking.network import Ranker, Signals
 from lorewell.schemas.base import digest
-from lorewell.schemas.feedback import LoggedRecall
+from lorewell.schemas.flywheel.feedback import LoggedRecall
 from lorewell.schemas.ranker import Evidence, Judgement, Trial, Weights
 from lorewell.tasks.services import Services
 

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from functools import partial
 
-from lorewell.core.learning.measures import trend
-from lorewell.schemas.datasets import Dataset
-from lorewell.schemas.event import Scope
-from lorewell.schemas.flywheel import Counts, FlywheelReport, Harvest
+from lorewell.core.flywheel.measures import trend
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.flywheel.reports import Counts, FlywheelReport, Harvest
 from lorewell.schemas.ranker import Evidence, Lineage, Trial, Weights
 from lorewell.schemas.reports import HeldUser
 from lorewell.schemas.totals import total
-from lorewell.tasks.expire import expire_recalls
+from lorewell.schemas.training.datasets import Dataset
 from lorewell.tasks.flywheel import datasets, ranker
-from lorewell.tasks.flywheel.harvest import harvest
+from lorewell.tasks.flywheel.process_feedback import harvest
 from lorewell.tasks.isolation import failure
+from lorewell.tasks.lifecycle.expire import expire_recalls
 from lorewell.tasks.services import Runner, Services, directly
 
 TREND_DAYS = 14

@@ -4,17 +4,17 @@ from collections import defaultdict
 from datetime import datetime
 from functools import partial
 
-from lorewell.core.claims import turn_of
-from lorewell.core.edits import Rulings
-from lorewell.core.rereading import reread
+from lorewell.core.ingest.claims import turn_of
+from lorewell.core.lifecycle.rereading import reread
+from lorewell.core.memory.edits import Rulings
 from lorewell.schemas.errors import InvalidInputError
-from lorewell.schemas.event import LoggedEvent, Scope
-from lorewell.schemas.keeping import BackfillReport
-from lorewell.schemas.ledger import Claim
-from lorewell.schemas.storage import Job, Records
-from lorewell.tasks.extract import extract
-from lorewell.tasks.llm_facts import estimate_cost
-from lorewell.tasks.revise import revise
+from lorewell.schemas.events.event import LoggedEvent, Scope
+from lorewell.schemas.lifecycle.records import BackfillReport
+from lorewell.schemas.memory.ledger import Claim
+from lorewell.schemas.memory.storage import Job, Records
+from lorewell.tasks.ingest.extract import extract
+from lorewell.tasks.ingest.llm_facts import estimate_cost
+from lorewell.tasks.lifecycle.revise import revise
 from lorewell.tasks.services import Runner, Services, directly
 
 _BATCH_USERS = 200

@@ -7,14 +7,14 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from lorewell.infra.files import DateOrder
+from lorewell.infra.importers import DateOrder
 from lorewell.infra.kafka.errors import BrokerUnavailableError
 from lorewell.infra.kafka.messages import row_of
 from lorewell.infra.kafka.settings import KafkaSettings
 from lorewell.infra.kafka.subscription import Subscription
 from lorewell.schemas.errors import TransientError
+from lorewell.schemas.events.rows import Row
 from lorewell.schemas.reports import IngestReport
-from lorewell.schemas.rows import Row
 
 log = logging.getLogger("lorewell")
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from lorewell.schemas.errors import InvalidInputError, NotFoundError, check_encodable
+from lorewell.schemas.events.rows import Row
+from lorewell.schemas.memory.storage import DeadLetter, Job
 from lorewell.schemas.reports import IngestReport, Rejection
-from lorewell.schemas.rows import Row
-from lorewell.schemas.storage import DeadLetter, Job
-from lorewell.tasks.ingest import ingest
+from lorewell.tasks.ingest.run import ingest
 from lorewell.tasks.services import Services
 
 

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from lorewell.core.claims import claims_of, turn_of
-from lorewell.core.episodes import episodes_of
+from lorewell.core.ingest.claims import claims_of, turn_of
+from lorewell.core.ingest.episodes import episodes_of
 from lorewell.infra.precedence import give_way
-from lorewell.schemas.event import LoggedEvent
-from lorewell.schemas.ledger import Claim
-from lorewell.schemas.memory import Episode
+from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.memory.ledger import Claim
+from lorewell.schemas.memory.memories import Episode
 from lorewell.schemas.ports import Extractor
 
 

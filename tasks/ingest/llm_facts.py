@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from lorewell.core.llm.batches import batches
-from lorewell.core.llm.prompt import INSTRUCTIONS, MAX_KNOWN, SCHEMA, Proposal, render
-from lorewell.core.llm.replacing import Known, replaced
-from lorewell.core.llm.vetting import vet
-from lorewell.infra.llm import ChatModel
-from lorewell.infra.meter import Meter, estimate_tokens
+from lorewell.core.extraction.llm.batches import batches
+from lorewell.core.extraction.llm.prompt import INSTRUCTIONS, MAX_KNOWN, SCHEMA, Proposal, render
+from lorewell.core.extraction.llm.replacing import Known, replaced
+from lorewell.core.extraction.llm.vetting import vet
+from lorewell.infra.llm.json_model import ChatModel
+from lorewell.infra.llm.meter import Meter, estimate_tokens
 from lorewell.schemas.errors import LLMReplyError
-from lorewell.schemas.statement import Statement, Turn
+from lorewell.schemas.memory.statement import Statement, Turn
 
 _MOST_REPLY_TOKENS = 4_096
 _KNOWN_FACT_TOKENS = 20

@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from lorewell.core.claims import claims_of, turn_of
-from lorewell.core.edits import Rulings
-from lorewell.core.episodes import episodes_of
-from lorewell.core.llm.additions import additions
-from lorewell.core.llm.batches import batches
-from lorewell.core.llm.prompt import MAX_KNOWN
-from lorewell.core.llm.replacing import Known
-from lorewell.infra.llm import ChatModel
-from lorewell.infra.meter import Meter
+from lorewell.core.extraction.llm.additions import additions
+from lorewell.core.extraction.llm.batches import batches
+from lorewell.core.extraction.llm.prompt import MAX_KNOWN
+from lorewell.core.extraction.llm.replacing import Known
+from lorewell.core.ingest.claims import claims_of, turn_of
+from lorewell.core.ingest.episodes import episodes_of
+from lorewell.core.memory.edits import Rulings
+from lorewell.infra.llm.json_model import ChatModel
+from lorewell.infra.llm.meter import Meter
 from lorewell.schemas.base import digest
 from lorewell.schemas.errors import EncoderError, LLMUnavailableError, TokenCapError, TransientError
-from lorewell.schemas.event import LoggedEvent, Scope
-from lorewell.schemas.ledger import Claim
+from lorewell.schemas.events.event import LoggedEvent, Scope
+from lorewell.schemas.memory.ledger import Claim
+from lorewell.schemas.memory.statement import Turn
+from lorewell.schemas.memory.storage import DeadLetter, Job
 from lorewell.schemas.reports import LLMReport
-from lorewell.schemas.statement import Turn
-from lorewell.schemas.storage import DeadLetter, Job
-from lorewell.tasks.llm_facts import Reading, read_facts
-from lorewell.tasks.night import Budget
+from lorewell.tasks.ingest.llm_facts import Reading, read_facts
+from lorewell.tasks.nightly.user_run import Budget
 from lorewell.tasks.services import Services
 
 MAX_TRIES = 3

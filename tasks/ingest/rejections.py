@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 
-from lorewell.core.letters import clues
-from lorewell.core.tombstones import Graves, letter_mark, marks
+from lorewell.core.ingest.dead_letters import clues
+from lorewell.core.lifecycle.tombstones import Graves, letter_mark, marks
 from lorewell.infra.store import Store
-from lorewell.schemas.event import Scope
-from lorewell.schemas.storage import DeadLetter
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.memory.storage import DeadLetter
 
 
 def park(store: Store, letters: Sequence[DeadLetter]) -> list[DeadLetter]:

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
 
-from lorewell.core.intake import Intake, dead_letter, is_dated
-from lorewell.core.learning.measures import of_write
-from lorewell.core.spaces import contribution
-from lorewell.core.tombstones import Graves, marks
-from lorewell.schemas.event import LoggedEvent, Scope
+from lorewell.core.flywheel.measures import of_write
+from lorewell.core.ingest.spaces import contribution
+from lorewell.core.ingest.validation import Intake, dead_letter, is_dated
+from lorewell.core.lifecycle.tombstones import Graves, marks
+from lorewell.schemas.events.event import LoggedEvent, Scope
+from lorewell.schemas.events.rows import Row
+from lorewell.schemas.memory.storage import DeadLetter, Job
 from lorewell.schemas.reports import IngestReport, Rejection
-from lorewell.schemas.rows import Row
-from lorewell.schemas.storage import DeadLetter, Job
-from lorewell.tasks.extract import Extracted, extract
-from lorewell.tasks.parking import park
+from lorewell.tasks.ingest.extract import Extracted, extract
+from lorewell.tasks.ingest.rejections import park
 from lorewell.tasks.services import Runner, Services, directly
 
 BATCH_ROWS = 500

@@ -2,11 +2,11 @@
 
 import time
 
-from lorewell.core.letters import clues
-from lorewell.core.spaces import ids_meant
+from lorewell.core.ingest.dead_letters import clues
+from lorewell.core.ingest.spaces import ids_meant
 from lorewell.infra.store import Store
-from lorewell.schemas.event import Scope
-from lorewell.schemas.health import WriteStatus
+from lorewell.schemas.api.health import WriteStatus
+from lorewell.schemas.events.event import Scope
 from lorewell.tasks.services import Services
 
 MOST_WAIT_SECONDS = 60

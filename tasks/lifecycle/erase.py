@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from lorewell.core.learning.talk import names_of
-from lorewell.core.letters import concerns
-from lorewell.core.revision import without_events
-from lorewell.core.spaces import id_prefix, ids_meant
-from lorewell.core.tombstones import Graves, letter_tombstone, opted_out, tombstone
-from lorewell.schemas.event import LoggedEvent, Scope
-from lorewell.schemas.keeping import Extent, Receipt, Selection, Stub, Tombstone
-from lorewell.schemas.storage import DeadLetter, Records
+from lorewell.core.flywheel.conversation import names_of
+from lorewell.core.ingest.dead_letters import concerns
+from lorewell.core.ingest.spaces import id_prefix, ids_meant
+from lorewell.core.lifecycle.revision import without_events
+from lorewell.core.lifecycle.tombstones import Graves, letter_tombstone, opted_out, tombstone
+from lorewell.schemas.events.event import LoggedEvent, Scope
+from lorewell.schemas.lifecycle.records import Extent, Receipt, Selection, Stub, Tombstone
+from lorewell.schemas.memory.storage import DeadLetter, Records
 from lorewell.schemas.totals import total
 from lorewell.tasks.flywheel.datasets import withdraw
-from lorewell.tasks.revise import revise
+from lorewell.tasks.lifecycle.revise import revise
 from lorewell.tasks.services import Services
 
 

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from lorewell.core.revision import with_events_expired
-from lorewell.schemas.event import Scope
-from lorewell.tasks.revise import revise
+from lorewell.core.lifecycle.revision import with_events_expired
+from lorewell.schemas.events.event import Scope
+from lorewell.tasks.lifecycle.revise import revise
 from lorewell.tasks.services import Services
 
 

@@ -5,14 +5,14 @@ from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
-from lorewell.core.tombstones import marks
+from lorewell.core.lifecycle.tombstones import marks
 from lorewell.infra.store import Store
 from lorewell.infra.store.backups import Staged, restoring
-from lorewell.schemas.access import Grant
-from lorewell.schemas.event import Scope
-from lorewell.schemas.keeping import RestoreReport
-from lorewell.tasks import parking
-from lorewell.tasks.erase import erase_again
+from lorewell.schemas.api.access import Grant
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.lifecycle.records import RestoreReport
+from lorewell.tasks.ingest import rejections
+from lorewell.tasks.lifecycle.erase import erase_again
 from lorewell.tasks.services import Services
 
 
@@ -28,8 +28,10 @@ def restore(
         for account in store.accounts():
             if account.scope.key in owners:
                 erase_again(services, account.scope, now)
-        for scope, letters in parking.by_owner(store.dead_letters()).items():
-            for letter in filter(parking.graves_for(store, scope, letters).cover_letter, letters):
+        for scope, letters in rejections.by_owner(store.dead_letters()).items():
+            for letter in filter(
+                rejections.graves_for(store, scope, letters).cover_letter, letters
+            ):
                 store.unpark(letter)
         store.purge()
         status = store.status(now)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from lorewell.core.revision import difference, rederived
+from lorewell.core.lifecycle.revision import difference, rederived
 from lorewell.schemas.errors import EncoderError, TransientError
-from lorewell.schemas.keeping import Tombstone
-from lorewell.schemas.storage import Account, Records
+from lorewell.schemas.lifecycle.records import Tombstone
+from lorewell.schemas.memory.storage import Account, Records
 from lorewell.tasks.services import Services
 
 

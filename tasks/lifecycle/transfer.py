@@ -11,17 +11,17 @@ from typing import BinaryIO
 
 from pydantic import ValidationError
 
-from lorewell.core.revision import rederived
-from lorewell.core.tombstones import Graves, opted_out
+from lorewell.core.lifecycle.revision import rederived
+from lorewell.core.lifecycle.tombstones import Graves, opted_out
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import InvalidInputError, NewerFormatError, NotFoundError, explain
-from lorewell.schemas.event import Scope
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.memory.storage import ChangeSet, DeadLetter, Records
 from lorewell.schemas.reports import ImportReport
-from lorewell.schemas.storage import ChangeSet, DeadLetter, Records
 from lorewell.schemas.totals import total
-from lorewell.tasks.erase import is_empty, uncovered
 from lorewell.tasks.flywheel.consent import opt_out
-from lorewell.tasks.parking import park
+from lorewell.tasks.ingest.rejections import park
+from lorewell.tasks.lifecycle.erase import is_empty, uncovered
 from lorewell.tasks.services import Services
 
 FORMAT_VERSION = 2

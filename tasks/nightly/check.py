@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
-from lorewell.core.secrets import mask
-from lorewell.schemas.memory import Fact
+from lorewell.core.ingest.secrets import mask
+from lorewell.schemas.memory.memories import Fact
 from lorewell.schemas.reports import GateResult
-from lorewell.tasks.night import Night
+from lorewell.tasks.nightly.user_run import Night
 from lorewell.tasks.services import Services
 
 if TYPE_CHECKING:

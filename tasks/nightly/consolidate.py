@@ -1,9 +1,9 @@
 """Deriving all of a user's facts afresh, with the answers that they gave to open disputes."""
 
-from lorewell.core.disputes import short_answers
-from lorewell.core.edits import Rulings
-from lorewell.core.timeline import stretches
-from lorewell.tasks.night import Night
+from lorewell.core.memory.disputes import short_answers
+from lorewell.core.memory.edits import Rulings
+from lorewell.core.memory.timeline import stretches
+from lorewell.tasks.nightly.user_run import Night
 from lorewell.tasks.services import Services
 
 

@@ -1,7 +1,7 @@
 """Archiving the facts that have expired or faded."""
 
-from lorewell.core.decay import archival
-from lorewell.tasks.night import Night
+from lorewell.core.nightly.decay import archival
+from lorewell.tasks.nightly.user_run import Night
 from lorewell.tasks.services import Services
 
 

@@ -1,12 +1,12 @@
 """Merging facts that say the same in other words. Equal words were merged as they arrived."""
 
-from lorewell.core.duplicates import SIMILAR_TEXTS, differing_words, synonyms
-from lorewell.core.edits import edit
-from lorewell.infra.vector_index import similar_pairs
-from lorewell.recall.keys import vectors_in
-from lorewell.schemas.ledger import Claim
-from lorewell.schemas.memory import text_id
-from lorewell.tasks.night import Night
+from lorewell.core.memory.edits import edit
+from lorewell.core.nightly.duplicates import SIMILAR_TEXTS, differing_words, synonyms
+from lorewell.infra.embeddings.vector_index import similar_pairs
+from lorewell.recall.index.search_entries import vectors_in
+from lorewell.schemas.memory.ledger import Claim
+from lorewell.schemas.memory.memories import text_id
+from lorewell.tasks.nightly.user_run import Night
 from lorewell.tasks.services import Services
 
 

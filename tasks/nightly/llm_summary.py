@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from lorewell.core.llm.gist import SCHEMA, Purpose, excerpt, fault, instructions, render
-from lorewell.core.llm.prompt import one_line
-from lorewell.core.secrets import mask
-from lorewell.infra.llm import ChatModel
-from lorewell.infra.meter import Meter
+from lorewell.core.extraction.llm.prompt import one_line
+from lorewell.core.ingest.secrets import mask
+from lorewell.core.nightly.llm_summary import SCHEMA, Purpose, excerpt, fault, instructions, render
+from lorewell.infra.llm.json_model import ChatModel
+from lorewell.infra.llm.meter import Meter
 from lorewell.schemas.errors import LLMReplyError
 
 _REPLY_TOKENS = 1_000

@@ -1,8 +1,8 @@
 """Keeping each user's search keys in step with their memories and the encoder."""
 
-from lorewell.recall.keys import keys_of
-from lorewell.schemas.event import Scope
-from lorewell.schemas.storage import ChangeSet
+from lorewell.recall.index.search_entries import keys_of
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.memory.storage import ChangeSet
 from lorewell.tasks.services import Services, texts_of
 
 

@@ -7,25 +7,25 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from lorewell.core.draft import Draft
-from lorewell.infra.meter import Meter
+from lorewell.core.memory.draft import Draft
+from lorewell.infra.llm.meter import Meter
+from lorewell.schemas.api.runs import Run
 from lorewell.schemas.errors import LorewellError
-from lorewell.schemas.event import Scope
-from lorewell.schemas.keeping import PurgeReport
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.lifecycle.records import PurgeReport
 from lorewell.schemas.reports import GateResult, HeldUser, LLMReport, NightlyReport
-from lorewell.schemas.runs import Run
 from lorewell.schemas.totals import total
 from lorewell.tasks import isolation
-from lorewell.tasks.check import check
-from lorewell.tasks.consolidate import consolidate
-from lorewell.tasks.decay import decay
-from lorewell.tasks.deduplicate import deduplicate
-from lorewell.tasks.expire import expire, expire_recalls
-from lorewell.tasks.llm_queue import drain, spending
-from lorewell.tasks.night import Budget, Night
-from lorewell.tasks.reindex import on_old_encoder, reencode, reindex
+from lorewell.tasks.ingest.llm_queue import drain, spending
+from lorewell.tasks.lifecycle.expire import expire, expire_recalls
+from lorewell.tasks.nightly.check import check
+from lorewell.tasks.nightly.consolidate import consolidate
+from lorewell.tasks.nightly.decay import decay
+from lorewell.tasks.nightly.deduplicate import deduplicate
+from lorewell.tasks.nightly.reindex import on_old_encoder, reencode, reindex
+from lorewell.tasks.nightly.summarise import summarise
+from lorewell.tasks.nightly.user_run import Budget, Night
 from lorewell.tasks.services import Runner, Services, directly
-from lorewell.tasks.summarise import summarise
 
 log = logging.getLogger("lorewell")
 

@@ -1,17 +1,17 @@
 """Writing the summaries whose sources changed: sessions, months, reflections and the profile."""
 
-from lorewell.core import summaries
-from lorewell.core.outlines import Outline, outlines
-from lorewell.core.summaries import Quotes
+from lorewell.core.nightly import summaries
+from lorewell.core.nightly.outlines import Outline, outlines
+from lorewell.core.nightly.summaries import Quotes
 from lorewell.schemas.errors import (
     LLMReplyError,
     LLMUnavailableError,
     StaleVersionError,
     TokenCapError,
 )
-from lorewell.schemas.memory import Summary
-from lorewell.tasks.llm_gist import write_gist
-from lorewell.tasks.night import Night
+from lorewell.schemas.memory.memories import Summary
+from lorewell.tasks.nightly.llm_summary import write_gist
+from lorewell.tasks.nightly.user_run import Night
 from lorewell.tasks.services import Services
 
 

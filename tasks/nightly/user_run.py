@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from lorewell.core.draft import Draft
-from lorewell.infra.meter import Meter
-from lorewell.schemas.ledger import Change
+from lorewell.core.memory.draft import Draft
+from lorewell.infra.llm.meter import Meter
+from lorewell.schemas.memory.ledger import Change
 
 
 @dataclass

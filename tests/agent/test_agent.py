@@ -1,9 +1,6 @@
 import json
 
 import pytest
-from chatting import calling, introduce, logged
-from fake_llm import FakeLLM, Reply
-from talk import about, texts
 from typer.testing import CliRunner
 
 from lorewell import InvalidInputError, Lorewell, TransientError
@@ -11,9 +8,13 @@ from lorewell.agent import Agent
 from lorewell.agent.dialects import Tagged
 from lorewell.cli import app
 from lorewell.context import BudgetError
-from lorewell.core.tokens import estimate_tokens
-from lorewell.schemas.agent import Utterance
+from lorewell.core.language.tokens import estimate_tokens
+from lorewell.schemas.api.agent import Utterance
 from lorewell.schemas.errors import LLMReplyError
+
+from support.chatting import calling, introduce, logged
+from support.fake_llm import FakeLLM, Reply
+from support.talk import about, texts
 
 LOOK = '<tool_call>{"name": "retrieve_memory", "arguments": {"query": "shed key"}}</tool_call>'
 

@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from chatting import calling
-from fake_llm import FakeLLM
-
 from lorewell.agent import wrap
 
-DOCS = Path(__file__).parents[1] / "docs"
+from support.chatting import calling
+from support.fake_llm import FakeLLM
+
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def blocks(page, language):

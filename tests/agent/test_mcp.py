@@ -13,18 +13,19 @@ from pathlib import Path
 import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
-from owners import served
-from talk import texts
 from typer.testing import CliRunner
 
 from lorewell import Lorewell, StoreInUseError
-from lorewell.agent import Toolbox, seat
+from lorewell.agent import Toolbox, shared_server
 from lorewell.agent.mcp_server import build_server
 from lorewell.cli import app
-from lorewell.infra.store import signpost
+from lorewell.infra.store import server_address
+
+from support.servers import served
+from support.talk import texts
 
 COMMAND = [sys.executable, "-m", "lorewell.cli"]
-MANUAL = Path(__file__).parents[1] / "docs" / "agents.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "agents.md"
 ANIMALS = ("bees", "goats", "hens")
 NOTES = "Hello there, so good to see you! The invoice is due on 12 May. It was rainy all week."
 
@@ -106,7 +107,7 @@ def test_two_servers_share_a_store_over_both_transports_and_outlive_each_other(h
                     assert "hens" in await call(later, "retrieve_memory", query="hens")
 
     asyncio.run(main())
-    assert signpost.read(home) is None
+    assert server_address.read(home) is None
     with Lorewell(home) as well:
         kept = texts(well.facts(user_id="ana"))
     assert sorted(kept) == [*(f"User keeps {it}." for it in ANIMALS), "User lives in Tartu."]
@@ -123,10 +124,10 @@ def test_http_refuses_other_origins_and_the_owner_wants_its_key(home):
         assert status() == status(origin=url.removesuffix("/mcp")) == 200
         assert status(origin="https://pages.invalid") == status(origin="http://localhost:1") == 403
         assert status(host="pages.invalid") == 421
-        owner, _ = signpost.read(home)
+        owner, _ = server_address.read(home)
         assert web.post(f"{owner}/v1/facts", json={"user_id": "ana"}).status_code == 401
     assert process.returncode == 0
-    assert signpost.read(home) is None
+    assert server_address.read(home) is None
 
 
 def test_stdio_server_stops_on_a_signal_while_its_input_is_open(home):
@@ -137,12 +138,12 @@ def test_stdio_server_stops_on_a_signal_while_its_input_is_open(home):
         assert json.loads(process.stdout.readline())["id"] == 1
         process.terminate()
         assert process.wait(120) == 0
-    assert signpost.read(home) is None
+    assert server_address.read(home) is None
 
 
 def test_configured_owner_is_joined_with_a_key_that_reaches_one_user(well, monkeypatch):
     def add(user_id):
-        with seat.seated() as joined:
+        with shared_server.seated() as joined:
             return Toolbox(joined, user_id=user_id).call("add_memory", {"text": "User keeps bees."})
 
     key = well.create_key(roles=["read", "publish"], tenant="default", user_id="ana")
@@ -154,8 +155,8 @@ def test_configured_owner_is_joined_with_a_key_that_reaches_one_user(well, monke
 
 def test_owner_that_goes_in_the_middle_of_a_tool_does_not_double_its_change(monkeypatch):
     with ExitStack() as first:
-        first.enter_context(seat.seated())
-        with seat.seated() as second:
+        first.enter_context(shared_server.seated())
+        with shared_server.seated() as second:
             add = second.add
             monkeypatch.setattr(second, "add", lambda *a, **k: (add(*a, **k), first.close())[0])
             tools = Toolbox(second, user_id="ana")
@@ -165,8 +166,8 @@ def test_owner_that_goes_in_the_middle_of_a_tool_does_not_double_its_change(monk
 
 
 def test_store_held_by_a_program_that_does_not_serve_is_an_error(well, monkeypatch):
-    monkeypatch.setattr(seat, "PATIENCE_SECONDS", 0)
-    with pytest.raises(StoreInUseError), seat.seated():
+    monkeypatch.setattr(shared_server, "PATIENCE_SECONDS", 0)
+    with pytest.raises(StoreInUseError), shared_server.seated():
         pass
 
 

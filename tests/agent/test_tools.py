@@ -2,12 +2,13 @@ import logging
 
 import jsonschema
 import pytest
-from chatting import assistant, introduce, nobody_there, user
-from talk import about, texts
 
 from lorewell import InvalidInputError, Lorewell
 from lorewell.agent import Toolbox
-from lorewell.core.echo import CLOSE
+from lorewell.core.prompt.context_block import CLOSE
+
+from support.chatting import assistant, introduce, nobody_there, user
+from support.talk import about, texts
 
 NOTES = (
     "Hello there, so good to see you! The invoice for Fernway is due on 12 May.\n"

@@ -4,17 +4,18 @@ import threading
 
 import openai
 import pytest
-from chatting import assistant, calling, introduce, logged, nobody_there, streaming, user
-from fake_llm import FakeLLM
-from owners import over_http
 from pydantic import BaseModel
-from talk import about, at, only
 
 from lorewell import InvalidInputError, Lorewell, TransientError
 from lorewell.agent import Agent, wrap
 from lorewell.agent.transcript import Transcript
 from lorewell.asynchronous import AsyncLorewell
-from lorewell.core.echo import OPEN
+from lorewell.core.prompt.context_block import OPEN
+
+from support.chatting import assistant, calling, introduce, logged, nobody_there, streaming, user
+from support.fake_llm import FakeLLM
+from support.servers import over_http
+from support.talk import about, at, only
 
 BEES = [user("I keep bees.")]
 

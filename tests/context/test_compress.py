@@ -6,10 +6,10 @@ import pytest
 from openai.types.chat import ChatCompletionMessage
 
 from lorewell.context import BudgetError, Compressor
-from lorewell.core.echo import CLOSE, OPEN
-from lorewell.core.tokens import estimate_tokens
+from lorewell.core.language.tokens import estimate_tokens
+from lorewell.core.prompt.context_block import CLOSE, OPEN
 from lorewell.schemas.errors import InvalidInputError
-from lorewell.schemas.event import Event
+from lorewell.schemas.events.event import Event
 
 compress = Compressor().compress
 

@@ -5,12 +5,13 @@ import threading
 from contextlib import closing, contextmanager
 
 import pytest
-from fake_llm import FakeLLM
 
 from lorewell.context import Compressor
-from lorewell.context.faithfulness import fault
-from lorewell.core.tokens import estimate_tokens
-from lorewell.infra.llm import ChatModel
+from lorewell.context.compression.faithfulness import fault
+from lorewell.core.language.tokens import estimate_tokens
+from lorewell.infra.llm.json_model import ChatModel
+
+from support.fake_llm import FakeLLM
 
 STORY = (
     "Oh wow, thanks for asking! After a lot of thought I finally moved to Ghent with my sister Ines"

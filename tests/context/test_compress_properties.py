@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lorewell.context import BudgetError, Compressor
-from lorewell.core.tokens import estimate_tokens
+from lorewell.core.language.tokens import estimate_tokens
 
 quick = settings(max_examples=80)
 

@@ -7,7 +7,7 @@ import string
 import pytest
 
 from lorewell.context import BudgetError, Compressor
-from lorewell.core.tokens import estimate_tokens
+from lorewell.core.language.tokens import estimate_tokens
 from lorewell.schemas.errors import InvalidInputError, NewerFormatError
 
 

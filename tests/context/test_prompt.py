@@ -3,18 +3,19 @@ import copy
 from itertools import pairwise
 
 import pytest
-from chatting import assistant, introduce, user
-from fake_llm import FakeLLM
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from owners import served
-from talk import about, said, texts
 
 from lorewell import InvalidInputError, Lorewell
 from lorewell.asynchronous import AsyncLorewell
 from lorewell.context import BudgetError
-from lorewell.core.echo import CLOSE, OPEN, without_echo
-from lorewell.core.tokens import estimate_tokens
+from lorewell.core.language.tokens import estimate_tokens
+from lorewell.core.prompt.context_block import CLOSE, OPEN, without_echo
+
+from support.chatting import assistant, introduce, user
+from support.fake_llm import FakeLLM
+from support.servers import served
+from support.talk import about, said, texts
 
 SYSTEM = {"role": "system", "content": "You are Pip."}
 KEY = "Where is the spare key of the shed?"

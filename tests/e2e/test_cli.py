@@ -7,10 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from exports import conversation, message, zipped
-from talk import said
 
-HISTORY = Path(__file__).parents[1] / "examples" / "history.jsonl"
+from support.exports import conversation, message, zipped
+from support.talk import said
+
+HISTORY = Path(__file__).parents[2] / "examples" / "history.jsonl"
 
 
 def lorewell(home, *arguments, **variables):

@@ -8,18 +8,19 @@ from contextlib import closing
 
 import httpx2
 import pytest
-from broker import produce, variables, wait_until
-from fake_llm import FakeLLM, fact, knowing
-from owners import OwnerProcess, free_port, served
-from talk import BagEncoder, about, only, said
 from test_cli import as_json, lorewell
 
 from lorewell import DiskFullError, Lorewell, TransientError
 from lorewell.cli.stack import LOREWELL
 from lorewell.infra.processes import Child
-from lorewell.tasks.consume import drain, lag
+from lorewell.tasks.ingest.consume import drain, lag
 
-pytest_plugins = ["broker"]
+from support.broker import produce, variables, wait_until
+from support.fake_llm import FakeLLM, fact, knowing
+from support.servers import OwnerProcess, free_port, served
+from support.talk import BagEncoder, about, only, said
+
+pytest_plugins = ["support.broker"]
 
 BEES = said("2026-03-02", "I keep bees.")
 

@@ -5,14 +5,15 @@ from pathlib import Path
 
 import pytest
 import typer
-from owners import served
 
 from lorewell import Lorewell
 from lorewell.cli import app
 from lorewell.infra.kafka.settings import KafkaSettings
 from lorewell.settings import Settings
 
-ROOT = Path(__file__).parents[1]
+from support.servers import served
+
+ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "\n".join(page.read_text() for page in PAGES)
 

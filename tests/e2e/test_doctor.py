@@ -7,18 +7,19 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import duckdb
 import pytest
-from broker import produce, variables
-from fake_llm import FakeLLM, Reply
-from owners import free_port, served
-from talk import said
 from test_cli import lorewell
 
 from lorewell import Lorewell
 from lorewell.cli.checks import check_all
 from lorewell.infra.kafka.probe import has_topic
-from lorewell.infra.store import inspection, signpost
+from lorewell.infra.store import inspection, server_address
 
-pytest_plugins = ["broker"]
+from support.broker import produce, variables
+from support.fake_llm import FakeLLM, Reply
+from support.servers import free_port, served
+from support.talk import said
+
+pytest_plugins = ["support.broker"]
 
 
 @pytest.fixture
@@ -73,7 +74,7 @@ def test_silent_servers_are_given_up_on_each_with_its_fix_and_no_secret(home):
     fixes = {c["part"]: c["detail"] for c in checkup["checks"] if c["state"] == "problem"}
     assert "lorewell serve" in fixes["store"]
     assert "LOREWELL_LLM_URL" in fixes["llm"]
-    assert "LOREWELL_KAFKA_BOOTSTRAP_SERVERS" in fixes["broker"]
+    assert "LOREWELL_KAFKA_BOOTSTRAP_SERVERS" in fixes["support.broker"]
     assert "PREFECT_API_URL" in fixes["prefect"]
 
 
@@ -110,7 +111,7 @@ def test_place_that_cannot_hold_a_store_is_a_problem(doctor, tmp_path, monkeypat
 
 def test_store_in_use_is_checked_through_its_owner_even_if_prefect_cannot_start(store):
     with Lorewell(store) as well, served(well) as url:
-        signpost.put_up(store, url)
+        server_address.put_up(store, url)
         done = lorewell(store, "doctor", "--json", PREFECT_CLIENT_MAX_RETRIES="ZEBRA")
     checks = json.loads(done.stdout)["checks"]
     assert (checks[-1]["state"], "ZEBRA" in done.stdout + done.stderr) == ("problem", False)

@@ -15,21 +15,22 @@ import faults
 import httpx2
 import psutil
 import pytest
-from broker import produce, records, settings_for, variables, wait_until
-from disk import on_disk
-from feedback import rows, said_in
-from owners import free_port, served
-from talk import about, at, only, said, state
 
 from lorewell import Lorewell
 from lorewell.cli.stack import LOREWELL, NO_TELEMETRY, PREFECT
+from lorewell.http.backend.shard_moves import move_shard
 from lorewell.infra.processes import Child
 from lorewell.publisher import Publisher
-from lorewell.remote.moving import move_shard
 
-pytest_plugins = ["broker"]
+from support.broker import produce, records, settings_for, variables, wait_until
+from support.disk import on_disk
+from support.feedback import rows, said_in
+from support.servers import free_port, served
+from support.talk import about, at, only, said, state
 
-ROOT = Path(__file__).parents[1]
+pytest_plugins = ["support.broker"]
+
+ROOT = Path(__file__).parents[2]
 PATIENCE = 600
 PASSWORD = "FAKE-pw-0000"
 # Compression would hide text from a search of the bytes, whether it was erased or not.

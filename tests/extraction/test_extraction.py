@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lorewell.core.claims import slot_and_key
 from lorewell.core.extraction import LocalExtractor
-from lorewell.schemas.statement import Statement, Turn
+from lorewell.core.ingest.claims import slot_and_key
+from lorewell.schemas.memory.statement import Statement, Turn
 
 MONDAY = "2026-03-02T09:00Z"
 

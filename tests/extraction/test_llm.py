@@ -7,17 +7,18 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
-from fake_llm import FakeLLM, Reply
 
-from lorewell.infra import openai_server
-from lorewell.infra.llm import ChatModel
-from lorewell.infra.meter import Meter
+from lorewell.infra.llm import openai_server
+from lorewell.infra.llm.json_model import ChatModel
+from lorewell.infra.llm.meter import Meter
 from lorewell.schemas.errors import (
     InvalidInputError,
     LLMReplyError,
     LLMUnavailableError,
     TokenCapError,
 )
+
+from support.fake_llm import FakeLLM, Reply
 
 SCHEMA = {"type": "object", "properties": {"say": {"type": "string"}}, "required": ["say"]}
 OK = {"say": "ok"}
@@ -233,7 +234,7 @@ def test_calls_under_way_count_against_the_cap():
 
 def test_slow_libraries_are_not_imported_until_used():
     code = (
-        "import sys, lorewell.infra.encoders, lorewell.tasks.llm_facts, lorewell.tasks.llm_gist;"
+        "import sys, lorewell.infra.embeddings.loading, lorewell.tasks.ingest.llm_facts, lorewell.tasks.nightly.llm_summary;"
         "assert not {'openai', 'onnxruntime', 'huggingface_hub'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

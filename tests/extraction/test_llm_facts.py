@@ -2,16 +2,17 @@ import json
 from datetime import date, datetime
 
 import pytest
-from fake_llm import FakeLLM, Reply, fact, facts, knowing
 
-from lorewell.core.llm.batches import BATCH_CHARS, BATCH_TURNS, batches
-from lorewell.core.llm.prompt import INSTRUCTIONS
-from lorewell.core.llm.replacing import Known
-from lorewell.infra.llm import ChatModel
-from lorewell.infra.meter import Meter
+from lorewell.core.extraction.llm.batches import BATCH_CHARS, BATCH_TURNS, batches
+from lorewell.core.extraction.llm.prompt import INSTRUCTIONS
+from lorewell.core.extraction.llm.replacing import Known
+from lorewell.infra.llm.json_model import ChatModel
+from lorewell.infra.llm.meter import Meter
 from lorewell.schemas.errors import LLMUnavailableError, TokenCapError
-from lorewell.schemas.statement import Turn
-from lorewell.tasks.llm_facts import read_facts
+from lorewell.schemas.memory.statement import Turn
+from lorewell.tasks.ingest.llm_facts import read_facts
+
+from support.fake_llm import FakeLLM, Reply, fact, facts, knowing
 
 BEES = fact("I keep bees", "has", "bees", "User keeps bees.")
 OBOE = fact("I play the oboe", "plays", "the oboe", "User plays the oboe.")

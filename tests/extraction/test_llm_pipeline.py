@@ -7,12 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from fake_llm import FakeLLM, Reply, fact, facts, knowing
-from talk import about
 
 from lorewell import Lorewell
-from lorewell.core.llm.prompt import INSTRUCTIONS, MAX_KNOWN
-from lorewell.tasks.llm_queue import MAX_TRIES
+from lorewell.core.extraction.llm.prompt import INSTRUCTIONS, MAX_KNOWN
+from lorewell.tasks.ingest.llm_queue import MAX_TRIES
+
+from support.fake_llm import FakeLLM, Reply, fact, facts, knowing
+from support.talk import about
 
 START = datetime(2026, 3, 2, 9, tzinfo=UTC)
 # In German, so that the LLM alone can have read them.

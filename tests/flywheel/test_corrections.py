@@ -1,8 +1,9 @@
 """A correction supersedes the wrong fact, and no other."""
 
 import pytest
-from feedback import Product
-from talk import about, texts
+
+from support.feedback import Product
+from support.talk import about, texts
 
 LIFE = [
     "I live in Sydney.",

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from feedback import Product, rows, said_in
-from talk import about, only
 
 from lorewell import Lorewell, NotFoundError
-from lorewell.core.contacts import mask_contacts
-from lorewell.infra import datasets as files
+from lorewell.core.flywheel.contacts import mask_contacts
+from lorewell.infra.datasets import versions as files
 from lorewell.tasks.flywheel.examples import NOT_IN_MEMORY
+
+from support.feedback import Product, rows, said_in
+from support.talk import about, only
 
 
 def liking(well, user_id, word, **fields):

@@ -3,12 +3,13 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from feedback import Product
-from talk import only, texts
 
 from lorewell import InvalidInputError, Lorewell, NotFoundError
-from lorewell.schemas.event import Scope
-from lorewell.schemas.flywheel import Harvest
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.flywheel.reports import Harvest
+
+from support.feedback import Product
+from support.talk import only, texts
 
 TEAS = ["The green tea at Kettle House was lovely.", "The green tea at Leaf Corner was lovely."]
 
@@ -293,7 +294,7 @@ def test_one_users_fault_holds_back_nobody_else(home, monkeypatch):
         ana.judge(ana.answer("Where do I live?", "Porto."), "correction", "I live in Ghent.")
         ben.judge(ben.answer("Where do I live?", "Porto."), "like")
         with monkeypatch.context() as patch:
-            patch.setattr("lorewell.core.learning.corrections.read", breaking)
+            patch.setattr("lorewell.core.flywheel.corrections.read", breaking)
             got = well.flywheel().harvest
         assert (got.strengthened, only(got.held).cause) == (1, "a step raised RuntimeError")
         assert well.flywheel().harvest.corrections == 1

@@ -2,12 +2,13 @@
 
 import json
 
-from feedback import Product
 from typer.testing import CliRunner
 
 from lorewell import Lorewell
 from lorewell.cli import app
-from lorewell.recall.models import UNFITTED
+from lorewell.recall.ranking.models import UNFITTED
+
+from support.feedback import Product
 
 
 def test_commands_learn_review_roll_back_and_opt_out(home):

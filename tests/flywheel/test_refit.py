@@ -4,14 +4,15 @@ import random
 
 import numpy as np
 import pytest
-from owners import served
-from talk import BagEncoder, only, said
 
 from lorewell import InvalidInputError, Lorewell
-from lorewell.core.learning import refit
-from lorewell.recall.models import UNFITTED
-from lorewell.recall.network import Ranker, Signals
-from lorewell.remote.moving import move_shard
+from lorewell.core.flywheel import refit
+from lorewell.http.backend.shard_moves import move_shard
+from lorewell.recall.ranking.models import UNFITTED
+from lorewell.recall.ranking.network import Ranker, Signals
+
+from support.servers import served
+from support.talk import BagEncoder, only, said
 
 TOPICS = ["boiler", "garden", "violin", "passport", "bicycle", "sourdough", "mortgage", "kayak"]
 

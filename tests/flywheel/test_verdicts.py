@@ -1,11 +1,12 @@
 """How signals are read."""
 
 import pytest
-from talk import at, only
 
-from lorewell.core.learning.talk import Talk
-from lorewell.core.learning.verdicts import verdicts
-from lorewell.schemas.event import LoggedEvent
+from lorewell.core.flywheel.conversation import Talk
+from lorewell.core.flywheel.verdicts import verdicts
+from lorewell.schemas.events.event import LoggedEvent
+
+from support.talk import at, only
 
 QUESTION = "What is the weather in Ghent tomorrow?"
 

@@ -1,11 +1,12 @@
 """Reading the log again with a better extractor."""
 
 import pytest
-from fake_llm import FakeLLM, fact, knowing
-from talk import BagEncoder, about, at, said, state
 
 from lorewell import Lorewell
 from lorewell.core.extraction import LocalExtractor
+
+from support.fake_llm import FakeLLM, fact, knowing
+from support.talk import BagEncoder, about, at, said, state
 
 TALK = [
     said("2026-03-01", "I keep bees."),

@@ -8,16 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lorewell.infra.files import (
-    count_rows,
-    csv_files,
-    json_files,
-    parquet_files,
-    read_rows,
-    records,
-)
+from lorewell.infra.importers import count_rows, read_rows, records
+from lorewell.infra.importers.formats import csv_files, json_files, parquet_files
 from lorewell.schemas.errors import InvalidInputError
-from lorewell.schemas.event import Event
+from lorewell.schemas.events.event import Event
 
 EVENTS = [
     {"user_id": "007", "role": "user", "content": "Köln, at last", "session_id": "s1"},

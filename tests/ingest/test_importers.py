@@ -9,24 +9,26 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from broker import variables
-from exports import START, conversation, memory, message, zipped
 from hypothesis import given
 from hypothesis import strategies as st
-from owners import served
-from talk import said
 from typer.testing import CliRunner
 
 from lorewell import Lorewell
 from lorewell.cli import app, views
-from lorewell.infra.files import archives, json_files, read_rows, streams
-from lorewell.infra.files.first_person import in_first_person
+from lorewell.infra.importers import read_rows
+from lorewell.infra.importers.formats import json_arrays, json_files, zip_files
+from lorewell.infra.importers.products.first_person import in_first_person
 from lorewell.schemas.errors import InvalidInputError
-from lorewell.tasks.consume import drain
+from lorewell.tasks.ingest.consume import drain
 
-pytest_plugins = ["broker"]
+from support.broker import variables
+from support.exports import START, conversation, memory, message, zipped
+from support.servers import served
+from support.talk import said
 
-REAL_EXPORT = Path(__file__).parents[2] / "shared" / "data" / "chatgpt" / "conversations.json"
+pytest_plugins = ["support.broker"]
+
+REAL_EXPORT = Path(__file__).parents[3] / "shared" / "data" / "chatgpt" / "conversations.json"
 BOTH_WAYS = pytest.mark.parametrize("reach", ["embedded", "http"], indirect=True)
 
 BEES = conversation("bees", message("user", "I keep bees."), message("assistant", "Lovely!"))
@@ -244,14 +246,14 @@ def test_broken_conversation_holds_up_no_other_and_is_erased_with_its_user(well,
     ids=range(8),
 )
 def test_unusable_archive_is_refused_before_its_first_row(tmp_path, monkeypatch, members, cause):
-    monkeypatch.setattr(archives, "ANY_SWELLING_UP_TO_BYTES", 1_000_000)
+    monkeypatch.setattr(zip_files, "ANY_SWELLING_UP_TO_BYTES", 1_000_000)
     with pytest.raises(InvalidInputError, match=cause) as refusal:
         next(read_rows(zipped(tmp_path / "a.zip", members), user_id="ana"))
     assert "ZEBRA" not in str(refusal.value)
 
 
 def test_archive_is_held_to_its_limit_over_all_its_files(tmp_path, monkeypatch):
-    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", len(json.dumps([BEES])) + 1)
+    monkeypatch.setattr(zip_files, "MAX_UNPACKED_BYTES", len(json.dumps([BEES])) + 1)
     members = {f"conversations-00{number}.json": [BEES] for number in range(2)}
     with pytest.raises(InvalidInputError, match="unpacks to more than"):
         read(zipped(tmp_path / "a.zip", members))
@@ -270,7 +272,7 @@ def test_archive_whose_header_lies_is_refused_without_being_unpacked(tmp_path, m
 
 
 def test_one_endless_conversation_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(streams, "MAX_ITEM_BYTES", 1_000_000)
+    monkeypatch.setattr(json_arrays, "MAX_ITEM_BYTES", 1_000_000)
     with pytest.raises(InvalidInputError, match="single item of more than 1 MB"):
         read(zipped(tmp_path / "a.zip", {"conversations.json": ["x" * 2_000_000]}))
 
@@ -304,8 +306,8 @@ def test_half_an_emoji_is_dropped_wherever_a_chunk_ends(tmp_path_factory, pieces
     path = tmp_path_factory.getbasetemp() / "halves.json"
     path.write_text(json.dumps([text]))
     with pytest.MonkeyPatch.context() as patch, path.open("rb") as file:
-        patch.setattr(streams, "_CHUNK_BYTES", 16)
-        assert list(streams.array_items(file, "a")) == [text.encode(errors="ignore").decode()]
+        patch.setattr(json_arrays, "_CHUNK_BYTES", 16)
+        assert list(json_arrays.array_items(file, "a")) == [text.encode(errors="ignore").decode()]
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,12 @@ from io import BytesIO
 from pathlib import Path
 
 import pytest
-from talk import BagEncoder, about, at, only, said, state, texts
 
 import lorewell.schemas
 from lorewell import Event, InvalidInputError, Lorewell, NotFoundError
-from lorewell.core.episodes import PASSAGE_TOKENS
+from lorewell.core.ingest.episodes import PASSAGE_TOKENS
+
+from support.talk import BagEncoder, about, at, only, said, state, texts
 
 
 def everything(well):

@@ -6,11 +6,12 @@ import subprocess
 import sys
 
 import pytest
-from broker import produce, records, require_kafka, settings_for
 
 from lorewell import LorewellError
-from lorewell.infra.kafka.broker import HOST, Broker
-from lorewell.infra.kafka.jars import MissingToolError, class_path
+
+from support.broker import produce, records, require_kafka, settings_for
+from support.kafka_jars import MissingToolError, class_path
+from support.kafka_launcher import HOST, Broker
 
 
 @pytest.fixture
@@ -24,7 +25,7 @@ def test_command_serves_until_told_to_stop_and_leaves_nothing(tmp_path):
     require_kafka()
     with socket.create_server((HOST, 0)) as free:
         port = free.getsockname()[1]
-    command = [sys.executable, "-m", "lorewell.infra.kafka.broker", "--port", str(port)]
+    command = [sys.executable, "-m", "support.kafka_launcher", "--port", str(port)]
     scratch = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=scratch) as process:
         try:

@@ -14,17 +14,18 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 
 import pytest
-from broker import produce, settings_for, variables, wait_until
 from kafka import KafkaAdminClient, KafkaProducer
 
 from lorewell import Lorewell, TransientError
 from lorewell.infra.kafka.messages import Message, row_of
 from lorewell.publisher import Publisher
 from lorewell.schemas.reports import IngestReport
-from lorewell.tasks.consume import consume, drain, lag
-from lorewell.tasks.ingest import ingest
+from lorewell.tasks.ingest.consume import consume, drain, lag
+from lorewell.tasks.ingest.run import ingest
 
-pytest_plugins = ["broker"]
+from support.broker import produce, settings_for, variables, wait_until
+
+pytest_plugins = ["support.broker"]
 
 SENT_AT = datetime(2026, 3, 2, 9, 0, 0, 250_000, tzinfo=UTC)
 SENT_MS = int(SENT_AT.timestamp() * 1000)
@@ -199,8 +200,8 @@ import os, signal, sys
 from datetime import UTC, datetime
 from lorewell import Lorewell
 from lorewell.infra.kafka.settings import read_kafka_settings
-from lorewell.tasks.consume import drain
-from lorewell.tasks.ingest import ingest
+from lorewell.tasks.ingest.consume import drain
+from lorewell.tasks.ingest.run import ingest
 
 def sink(rows):
     ingest(Lorewell(sys.argv[1])._services, rows, datetime.now(UTC))

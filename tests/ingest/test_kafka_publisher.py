@@ -9,18 +9,19 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
-from broker import records
 from kafka import KafkaAdminClient
 
 from lorewell import Event, InvalidInputError, LorewellError
 from lorewell.infra.kafka import producer
 from lorewell.publisher import Publisher
-from lorewell.schemas.event import MAX_EVENT_CHARS
+from lorewell.schemas.events.event import MAX_EVENT_CHARS
 from lorewell.schemas.reports import IngestReport
-from lorewell.tasks.consume import drain
-from lorewell.tasks.ingest import ingest
+from lorewell.tasks.ingest.consume import drain
+from lorewell.tasks.ingest.run import ingest
 
-pytest_plugins = ["broker"]
+from support.broker import records
+
+pytest_plugins = ["support.broker"]
 
 
 def publisher_for(kafka, **options):

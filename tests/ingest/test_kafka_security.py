@@ -5,7 +5,6 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from broker import require_kafka, settings_for
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -13,12 +12,14 @@ from kafka import KafkaAdminClient
 from kafka.admin import UserScramCredentialUpsertion
 
 from lorewell import InvalidInputError, TransientError
-from lorewell.infra.kafka.broker import HOST, Broker
 from lorewell.infra.kafka.errors import BrokerRefusedError
 from lorewell.infra.kafka.settings import read_kafka_settings
 from lorewell.publisher import Publisher
 from lorewell.schemas.reports import IngestReport
-from lorewell.tasks.consume import drain, lag
+from lorewell.tasks.ingest.consume import drain, lag
+
+from support.broker import require_kafka, settings_for
+from support.kafka_launcher import HOST, Broker
 
 PASSWORD = "FAKE-pw-0000"
 LOGIN = {"sasl_username": "app", "sasl_password": PASSWORD}

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from talk import at, said, state
 
 from lorewell import Lorewell
 from lorewell.infra.gates import Gates
+
+from support.talk import at, said, state
 
 LINES = [
     "I live in Porto.",

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lorewell.core.secrets import is_secret_name, mask
+from lorewell.core.ingest.secrets import is_secret_name, mask
 
 # Keys are put together here so that no scanner takes this file for a leak.
 NOISE = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lorewell.core.dates import DateMention, find_dates, with_calendar_dates
+from lorewell.core.language.dates import DateMention, find_dates, with_calendar_dates
 
 THURSDAY = datetime(2024, 3, 14, 15, tzinfo=UTC)
 

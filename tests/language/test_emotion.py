@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lorewell.core.emotion import emotion_entropy
-from lorewell.schemas.event import Signals
+from lorewell.core.language.emotion import emotion_entropy
+from lorewell.schemas.events.event import Signals
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 DATA = ROOT.parent / "shared" / "data"
 
 ANSWER = """Sure! An index helps when a query filters on a column with many distinct values.

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from disk import on_disk, uncompressed  # noqa: F401
-from talk import BagEncoder, said, state
 
 from lorewell import InvalidInputError, Lorewell, StoreInUseError
 from lorewell.infra.store import backups
+
+from support.disk import on_disk, uncompressed  # noqa: F401
+from support.talk import BagEncoder, said, state
 
 TALK = [
     said("2026-03-01", "I live in Porto."),
@@ -180,7 +181,7 @@ os._exit(0)
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file sizes")
 def test_full_disk_is_a_clear_error_and_loses_nothing_acknowledged(home):
     command = [sys.executable, "-c", FILL_THE_DISK, home]
-    filled = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
+    filled = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert filled.returncode == 0, filled.stderr
     with open_well(home) as well:
         assert well.status().events == int(filled.stdout)

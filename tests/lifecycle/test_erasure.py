@@ -9,14 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
-from disk import on_disk, uncompressed  # noqa: F401
-from fake_llm import FakeLLM, fact, facts
-from talk import BagEncoder, about, at, only, said, state, texts
 from typer.testing import CliRunner
 
 from lorewell import InvalidInputError, Lorewell, NotFoundError
 from lorewell.cli import app
-from lorewell.tasks import nightly
+from lorewell.tasks.nightly import run as nightly
+
+from support.disk import on_disk, uncompressed  # noqa: F401
+from support.fake_llm import FakeLLM, fact, facts
+from support.talk import BagEncoder, about, at, only, said, state, texts
 
 pytestmark = pytest.mark.usefixtures("uncompressed")
 

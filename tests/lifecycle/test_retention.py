@@ -1,10 +1,11 @@
 """Retention: raw events go, and their facts stay."""
 
 import pytest
-from disk import on_disk, uncompressed  # noqa: F401
-from talk import BagEncoder, about, at, said, texts
 
 from lorewell import Lorewell
+
+from support.disk import on_disk, uncompressed  # noqa: F401
+from support.talk import BagEncoder, about, at, said, texts
 
 NIGHT = at("2026-03-20")
 TALK = [

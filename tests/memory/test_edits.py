@@ -1,9 +1,10 @@
 """Edits by people, and export and import."""
 
 import pytest
-from talk import about, at, only, said, state, texts
 
 from lorewell import InvalidInputError, Lorewell, NewerFormatError, NotFoundError
+
+from support.talk import about, at, only, said, state, texts
 
 
 @pytest.fixture(autouse=True)

@@ -5,14 +5,15 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from talk import about, at, only, said, state, texts
 
 from lorewell import Lorewell
-from lorewell.core.claims import claims_of
 from lorewell.core.extraction import LocalExtractor
-from lorewell.core.timeline import stretches
-from lorewell.schemas.event import LoggedEvent
-from lorewell.schemas.statement import Turn
+from lorewell.core.ingest.claims import claims_of
+from lorewell.core.memory.timeline import stretches
+from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.memory.statement import Turn
+
+from support.talk import about, at, only, said, state, texts
 
 MOVES = [
     said("2025-01-10T12:00Z", "I live in Porto."),

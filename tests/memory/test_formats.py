@@ -5,13 +5,14 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from talk import about, only, said
 
 from lorewell import Lorewell
 
+from support.talk import about, only, said
+
 
 @pytest.fixture(
-    params=sorted(Path(__file__).with_name("formats").glob("*.tar.xz")), ids=lambda p: p.name
+    params=sorted((Path(__file__).parents[1] / "formats").glob("*.tar.xz")), ids=lambda p: p.name
 )
 def old(request, tmp_path):
     with tarfile.open(request.param) as archive:

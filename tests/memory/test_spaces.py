@@ -1,9 +1,10 @@
 """Memories that several users or agents share."""
 
 import pytest
-from talk import only, said, texts
 
 from lorewell import AccessError
+
+from support.talk import only, said, texts
 
 ANA = said("2026-03-02", "I live in Ghent.", user_id="ana", space="family", event_id="e1")
 BEN = said("2026-03-03", "I live in Porto.", user_id="ben", space="family", event_id="e1")

@@ -5,10 +5,11 @@ import sys
 
 import duckdb
 import pytest
-from talk import BagEncoder, about, at, only, said, state
 
 from lorewell import EncoderError, Lorewell, LorewellError, NewerFormatError, StoreInUseError
 from lorewell.infra.store.database import Database
+
+from support.talk import BagEncoder, about, at, only, said, state
 
 HOBBIES = {"fruit": "likes figs", "boat": "owns a canoe", "language": "speaks Welsh"}
 

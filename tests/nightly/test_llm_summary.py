@@ -1,11 +1,12 @@
 import pytest
-from fake_llm import FakeLLM
 
-from lorewell.core.llm.gist import PROMPT_CHARS
-from lorewell.infra.llm import ChatModel
-from lorewell.infra.meter import Meter
+from lorewell.core.nightly.llm_summary import PROMPT_CHARS
+from lorewell.infra.llm.json_model import ChatModel
+from lorewell.infra.llm.meter import Meter
 from lorewell.schemas.errors import LLMReplyError
-from lorewell.tasks.llm_gist import write_gist
+from lorewell.tasks.nightly.llm_summary import write_gist
+
+from support.fake_llm import FakeLLM
 
 LINES = [
     "2026-03-02 Ana: I moved to Ghent and started at Fernway as a nurse.",

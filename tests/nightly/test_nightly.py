@@ -5,13 +5,14 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from talk import BagEncoder, about, at, only, said, state, texts
 
 from lorewell import Lorewell
-from lorewell.core.decay import strength
-from lorewell.schemas.memory import Usage
-from lorewell.schemas.storage import ChangeSet, Records
-from lorewell.tasks import nightly
+from lorewell.core.nightly.decay import strength
+from lorewell.schemas.memory.memories import Usage
+from lorewell.schemas.memory.storage import ChangeSet, Records
+from lorewell.tasks.nightly import run as nightly
+
+from support.talk import BagEncoder, about, at, only, said, state, texts
 
 HOTEL = [
     said("2026-01-05T09:00Z", "I'm allergic to penicillin."),
@@ -174,7 +175,7 @@ class TestGates:
         assert "logged once" in only(well.nightly(at("2026-03-17")).held).cause
 
     def test_two_current_addresses_fail_a_gate(self, well, monkeypatch):
-        monkeypatch.setattr("lorewell.core.timeline.contradict", lambda *_: False)
+        monkeypatch.setattr("lorewell.core.memory.timeline.contradict", lambda *_: False)
         well.ingest([said("2026-03-01", "I live in Porto."), said("2026-03-02", "I live in Oslo.")])
         assert "One value is current" in only(well.nightly(at("2026-03-17")).held).cause
 

@@ -3,12 +3,13 @@ import json
 import huggingface_hub
 import numpy as np
 import pytest
-from fake_llm import FakeLLM, Reply, bag_of_words
 
-from lorewell.infra import encoders
-from lorewell.infra.encoders import load_encoder
-from lorewell.infra.endpoint_encoder import BATCH, EndpointEncoder
+from lorewell.infra.embeddings import loading
+from lorewell.infra.embeddings.endpoint_encoder import BATCH, EndpointEncoder
+from lorewell.infra.embeddings.loading import load_encoder
 from lorewell.schemas.errors import EncoderError, TransientError
+
+from support.fake_llm import FakeLLM, Reply, bag_of_words
 
 TEXTS = ["I keep bees.", "My hives gave honey.", "The tax form is late."]
 
@@ -16,10 +17,10 @@ TEXTS = ["I keep bees.", "My hives gave honey.", "The tax form is late."]
 @pytest.fixture
 def folder(tmp_path):
     """The default model, laid out as a download by hand would be."""
-    model = encoders._HUB_MODELS["default"]
+    model = loading._HUB_MODELS["default"]
     (tmp_path / "onnx").mkdir()
     for name in (model.weights, "tokenizer.json"):
-        (tmp_path / name).symlink_to(encoders._hub_file(model, name))
+        (tmp_path / name).symlink_to(loading._hub_file(model, name))
     return tmp_path
 
 
@@ -50,7 +51,7 @@ def test_local_model_is_loaded_once(folder):
 
 @pytest.mark.usefixtures("no_hub")
 def test_cached_model_needs_no_network():
-    encoders._from_hub.cache_clear()
+    loading._from_hub.cache_clear()
     assert load_encoder("default").encode(TEXTS).shape == (3, 384)
 
 

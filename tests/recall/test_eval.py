@@ -4,16 +4,17 @@ import json
 from datetime import UTC, datetime
 
 import pytest
-from fake_llm import FakeLLM
-from talk import at, only, said
 from typer.testing import CliRunner
 
 from lorewell import InvalidInputError
 from lorewell.cli import app
-from lorewell.core.measures import truth_of
-from lorewell.schemas.evaluation import LabelledQuestion
-from lorewell.tasks.evaluate import told_for
-from lorewell.tasks.labelled import Crowd, read_labelled
+from lorewell.core.evaluation import truth_of
+from lorewell.schemas.recall.evaluation import LabelledQuestion
+from lorewell.tasks.evaluation.labelled import Crowd, read_labelled
+from lorewell.tasks.evaluation.run import told_for
+
+from support.fake_llm import FakeLLM
+from support.talk import at, only, said
 
 METHODS = {"lorewell", "bm25", "vector", "fused"}
 NOW = datetime(2026, 3, 10, 0, 5, tzinfo=UTC)

@@ -5,20 +5,21 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
-from fake_llm import FakeLLM
-from talk import BagEncoder, at, only, said, texts
 from typer.testing import CliRunner
 
 from lorewell import EncoderError, Lorewell
 from lorewell.cli import app
-from lorewell.infra.vector_index import VectorIndex, differing_bits
-from lorewell.recall.intent import seeks_advice
-from lorewell.recall.keys import code, postings
-from lorewell.recall.keywords import KeywordIndex
-from lorewell.recall.matches import Match, with_weak_flagged
-from lorewell.recall.models import UNFITTED, for_default_encoder
-from lorewell.recall.traits import traits_of
+from lorewell.infra.embeddings.vector_index import VectorIndex, differing_bits
+from lorewell.recall.index.keywords import KeywordIndex
+from lorewell.recall.index.search_entries import code, postings
+from lorewell.recall.index.traits import traits_of
+from lorewell.recall.ranking.models import UNFITTED, for_default_encoder
+from lorewell.recall.rendering.matches import Match, with_weak_flagged
+from lorewell.recall.retrieval.intent import seeks_advice
 from lorewell.schemas.ranker import Weights
+
+from support.fake_llm import FakeLLM
+from support.talk import BagEncoder, at, only, said, texts
 
 TOPICS = [
     "an office chair",
@@ -333,7 +334,7 @@ class TestDeep:
             with pytest.raises(EncoderError, match="LOREWELL_RERANKER"):
                 recalled(well, "Marta", deep=True)
             monkeypatch.setattr(
-                "lorewell.infra.cross_encoder.CrossEncoder.log_odds",
+                "lorewell.infra.embeddings.cross_encoder.CrossEncoder.log_odds",
                 lambda _, query, passages: [99 * ("kite" in each) for each in passages],
             )
             plain, deep = recalled(well, "Marta"), recalled(well, "Marta", deep=True)

@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
-from talk import BagEncoder, at, only, said, texts
 
 from lorewell import InvalidInputError, Lorewell
+
+from support.talk import BagEncoder, at, only, said, texts
 
 
 def test_another_users_crowd_hides_nothing(home):

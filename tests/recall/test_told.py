@@ -7,13 +7,14 @@ from itertools import chain
 import numpy as np
 import pytest
 import written
-from talk import about, at, said
 
 from lorewell import Lorewell
 from lorewell.core.extraction import LocalExtractor
-from lorewell.core.tokens import estimate_tokens
-from lorewell.recall.links import later_by_row
-from lorewell.schemas.event import Scope
+from lorewell.core.language.tokens import estimate_tokens
+from lorewell.recall.index.links import later_by_row
+from lorewell.schemas.events.event import Scope
+
+from support.talk import about, at, said
 
 NOW = at("2026-12-15T12:00")
 TABLE = "| Part | Supplier | Lead time | Bin |\n|---|---|---|---|\n" + "\n".join(

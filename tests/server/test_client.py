@@ -7,14 +7,15 @@ from datetime import UTC, datetime
 from functools import partial
 
 import pytest
-from fake_llm import FakeLLM, fact, knowing
-from owners import over_http, served
-from talk import about, at, only, said
 
 from lorewell import AsyncLorewell, InvalidInputError, Lorewell, NotFoundError
-from lorewell.api.operations import OPERATIONS
-from lorewell.remote.client import Remote
-from lorewell.schemas.rows import Row
+from lorewell.http.backend.client import Remote
+from lorewell.http.operations import OPERATIONS
+from lorewell.schemas.events.rows import Row
+
+from support.fake_llm import FakeLLM, fact, knowing
+from support.servers import over_http, served
+from support.talk import about, at, only, said
 
 BEES = said("2026-03-02", "I keep bees.")
 

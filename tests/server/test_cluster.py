@@ -5,18 +5,19 @@ from contextlib import ExitStack
 
 import httpx2
 import pytest
-from disk import on_disk, uncompressed  # noqa: F401
-from owners import served
-from talk import BagEncoder, at, only, said, state
 
 from lorewell import AccessError, InvalidInputError, Lorewell, TransientError
-from lorewell.api.peer import Peer
-from lorewell.remote import owners
-from lorewell.remote.moving import move_shard, survey
-from lorewell.remote.night import nightly, work_on_shards
-from lorewell.schemas.event import Scope
+from lorewell.http.backend import cluster
+from lorewell.http.backend.nightly import nightly, work_on_shards
+from lorewell.http.backend.shard_moves import move_shard, survey
+from lorewell.http.internal import Peer
+from lorewell.schemas.events.event import Scope
 from lorewell.settings import read_settings
-from lorewell.tasks import nightly as steps
+from lorewell.tasks.nightly import run as steps
+
+from support.disk import on_disk, uncompressed  # noqa: F401
+from support.servers import served
+from support.talk import BagEncoder, at, only, said, state
 
 USERS = [f"u{number}" for number in range(8)]
 EVENTS = [
@@ -156,7 +157,7 @@ def test_move_that_was_cut_short_is_finished_by_running_it_again(pair, monkeypat
     pair.restart()
     assert httpx2.get(f"{pair.urls['a']}/v1/health", trust_env=False).json()["status"] == "degraded"
     if step in ("read_shard", "adopt"):
-        monkeypatch.setattr(owners, "_REROUTE_PAUSES", (0,))
+        monkeypatch.setattr(cluster, "_REROUTE_PAUSES", (0,))
         with pytest.raises(TransientError):
             pair.well.erase(user_id=pair.user_in(1))
     pair.move(1, "b")

@@ -8,19 +8,20 @@ from datetime import UTC, datetime, timedelta
 from itertools import combinations, count
 
 import pytest
-from browsing import Console, browser, page  # noqa: F401
-from disk import uncompressed  # noqa: F401
-from feedback import Product
-from owners import served
 from playwright.sync_api import expect
-from talk import about, only, said, texts
-from test_owners import pair  # noqa: F401
+from test_cluster import pair  # noqa: F401
 
 from lorewell import Lorewell
-from lorewell.recall.models import UNFITTED
-from lorewell.schemas.event import Scope
-from lorewell.schemas.flywheel import trends
-from lorewell.tasks import nightly
+from lorewell.recall.ranking.models import UNFITTED
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.flywheel.reports import trends
+from lorewell.tasks.nightly import run as nightly
+
+from support.browsing import Console, browser, page  # noqa: F401
+from support.disk import uncompressed  # noqa: F401
+from support.feedback import Product
+from support.servers import served
+from support.talk import about, only, said, texts
 
 MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script>'
 FORMULA = '=HYPERLINK("x")&?#%'

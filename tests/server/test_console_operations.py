@@ -7,28 +7,29 @@ from datetime import timedelta
 import httpx2
 import numpy as np
 import pytest
-from disk import on_disk, uncompressed  # noqa: F401
-from fake_llm import FakeLLM
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from owners import bearer, served
-from talk import BagEncoder, about, at, only, said
-from test_owners import NIGHT, pair  # noqa: F401
+from test_cluster import NIGHT, pair  # noqa: F401
 
 from lorewell import Lorewell, TransientError
 from lorewell.context import Compressor
-from lorewell.core.text import words
-from lorewell.infra.store.runs import KEPT_RUNS
-from lorewell.recall.models import UNFITTED, for_default_encoder
-from lorewell.recall.network import Ranker, Signals
-from lorewell.recall.reasons import reasons_for
-from lorewell.remote import night
-from lorewell.schemas.event import LoggedEvent, Scope
+from lorewell.core.language.text import words
+from lorewell.http.backend import nightly as night
+from lorewell.infra.store.control.runs import KEPT_RUNS
+from lorewell.recall.ranking.explanations import reasons_for
+from lorewell.recall.ranking.models import UNFITTED, for_default_encoder
+from lorewell.recall.ranking.network import Ranker, Signals
+from lorewell.schemas.api.runs import Run
+from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.reports import NightlyReport
-from lorewell.schemas.runs import Run
 from lorewell.server.console.masking import masked
 from lorewell.server.console.routes import CONSOLE_OPERATIONS
-from lorewell.tasks import nightly
+from lorewell.tasks.nightly import run as nightly
+
+from support.disk import on_disk, uncompressed  # noqa: F401
+from support.fake_llm import FakeLLM
+from support.servers import bearer, served
+from support.talk import BagEncoder, about, at, only, said
 
 LIFE = [
     said("2025-01-10T10:00", "I live in Porto. I have a cat."),

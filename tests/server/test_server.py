@@ -9,10 +9,7 @@ from pathlib import Path
 
 import httpx2
 import pytest
-from disk import on_disk
-from owners import bearer, served
-from talk import BagEncoder, only, said
-from test_kafka_security import write_identity
+from ingest.test_kafka_security import write_identity
 
 from lorewell import (
     AccessError,
@@ -23,9 +20,13 @@ from lorewell import (
     RateLimitError,
     TransientError,
 )
-from lorewell.api.operations import OPERATIONS, PEER_OPERATIONS, USER_OPERATIONS
+from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS, USER_OPERATIONS
 from lorewell.infra import precedence
 from lorewell.server.serving import serving
+
+from support.disk import on_disk
+from support.servers import bearer, served
+from support.talk import BagEncoder, only, said
 
 BEES = said("2026-03-02", "I keep bees.")
 
@@ -59,7 +60,7 @@ def test_plain_json_goes_in_and_comes_back(http):
 
 
 def test_manual_gives_every_operation_a_role():
-    manual = (Path(__file__).parents[1] / "docs" / "api.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
     table = manual.partition("| Role | Methods |")[2].partition("\n\n")[0]
     assert [name for name in OPERATIONS if f"`{name}`" not in table] == []
 

@@ -1,4 +1,4 @@
-"""A real Kafka broker for tests. Put `pytest_plugins = ["broker"]` in a module that needs it.
+"""A real Kafka broker for tests. Put `pytest_plugins = ["support.broker"]` in a module that needs it.
 
 PYTEST_DONT_REWRITE, because test modules also import the helpers.
 """
@@ -11,9 +11,10 @@ import uuid
 import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
-from lorewell.infra.kafka.broker import Broker
-from lorewell.infra.kafka.jars import MissingToolError, class_path, find_java
 from lorewell.infra.kafka.settings import KafkaSettings
+
+from support.kafka_jars import MissingToolError, class_path, find_java
+from support.kafka_launcher import Broker
 
 
 def require_kafka():

@@ -4,8 +4,8 @@ import json
 import socket
 from contextlib import contextmanager
 
-from fake_llm import Reply
-from talk import said
+from support.fake_llm import Reply
+from support.talk import said
 
 ANA = [
     "I live in Ghent.",

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 
-from talk import said
+from support.talk import said
 
 PAST = ["I live in Porto.", "My dog is called Biscuit.", "I play the oboe.", "I love olives."]
 

@@ -12,10 +12,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from lorewell.infra.kafka.jars import KAFKA_VERSION, class_path, find_java
 from lorewell.infra.kafka.settings import MAX_MESSAGE_BYTES
 from lorewell.infra.processes import Child
 from lorewell.schemas.errors import LorewellError
+
+from support.kafka_jars import KAFKA_VERSION, class_path, find_java
 
 HOST = "127.0.0.1"
 

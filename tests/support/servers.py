@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from lorewell import Lorewell
 from lorewell.cli.stack import LOREWELL
 from lorewell.infra.processes import Child
-from lorewell.infra.store import signpost
+from lorewell.infra.store import server_address
 from lorewell.server.serving import serving
 
 
@@ -52,6 +52,6 @@ class OwnerProcess(Child):
         super().__init__(home.name, whole, variables, home.parent / "logs")
 
     def start(self):
-        signpost.take_down(self.home)
+        server_address.take_down(self.home)
         super().start()
-        self.wait_until(lambda: signpost.read(self.home))
+        self.wait_until(lambda: server_address.read(self.home))

@@ -3,9 +3,10 @@
 from datetime import UTC, datetime
 
 import numpy as np
-from fake_llm import bag_of_words
 
 from lorewell.schemas.base import digest
+
+from support.fake_llm import bag_of_words
 
 
 def at(when):

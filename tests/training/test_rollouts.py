@@ -7,28 +7,29 @@ from statistics import fmean, pstdev
 
 import duckdb
 import pytest
-from chatting import calling
-from fake_llm import FakeLLM, Reply
 from typer.testing import CliRunner
 
 from lorewell.agent.tools import TOOLS
 from lorewell.cli import app
-from lorewell.core.text import terms
-from lorewell.core.tokens import estimate_tokens
-from lorewell.episodes import lessons
-from lorewell.episodes.episode import definitions, play
-from lorewell.episodes.export import export
-from lorewell.episodes.generated import generate
-from lorewell.episodes.groups import mean_rewards, roll_out, scratch_store
-from lorewell.episodes.labelled import from_folder
-from lorewell.episodes.phrases import phrases
-from lorewell.episodes.reward import Outcome, reward
-from lorewell.episodes.scripted import SCRIPTED, Sensible
-from lorewell.infra.chat import tool_call
-from lorewell.schemas.agent import Utterance
+from lorewell.core.language.text import terms
+from lorewell.core.language.tokens import estimate_tokens
+from lorewell.infra.llm.tool_model import tool_call
+from lorewell.schemas.api.agent import Utterance
 from lorewell.schemas.errors import InvalidInputError, LLMUnavailableError, TokenCapError
+from lorewell.training.rollouts import training_rows
+from lorewell.training.rollouts.episode import definitions, play
+from lorewell.training.rollouts.export import export
+from lorewell.training.rollouts.generated_tasks import generate
+from lorewell.training.rollouts.groups import mean_rewards, roll_out, scratch_store
+from lorewell.training.rollouts.labelled_tasks import from_folder
+from lorewell.training.rollouts.phrases import phrases
+from lorewell.training.rollouts.reward import Outcome, reward
+from lorewell.training.rollouts.scripted_policies import SCRIPTED, Sensible
 
-LOCOMO = Path(__file__).parents[2] / "shared" / "data" / "locomo"
+from support.chatting import calling
+from support.fake_llm import FakeLLM, Reply
+
+LOCOMO = Path(__file__).parents[3] / "shared" / "data" / "locomo"
 
 TASKS = generate(200, seed=0)
 CHANGING = next(task for task in TASKS if len(task.key.outdated) == 2 and task.window > 450)
@@ -113,7 +114,7 @@ class TestRanking:
     def test_equal_rollouts_have_no_advantage_and_teach_nothing(self, store):
         group = roll_out(store, CHANGING, [("idle", SCRIPTED["store-nothing"])] * 2)
         assert [rollout.advantage for rollout in group.rollouts] == [0, 0]
-        assert lessons.examples(group) == list(lessons.pairs(group)) == []
+        assert training_rows.examples(group) == list(training_rows.pairs(group)) == []
 
 
 class TestEpisode:

@@ -11,15 +11,16 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from feedback import Product
 from typer.testing import CliRunner
 
 from lorewell import Lorewell
 from lorewell.cli import app
-from lorewell.infra.training_files import read_lessons, reserved
 from lorewell.schemas.errors import LorewellError
-from lorewell.schemas.training import Likelihood, Recipe
-from lorewell.tasks.held_out import Scores, measure
+from lorewell.schemas.training.fine_tuning import Likelihood, Recipe
+from lorewell.training.files import read_lessons, reserved
+from lorewell.training.held_out import Scores, measure
+
+from support.feedback import Product
 
 CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
@@ -204,7 +205,7 @@ def tiny(tmp_path_factory):
     """A folder with a model of SmolLM2's architecture, which reads one byte a token."""
     if not find_spec("trl"):
         pytest.skip("Needs the train extra.")
-    from lorewell.infra.lora.student import transformers  # With its telemetry off.
+    from lorewell.training.lora.model import transformers  # With its telemetry off.
 
     alphabet = sorted(transformers.convert_slow_tokenizer.bytes_to_unicode().values())
     tokenizer = transformers.GPT2Tokenizer(
@@ -311,7 +312,7 @@ def test_erasures_receipt_names_a_model_that_was_trained_on_the_user(home, tiny,
 
 
 def test_rows_erased_while_the_model_loads_are_not_learnt(data, tiny, tmp_path, monkeypatch):
-    from lorewell.infra.lora import student
+    from lorewell.training.lora import model as student
 
     def load_slowly(*arguments, load=student._load):
         write(data, "sft", "train", [example()])
@@ -382,7 +383,7 @@ def test_run_with_only_overlong_rows_is_refused(data, tiny, tmp_path):
 
 
 def trainer_for(stage, rows, tiny, folder):
-    from lorewell.infra.lora.student import Student
+    from lorewell.training.lora.model import Student
 
     write(folder, {"sft": "sft", "dpo": "preference"}[stage], "train", rows)
     sizes = dict.fromkeys(("epochs", "batch_size", "rank", "sft_rate", "dpo_rate", "seed"), 1)

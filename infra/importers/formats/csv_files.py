@@ -12,10 +12,16 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from lorewell.infra.files.hints import Hints
-from lorewell.infra.files.names import field_for
-from lorewell.infra.files.records import MAX_RECORD_CHARS, BrokenRowError, Line, Record, read_lines
-from lorewell.infra.files.values import content_of_cell
+from lorewell.infra.importers.formats.json_values import content_of_cell
+from lorewell.infra.importers.hints import Hints
+from lorewell.infra.importers.names import field_for
+from lorewell.infra.importers.records import (
+    MAX_RECORD_CHARS,
+    BrokenRowError,
+    Line,
+    Record,
+    read_lines,
+)
 from lorewell.schemas.errors import InvalidInputError
 
 HEADER_WITHIN_LINES = 50

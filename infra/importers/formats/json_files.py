@@ -7,14 +7,14 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from lorewell.infra.files.archives import archive_items
-from lorewell.infra.files.hints import Hints
-from lorewell.infra.files.message_lists import is_bare_message
-from lorewell.infra.files.names import field_for
-from lorewell.infra.files.records import BrokenRowError, Entry, Line, Record, read_lines
-from lorewell.infra.files.shapes import Item, entries, is_export
-from lorewell.infra.files.streams import array_items
-from lorewell.infra.files.values import DECODER, decode_json
+from lorewell.infra.importers.formats.json_arrays import array_items
+from lorewell.infra.importers.formats.json_values import DECODER, decode_json
+from lorewell.infra.importers.formats.zip_files import archive_items
+from lorewell.infra.importers.hints import Hints
+from lorewell.infra.importers.names import field_for
+from lorewell.infra.importers.products.detection import Item, entries, is_export
+from lorewell.infra.importers.products.message_lists import is_bare_message
+from lorewell.infra.importers.records import BrokenRowError, Entry, Line, Record, read_lines
 from lorewell.schemas.errors import InvalidInputError
 
 MAX_DOCUMENT_BYTES = 100_000_000

@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 
-from lorewell.infra.files.records import BrokenRowError
+from lorewell.infra.importers.records import BrokenRowError
 
 _PART_TYPES = ("text", "image_url", "input_audio", "file")
 

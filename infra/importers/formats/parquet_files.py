@@ -9,10 +9,10 @@ from pathlib import Path
 import polars as pl
 from pydantic_core import to_jsonable_python
 
-from lorewell.infra.files.hints import Hints
-from lorewell.infra.files.names import field_for
-from lorewell.infra.files.records import BrokenRowError, Record
-from lorewell.infra.files.values import content_of_cell
+from lorewell.infra.importers.formats.json_values import content_of_cell
+from lorewell.infra.importers.hints import Hints
+from lorewell.infra.importers.names import field_for
+from lorewell.infra.importers.records import BrokenRowError, Record
 from lorewell.schemas.errors import InvalidInputError
 
 BATCH_ROWS = 10_000

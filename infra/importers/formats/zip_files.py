@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-from lorewell.infra.files.chatgpt import is_chatgpt
-from lorewell.infra.files.shapes import Item
-from lorewell.infra.files.streams import array_items
+from lorewell.infra.importers.formats.json_arrays import array_items
+from lorewell.infra.importers.products.chatgpt import is_chatgpt
+from lorewell.infra.importers.products.detection import Item
 from lorewell.schemas.errors import InvalidInputError
 
 MAX_UNPACKED_BYTES = 4_000_000_000

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from lorewell.infra.files.names import role_for
-from lorewell.infra.files.records import Entry, Record, Skip, Skipped
+from lorewell.infra.importers.names import role_for
+from lorewell.infra.importers.records import Entry, Record, Skip, Skipped
 from lorewell.schemas.base import Frozen, digest
 from lorewell.schemas.errors import explain
 

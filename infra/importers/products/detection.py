@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, cast
 
-from lorewell.infra.files import mem0
-from lorewell.infra.files.chatgpt import ChatGPTExport, is_chatgpt
-from lorewell.infra.files.hints import NAME_THE_USER, Hints
-from lorewell.infra.files.logged_requests import unwrapped
-from lorewell.infra.files.message_lists import MessageLists, is_bare_message
-from lorewell.infra.files.names import field_for, first_of, plain_name
-from lorewell.infra.files.records import Entry, Record, Skip, Skipped
+from lorewell.infra.importers.hints import NAME_THE_USER, Hints
+from lorewell.infra.importers.names import field_for, first_of, plain_name
+from lorewell.infra.importers.products import mem0
+from lorewell.infra.importers.products.chatgpt import ChatGPTExport, is_chatgpt
+from lorewell.infra.importers.products.logged_requests import unwrapped
+from lorewell.infra.importers.products.message_lists import MessageLists, is_bare_message
+from lorewell.infra.importers.records import Entry, Record, Skip, Skipped
 from lorewell.schemas.errors import InvalidInputError
 
 _MESSAGES = ("messages", "conversation", "input")

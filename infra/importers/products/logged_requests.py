@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from itertools import islice, pairwise, takewhile
 
-from lorewell.infra.files.names import first_of, is_blank
-from lorewell.infra.files.records import Entry, Record, Skip, Skipped
+from lorewell.infra.importers.names import first_of, is_blank
+from lorewell.infra.importers.records import Entry, Record, Skip, Skipped
 
 _REQUESTS = ("request", "body", "input")
 _REPLIES = ("response", "choices", "completion", "output", "preferredoutput")

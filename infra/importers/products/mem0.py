@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from lorewell.infra.files.first_person import in_first_person
-from lorewell.infra.files.names import field_for, first_of, plain_name, role_for
-from lorewell.infra.files.records import Entry, Record, Skip, Skipped
+from lorewell.infra.importers.names import field_for, first_of, plain_name, role_for
+from lorewell.infra.importers.products.first_person import in_first_person
+from lorewell.infra.importers.records import Entry, Record, Skip, Skipped
 from lorewell.schemas.base import digest
 
 _RENAMED = {"runid": "session_id", "actorid": "speaker", "id": "mem0_id"}

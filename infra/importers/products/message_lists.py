@@ -3,9 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from lorewell.infra.files.logged_requests import Sequels, reply_in
-from lorewell.infra.files.names import TIMES, field_for, first_of, is_blank, plain_name, role_for
-from lorewell.infra.files.records import Entry, Record, Skip, Skipped
+from lorewell.infra.importers.names import (
+    TIMES,
+    field_for,
+    first_of,
+    is_blank,
+    plain_name,
+    role_for,
+)
+from lorewell.infra.importers.products.logged_requests import Sequels, reply_in
+from lorewell.infra.importers.records import Entry, Record, Skip, Skipped
 from lorewell.schemas.base import digest
 
 _USERS = ("userid", "user", "safetyidentifier")

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 
 from lorewell.infra.store.database import Database, Session
-from lorewell.schemas.access import ApiKey, Grant
+from lorewell.schemas.api.access import ApiKey, Grant
 
 
 class Keyring:

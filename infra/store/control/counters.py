@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import date, timedelta
 
 from lorewell.infra.store.database import Database, Session
-from lorewell.schemas.flywheel import Counts
+from lorewell.schemas.flywheel.reports import Counts
 
 OPEN = "open"
 """What has happened since the flywheel last ran."""

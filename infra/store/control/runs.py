@@ -1,7 +1,7 @@
 """The log of recent runs, which lies in the control database."""
 
 from lorewell.infra.store.database import Database
-from lorewell.schemas.runs import Run
+from lorewell.schemas.api.runs import Run
 
 KEPT_RUNS = 200
 # A broken encoder holds back every user, and the first of them tell as much as all.

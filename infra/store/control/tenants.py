@@ -4,10 +4,10 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from lorewell.infra.store import graveyard
+from lorewell.infra.store import tombstone_table
 from lorewell.infra.store.database import Database, Session
 from lorewell.infra.store.tables import ID_IN, SCOPE_IN
-from lorewell.schemas.procedures import Procedure, Wording
+from lorewell.schemas.flywheel.procedures import Procedure, Wording
 from lorewell.schemas.ranker import Lineage
 
 ByTenant = dict[str, tuple[Procedure, ...]]
@@ -76,7 +76,7 @@ class SharedProcedures:
                 if kept != self.all:
                     _write(session, kept)
                     # An earlier version that was dropped may be erased later, unseen.
-                    graveyard.ask_for_purge(session)
+                    tombstone_table.ask_for_purge(session)
             self.all = kept
 
 
@@ -87,7 +87,7 @@ def _lineage(session: Session, tenant: str) -> Lineage:
 
 def _unerased(session: Session, procedures: Sequence[Procedure]) -> tuple[Procedure, ...]:
     ids = [grave for each in procedures for version in each.versions for grave in version.graves]
-    tombstones = graveyard.read(session, f"{ID_IN} OR {SCOPE_IN}", ids, ids)
+    tombstones = tombstone_table.read(session, f"{ID_IN} OR {SCOPE_IN}", ids, ids)
 
     def stands(version: Wording) -> bool:
         later = (each for each in tombstones if each.cut_off >= version.learnt_at)

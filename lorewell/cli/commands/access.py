@@ -8,7 +8,7 @@ import typer
 from lorewell.cli.options import AsJson, Tenant, User, open_store
 
 if TYPE_CHECKING:
-    from lorewell.schemas.access import KeyRole
+    from lorewell.schemas.api.access import KeyRole
 
 commands = typer.Typer()
 keys = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
@@ -35,7 +35,8 @@ def create_key(
     as_json: AsJson = False,
 ) -> None:
     """Make a key, and print it. Only its hash is kept."""
-    from lorewell.cli import operating_views, views
+    from lorewell.cli import views
+    from lorewell.cli.views import operating as operating_views
 
     if all_tenants and tenant is not None:
         raise typer.BadParameter("give --tenant or --all-tenants, not both")
@@ -49,7 +50,8 @@ def create_key(
 @keys.command("list")
 def list_keys(as_json: AsJson = False) -> None:
     """List the keys, revoked ones too."""
-    from lorewell.cli import operating_views, views
+    from lorewell.cli import views
+    from lorewell.cli.views import operating as operating_views
 
     with open_store() as well:
         views.show(well.keys(), operating_views.keys, as_json)
@@ -87,7 +89,8 @@ def revoke(space: str, user: User, tenant: Tenant = "default") -> None:
 @spaces.command("list")
 def list_grants(tenant: Tenant = "default", as_json: AsJson = False) -> None:
     """List a tenant's grants."""
-    from lorewell.cli import operating_views, views
+    from lorewell.cli import views
+    from lorewell.cli.views import operating as operating_views
 
     with open_store() as well:
         views.show(well.grants(tenant=tenant), operating_views.grants, as_json)

@@ -42,7 +42,7 @@ def mcp(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         from lorewell.agent import Toolbox, mcp_server
-        from lorewell.agent.seat import seated
+        from lorewell.agent.shared_server import seated
 
         log_to_terminal()
         with seated() as well:
@@ -69,7 +69,7 @@ def chat(
 ) -> None:
     """Talk to the model at LOREWELL_LLM_URL, with memory and its tools."""
     from lorewell.agent import Agent
-    from lorewell.agent.seat import seated
+    from lorewell.agent.shared_server import seated
     from lorewell.agent.terminal import converse
 
     with (

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from lorewell.cli import keeping
+from lorewell.cli.commands import lifecycle
 from lorewell.cli.options import AsJson, Tenant, open_store
 
 commands = typer.Typer()
-commands.add_typer(keeping.commands)
+commands.add_typer(lifecycle.commands)
 
 
 @commands.command()

@@ -12,7 +12,7 @@ from lorewell.cli.options import AsJson
 
 if TYPE_CHECKING:
     from lorewell.cli.views import View
-    from lorewell.schemas.checkup import Checkup
+    from lorewell.schemas.api.doctor import Checkup
 
 commands = typer.Typer()
 

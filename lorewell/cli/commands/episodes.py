@@ -9,7 +9,7 @@ from lorewell.cli.options import AsJson
 
 if TYPE_CHECKING:
     from lorewell.cli.views import View
-    from lorewell.schemas.episodes import EpisodesReport
+    from lorewell.schemas.training.rollouts import EpisodesReport
 
 commands = typer.Typer()
 
@@ -32,10 +32,10 @@ def episodes(
 ) -> None:
     """Roll out episodes that teach a model the six tools, in a store of their own."""
     from lorewell.cli import views
-    from lorewell.episodes.course import run
-    from lorewell.schemas.episodes import Course
     from lorewell.schemas.errors import checked
+    from lorewell.schemas.training.rollouts import Course
     from lorewell.settings import read_settings
+    from lorewell.training.rollouts.run import run
 
     course = checked(
         Course,

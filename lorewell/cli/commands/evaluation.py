@@ -11,7 +11,7 @@ from lorewell.cli.options import AsJson
 
 if TYPE_CHECKING:
     from lorewell.cli.views import View
-    from lorewell.schemas.evaluation import Evaluation, Figures, TruthFigures
+    from lorewell.schemas.recall.evaluation import Evaluation, Figures, TruthFigures
 
 commands = typer.Typer()
 
@@ -56,8 +56,8 @@ def evaluate(
     from lorewell.client import Lorewell
     from lorewell.context.prompting import BUDGET, memory_share
     from lorewell.settings import read_settings
-    from lorewell.tasks import evaluate
-    from lorewell.tasks.labelled import Crowd, read_labelled
+    from lorewell.tasks.evaluation import run as evaluate
+    from lorewell.tasks.evaluation.labelled import Crowd, read_labelled
 
     if others and not among:
         raise typer.BadParameter("pass --among FOLDER as well", param_hint="--others")

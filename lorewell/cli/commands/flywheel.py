@@ -17,7 +17,8 @@ To = Annotated[int | None, typer.Option(help="A version, or 0. By default, the o
 @commands.command()
 def flywheel(now: Now = None, as_json: AsJson = False) -> None:
     """Learn from feedback: memories, procedures, the ranker, and training data."""
-    from lorewell.cli import learning_views, views
+    from lorewell.cli import views
+    from lorewell.cli.views import flywheel as learning_views
 
     with open_store() as well, views.working("Learning"):
         report = well.flywheel(now)
@@ -32,7 +33,8 @@ def rankers(
     as_json: AsJson = False,
 ) -> None:
     """List a tenant's rankers, or roll back to one."""
-    from lorewell.cli import learning_views, views
+    from lorewell.cli import views
+    from lorewell.cli.views import flywheel as learning_views
 
     if to is not None and not roll_back:
         raise typer.BadParameter("--to goes with --roll-back")
@@ -45,7 +47,8 @@ def rankers(
 @commands.command()
 def datasets(tenant: Tenant = "default", as_json: AsJson = False) -> None:
     """List the versions of a tenant's training data."""
-    from lorewell.cli import learning_views, views
+    from lorewell.cli import views
+    from lorewell.cli.views import flywheel as learning_views
 
     with open_store() as well:
         views.show(well.datasets(tenant=tenant), learning_views.datasets, as_json)
@@ -68,7 +71,8 @@ def list_procedures(
     user: Owner = None, tenant: Tenant = "default", as_json: AsJson = False
 ) -> None:
     """List a user's own procedures, or those that are shared."""
-    from lorewell.cli import learning_views, views
+    from lorewell.cli import views
+    from lorewell.cli.views import flywheel as learning_views
 
     with open_store() as well:
         if user is None:
@@ -81,7 +85,8 @@ def list_procedures(
 @procedures.command()
 def proposals(tenant: Tenant = "default", as_json: AsJson = False) -> None:
     """List the users' procedures that await a review for sharing."""
-    from lorewell.cli import learning_views, views
+    from lorewell.cli import views
+    from lorewell.cli.views import flywheel as learning_views
 
     with open_store() as well:
         views.show(well.proposals(tenant=tenant), learning_views.procedures, as_json)

@@ -30,7 +30,8 @@ def publish(
     as_json: AsJson = False,
 ) -> None:
     """Send events or exports to Kafka, with their secrets masked."""
-    from lorewell.cli import operating_views, views
+    from lorewell.cli import views
+    from lorewell.cli.views import operating as operating_views
     from lorewell.publisher import Publisher, PublishReport
     from lorewell.settings import read_settings
 
@@ -56,7 +57,7 @@ def consume(
     from lorewell.cli import views
     from lorewell.infra.kafka.settings import read_kafka_settings
     from lorewell.settings import read_settings
-    from lorewell.tasks import consume
+    from lorewell.tasks.ingest import consume
 
     log_to_terminal()
     kafka, order = read_kafka_settings(), read_settings(date_order=date_order).date_order

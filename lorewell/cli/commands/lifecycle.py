@@ -23,7 +23,8 @@ def erase(
     as_json: AsJson = False,
 ) -> None:
     """Erase a user, a session or an event, with all that was derived from it."""
-    from lorewell.cli import keeping_views, views
+    from lorewell.cli import views
+    from lorewell.cli.views import lifecycle as keeping_views
 
     if not yes:
         raise typer.BadParameter("an erasure cannot be undone; confirm it with --yes")
@@ -35,7 +36,8 @@ def erase(
 @commands.command()
 def purge(as_json: AsJson = False) -> None:
     """Rewrite the files that still hold erased bytes, without waiting for the night."""
-    from lorewell.cli import keeping_views, views
+    from lorewell.cli import views
+    from lorewell.cli.views import lifecycle as keeping_views
 
     with open_store() as well:
         views.show(well.purge(), keeping_views.purge, as_json)
@@ -44,7 +46,8 @@ def purge(as_json: AsJson = False) -> None:
 @commands.command()
 def backup(folder: Path, as_json: AsJson = False) -> None:
     """Copy the store into a new or empty folder."""
-    from lorewell.cli import keeping_views, views
+    from lorewell.cli import views
+    from lorewell.cli.views import lifecycle as keeping_views
 
     with open_store() as well:
         views.show(well.backup(folder.absolute()), keeping_views.backup, as_json)
@@ -53,7 +56,8 @@ def backup(folder: Path, as_json: AsJson = False) -> None:
 @commands.command()
 def restore(folder: Path, yes: Yes = False, as_json: AsJson = False) -> None:
     """Replace the store with a backup. What it has erased stays erased."""
-    from lorewell.cli import keeping_views, views
+    from lorewell.cli import views
+    from lorewell.cli.views import lifecycle as keeping_views
     from lorewell.client import Lorewell
     from lorewell.settings import read_settings
 
@@ -76,7 +80,8 @@ def backfill(
     as_json: AsJson = False,
 ) -> None:
     """Extract facts from stored events again, and queue them for the LLM if one is set."""
-    from lorewell.cli import keeping_views, views
+    from lorewell.cli import views
+    from lorewell.cli.views import lifecycle as keeping_views
 
     with open_store() as well:
         report = well.backfill(

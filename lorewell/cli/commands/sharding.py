@@ -7,7 +7,7 @@ import typer
 from lorewell.cli.options import AsJson
 
 if TYPE_CHECKING:
-    from lorewell.remote.client import Remote
+    from lorewell.http.backend.client import Remote
 
 commands = typer.Typer()
 shards = typer.Typer(help="See and change which owner holds which shard.", no_args_is_help=True)
@@ -17,8 +17,9 @@ commands.add_typer(shards, name="shards")
 @shards.command("list")
 def list_shards(as_json: AsJson = False) -> None:
     """Ask each owner what it holds."""
-    from lorewell.cli import operating_views, views
-    from lorewell.remote.moving import survey
+    from lorewell.cli import views
+    from lorewell.cli.views import operating as operating_views
+    from lorewell.http.backend.shard_moves import survey
 
     with _owners() as well:
         views.show(survey(well.owners), operating_views.holdings, as_json)
@@ -30,7 +31,7 @@ def move(
     to: Annotated[str, typer.Option(metavar="URL", help="An owner started with --join.")],
 ) -> None:
     """Move shards to another owner, one at a time. If it is cut short, run it again."""
-    from lorewell.remote.moving import move_shard
+    from lorewell.http.backend.shard_moves import move_shard
 
     with _owners() as well:
         for number in numbers:

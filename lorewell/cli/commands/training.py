@@ -9,7 +9,7 @@ from lorewell.cli.options import AsJson, open_store
 
 if TYPE_CHECKING:
     from lorewell.cli.views import View
-    from lorewell.schemas.training import TrainingReport
+    from lorewell.schemas.training.fine_tuning import TrainingReport
 
 commands = typer.Typer()
 
@@ -43,8 +43,8 @@ def train(
     """Train a LoRA adapter by SFT and then DPO. Needs the train extra."""
     from lorewell.cli import views
     from lorewell.schemas.errors import checked
-    from lorewell.schemas.training import Recipe
-    from lorewell.tasks.train import train
+    from lorewell.schemas.training.fine_tuning import Recipe
+    from lorewell.training.train import train
 
     recipe = checked(
         Recipe,

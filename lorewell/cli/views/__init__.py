@@ -14,10 +14,11 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from lorewell.core.story import in_order
-from lorewell.schemas.memory import Fact
-from lorewell.schemas.prompt import Prompt
-from lorewell.schemas.recall import Recall
+from lorewell.core.prompt.story import in_order
+from lorewell.schemas.memory.memories import Fact
+from lorewell.schemas.memory.storage import DeadLetter
+from lorewell.schemas.recall.prompt import Prompt
+from lorewell.schemas.recall.search import Recall
 from lorewell.schemas.reports import (
     ImportReport,
     IngestReport,
@@ -27,7 +28,6 @@ from lorewell.schemas.reports import (
     RunReport,
     StoreStatus,
 )
-from lorewell.schemas.storage import DeadLetter
 
 Shown = TypeVar("Shown")
 View = Iterator[RenderableType]

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from lorewell.cli.views import View, count, table
-from lorewell.schemas.datasets import Dataset
-from lorewell.schemas.flywheel import FlywheelReport, figure, trends
-from lorewell.schemas.procedures import Procedure
+from lorewell.schemas.flywheel.procedures import Procedure
+from lorewell.schemas.flywheel.reports import FlywheelReport, figure, trends
 from lorewell.schemas.ranker import RankerHistory, Trial
+from lorewell.schemas.training.datasets import Dataset
 
 _DAYS_SHOWN = 4
 

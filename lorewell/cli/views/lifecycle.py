@@ -1,7 +1,13 @@
 """How erasures, backups and backfills look in a terminal."""
 
 from lorewell.cli.views import View, count, table
-from lorewell.schemas.keeping import BackfillReport, Backup, PurgeReport, Receipt, RestoreReport
+from lorewell.schemas.lifecycle.records import (
+    BackfillReport,
+    Backup,
+    PurgeReport,
+    Receipt,
+    RestoreReport,
+)
 
 
 def receipt(erased: Receipt) -> View:

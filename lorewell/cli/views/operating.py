@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from lorewell.cli.views import View, skipped, table
-from lorewell.schemas.access import ApiKey, Grant, NewKey
-from lorewell.schemas.sharding import Holdings
+from lorewell.schemas.api.access import ApiKey, Grant, NewKey
+from lorewell.schemas.api.sharding import Holdings
 
 if TYPE_CHECKING:
     from lorewell.publisher import PublishReport

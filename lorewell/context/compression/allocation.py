@@ -10,12 +10,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from lorewell.context.extracts import Key, label, stub
-from lorewell.context.spans import CORE
-from lorewell.context.worth import by_age
+from lorewell.context.compression.extracts import Key, label, stub
+from lorewell.context.scoring.spans import CORE
+from lorewell.context.scoring.worth import by_age
 from lorewell.core.extraction.lexicon import lemma
-from lorewell.core.text import terms, words
-from lorewell.schemas.context import Clause, Turn
+from lorewell.core.language.text import terms, words
+from lorewell.schemas.recall.context import Clause, Turn
 
 # Turns of one speaker that end up side by side share a label.
 _LABEL_SHARE = 0.7

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
-from lorewell.schemas.context import Segment
 from lorewell.schemas.errors import InvalidInputError
+from lorewell.schemas.recall.context import Segment
 
 # The search stops this close to the most that fits, as a share of it.
 _TOLERANCE = 0.002

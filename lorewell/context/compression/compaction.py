@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from lorewell.context.allocation import allocate, rank
-from lorewell.context.background import Listener
-from lorewell.context.extracts import Extract, Key, intact, refill, survivors
-from lorewell.context.fitting import BudgetError, Ruler, most_that_fits
-from lorewell.context.worth import Weights, scored
-from lorewell.schemas.context import SessionState, Turn
+from lorewell.context.compression.allocation import allocate, rank
+from lorewell.context.compression.budget import BudgetError, Ruler, most_that_fits
+from lorewell.context.compression.extracts import Extract, Key, intact, refill, survivors
+from lorewell.context.scoring.background import Listener
+from lorewell.context.scoring.worth import Weights, scored
+from lorewell.schemas.recall.context import SessionState, Turn
 
 
 class Limits(NamedTuple):

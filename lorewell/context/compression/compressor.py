@@ -5,19 +5,19 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, StrictInt, StrictStr, ValidationError
 
-from lorewell.context import editing
-from lorewell.context.compaction import Limits, compact
-from lorewell.context.extracts import intact
-from lorewell.context.fitting import Ruler
-from lorewell.context.intake import Given, admit
-from lorewell.context.rewrites import Rewriter
-from lorewell.context.worth import Weights, default_weights
-from lorewell.core.tokens import estimate_tokens
-from lorewell.infra.llm import ChatModel
-from lorewell.infra.meter import Meter
+from lorewell.context.compression import editing
+from lorewell.context.compression.budget import Ruler
+from lorewell.context.compression.compaction import Limits, compact
+from lorewell.context.compression.extracts import intact
+from lorewell.context.compression.messages import Given, admit
+from lorewell.context.compression.rewrites import Rewriter
+from lorewell.context.scoring.worth import Weights, default_weights
+from lorewell.core.language.tokens import estimate_tokens
+from lorewell.infra.llm.json_model import ChatModel
+from lorewell.infra.llm.meter import Meter
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.context import Compressed, Fallback, SessionState
 from lorewell.schemas.errors import InvalidInputError, NewerFormatError, checked, explain
+from lorewell.schemas.recall.context import Compressed, Fallback, SessionState
 
 BUDGET = 2_000
 RECENT = 2

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from lorewell.context.allocation import query_terms
-from lorewell.context.compaction import awaits_result, verbatim
-from lorewell.context.extracts import intact
-from lorewell.schemas.context import SessionState
+from lorewell.context.compression.allocation import query_terms
+from lorewell.context.compression.compaction import awaits_result, verbatim
+from lorewell.context.compression.extracts import intact
 from lorewell.schemas.errors import InvalidInputError
+from lorewell.schemas.recall.context import SessionState
 
 
 def filtered(state: SessionState, about: str, keep: bool, recent: int) -> SessionState:

@@ -3,8 +3,8 @@
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from lorewell.context.spans import CORE
-from lorewell.schemas.context import Clause, Segment, Turn
+from lorewell.context.scoring.spans import CORE
+from lorewell.schemas.recall.context import Clause, Segment, Turn
 
 Key = tuple[int, int, int]
 """A turn's position, a clause's place and a span. Place -1 stands for the whole exchange."""

@@ -2,10 +2,10 @@
 
 import regex
 
-from lorewell.context import cues
-from lorewell.context.words import mentions, words_of
-from lorewell.core.llm.grounding import Source, content
-from lorewell.core.text import sentences, words
+from lorewell.context.scoring import word_lists
+from lorewell.context.scoring.words import mentions, words_of
+from lorewell.core.extraction.llm.grounding import Source, content
+from lorewell.core.language.text import sentences, words
 
 _GROUNDED = 0.6
 _COVERED = 0.5
@@ -44,4 +44,4 @@ def _flips(rewrite: str, passage: str, extract: str) -> bool:
 
 def _denies(text: str) -> bool:
     found = words_of(text, english=False)
-    return mentions(found, cues.NEGATIONS) or _CJK_NEGATION.search(text) is not None
+    return mentions(found, word_lists.NEGATIONS) or _CJK_NEGATION.search(text) is not None

@@ -8,11 +8,11 @@ from typing import Literal
 import regex
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
-from lorewell.core.secrets import mask
+from lorewell.core.ingest.secrets import mask
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.context import ToolCall, Turn
 from lorewell.schemas.errors import InvalidInputError, explain
-from lorewell.schemas.event import MAX_EVENT_CHARS, Attachment, Name, Role
+from lorewell.schemas.events.event import MAX_EVENT_CHARS, Attachment, Name, Role
+from lorewell.schemas.recall.context import ToolCall, Turn
 
 Given = Mapping[str, object] | BaseModel
 """An event or a message, as a dict or as a model, such as the `openai` package returns."""

@@ -6,17 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import NamedTuple
 
-from lorewell.context.extracts import Extract, label, source
-from lorewell.context.faithfulness import fault
-from lorewell.context.fitting import Ruler
-from lorewell.core.portions import packed
-from lorewell.core.scrub import scrub_text
-from lorewell.infra.llm import ChatModel
-from lorewell.infra.meter import Meter, estimate_tokens
+from lorewell.context.compression.budget import Ruler
+from lorewell.context.compression.extracts import Extract, label, source
+from lorewell.context.compression.faithfulness import fault
+from lorewell.core.ingest.scrub import scrub_text
+from lorewell.core.language.chunks import packed
+from lorewell.infra.llm.json_model import ChatModel
+from lorewell.infra.llm.meter import Meter, estimate_tokens
 from lorewell.schemas.base import digest
-from lorewell.schemas.context import Fallback, Segment
 from lorewell.schemas.errors import LLMReplyError, LLMUnavailableError, TokenCapError
-from lorewell.schemas.replies import INTEGER, STRING, array, record
+from lorewell.schemas.llm_replies import INTEGER, STRING, array, record
+from lorewell.schemas.recall.context import Fallback, Segment
 
 INSTRUCTIONS = (
     "You shorten passages of a conversation. Rewrite each passage's text in at most its"

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from lorewell.context.clauses import Reading
-from lorewell.core.text import words
-from lorewell.schemas.context import Background, Turn
+from lorewell.context.scoring.clauses import Reading
+from lorewell.core.language.text import words
+from lorewell.schemas.recall.context import Background, Turn
 
 _MOST_TERMS = 1_500
 _MOST_SPEAKERS = 16

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from lorewell.context import cues
-from lorewell.context.layout import Form, Stretch, stretches
-from lorewell.context.words import Word, is_english, mentions, words_of
+from lorewell.context.scoring import word_lists
+from lorewell.context.scoring.layout import Form, Stretch, stretches
+from lorewell.context.scoring.words import Word, is_english, mentions, words_of
 
 _PAUSES = frozenset({",", ";", "-", "--", "–", "—"})
 _STOPS = frozenset(".!?…。！？")
@@ -78,12 +78,12 @@ def _joints(words: Sequence[Word], *, asks: bool) -> Iterator[tuple[int, int]]:
     inside = enclosed(words)
     start = 0
     for end in range(1, len(words)):
-        if words[end - 1].lower in cues.CONDITIONS:
+        if words[end - 1].lower in word_lists.CONDITIONS:
             return  # There is no telling how far a condition reaches.
         if end <= start or inside[end]:
             continue
         resumes = end + (words[end].text in _PAUSES)
-        while resumes < len(words) and words[resumes].lower in cues.COORDINATORS:
+        while resumes < len(words) and words[resumes].lower in word_lists.COORDINATORS:
             resumes += 1
         if resumes == end:
             continue
@@ -97,9 +97,9 @@ def _can_part(left: Sequence[Word], joint: Sequence[Word], right: Sequence[Word]
     """Whether both sides stay true, and read well, without each other."""
     paused = joint[0].text in _PAUSES
     firm = paused and joint[0].text != ","
-    if mentions(right, cues.CONDITIONS) and not paused:
+    if mentions(right, word_lists.CONDITIONS) and not paused:
         return False
-    if joint[-1].lower == "but" and mentions(right, cues.NEGATIONS | cues.CONDITIONS):
+    if joint[-1].lower == "but" and mentions(right, word_lists.NEGATIONS | word_lists.CONDITIONS):
         return False
     if firm:
         return len(left) > 1
@@ -108,15 +108,15 @@ def _can_part(left: Sequence[Word], joint: Sequence[Word], right: Sequence[Word]
     opener = next((word for word in left if not _is_aside(word)), left[0])
     return (
         any(word.is_finite for word in left)
-        and not mentions(left, cues.REPORTS)
-        and not (opener.lower in cues.SUBORDINATORS and len(joint) == 1)
-        and not (mentions(left, cues.NEGATIONS) and not paused)
+        and not mentions(left, word_lists.REPORTS)
+        and not (opener.lower in word_lists.SUBORDINATORS and len(joint) == 1)
+        and not (mentions(left, word_lists.NEGATIONS) and not paused)
         and not (opener.tag.startswith("W") or opener.tag in {"MD", "VBZ"})
     )
 
 
 def _is_aside(word: Word) -> bool:
-    return word.is_mark or word.lower in cues.INTERJECTIONS | {"but", "even"}
+    return word.is_mark or word.lower in word_lists.INTERJECTIONS | {"but", "even"}
 
 
 def _opens_clause(joint: Sequence[Word], words: Sequence[Word], asks: bool) -> bool:
@@ -125,11 +125,13 @@ def _opens_clause(joint: Sequence[Word], words: Sequence[Word], asks: bool) -> b
     paused = joint[0].text in _PAUSES
     if paused and len(words) > 3 and _opens_question(words, asks):
         return True
-    if words[0].lower in cues.SUBJECTS:
+    if words[0].lower in word_lists.SUBJECTS:
         return any(word.is_finite for word in words[:3])
     subject = words[: _LONGEST_SUBJECT + 1]
     verb = next((at for at, word in enumerate(subject) if word.is_finite), 0)
-    is_plain = not any(it.is_mark or it.lower in cues.SUBJECTS | cues.RELATIVES for it in subject)
+    is_plain = not any(
+        it.is_mark or it.lower in word_lists.SUBJECTS | word_lists.RELATIVES for it in subject
+    )
     # After a bare comma or a bare "and", a noun is more often the next item of a list.
     is_set_off = paused and (len(joint) > 1 or joint[0].text != ",")
     return is_set_off and words[0].tag in _OPENERS and verb > 0 and is_plain
@@ -137,5 +139,5 @@ def _opens_clause(joint: Sequence[Word], words: Sequence[Word], asks: bool) -> b
 
 def _opens_question(words: Sequence[Word], asks: bool) -> bool:
     """People run a statement into their question: "I use Flask, can you help me"."""
-    is_inverted = words[0].lower in _AUXILIARIES and words[1].lower in cues.SUBJECTS
+    is_inverted = words[0].lower in _AUXILIARIES and words[1].lower in word_lists.SUBJECTS
     return is_inverted or (asks and words[0].lower in {"what", "how", "why"})

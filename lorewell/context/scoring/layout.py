@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 import regex
 
-from lorewell.core.portions import chunks
-from lorewell.core.text import sentences
+from lorewell.core.language.chunks import chunks
+from lorewell.core.language.text import sentences
 
 Form = Literal["prose", "heading", "item", "caption", "code", "data"]
 

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from lorewell.context import cues
-from lorewell.context.background import Listener
-from lorewell.context.clauses import Reading
-from lorewell.context.words import Word, mentions
-from lorewell.core.emotion import emotion_entropy, is_pleasant
+from lorewell.context.scoring import word_lists
+from lorewell.context.scoring.background import Listener
+from lorewell.context.scoring.clauses import Reading
+from lorewell.context.scoring.words import Word, mentions
 from lorewell.core.extraction.lexicon import classes, is_known, kinds, lemma
-from lorewell.core.text import terms
-from lorewell.schemas.context import Turn
+from lorewell.core.language.emotion import emotion_entropy, is_pleasant
+from lorewell.core.language.text import terms
+from lorewell.schemas.recall.context import Turn
 
 Signals = dict[str, float]
 
@@ -64,7 +64,7 @@ def describe(
         if clause.is_english:
             shared |= _of_english_clause(clause.words)
         else:
-            shared["first_person"] = bool(cues.OWN_ABROAD.search(clause.text))
+            shared["first_person"] = bool(word_lists.OWN_ABROAD.search(clause.text))
         if clause.is_english and is_chat:
             shared |= _of_chat_clause(clause, scene)
             shared |= {"chat_turn_asks": asks, "chat_ends_turn": clause is clauses[-1]}
@@ -86,9 +86,9 @@ def _of_clause(clause: Reading, scene: _Scene) -> Signals:
 
 def _of_english_clause(words: Sequence[Word]) -> Signals:
     return {
-        "first_person": mentions(words, cues.FIRST_PERSON),
-        "tells_change": mentions(words, cues.CHANGES),
-        "tells_taste": mentions(words, cues.TASTES | cues.LIKINGS),
+        "first_person": mentions(words, word_lists.FIRST_PERSON),
+        "tells_change": mentions(words, word_lists.CHANGES),
+        "tells_taste": mentions(words, word_lists.TASTES | word_lists.LIKINGS),
         "modal": any("MD" in word.tags for word in words),
     }
 
@@ -100,8 +100,8 @@ def _of_chat_clause(clause: Reading, scene: _Scene) -> Signals:
         "chat": True,
         "chat_turn_answers": scene.question is not None,
         "chat_clause_asks": clause.is_question,
-        "chat_first_person": mentions(words, cues.FIRST_PERSON),
-        "chat_third_person": mentions(words, cues.THIRD_PERSON),
+        "chat_first_person": mentions(words, word_lists.FIRST_PERSON),
+        "chat_third_person": mentions(words, word_lists.THIRD_PERSON),
         "chat_past_tense": any("VBD" in word.tags for word in words),
         "chat_participle": any("VBN" in word.tags for word in words),
         "chat_pleasantry": sum(pleasant) / max(len(pleasant), 1),
@@ -114,8 +114,8 @@ def _of_words(clause: Reading, scene: _Scene) -> Iterator[tuple[int, Signals]]:
     is_plain = clause.form in ("prose", "item", "caption") and not clause.text.isupper()
     subject, gives_reason = "", False
     for at, word in enumerate(words):
-        subject = word.lower if word.lower in cues.SUBJECTS else subject
-        gives_reason = gives_reason or word.lower in cues.REASONS
+        subject = word.lower if word.lower in word_lists.SUBJECTS else subject
+        gives_reason = gives_reason or word.lower in word_lists.REASONS
         if not word.is_content:
             continue
         is_capital = word.text[0].isupper()
@@ -135,7 +135,7 @@ def _of_words(clause: Reading, scene: _Scene) -> Iterator[tuple[int, Signals]]:
         }
         if clause.is_english:
             signals |= _of_english_word(word.lower, word.tag) | _of_neighbours(words, at)
-            signals |= {"is_comment": subject in cues.POINTERS, "gives_reason": gives_reason}
+            signals |= {"is_comment": subject in word_lists.POINTERS, "gives_reason": gives_reason}
             if scene.is_chat:
                 signals |= _of_chat_word(words, at)
         scene.said.add(word.term)
@@ -151,9 +151,9 @@ def _of_english_word(word: str, tag: str) -> Signals:
         "noun": is_noun,
         "adverb": tag.startswith("RB"),
         "not_in_dictionary": not is_known(word),
-        "aside": word in cues.INTERJECTIONS or word in cues.INTENSIFIERS,
-        "time_word": word in cues.TIMES,
-        "vague": word in cues.NEEDY or "vague" in lists,
+        "aside": word in word_lists.INTERJECTIONS or word in word_lists.INTENSIFIERS,
+        "time_word": word in word_lists.TIMES,
+        "vague": word in word_lists.NEEDY or "vague" in lists,
         "praise": "evaluative" in lists,
         "verb_of_talk": not is_noun and "talk" in lists,
         **{f"is_{kind}": is_noun and kind in kinds(base) for kind in _KINDS},
@@ -165,7 +165,7 @@ def _of_neighbours(words: Sequence[Word], at: int) -> Signals:
     is_adjective = words[at].tag.startswith("JJ")
     return {
         "describes_noun": is_adjective and any(it.tag.startswith("NN") for it in after),
-        "definite": mentions(before, cues.DEFINITES),
+        "definite": mentions(before, word_lists.DEFINITES),
     }
 
 

@@ -9,9 +9,9 @@ that holds a negation, a condition or an exception has no tails.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from lorewell.context import cues
-from lorewell.context.clauses import Reading, enclosed
-from lorewell.context.words import Word, mentions
+from lorewell.context.scoring import word_lists
+from lorewell.context.scoring.clauses import Reading, enclosed
+from lorewell.context.scoring.words import Word, mentions
 from lorewell.core.extraction.lexicon import lemma
 
 CORE = 0
@@ -19,7 +19,9 @@ CORE = 0
 _PICTURES = frozenset({"photo", "photograph", "photography", "picture", "image"})
 _BINDING = frozenset({"of", "than", "as", "out", "up", "off", "down", "back", "so"})
 _DASHES = frozenset({"-", "--", "–", "—", ";"})
-_OWN_SUBJECT = cues.SUBJECTS | cues.RELATIVES | cues.SUBORDINATORS | {"what", "how", "why"}
+_OWN_SUBJECT = (
+    word_lists.SUBJECTS | word_lists.RELATIVES | word_lists.SUBORDINATORS | {"what", "how", "why"}
+)
 _SHORTEST_CORE = 3
 
 
@@ -33,7 +35,7 @@ class Cut(NamedTuple):
 def cut(clause: Reading) -> Cut:
     words = clause.words
     owners, needs = [CORE] * len(words), [CORE]
-    if clause.is_english and cues.VITAL.search(clause.text):
+    if clause.is_english and word_lists.VITAL.search(clause.text):
         return Cut(owners, needs)  # Half a list of allergies would pass for the whole.
     for start in _tails(clause):
         owners[start:] = [len(needs)] * (len(words) - start)
@@ -54,9 +56,9 @@ def _tails(clause: Reading) -> list[int]:
     inside = [False] * len(words) if clause.form == "caption" else enclosed(words)
     places = [at for at in range(_SHORTEST_CORE, len(words) - 1) if not inside[at]]
     if not clause.is_english:
-        limited = cues.CJK_LIMITS.search(clause.text)
+        limited = word_lists.CJK_LIMITS.search(clause.text)
         return [] if limited else [at for at in places if _ends_cjk_clause(words, at)]
-    if mentions(words, cues.LIMITS):
+    if mentions(words, word_lists.LIMITS):
         return []
     opening = _opening(words)
     return [
@@ -77,7 +79,9 @@ def _ends_cjk_clause(words: Sequence[Word], at: int) -> bool:
 
 
 def _opens_tail(last: Word, first: Word, second: Word) -> bool:
-    ends_on_noun = last.tag.startswith("NN") and last.lower not in cues.NEEDY and len(last.tags) < 2
+    ends_on_noun = (
+        last.tag.startswith("NN") and last.lower not in word_lists.NEEDY and len(last.tags) < 2
+    )
     if first.text in _DASHES:
         return not last.is_mark and last.tag != "CD"
     if first.text == ",":
@@ -88,7 +92,7 @@ def _opens_tail(last: Word, first: Word, second: Word) -> bool:
     if first.lower in {"and", "&"}:
         # In "rock and jazz bands", the first noun is not yet the object.
         return ends_on_noun and not (last.tag == "NN" and second.tag in {"NN", "JJ"})
-    is_link = first.tag in {"IN", "TO", "VBG"} or first.lower in cues.RELATIVES | {"when"}
+    is_link = first.tag in {"IN", "TO", "VBG"} or first.lower in word_lists.RELATIVES | {"when"}
     return ends_on_noun and is_link and first.lower not in _BINDING
 
 
@@ -99,12 +103,14 @@ def _is_complete(kept: Sequence[Word], rest: Sequence[Word], is_caption: bool) -
     if is_caption:
         return True
     verbs = [word for word in kept if word.tags[-1].startswith(("VB", "MD"))]
-    if verbs and lemma(verbs[-1].lower, "v") in cues.NEEDY_VERBS and not rest[0].is_mark:
+    if verbs and lemma(verbs[-1].lower, "v") in word_lists.NEEDY_VERBS and not rest[0].is_mark:
         return False
     later = next((at for at, word in enumerate(rest) if word.is_finite), None)
     if later is None:
         return bool(verbs)
-    has_verb = any(word.is_finite for word in kept) and kept[0].lower not in cues.SUBORDINATORS
+    has_verb = (
+        any(word.is_finite for word in kept) and kept[0].lower not in word_lists.SUBORDINATORS
+    )
     shares_subject = rest[later - 1].lower in {"and", ","} and later <= 2
     return has_verb and (shares_subject or mentions(rest[: later + 1], _OWN_SUBJECT))
 
@@ -126,7 +132,7 @@ def _trimmings(clause: Reading) -> Iterator[tuple[range, int]]:
         yield range(start, start + 1), start
     if start:
         yield range(start), start
-    if not mentions(words, cues.NEGATIONS):  # "Not really sure" is not "not sure".
+    if not mentions(words, word_lists.NEGATIONS):  # "Not really sure" is not "not sure".
         inside = enclosed(words)
         places = (at for at in range(start, end - 1) if not inside[at])
         yield from ((range(at, at + 1), at + 1) for at in places if _is_intensifier(words, at))
@@ -139,17 +145,17 @@ def _opening(words: Sequence[Word]) -> int:
     length = 0
     for at, word in enumerate(words[:-1]):
         is_called = at > 0 and word.tag == "NNP" and words[at + 1].text == ","
-        if not (word.lower in cues.INTERJECTIONS or word.text == "," or is_called):
+        if not (word.lower in word_lists.INTERJECTIONS or word.text == "," or is_called):
             break
         # "Well water" and "Thanks to Ana" open with no aside, and nor does "Hi, Ana, Bo and I".
-        if word.text == "," or (words[at + 1].lower in cues.SUBJECTS and not is_called):
+        if word.text == "," or (words[at + 1].lower in word_lists.SUBJECTS and not is_called):
             length = at + 1
     return 0 if length and words[length].tag == "NNP" else length
 
 
 def _closing(words: Sequence[Word]) -> int:
     """Where a sign-off starts: ", lol"."""
-    if len(words) > 2 and words[-1].lower in cues.SIGN_OFFS:
+    if len(words) > 2 and words[-1].lower in word_lists.SIGN_OFFS:
         if words[-2].text == ",":
             return len(words) - 2
         if words[-1].lower.startswith(("lol", "lmao", "haha", "tbh")):
@@ -161,7 +167,7 @@ def _is_diary_subject(words: Sequence[Word]) -> bool:
     """Whether the clause reads as a diary would without its subject: "Moved to Ghent"."""
     subject, *rest = words
     verb = next((word for word in rest if word.tag != "RB"), None)
-    if verb is None or len(rest) < 2 or mentions(words, cues.LIMITS):
+    if verb is None or len(rest) < 2 or mentions(words, word_lists.LIMITS):
         return False
     if subject.parts == ("i",):  # In the present tense it would read as an order.
         return verb.tag == "VBD" and verb.lower not in {"was", "did"}
@@ -176,6 +182,6 @@ def _is_intensifier(words: Sequence[Word], at: int) -> bool:
         return False
     if before in {"a", "an"} and (before == "an") != (after.lower[0] in "aeiou"):
         return False
-    if word.lower in cues.DEGREES:
+    if word.lower in word_lists.DEGREES:
         return after.tag == "JJ" and not mentions(words[at:], frozenset({"that"}))
-    return word.lower in cues.INTENSIFIERS and not after.tag.startswith("NN")
+    return word.lower in word_lists.INTENSIFIERS and not after.tag.startswith("NN")

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import regex
 
 from lorewell.core.extraction.lexicon import is_known
-from lorewell.core.extraction.spelling import CLITICS
-from lorewell.core.extraction.tagger import FINITE, default_tagger
-from lorewell.core.text import STOP_WORDS, fold, terms
+from lorewell.core.extraction.parsing.spelling import CLITICS
+from lorewell.core.extraction.parsing.tagger import FINITE, default_tagger
+from lorewell.core.language.text import STOP_WORDS, fold, terms
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 

@@ -11,14 +11,14 @@ from functools import cache
 from importlib.resources import files
 from itertools import groupby, pairwise
 
-from lorewell.context import cues
-from lorewell.context.background import Listener
-from lorewell.context.clauses import Reading, read
-from lorewell.context.signals import Described, Signals, describe
-from lorewell.context.spans import cut
-from lorewell.context.words import mentions
-from lorewell.core.echo import without_echo
-from lorewell.schemas.context import Clause, Piece, Span, Turn
+from lorewell.context.scoring import word_lists
+from lorewell.context.scoring.background import Listener
+from lorewell.context.scoring.clauses import Reading, read
+from lorewell.context.scoring.salience import Described, Signals, describe
+from lorewell.context.scoring.spans import cut
+from lorewell.context.scoring.words import mentions
+from lorewell.core.prompt.context_block import without_echo
+from lorewell.schemas.recall.context import Clause, Piece, Span, Turn
 
 Weights = Mapping[str, Signals]
 """One model for "english", and one for any "other" language. "bias" is the intercept."""
@@ -92,9 +92,9 @@ def _factor(turn: Turn, reading: Reading, novelty: float) -> float:
 
 
 def _is_vital(reading: Reading) -> bool:
-    is_own = mentions(reading.words, cues.FIRST_PERSON)
-    return bool(cues.VITAL.search(reading.text)) or (
-        is_own and mentions(reading.words, cues.TASTES)
+    is_own = mentions(reading.words, word_lists.FIRST_PERSON)
+    return bool(word_lists.VITAL.search(reading.text)) or (
+        is_own and mentions(reading.words, word_lists.TASTES)
     )
 
 
@@ -118,6 +118,8 @@ def _lead_ins(readings: Sequence[Reading]) -> Iterator[int | None]:
             under = None
         yield under
         introduces = reading.form == "heading" or reading.text.endswith((":", "："))
-        is_limited = mentions(reading.words, cues.LIMITS) or cues.CJK_LIMITS.search(reading.text)
+        is_limited = mentions(reading.words, word_lists.LIMITS) or word_lists.CJK_LIMITS.search(
+            reading.text
+        )
         if under is None and introduces and is_limited:
             under = place

@@ -3,27 +3,27 @@
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-from lorewell.core.claims import slot_and_key
-from lorewell.core.dates import with_calendar_dates
-from lorewell.core.extraction import factuality
-from lorewell.core.extraction.activities import activities
-from lorewell.core.extraction.annotation import annotate
-from lorewell.core.extraction.attributes import attributes
-from lorewell.core.extraction.clauses import split_clauses
-from lorewell.core.extraction.doses import doses, prescribed
-from lorewell.core.extraction.finding import Finding
-from lorewell.core.extraction.frames import framed
-from lorewell.core.extraction.framing import framing
-from lorewell.core.extraction.implied import household, implied_clauses, named_relatives
-from lorewell.core.extraction.instructions import instructions
-from lorewell.core.extraction.people import Cast
-from lorewell.core.extraction.predication import Predication, predication_of
-from lorewell.core.extraction.prose import own_sentences
-from lorewell.core.extraction.timing import Timing, timing
-from lorewell.core.extraction.tokens import Phrase, has_word, mentions
-from lorewell.core.extraction.updates import Update, update_of
-from lorewell.core.extraction.wording import retell
-from lorewell.schemas.statement import Statement, Turn
+from lorewell.core.extraction.parsing.annotation import annotate
+from lorewell.core.extraction.parsing.clauses import split_clauses
+from lorewell.core.extraction.parsing.predication import Predication, predication_of
+from lorewell.core.extraction.parsing.prose import own_sentences
+from lorewell.core.extraction.parsing.tokens import Phrase, has_word, mentions
+from lorewell.core.extraction.rules import factuality
+from lorewell.core.extraction.rules.activities import activities
+from lorewell.core.extraction.rules.attributes import attributes
+from lorewell.core.extraction.rules.doses import doses, prescribed
+from lorewell.core.extraction.rules.finding import Finding
+from lorewell.core.extraction.rules.frames import framed
+from lorewell.core.extraction.rules.framing import framing
+from lorewell.core.extraction.rules.implied import household, implied_clauses, named_relatives
+from lorewell.core.extraction.rules.instructions import instructions
+from lorewell.core.extraction.rules.people import Cast
+from lorewell.core.extraction.rules.timing import Timing, timing
+from lorewell.core.extraction.rules.updates import Update, update_of
+from lorewell.core.extraction.rules.wording import retell
+from lorewell.core.ingest.claims import slot_and_key
+from lorewell.core.language.dates import with_calendar_dates
+from lorewell.schemas.memory.statement import Statement, Turn
 
 
 class LocalExtractor:

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from lorewell.core.outlines import SESSION_GAP
-from lorewell.schemas.event import LoggedEvent
+from lorewell.core.nightly.outlines import SESSION_GAP
+from lorewell.schemas.events.event import LoggedEvent
 
 _EARLIER_TURNS = 8
 

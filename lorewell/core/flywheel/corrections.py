@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import regex
 
-from lorewell.core.claims import turn_of
-from lorewell.core.emotion import mood
-from lorewell.core.learning.talk import Exchange
-from lorewell.core.text import fold, terms, words
-from lorewell.schemas.event import LoggedEvent
+from lorewell.core.flywheel.conversation import Exchange
+from lorewell.core.ingest.claims import turn_of
+from lorewell.core.language.emotion import mood
+from lorewell.core.language.text import fold, terms, words
+from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.memory.statement import Statement
 from lorewell.schemas.ports import Extractor
-from lorewell.schemas.statement import Statement
 
 _OBJECTION = regex.compile(
     r"(?:\W{0,5}(?:no+|nope|actually|sorry|correction|you(?:['’]re| are| got (?:that|it)) wrong"

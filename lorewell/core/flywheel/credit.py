@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from lorewell.core.learning.talk import Talk
-from lorewell.core.text import terms, words
+from lorewell.core.flywheel.conversation import Talk
+from lorewell.core.language.text import terms, words
 from lorewell.schemas.base import digest
-from lorewell.schemas.feedback import LoggedRecall, Verdict
-from lorewell.schemas.memory import Memory, Usage
+from lorewell.schemas.flywheel.feedback import LoggedRecall, Verdict
+from lorewell.schemas.memory.memories import Memory, Usage
 
 Approvals = dict[str, float]
 """From -1 to 1, by memory id."""

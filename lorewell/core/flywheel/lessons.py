@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from textwrap import shorten
 from typing import NamedTuple
 
-from lorewell.core.echo import without_echo
-from lorewell.core.learning.corrections import Reading, facet_of
-from lorewell.core.learning.talk import Exchange
-from lorewell.core.text import terms
+from lorewell.core.flywheel.conversation import Exchange
+from lorewell.core.flywheel.corrections import Reading, facet_of
+from lorewell.core.language.text import terms
+from lorewell.core.prompt.context_block import without_echo
 from lorewell.schemas.base import digest
-from lorewell.schemas.event import LoggedEvent
-from lorewell.schemas.feedback import LoggedRecall
-from lorewell.schemas.procedures import Procedure, ProcedureKind, Wording
+from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.flywheel.feedback import LoggedRecall
+from lorewell.schemas.flywheel.procedures import Procedure, ProcedureKind, Wording
 
 _MOST_PROCEDURES = 100
 _TASK_CHARS = 200

@@ -5,12 +5,18 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 
-from lorewell.core.secrets import MASK
+from lorewell.core.ingest.secrets import MASK
 from lorewell.schemas.errors import InvalidInputError
-from lorewell.schemas.event import LoggedEvent
-from lorewell.schemas.feedback import LoggedRecall
-from lorewell.schemas.flywheel import AgentMeasures, Counts, Measures, SystemMeasures, ToolMeasures
-from lorewell.schemas.memory import Memory
+from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.flywheel.feedback import LoggedRecall
+from lorewell.schemas.flywheel.reports import (
+    AgentMeasures,
+    Counts,
+    Measures,
+    SystemMeasures,
+    ToolMeasures,
+)
+from lorewell.schemas.memory.memories import Memory
 
 _MICRO = 1_000_000
 _BINS_PER_DOUBLING = 4

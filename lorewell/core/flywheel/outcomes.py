@@ -2,8 +2,8 @@
 
 import regex
 
-from lorewell.core.text import fold
-from lorewell.schemas.event import LoggedEvent
+from lorewell.core.language.text import fold
+from lorewell.schemas.events.event import LoggedEvent
 
 _READ_CHARS = 500
 _GOOD = (

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import regex
 
-from lorewell.core.claims import claims_of, slot_and_key
-from lorewell.core.learning.corrections import Reading, Swap
-from lorewell.core.text import fold, sentences, terms
-from lorewell.schemas.event import LoggedEvent
-from lorewell.schemas.ledger import Claim
-from lorewell.schemas.memory import Fact
-from lorewell.schemas.statement import Statement
+from lorewell.core.flywheel.corrections import Reading, Swap
+from lorewell.core.ingest.claims import claims_of, slot_and_key
+from lorewell.core.language.text import fold, sentences, terms
+from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.memory.ledger import Claim
+from lorewell.schemas.memory.memories import Fact
+from lorewell.schemas.memory.statement import Statement
 
 _BESIDES = regex.compile(r"\b(?:also|too|as well|another|besides)\b", regex.IGNORECASE)
 _NOTE_CHARS = 300

@@ -6,13 +6,13 @@ from typing import Literal
 
 import regex
 
-from lorewell.core.echo import without_echo
-from lorewell.core.emotion import mood
-from lorewell.core.learning.outcomes import success
-from lorewell.core.learning.talk import Exchange, Talk
-from lorewell.core.text import fold, terms
-from lorewell.schemas.event import LoggedEvent
-from lorewell.schemas.feedback import Signal, Verdict
+from lorewell.core.flywheel.conversation import Exchange, Talk
+from lorewell.core.flywheel.outcomes import success
+from lorewell.core.language.emotion import mood
+from lorewell.core.language.text import fold, terms
+from lorewell.core.prompt.context_block import without_echo
+from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.flywheel.feedback import Signal, Verdict
 
 _WEIGHTS: dict[Signal, float] = {
     "like": 1,

@@ -5,14 +5,14 @@ from typing import Literal
 
 import regex
 
-from lorewell.core.echo import without_echo
-from lorewell.core.emotion import emotion_entropy
-from lorewell.core.text import fold, stem, words
+from lorewell.core.language.emotion import emotion_entropy
+from lorewell.core.language.text import fold, stem, words
+from lorewell.core.prompt.context_block import without_echo
 from lorewell.schemas.base import digest
-from lorewell.schemas.event import LoggedEvent
-from lorewell.schemas.ledger import Claim
-from lorewell.schemas.memory import Episode
-from lorewell.schemas.statement import Statement, Turn
+from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.memory.ledger import Claim
+from lorewell.schemas.memory.memories import Episode
+from lorewell.schemas.memory.statement import Statement, Turn
 
 _DETERMINERS = frozenset({"a", "an", "the", "my", "our", "some"})
 # "AB+" is not "AB-", and "$500" is not "€500".

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import regex
 from pydantic import TypeAdapter, ValidationError
 
-from lorewell.schemas.event import DEFAULT_TENANT, MAX_NAME_CHARS, Scope
-from lorewell.schemas.storage import DeadLetter
+from lorewell.schemas.events.event import DEFAULT_TENANT, MAX_NAME_CHARS, Scope
+from lorewell.schemas.memory.storage import DeadLetter
 
 _NAMES = ("event_id", "tenant", "user_id", "session_id", "space", "occurred_at")
 _FIELD = regex.compile(

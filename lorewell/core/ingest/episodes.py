@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import regex
 
-from lorewell.core.dates import find_dates
-from lorewell.core.echo import without_echo
-from lorewell.core.emotion import emotion_entropy
-from lorewell.core.tokens import estimate_tokens
+from lorewell.core.language.dates import find_dates
+from lorewell.core.language.emotion import emotion_entropy
+from lorewell.core.language.tokens import estimate_tokens
+from lorewell.core.prompt.context_block import without_echo
 from lorewell.schemas.base import digest
-from lorewell.schemas.event import LoggedEvent
-from lorewell.schemas.memory import Episode, Period
+from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.memory.memories import Episode, Period
 
 PASSAGE_TOKENS = 180
 """Leaves room for a speaker's name within the 256 tokens that the encoders read."""

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import regex
 
-from lorewell.core.secrets import is_secret_name, mask
-from lorewell.core.text import clean
+from lorewell.core.ingest.secrets import is_secret_name, mask
+from lorewell.core.language.text import clean
 from lorewell.schemas.errors import InvalidInputError
-from lorewell.schemas.event import MAX_EVENT_CHARS, MAX_NESTING, Event
+from lorewell.schemas.events.event import MAX_EVENT_CHARS, MAX_NESTING, Event
 
 _INLINE_FILE = regex.compile(r"data:[\w.+-]{1,40}/[\w.+-]{1,80};base64,[\w+/=-]*")
 # Ids are left exactly as sent: masking or cleaning could make two of them one.

@@ -1,7 +1,7 @@
 """How a contribution lies in a shared space, so that it can be traced to who made it."""
 
 from lorewell.schemas.base import digest
-from lorewell.schemas.event import MAX_NAME_CHARS, LoggedEvent, Scope
+from lorewell.schemas.events.event import MAX_NAME_CHARS, LoggedEvent, Scope
 
 
 def id_prefix(contributor: Scope) -> str:

@@ -8,15 +8,15 @@ from datetime import datetime, timedelta
 
 from pydantic import ValidationError
 
-from lorewell.core.letters import labels_of
-from lorewell.core.scrub import scrub_event
-from lorewell.core.secrets import mask
-from lorewell.core.text import clean
+from lorewell.core.ingest.dead_letters import labels_of
+from lorewell.core.ingest.scrub import scrub_event
+from lorewell.core.ingest.secrets import mask
+from lorewell.core.language.text import clean
 from lorewell.schemas.base import digest
 from lorewell.schemas.errors import InvalidInputError, explain
-from lorewell.schemas.event import MAX_EVENT_CHARS, Event, LoggedEvent, Scope
-from lorewell.schemas.rows import Row, UnownedRow
-from lorewell.schemas.storage import DeadLetter
+from lorewell.schemas.events.event import MAX_EVENT_CHARS, Event, LoggedEvent, Scope
+from lorewell.schemas.events.rows import Row, UnownedRow
+from lorewell.schemas.memory.storage import DeadLetter
 
 
 class Intake:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from lorewell.core.text import fold
-from lorewell.schemas.event import Signals
+from lorewell.core.language.text import fold
+from lorewell.schemas.events.event import Signals
 
 # Code's "!", capitals and repeats are syntax. A fence left open runs to the end.
 _NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|https?://\S+", re.DOTALL)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from lorewell.core.claims import restates
-from lorewell.core.edits import Rulings
-from lorewell.schemas.ledger import Claim
+from lorewell.core.ingest.claims import restates
+from lorewell.core.memory.edits import Rulings
+from lorewell.schemas.memory.ledger import Claim
 
 
 def reread(old: Sequence[Claim], found: Sequence[Claim], rulings: Rulings) -> list[Claim]:

@@ -5,18 +5,18 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
-from lorewell.core import summaries
-from lorewell.core.changelog import changes_between
-from lorewell.core.draft import Draft
-from lorewell.core.learning.verdicts import references
-from lorewell.core.outlines import outlines
-from lorewell.core.text import terms
-from lorewell.schemas.event import LoggedEvent
-from lorewell.schemas.keeping import Stub
-from lorewell.schemas.ledger import Claim, Edit, Ledger
-from lorewell.schemas.memory import Memory
-from lorewell.schemas.procedures import Wording
-from lorewell.schemas.storage import Account, ChangeSet, Records
+from lorewell.core.flywheel.verdicts import references
+from lorewell.core.language.text import terms
+from lorewell.core.memory.changelog import changes_between
+from lorewell.core.memory.draft import Draft
+from lorewell.core.nightly import summaries
+from lorewell.core.nightly.outlines import outlines
+from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.flywheel.procedures import Wording
+from lorewell.schemas.lifecycle.records import Stub
+from lorewell.schemas.memory.ledger import Claim, Edit, Ledger
+from lorewell.schemas.memory.memories import Memory
+from lorewell.schemas.memory.storage import Account, ChangeSet, Records
 
 _ID_FIELDS = {"events": "event_id", "stubs": "event_id", "usage": "memory_id"}
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from lorewell.core.letters import clues
+from lorewell.core.ingest.dead_letters import clues
 from lorewell.schemas.base import digest
-from lorewell.schemas.event import LoggedEvent, Scope
-from lorewell.schemas.keeping import Extent, Stub, Tombstone
-from lorewell.schemas.storage import NO_OWNER, DeadLetter
+from lorewell.schemas.events.event import LoggedEvent, Scope
+from lorewell.schemas.lifecycle.records import Extent, Stub, Tombstone
+from lorewell.schemas.memory.storage import NO_OWNER, DeadLetter
 
 
 def tombstone(scope: Scope, extent: Extent, name: str, cut_off: datetime) -> Tombstone:

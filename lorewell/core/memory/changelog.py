@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from lorewell.schemas.base import digest
-from lorewell.schemas.ledger import Action, Change, Claim, Edit, slots_of
-from lorewell.schemas.memory import Fact, Memory
-from lorewell.schemas.storage import Account
+from lorewell.schemas.memory.ledger import Action, Change, Claim, Edit, slots_of
+from lorewell.schemas.memory.memories import Fact, Memory
+from lorewell.schemas.memory.storage import Account
 
 _ORIGINS = {
     "local": "said",

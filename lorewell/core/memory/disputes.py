@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from lorewell.core.text import terms, words
-from lorewell.core.timeline import Stretch
+from lorewell.core.language.text import terms, words
+from lorewell.core.memory.timeline import Stretch
 from lorewell.schemas.base import digest
-from lorewell.schemas.ledger import Claim
-from lorewell.schemas.memory import Episode, Fact, Question
+from lorewell.schemas.memory.ledger import Claim
+from lorewell.schemas.memory.memories import Episode, Fact, Question
 
 _LONGEST_ANSWER = 12
 _DOUBT = frozenset({"no", "not", "neither", "never", "maybe", "perhaps", "if", "was", "used"})

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
-from lorewell.core.changelog import changes_between
-from lorewell.core.edits import Rulings
-from lorewell.core.facts import derive_facts
-from lorewell.schemas.event import LoggedEvent
-from lorewell.schemas.ledger import Claim, Edit, Ledger
-from lorewell.schemas.memory import Episode, Fact, Memory, Summary
-from lorewell.schemas.storage import Account, ChangeSet, DeadLetter, Job, Records
+from lorewell.core.memory.changelog import changes_between
+from lorewell.core.memory.edits import Rulings
+from lorewell.core.memory.facts import derive_facts
+from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.memory.ledger import Claim, Edit, Ledger
+from lorewell.schemas.memory.memories import Episode, Fact, Memory, Summary
+from lorewell.schemas.memory.storage import Account, ChangeSet, DeadLetter, Job, Records
 
 
 class Draft:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Literal
 
 from lorewell.schemas.base import digest
-from lorewell.schemas.ledger import Edit
+from lorewell.schemas.memory.ledger import Edit
 
 
 def edit(

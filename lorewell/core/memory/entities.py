@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from lorewell.core.text import fold, stem, words
-from lorewell.schemas.console import Graph, Link
-from lorewell.schemas.memory import Fact
+from lorewell.core.language.text import fold, stem, words
+from lorewell.schemas.api.console import Graph, Link
+from lorewell.schemas.memory.memories import Fact
 
 _ARTICLES = frozenset({"a", "an", "the"})
 

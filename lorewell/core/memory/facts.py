@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from lorewell.core.edits import Rulings
-from lorewell.core.timeline import Stretch, stretches
+from lorewell.core.memory.edits import Rulings
+from lorewell.core.memory.timeline import Stretch, stretches
 from lorewell.schemas.base import digest
-from lorewell.schemas.event import Scope
-from lorewell.schemas.ledger import Claim
-from lorewell.schemas.memory import Fact
-from lorewell.schemas.statement import Category
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.memory.ledger import Claim
+from lorewell.schemas.memory.memories import Fact
+from lorewell.schemas.memory.statement import Category
 
 IMPORTANCE: dict[Category, float] = {
     "health": 0.9,

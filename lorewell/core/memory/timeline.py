@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from lorewell.core.claims import contradict
-from lorewell.schemas.ledger import Claim
+from lorewell.core.ingest.claims import contradict
+from lorewell.schemas.memory.ledger import Claim
 
 DECISIVE_MARGIN = 0.15
 # "Since 2019" may mean any day of that year, so only a longer overlap is a contradiction.

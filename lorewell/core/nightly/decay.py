@@ -3,10 +3,10 @@
 import math
 from datetime import datetime, time, timedelta
 
-from lorewell.core.edits import edit
-from lorewell.schemas.ledger import Edit
-from lorewell.schemas.memory import Fact, Memory, Usage
-from lorewell.schemas.statement import Category
+from lorewell.core.memory.edits import edit
+from lorewell.schemas.memory.ledger import Edit
+from lorewell.schemas.memory.memories import Fact, Memory, Usage
+from lorewell.schemas.memory.statement import Category
 
 ARCHIVE_BELOW = 0.05
 _HELP_AS_USES = 3

@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection
 
 import regex
 
-from lorewell.core.text import fold, stem, words
-from lorewell.schemas.ledger import Claim
+from lorewell.core.language.text import fold, stem, words
+from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.ports import Vectors
 
 SIMILAR_TEXTS = 0.8

@@ -6,11 +6,11 @@ from typing import Literal
 
 import regex
 
-from lorewell.core.llm.evidence import denials, sounds_negative
-from lorewell.core.llm.grounding import Source, content, is_english
-from lorewell.core.llm.prompt import one_line
-from lorewell.core.text import sentences, words
-from lorewell.schemas.replies import STRING, record
+from lorewell.core.extraction.llm.evidence import denials, sounds_negative
+from lorewell.core.extraction.llm.grounding import Source, content, is_english
+from lorewell.core.extraction.llm.prompt import one_line
+from lorewell.core.language.text import sentences, words
+from lorewell.schemas.llm_replies import STRING, record
 
 Purpose = Literal["session", "period", "reflection", "profile"]
 

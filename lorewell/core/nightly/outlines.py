@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import takewhile
 
-from lorewell.core.text import STOP_WORDS, stem, words
+from lorewell.core.language.text import STOP_WORDS, stem, words
 from lorewell.schemas.base import digest
-from lorewell.schemas.event import Scope
-from lorewell.schemas.memory import Episode, Fact, Level
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.memory.memories import Episode, Fact, Level
 
 SESSION_GAP = timedelta(minutes=30)
 _SESSION_TURNS = 3

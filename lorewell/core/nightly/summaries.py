@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from lorewell.core.dates import with_calendar_dates
-from lorewell.core.outlines import Outline
-from lorewell.core.text import sentences, terms
+from lorewell.core.language.dates import with_calendar_dates
+from lorewell.core.language.text import sentences, terms
+from lorewell.core.nightly.outlines import Outline
 from lorewell.schemas.base import digest
-from lorewell.schemas.memory import Episode, Fact, Level, Summary
+from lorewell.schemas.memory.memories import Episode, Fact, Level, Summary
 
 _LINES: dict[Level, int] = {"session": 3, "period": 5, "reflection": 3, "profile": 12}
 _LONGEST_SENTENCE = 300

@@ -6,13 +6,13 @@ from datetime import date
 from itertools import filterfalse, islice
 from typing import Self
 
-from lorewell.core.echo import CLOSE, OPEN
-from lorewell.core.story import Count, dated, fill, in_order
-from lorewell.schemas.context import Message
-from lorewell.schemas.memory import Question
-from lorewell.schemas.procedures import Guidance
-from lorewell.schemas.prompt import Briefing, StandingFact
-from lorewell.schemas.recall import RecalledItem
+from lorewell.core.prompt.context_block import CLOSE, OPEN
+from lorewell.core.prompt.story import Count, dated, fill, in_order
+from lorewell.schemas.flywheel.procedures import Guidance
+from lorewell.schemas.memory.memories import Question
+from lorewell.schemas.recall.context import Message
+from lorewell.schemas.recall.prompt import Briefing, StandingFact
+from lorewell.schemas.recall.search import RecalledItem
 
 # These lines stand inside the blocks, so that a block which comes back is removed whole.
 # Remembered text cannot pass for them, as each of its lines opens with a dash.

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 
-from lorewell.core.echo import CLOSE, OPEN, as_data
-from lorewell.schemas.memory import Question
-from lorewell.schemas.procedures import Guidance
-from lorewell.schemas.recall import RecalledItem
+from lorewell.core.prompt.context_block import CLOSE, OPEN, as_data
+from lorewell.schemas.flywheel.procedures import Guidance
+from lorewell.schemas.memory.memories import Question
+from lorewell.schemas.recall.search import RecalledItem
 
 Count = Callable[[str], int]
 

@@ -9,27 +9,27 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from lorewell.api.confinement import tenant_under
-from lorewell.api.operations import OPERATIONS, PEER_OPERATIONS, Operation
-from lorewell.api.signatures import Arguments
 from lorewell.client import FilePath, Lorewell
-from lorewell.client.base import aware, clock
-from lorewell.core.learning.measures import trend
-from lorewell.remote.owners import Owners
-from lorewell.remote.sending import send
-from lorewell.remote.sites import sites
+from lorewell.core.flywheel.measures import trend
+from lorewell.http.backend.cluster import Owners
+from lorewell.http.backend.flywheel_nodes import sites
+from lorewell.http.backend.sending import send
+from lorewell.http.confinement import tenant_under
+from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS, Operation
+from lorewell.http.signatures import Arguments
 from lorewell.schemas.errors import InvalidInputError, LorewellError, NotFoundError, checked
-from lorewell.schemas.event import DEFAULT_TENANT, Scope
-from lorewell.schemas.flywheel import FlywheelReport, Measures
-from lorewell.schemas.keeping import Backup
+from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
+from lorewell.schemas.events.rows import Row
+from lorewell.schemas.flywheel.reports import FlywheelReport, Measures
+from lorewell.schemas.lifecycle.records import Backup
+from lorewell.schemas.memory.storage import DeadLetter, Records
 from lorewell.schemas.reports import ImportReport, IngestReport
-from lorewell.schemas.rows import Row
-from lorewell.schemas.storage import DeadLetter, Records
 from lorewell.schemas.totals import total
+from lorewell.service.base import aware, clock
 from lorewell.settings import read_settings, reveal
-from lorewell.tasks import transfer
 from lorewell.tasks.flywheel.run import TREND_DAYS, flywheel
-from lorewell.tasks.ingest import Note
+from lorewell.tasks.ingest.run import Note
+from lorewell.tasks.lifecycle import transfer
 from lorewell.tasks.services import Runner, Services, directly
 
 _OWN_SETTINGS = frozenset({"url", "api_key", "timeout", "date_order"})

@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 import httpx2
 from pydantic import ValidationError
 
-from lorewell.api.faults import EXPECTED_SHARDS
-from lorewell.api.operations import Operation
-from lorewell.api.signatures import Arguments, encode
-from lorewell.remote.connection import Connection, address
-from lorewell.schemas.access import Rights
+from lorewell.http.backend.connection import Connection, address
+from lorewell.http.faults import EXPECTED_SHARDS
+from lorewell.http.operations import Operation
+from lorewell.http.signatures import Arguments, encode
+from lorewell.schemas.api.access import Rights
+from lorewell.schemas.api.sharding import Directory, ShardMap
 from lorewell.schemas.errors import LorewellError, TransientError, WrongOwnerError
-from lorewell.schemas.event import Scope
-from lorewell.schemas.sharding import Directory, ShardMap
+from lorewell.schemas.events.event import Scope
 
 Result = TypeVar("Result")
 

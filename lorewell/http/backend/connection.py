@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import httpx2
 from pydantic import ValidationError
 
-from lorewell.api.faults import Fault
+from lorewell.http.faults import Fault
 from lorewell.schemas.errors import (
     InvalidInputError,
     LorewellError,

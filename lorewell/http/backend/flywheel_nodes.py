@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, cast
 
-from lorewell.api.operations import PEER_OPERATIONS
-from lorewell.remote.owners import Owners
+from lorewell.http.backend.cluster import Owners
+from lorewell.http.operations import PEER_OPERATIONS
 from lorewell.tasks.flywheel.run import Site
 
 

@@ -6,20 +6,20 @@ from datetime import datetime
 from functools import partial
 from typing import cast
 
-from lorewell.api.operations import OPERATIONS, PEER_OPERATIONS
-from lorewell.infra.meter import Meter
+from lorewell.http.backend.cluster import Owners
+from lorewell.http.backend.store import RemoteStore
+from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS
+from lorewell.infra.llm.meter import Meter
 from lorewell.infra.store import Store
-from lorewell.remote.owners import Owners
-from lorewell.remote.store import RemoteStore
+from lorewell.schemas.api.runs import Run
 from lorewell.schemas.errors import TransientError
-from lorewell.schemas.event import Scope
-from lorewell.schemas.keeping import PurgeReport
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.lifecycle.records import PurgeReport
 from lorewell.schemas.reports import NightlyReport
-from lorewell.schemas.runs import Run
 from lorewell.schemas.totals import total
 from lorewell.settings import Settings
-from lorewell.tasks.night import Budget
-from lorewell.tasks.nightly import ending_in_purge, recorded, work_on
+from lorewell.tasks.nightly.run import ending_in_purge, recorded, work_on
+from lorewell.tasks.nightly.user_run import Budget
 from lorewell.tasks.services import Runner, directly
 from lorewell.wiring import services_on
 

@@ -7,19 +7,19 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
 
-from lorewell.api.confinement import row_under
-from lorewell.api.operations import OPERATIONS
-from lorewell.core.intake import Intake, is_dated
-from lorewell.core.letters import headed, labels_in, labels_of
-from lorewell.core.text import clean
-from lorewell.remote.owners import Owners
-from lorewell.schemas.access import Rights
+from lorewell.core.ingest.dead_letters import headed, labels_in, labels_of
+from lorewell.core.ingest.validation import Intake, is_dated
+from lorewell.core.language.text import clean
+from lorewell.http.backend.cluster import Owners
+from lorewell.http.confinement import row_under
+from lorewell.http.operations import OPERATIONS
+from lorewell.schemas.api.access import Rights
 from lorewell.schemas.errors import AccessError, TooLargeError
-from lorewell.schemas.event import LoggedEvent, Scope
+from lorewell.schemas.events.event import LoggedEvent, Scope
+from lorewell.schemas.events.rows import Row
+from lorewell.schemas.memory.storage import DeadLetter
 from lorewell.schemas.reports import IngestReport
-from lorewell.schemas.rows import Row
-from lorewell.schemas.storage import DeadLetter
-from lorewell.tasks.ingest import BATCH_CHARS, BATCH_ROWS, Note
+from lorewell.tasks.ingest.run import BATCH_CHARS, BATCH_ROWS, Note
 from lorewell.tasks.services import Runner, directly
 
 _KEPT_OF_TOO_LARGE = 2_000

@@ -3,12 +3,12 @@
 from typing import Any
 from urllib.parse import urlsplit
 
-from lorewell.api.operations import PEER_OPERATIONS
-from lorewell.api.peer import CHUNK_BYTES
-from lorewell.remote.connection import address, is_loopback
-from lorewell.remote.owners import Owners
+from lorewell.http.backend.cluster import Owners
+from lorewell.http.backend.connection import address, is_loopback
+from lorewell.http.internal import CHUNK_BYTES
+from lorewell.http.operations import PEER_OPERATIONS
+from lorewell.schemas.api.sharding import Holdings
 from lorewell.schemas.errors import InvalidInputError, LorewellError
-from lorewell.schemas.sharding import Holdings
 
 
 def survey(owners: Owners, *others: str) -> dict[str, Holdings]:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from lorewell.api.operations import USER_OPERATIONS
-from lorewell.remote.owners import Owners
-from lorewell.schemas.event import Scope
+from lorewell.http.backend.cluster import Owners
+from lorewell.http.operations import USER_OPERATIONS
+from lorewell.schemas.events.event import Scope
 
 
 class RemoteStore:

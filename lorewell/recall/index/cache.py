@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from lorewell.infra.store import Store
-from lorewell.recall.shelf import Shelf
-from lorewell.schemas.event import Scope
+from lorewell.recall.index.user_index import Shelf
+from lorewell.schemas.events.event import Scope
 
 
 @dataclass

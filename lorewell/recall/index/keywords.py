@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lorewell.recall.keys import POSTING
+from lorewell.recall.index.search_entries import POSTING
 from lorewell.schemas.ports import Mask, Rows, Scores
 
 Codes = Sequence[int] | NDArray[np.uint32]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lorewell.core.outlines import SESSION_GAP
-from lorewell.recall.probes import PROBES
-from lorewell.recall.traits import TRAITS
+from lorewell.core.nightly.outlines import SESSION_GAP
+from lorewell.recall.index.probes import PROBES
+from lorewell.recall.index.traits import TRAITS
 from lorewell.schemas.ports import Mask, Rows, Scores
 
 COLUMNS = np.dtype(

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lorewell.infra.vector_index import differing_bits, inner_products
-from lorewell.recall.keys import bytes_per_word
-from lorewell.recall.network import Signals
-from lorewell.recall.probes import PROBES, chance
-from lorewell.recall.shelf import Shelf
+from lorewell.infra.embeddings.vector_index import differing_bits, inner_products
+from lorewell.recall.index.probes import PROBES, chance
+from lorewell.recall.index.search_entries import bytes_per_word
+from lorewell.recall.index.user_index import Shelf
+from lorewell.recall.ranking.network import Signals
 from lorewell.schemas.ports import Mask, Rows, Scores, Vectors
 
 LEAST_CHANCE = 0.02

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lorewell.core.text import fold
-from lorewell.infra.vector_index import inner_products
-from lorewell.recall.keys import bytes_per_word, vectors_in
-from lorewell.recall.traits import TRAITS
+from lorewell.core.language.text import fold
+from lorewell.infra.embeddings.vector_index import inner_products
+from lorewell.recall.index.search_entries import bytes_per_word, vectors_in
+from lorewell.recall.index.traits import TRAITS
+from lorewell.schemas.memory.storage import Keys
 from lorewell.schemas.ports import Rows, Scores, Vectors
-from lorewell.schemas.storage import Keys
 
 PROBES = {
     "informs": "it tells something that may be asked about",

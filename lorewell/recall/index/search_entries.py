@@ -8,11 +8,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from lorewell.core.text import STOP_WORDS, stem, terms
-from lorewell.infra.serving import StampedEncoder
-from lorewell.recall.traits import traits_of
+from lorewell.core.language.text import STOP_WORDS, stem, terms
+from lorewell.infra.embeddings.encoders import StampedEncoder
+from lorewell.recall.index.traits import traits_of
+from lorewell.schemas.memory.storage import Keys
 from lorewell.schemas.ports import Encoded, Vectors
-from lorewell.schemas.storage import Keys
 
 HALF_FLOAT = np.dtype("<f2")
 POSTING = np.dtype([("code", "<u4"), ("times", "u1")])

@@ -9,19 +9,19 @@ from functools import cached_property
 
 import numpy as np
 
-from lorewell.core.text import terms
-from lorewell.infra.vector_index import VectorIndex
-from lorewell.recall.keys import POSTING, code, phrase_terms, postings
-from lorewell.recall.keywords import KeywordIndex
-from lorewell.recall.layout import COLUMNS, Layout
-from lorewell.recall.models import Models, models_for
-from lorewell.recall.probes import PROBES, UNPROBED
-from lorewell.recall.traits import TRAITS
-from lorewell.schemas.memory import Fact, Memory, Usage
+from lorewell.core.language.text import terms
+from lorewell.infra.embeddings.vector_index import VectorIndex
+from lorewell.recall.index.keywords import KeywordIndex
+from lorewell.recall.index.layout import COLUMNS, Layout
+from lorewell.recall.index.probes import PROBES, UNPROBED
+from lorewell.recall.index.search_entries import POSTING, code, phrase_terms, postings
+from lorewell.recall.index.traits import TRAITS
+from lorewell.recall.ranking.models import Models, models_for
+from lorewell.schemas.flywheel.procedures import Procedure
+from lorewell.schemas.memory.memories import Fact, Memory, Usage
+from lorewell.schemas.memory.storage import Account, Keys, News
 from lorewell.schemas.ports import Mask, Scores, Vectors
-from lorewell.schemas.procedures import Procedure
-from lorewell.schemas.recall import Query
-from lorewell.schemas.storage import Account, Keys, News
+from lorewell.schemas.recall.search import Query
 
 _BYTES_PER_MEMORY = 2_500
 _ASKED_FOR_AS = {

@@ -10,8 +10,8 @@ from statistics import fmean
 
 import numpy as np
 
-from lorewell.recall.matches import Match
-from lorewell.schemas.console import Push, Reasons
+from lorewell.recall.rendering.matches import Match
+from lorewell.schemas.api.console import Push, Reasons
 from lorewell.schemas.ranker import Weights
 
 Named = Mapping[str, float]

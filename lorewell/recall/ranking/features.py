@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lorewell.recall.candidates import Candidates
-from lorewell.recall.matching import Matching
-from lorewell.recall.network import Signals
-from lorewell.recall.probes import chance
+from lorewell.recall.index.probes import chance
+from lorewell.recall.ranking.matching import Matching
+from lorewell.recall.ranking.network import Signals
+from lorewell.recall.retrieval.candidates import Candidates
 from lorewell.schemas.ports import Mask, Rows, Scores
 
 Named = Iterator[tuple[str, Scores | Mask | float]]

@@ -5,14 +5,14 @@ from datetime import date
 
 import numpy as np
 
-from lorewell.core.dates import DateMention
-from lorewell.core.text import terms
-from lorewell.recall import knowledge
-from lorewell.recall.candidates import Candidates
-from lorewell.recall.graph import MAX_HOPS, asks_for_chain
-from lorewell.recall.keys import code, phrase_terms
-from lorewell.recall.matching import Matching
-from lorewell.schemas.memory import Fact, Memory
+from lorewell.core.language.dates import DateMention
+from lorewell.core.language.text import terms
+from lorewell.recall.index.search_entries import code, phrase_terms
+from lorewell.recall.ranking.matching import Matching
+from lorewell.recall.retrieval import knowledge
+from lorewell.recall.retrieval.candidates import Candidates
+from lorewell.recall.retrieval.graph import MAX_HOPS, asks_for_chain
+from lorewell.schemas.memory.memories import Fact, Memory
 from lorewell.schemas.ports import Mask, Rows, Scores
 
 Floors = Iterator[tuple[int, float]]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from lorewell.infra.vector_index import differing_bits
-from lorewell.recall.candidates import Candidates
-from lorewell.recall.keys import bytes_per_word
+from lorewell.infra.embeddings.vector_index import differing_bits
+from lorewell.recall.index.search_entries import bytes_per_word
+from lorewell.recall.retrieval.candidates import Candidates
 from lorewell.schemas.ports import Rows, Scores
 
 _CENTRALITY = 5

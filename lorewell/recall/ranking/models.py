@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lorewell.recall.network import Ranker
-from lorewell.recall.probes import Probes
+from lorewell.recall.index.probes import Probes
+from lorewell.recall.ranking.network import Ranker
 from lorewell.schemas.ranker import Weights
 
 DEFAULT_ENCODER, ANY_ENCODER = "all-MiniLM-L6-v2", "any-encoder"
-_DATA = files(__package__) / "data"
+_DATA = files("lorewell.recall") / "data"
 
 # For `LOREWELL_RANKER=unfitted`: few enough to read, and fitted on nothing.
 _UNFITTED = {

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from lorewell.infra.vector_index import inner_products
+from lorewell.infra.embeddings.vector_index import inner_products
 from lorewell.schemas.ports import Mask, Scores
 from lorewell.schemas.ranker import Weights
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from lorewell.infra.store import Store
-from lorewell.recall.models import UNFITTED, models_for
-from lorewell.recall.network import Ranker
+from lorewell.recall.ranking.models import UNFITTED, models_for
+from lorewell.recall.ranking.network import Ranker
 
 
 class _Own(NamedTuple):

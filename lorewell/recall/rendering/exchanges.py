@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import takewhile
 
-from lorewell.core.text import sentences
-from lorewell.recall.intent import needs_memory
-from lorewell.recall.matches import Match
-from lorewell.recall.shelf import Shelf
-from lorewell.recall.view import View
-from lorewell.schemas.memory import Episode
+from lorewell.core.language.text import sentences
+from lorewell.recall.index.user_index import Shelf
+from lorewell.recall.rendering.matches import Match
+from lorewell.recall.retrieval.filters import View
+from lorewell.recall.retrieval.intent import needs_memory
+from lorewell.schemas.memory.memories import Episode
 
 _ASKS = re.compile("[?？]")
 _MAX_BORROWED_CHARS = 200

@@ -8,18 +8,19 @@ from itertools import chain
 
 import numpy as np
 
-from lorewell.core import disputes, outlines
-from lorewell.core.story import Count, size_of
-from lorewell.infra.serving import Encoders
-from lorewell.recall.exchanges import in_context
-from lorewell.recall.lines import line
-from lorewell.recall.matches import Match
-from lorewell.recall.sequels import Sequels
-from lorewell.recall.shelf import Shelf
-from lorewell.recall.view import View
-from lorewell.schemas.memory import Fact, Memory, Question
-from lorewell.schemas.prompt import StandingFact
-from lorewell.schemas.recall import Query, RecalledItem, fingerprint
+from lorewell.core.memory import disputes
+from lorewell.core.nightly import outlines
+from lorewell.core.prompt.story import Count, size_of
+from lorewell.infra.embeddings.encoders import Encoders
+from lorewell.recall.index.user_index import Shelf
+from lorewell.recall.rendering.exchanges import in_context
+from lorewell.recall.rendering.later_turns import Sequels
+from lorewell.recall.rendering.lines import line
+from lorewell.recall.rendering.matches import Match
+from lorewell.recall.retrieval.filters import View
+from lorewell.schemas.memory.memories import Fact, Memory, Question
+from lorewell.schemas.recall.prompt import StandingFact
+from lorewell.schemas.recall.search import Query, RecalledItem, fingerprint
 
 _MAX_MISFITS = 20
 """After this many lines in a row that were too long, the room is taken to be full."""

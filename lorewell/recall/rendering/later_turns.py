@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from lorewell.recall.links import later_by_row
-from lorewell.recall.shelf import Shelf
+from lorewell.recall.index.links import later_by_row
+from lorewell.recall.index.user_index import Shelf
 from lorewell.schemas.ports import Mask
 
 MAX_LATER = 3

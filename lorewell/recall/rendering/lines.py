@@ -3,9 +3,9 @@
 import re
 from datetime import date
 
-from lorewell.core.story import dated
-from lorewell.recall.matches import Match
-from lorewell.schemas.memory import Fact
+from lorewell.core.prompt.story import dated
+from lorewell.recall.rendering.matches import Match
+from lorewell.schemas.memory.memories import Fact
 
 _SUPERSEDED = "superseded in whole or part"
 _VOICE = re.compile(r"(?<=\s)/(?=\s+[^/:]{1,40}:)")

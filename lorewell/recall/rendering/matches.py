@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from lorewell.schemas.memory import Episode, Memory, Status
-from lorewell.schemas.recall import Explanation
+from lorewell.schemas.memory.memories import Episode, Memory, Status
+from lorewell.schemas.recall.search import Explanation
 
 WEAK_BELOW = 0.03
 UNANSWERED_BELOW = 0.2

@@ -7,18 +7,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from lorewell.core.decay import strength
-from lorewell.core.learning.credit import standing, topic_of
-from lorewell.core.text import sentences
-from lorewell.recall.candidates import Candidates
-from lorewell.recall.exchanges import in_context
-from lorewell.recall.inferences import with_inferences
-from lorewell.recall.keys import code
-from lorewell.recall.matches import WEAK_BELOW, Match
-from lorewell.recall.matching import Matching
-from lorewell.schemas.memory import Fact, Memory
+from lorewell.core.flywheel.credit import standing, topic_of
+from lorewell.core.language.text import sentences
+from lorewell.core.nightly.decay import strength
+from lorewell.recall.index.search_entries import code
+from lorewell.recall.ranking.inferences import with_inferences
+from lorewell.recall.ranking.matching import Matching
+from lorewell.recall.rendering.exchanges import in_context
+from lorewell.recall.rendering.matches import WEAK_BELOW, Match
+from lorewell.recall.retrieval.candidates import Candidates
+from lorewell.schemas.memory.memories import Fact, Memory
 from lorewell.schemas.ports import Mask, Scores
-from lorewell.schemas.recall import Query
+from lorewell.schemas.recall.search import Query
 
 # These shift log-odds.
 _FADED = -0.2

@@ -6,14 +6,14 @@ from datetime import date
 
 import numpy as np
 
-from lorewell.core.story import Count, block, size_of
-from lorewell.core.text import terms
-from lorewell.infra.serving import StampedEncoder
-from lorewell.recall.candidates import best_rows
-from lorewell.recall.keys import code
-from lorewell.recall.lines import line
-from lorewell.recall.matches import Match
-from lorewell.recall.shelf import Shelf
+from lorewell.core.language.text import terms
+from lorewell.core.prompt.story import Count, block, size_of
+from lorewell.infra.embeddings.encoders import StampedEncoder
+from lorewell.recall.index.search_entries import code
+from lorewell.recall.index.user_index import Shelf
+from lorewell.recall.rendering.lines import line
+from lorewell.recall.rendering.matches import Match
+from lorewell.recall.retrieval.candidates import best_rows
 from lorewell.schemas.ports import Mask
 
 DEPTH = 200

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from lorewell.recall import knowledge
-from lorewell.recall.cue import Cue
-from lorewell.recall.graph import walk
-from lorewell.recall.keys import code, phrase_terms
-from lorewell.recall.shelf import Shelf
-from lorewell.recall.view import View
+from lorewell.recall.index.search_entries import code, phrase_terms
+from lorewell.recall.index.user_index import Shelf
+from lorewell.recall.retrieval import knowledge
+from lorewell.recall.retrieval.filters import View
+from lorewell.recall.retrieval.graph import walk
+from lorewell.recall.retrieval.parsed_query import Cue
 from lorewell.schemas.ports import Mask, Rows, Scores
 
 DEPTH = 100

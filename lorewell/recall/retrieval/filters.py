@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from lorewell.recall.shelf import Shelf
-from lorewell.schemas.memory import Memory, Status
-from lorewell.schemas.recall import Query
+from lorewell.recall.index.user_index import Shelf
+from lorewell.schemas.memory.memories import Memory, Status
+from lorewell.schemas.recall.search import Query
 
 
 class View:

@@ -10,11 +10,11 @@ import numpy as np
 import regex
 
 from lorewell.core.extraction.lexicon import kinds, lemma
-from lorewell.core.text import fold, stem, terms
-from lorewell.recall.cue import Cue
-from lorewell.recall.keys import code
-from lorewell.recall.shelf import Shelf
-from lorewell.schemas.memory import Memory
+from lorewell.core.language.text import fold, stem, terms
+from lorewell.recall.index.search_entries import code
+from lorewell.recall.index.user_index import Shelf
+from lorewell.recall.retrieval.parsed_query import Cue
+from lorewell.schemas.memory.memories import Memory
 from lorewell.schemas.ports import Mask
 
 MAX_HOPS = 3

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from lorewell.core.text import fold, terms, words
-from lorewell.schemas.recall import Intent
+from lorewell.core.language.text import fold, terms, words
+from lorewell.schemas.recall.search import Intent
 
 _ASKS = {
     "when": r"\bwhen\b(?! i\b)|\b(?:what|which) (?:date|day|month|year|time)\b|\bhow long\b",

@@ -8,7 +8,7 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import NDArray
 
-from lorewell.recall.keys import code
+from lorewell.recall.index.search_entries import code
 
 
 @lru_cache(maxsize=4_096)
@@ -28,7 +28,7 @@ def _codes(terms: list[str]) -> NDArray[np.uint32]:
 
 @cache
 def _broader_terms() -> dict[str, str]:
-    table = gzip.decompress((files(__package__) / "data" / "kinds.tsv.gz").read_bytes())
+    table = gzip.decompress((files("lorewell.recall") / "data" / "kinds.tsv.gz").read_bytes())
     return dict(line.split("\t") for line in table.decode().splitlines())
 
 

@@ -6,14 +6,14 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from lorewell.core.dates import DateMention, find_dates
-from lorewell.core.text import terms
-from lorewell.infra.serving import StampedEncoder
-from lorewell.recall.intent import asks, intent_of, looks_back
-from lorewell.recall.keys import keys_from, word_bits
-from lorewell.recall.probes import PROBES, Probes, chance
+from lorewell.core.language.dates import DateMention, find_dates
+from lorewell.core.language.text import terms
+from lorewell.infra.embeddings.encoders import StampedEncoder
+from lorewell.recall.index.probes import PROBES, Probes, chance
+from lorewell.recall.index.search_entries import keys_from, word_bits
+from lorewell.recall.retrieval.intent import asks, intent_of, looks_back
 from lorewell.schemas.ports import Scores, Vectors
-from lorewell.schemas.recall import Intent
+from lorewell.schemas.recall.search import Intent
 
 _EDGE_CHARS = 500
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from lorewell.core.story import Count, block
-from lorewell.infra.serving import Encoders
-from lorewell.recall.shelf import Shelf
-from lorewell.schemas.procedures import Guidance, Procedure, Wording
+from lorewell.core.prompt.story import Count, block
+from lorewell.infra.embeddings.encoders import Encoders
+from lorewell.recall.index.user_index import Shelf
+from lorewell.schemas.flywheel.procedures import Guidance, Procedure, Wording
 
 _SIMILAR = 0.5
 """Of the way from unrelated texts' cosine to 1."""

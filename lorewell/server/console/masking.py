@@ -9,10 +9,10 @@ from itertools import groupby
 import regex
 
 from lorewell.context import Compressor
-from lorewell.context.fitting import BudgetError
-from lorewell.schemas.console import MaskedConversation, MaskedTurn, Stretch
-from lorewell.schemas.context import Segment
-from lorewell.schemas.event import LoggedEvent
+from lorewell.context.compression.budget import BudgetError
+from lorewell.schemas.api.console import MaskedConversation, MaskedTurn, Stretch
+from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.recall.context import Segment
 
 MOST_TURNS = 100
 _MOST_CHARS = 100_000

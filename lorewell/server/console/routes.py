@@ -7,14 +7,14 @@ from pathlib import PurePath
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import RedirectResponse
 
-from lorewell.api.operations import OPERATIONS, Extent, Operation, Pace
-from lorewell.schemas.access import KeyRole
-from lorewell.schemas.console import ScopeKey
+from lorewell.http.operations import OPERATIONS, Extent, Operation, Pace
+from lorewell.schemas.api.access import KeyRole
+from lorewell.schemas.api.console import ScopeKey
 from lorewell.schemas.errors import NotFoundError
-from lorewell.server.console.desk import Desk
-from lorewell.server.owner import Owner
+from lorewell.server.console.service import Desk
 from lorewell.server.permission import may
 from lorewell.server.routes import add_operation
+from lorewell.server.state import Owner
 
 _API = "/console/api"
 _TYPES = {

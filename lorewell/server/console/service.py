@@ -5,14 +5,14 @@ from typing import get_args
 
 from pydantic import AwareDatetime
 
-from lorewell.core.entities import graph_of
-from lorewell.core.outlines import SESSION_GAP
-from lorewell.core.scrub import scrub_text
-from lorewell.core.tombstones import opted_out
-from lorewell.infra.store.catalogue import Catalogue, Order
-from lorewell.recall.reasons import reasons_for, typical_of
+from lorewell.core.ingest.scrub import scrub_text
+from lorewell.core.lifecycle.tombstones import opted_out
+from lorewell.core.memory.entities import graph_of
+from lorewell.core.nightly.outlines import SESSION_GAP
+from lorewell.infra.store.listings import Catalogue, Order
+from lorewell.recall.ranking.explanations import reasons_for, typical_of
 from lorewell.recall.search import search
-from lorewell.schemas.console import (
+from lorewell.schemas.api.console import (
     ChangedMemory,
     ExplainedRecall,
     Graph,
@@ -23,14 +23,14 @@ from lorewell.schemas.console import (
     Spending,
     UserOutline,
 )
+from lorewell.schemas.api.runs import Run
 from lorewell.schemas.errors import NotFoundError
-from lorewell.schemas.event import DEFAULT_TENANT
-from lorewell.schemas.memory import Kind, Memory, Status
-from lorewell.schemas.recall import Query
-from lorewell.schemas.runs import Run
-from lorewell.schemas.storage import DeadLetter
+from lorewell.schemas.events.event import DEFAULT_TENANT
+from lorewell.schemas.memory.memories import Kind, Memory, Status
+from lorewell.schemas.memory.storage import DeadLetter
+from lorewell.schemas.recall.search import Query
 from lorewell.server.console.masking import MOST_TURNS, masked
-from lorewell.server.owner import Owner
+from lorewell.server.state import Owner
 
 _FIRST = Listing()
 _FACTS_IN_A_GRAPH = 36

@@ -10,7 +10,7 @@ from transformers import PreTrainedTokenizerBase
 from trl.data_utils import common_prefix_length
 
 from lorewell.schemas.errors import InvalidInputError
-from lorewell.schemas.training import Flaw, JsonObject, Lesson, Messages
+from lorewell.schemas.training.fine_tuning import Flaw, JsonObject, Lesson, Messages
 
 
 class Exchange(NamedTuple):

@@ -15,10 +15,10 @@ from rich.progress import Progress
 from safetensors import SafetensorError
 from trl import DPOConfig, DPOTrainer, SFTConfig, SFTTrainer
 
-from lorewell.infra.lora.chat_format import ChatFormat, Exchange, read_template
 from lorewell.infra.store.disk import failure
 from lorewell.schemas.errors import InvalidInputError, LorewellError
-from lorewell.schemas.training import Lesson, Likelihood, Recipe, Stage
+from lorewell.schemas.training.fine_tuning import Lesson, Likelihood, Recipe, Stage
+from lorewell.training.lora.chat_format import ChatFormat, Exchange, read_template
 
 
 class _TokenizedDPOTrainer(DPOTrainer):  # type: ignore[misc]

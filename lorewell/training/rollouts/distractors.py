@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from random import Random
 
-from lorewell.core.tokens import estimate_tokens
-from lorewell.episodes.phrases import phrases
+from lorewell.core.language.tokens import estimate_tokens
 from lorewell.schemas.base import digest
-from lorewell.schemas.episodes import Detail, Key, Task
+from lorewell.schemas.training.rollouts import Detail, Key, Task
+from lorewell.training.rollouts.phrases import phrases
 
 _LEAST_WINDOWS = (400, 450, 500, 600)
 _REPLY_TOKENS = 15

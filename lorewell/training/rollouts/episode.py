@@ -8,10 +8,10 @@ from lorewell.agent.dialects import Definition, Native
 from lorewell.agent.toolbox import Toolbox
 from lorewell.agent.tools import RetrieveMemory
 from lorewell.client import Lorewell
-from lorewell.episodes.reward import Outcome, reward
-from lorewell.schemas.agent import ToolResult, Utterance
-from lorewell.schemas.context import Message, ToolCall
-from lorewell.schemas.episodes import Move, Reward, Stage, Task
+from lorewell.schemas.api.agent import ToolResult, Utterance
+from lorewell.schemas.recall.context import Message, ToolCall
+from lorewell.schemas.training.rollouts import Move, Reward, Stage, Task
+from lorewell.training.rollouts.reward import Outcome, reward
 
 SYSTEM = """\
 You are a helpful assistant. Reply briefly. This chat will be forgotten: only what you store with \

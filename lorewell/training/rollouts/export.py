@@ -5,14 +5,14 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from lorewell.episodes import layouts, lessons
-from lorewell.episodes.layouts import Row, Tools
-from lorewell.infra.files.conversion import to_parquet
+from lorewell.infra.datasets.parquet import to_parquet
 from lorewell.infra.store.disk import failure
 from lorewell.schemas.base import digest
-from lorewell.schemas.episodes import Group, Move
 from lorewell.schemas.errors import InvalidInputError
-from lorewell.tasks.transfer import export_file
+from lorewell.schemas.training.rollouts import Group, Move
+from lorewell.tasks.lifecycle.transfer import export_file
+from lorewell.training.rollouts import formats, training_rows
+from lorewell.training.rollouts.formats import Row, Tools
 
 _TEST_EVERY = 5
 
@@ -36,25 +36,25 @@ def export(groups: Sequence[Group], tools: Tools, folder: Path) -> dict[str, int
     taught: set[str] = set()
     for split, own in (("train", train), ("test", test)):
         # Tasks share opening lines. A prompt is taught once, and never tested if it was taught.
-        by_move = {_seen(it): it for group in own for it in lessons.examples(group)}
-        by_pair = {_seen(it.chosen): it for group in own for it in lessons.pairs(group)}
+        by_move = {_seen(it): it for group in own for it in training_rows.examples(group)}
+        by_pair = {_seen(it.chosen): it for group in own for it in training_rows.pairs(group)}
         moves = [move for prompt, move in by_move.items() if prompt not in taught]
         pairs = [pair for prompt, pair in by_pair.items() if prompt not in taught]
         taught |= {*by_move, *by_pair}
         for_trl = {
-            "trajectories": [row for group in own for row in layouts.trl_steps(group, tools)],
-            "sft": [layouts.trl_example(move, tools) for move in moves],
-            "preference": [layouts.trl_pair(pair, tools) for pair in pairs],
+            "trajectories": [row for group in own for row in formats.trl_steps(group, tools)],
+            "sft": [formats.trl_example(move, tools) for move in moves],
+            "preference": [formats.trl_pair(pair, tools) for pair in pairs],
         }
         for_openai = {
-            "sft": [layouts.openai_example(move, tools) for move in moves],
-            "preference": [layouts.openai_pair(pair, tools) for pair in pairs],
+            "sft": [formats.openai_example(move, tools) for move in moves],
+            "preference": [formats.openai_pair(pair, tools) for pair in pairs],
         }
         for kind, rows in for_trl.items():
             counts[f"{kind}/{split}"] = len(rows)
             if rows:
                 _write(path := folder / "trl" / kind / f"{split}.jsonl", rows)
-                to_parquet(path, {name: layouts.TRL_COLUMNS[name] for name in rows[0]})
+                to_parquet(path, {name: formats.TRL_COLUMNS[name] for name in rows[0]})
         for kind, rows in for_openai.items():
             if rows:
                 _write(folder / "openai" / kind / f"{split}.jsonl", rows)

@@ -6,9 +6,9 @@ from typing import Any
 from pydantic_core import from_json
 
 from lorewell.agent.dialects import Definition
-from lorewell.episodes.lessons import Pair
-from lorewell.schemas.context import Message
-from lorewell.schemas.episodes import Group, Move, Reward
+from lorewell.schemas.recall.context import Message
+from lorewell.schemas.training.rollouts import Group, Move, Reward
+from lorewell.training.rollouts.training_rows import Pair
 
 Row = dict[str, Any]
 Tools = Sequence[Definition]

@@ -2,9 +2,9 @@
 
 from random import Random
 
-from lorewell.episodes.phrases import Topic, phrases
-from lorewell.episodes.staging import staged
-from lorewell.schemas.episodes import Task
+from lorewell.schemas.training.rollouts import Task
+from lorewell.training.rollouts.distractors import staged
+from lorewell.training.rollouts.phrases import Topic, phrases
 
 _FACTS = (3, 5)
 _SMALL_TALK = (3, 6)

@@ -7,8 +7,8 @@ from statistics import fmean, pstdev
 from tempfile import TemporaryDirectory
 
 from lorewell.client import Lorewell
-from lorewell.episodes.episode import Policy, play
-from lorewell.schemas.episodes import Group, Reward, Rollout, Task
+from lorewell.schemas.training.rollouts import Group, Reward, Rollout, Task
+from lorewell.training.rollouts.episode import Policy, play
 
 # Keeps rewards that differ only by rounding from being blown up into advantages.
 _LEAST_SPREAD = 1e-4

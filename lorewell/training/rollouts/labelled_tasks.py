@@ -7,19 +7,19 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from lorewell.core.contacts import mask_contacts
-from lorewell.core.intake import Intake
-from lorewell.core.scrub import scrub_text
-from lorewell.core.text import terms, words
-from lorewell.episodes.staging import staged
-from lorewell.infra.files import DateOrder, read_rows
-from lorewell.schemas.episodes import Detail, Task
+from lorewell.core.flywheel.contacts import mask_contacts
+from lorewell.core.ingest.scrub import scrub_text
+from lorewell.core.ingest.validation import Intake
+from lorewell.core.language.text import terms, words
+from lorewell.infra.importers import DateOrder, read_rows
 from lorewell.schemas.errors import InvalidInputError
-from lorewell.schemas.evaluation import LabelledQuestion
-from lorewell.schemas.event import LoggedEvent, Scope
-from lorewell.schemas.storage import DeadLetter
-from lorewell.tasks.by_hand import MAX_FACT_CHARS
-from lorewell.tasks.labelled import events_in, read_questions
+from lorewell.schemas.events.event import LoggedEvent, Scope
+from lorewell.schemas.memory.storage import DeadLetter
+from lorewell.schemas.recall.evaluation import LabelledQuestion
+from lorewell.schemas.training.rollouts import Detail, Task
+from lorewell.tasks.edits import MAX_FACT_CHARS
+from lorewell.tasks.evaluation.labelled import events_in, read_questions
+from lorewell.training.rollouts.distractors import staged
 
 _MOST_EVIDENCE = 4
 _OTHER_QUESTIONS = 2

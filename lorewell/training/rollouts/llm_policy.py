@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from lorewell.agent.dialects import Definition, Native, Tagged
-from lorewell.infra.chat import Chat, NoToolsError
-from lorewell.infra.meter import Meter
-from lorewell.schemas.agent import ToolResult, Utterance
-from lorewell.schemas.context import Message, ToolCall
+from lorewell.infra.llm.meter import Meter
+from lorewell.infra.llm.tool_model import Chat, NoToolsError
+from lorewell.schemas.api.agent import ToolResult, Utterance
+from lorewell.schemas.recall.context import Message, ToolCall
 
 _REPLY_TOKENS = 1_024
 

@@ -6,7 +6,7 @@ from importlib.resources import files
 from random import Random
 
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.episodes import Detail
+from lorewell.schemas.training.rollouts import Detail
 
 Texts = tuple[str, ...]
 
@@ -56,5 +56,5 @@ class Phrases(Frozen):
 
 @cache
 def phrases() -> Phrases:
-    text = files("lorewell.episodes").joinpath("data/phrases.toml").read_text("utf-8")
+    text = files("lorewell.training.rollouts").joinpath("data/phrases.toml").read_text("utf-8")
     return Phrases.model_validate(tomllib.loads(text))

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean, harmonic_mean
 from typing import NamedTuple
 
-from lorewell.core.text import terms
-from lorewell.schemas.episodes import Detail, Key, Reward, Task
+from lorewell.core.language.text import terms
+from lorewell.schemas.training.rollouts import Detail, Key, Reward, Task
 
 ANSWER, CONTEXT, STORAGE = 0.5, 0.2, 0.3
 _OVERFLOW, _EXTRA_STEP, _WORST_PENALTY = 0.1, 0.02, 0.3

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from lorewell.episodes.episode import Policy, definitions
-from lorewell.episodes.export import claim, export
-from lorewell.episodes.generated import generate
-from lorewell.episodes.groups import mean_rewards, roll_out, scratch_store
-from lorewell.episodes.labelled import from_folder
-from lorewell.episodes.sampled import Sampled
-from lorewell.episodes.scripted import SCRIPTED
-from lorewell.infra.chat import Chat
-from lorewell.infra.meter import Meter
+from lorewell.infra.llm.meter import Meter
+from lorewell.infra.llm.tool_model import Chat
 from lorewell.infra.progress import tracked
-from lorewell.schemas.episodes import Course, EpisodesReport, Group
 from lorewell.schemas.errors import LorewellError
+from lorewell.schemas.training.rollouts import Course, EpisodesReport, Group
 from lorewell.settings import Settings
+from lorewell.training.rollouts.episode import Policy, definitions
+from lorewell.training.rollouts.export import claim, export
+from lorewell.training.rollouts.generated_tasks import generate
+from lorewell.training.rollouts.groups import mean_rewards, roll_out, scratch_store
+from lorewell.training.rollouts.labelled_tasks import from_folder
+from lorewell.training.rollouts.llm_policy import Sampled
+from lorewell.training.rollouts.scripted_policies import SCRIPTED
 from lorewell.wiring import llm_client
 
 

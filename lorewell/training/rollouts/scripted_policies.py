@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lorewell.agent.dialects import Definition
-from lorewell.core.text import sentences, terms, words
-from lorewell.episodes.episode import Policy
-from lorewell.infra.chat import tool_call
-from lorewell.schemas.agent import Utterance
-from lorewell.schemas.context import Message, ToolCall
-from lorewell.tasks.by_hand import MAX_FACT_CHARS
+from lorewell.core.language.text import sentences, terms, words
+from lorewell.infra.llm.tool_model import tool_call
+from lorewell.schemas.api.agent import Utterance
+from lorewell.schemas.recall.context import Message, ToolCall
+from lorewell.tasks.edits import MAX_FACT_CHARS
+from lorewell.training.rollouts.episode import Policy
 
 # The cues fit the wording in data/phrases.toml. They make a yardstick, not a product.
 _GAUGE = re.compile(r"(\d+) of (\d+) tokens")

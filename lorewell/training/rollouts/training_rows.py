@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lorewell.episodes.reward import ANSWER
 from lorewell.schemas.base import digest
-from lorewell.schemas.episodes import Group, Move, Rollout
+from lorewell.schemas.training.rollouts import Group, Move, Rollout
+from lorewell.training.rollouts.reward import ANSWER
 
 # Closer rewards than this differ by wording and chance.
 _LEAST_MARGIN = 0.05

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from lorewell.core.claims import restates, slot_and_key
-from lorewell.schemas.ledger import Claim
-from lorewell.schemas.statement import Statement
+from lorewell.core.ingest.claims import restates, slot_and_key
+from lorewell.schemas.memory.ledger import Claim
+from lorewell.schemas.memory.statement import Statement
 
 
 def additions(

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from lorewell.core.portions import chunks, packed
-from lorewell.core.text import words
-from lorewell.schemas.statement import Turn
+from lorewell.core.language.chunks import chunks, packed
+from lorewell.core.language.text import words
+from lorewell.schemas.memory.statement import Turn
 
 # With the instructions and a usual reply, a batch fits a local server's default of 4,096 tokens.
 BATCH_TURNS = 12

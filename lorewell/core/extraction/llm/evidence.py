@@ -8,8 +8,8 @@ from typing import Self
 
 import regex
 
-from lorewell.core.llm.grounding import content
-from lorewell.core.text import fold
+from lorewell.core.extraction.llm.grounding import content
+from lorewell.core.language.text import fold
 
 RELATIVES = (
     "mother|father|mum|mom|dad|parents?|brother|sister|son|daughter|kids?|child|wife|husband"

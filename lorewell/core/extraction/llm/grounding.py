@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import regex
 
-from lorewell.core.text import fold, sentences, stem, terms, words
+from lorewell.core.language.text import fold, sentences, stem, terms, words
 
 _ENGLISH = frozenset(
     """about and any are at been but can can't does don't for from got had has have he here his how

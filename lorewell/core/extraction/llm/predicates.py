@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import regex
 
-from lorewell.core.text import fold, terms
-from lorewell.schemas.statement import Category
+from lorewell.core.language.text import fold, terms
+from lorewell.schemas.memory.statement import Category
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,11 +6,11 @@ from typing import Annotated, Any, get_args
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator
 
-from lorewell.core.secrets import mask
-from lorewell.core.text import clean
+from lorewell.core.ingest.secrets import mask
+from lorewell.core.language.text import clean
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.replies import BOOLEAN, INTEGER, STRING, array, record
-from lorewell.schemas.statement import Category, Turn
+from lorewell.schemas.llm_replies import BOOLEAN, INTEGER, STRING, array, record
+from lorewell.schemas.memory.statement import Category, Turn
 
 MAX_KNOWN = 20
 _KNOWN_CHARS = 160

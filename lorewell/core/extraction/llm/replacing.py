@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lorewell.core.llm.grounding import Source, content, numbers
-from lorewell.core.llm.predicates import canonical, describe
-from lorewell.core.text import fold, stem
-from lorewell.schemas.statement import Category, Statement
+from lorewell.core.extraction.llm.grounding import Source, content, numbers
+from lorewell.core.extraction.llm.predicates import canonical, describe
+from lorewell.core.language.text import fold, stem
+from lorewell.schemas.memory.statement import Category, Statement
 
 MOST_REPLACED = 2
 _GUARDED: frozenset[Category] = frozenset({"health", "identity", "instruction", "relation"})

@@ -6,13 +6,13 @@ from typing import TypedDict
 
 import regex
 
-from lorewell.core.dates import find_dates, with_calendar_dates
-from lorewell.core.llm.evidence import RELATIVES, Evidence, has_negation, sounds_negative
-from lorewell.core.llm.grounding import Source, content, is_english, numbers
-from lorewell.core.llm.predicates import Predicate, canonical, describe
-from lorewell.core.llm.prompt import Proposal
-from lorewell.core.text import fold, terms, words
-from lorewell.schemas.statement import Statement, Turn
+from lorewell.core.extraction.llm.evidence import RELATIVES, Evidence, has_negation, sounds_negative
+from lorewell.core.extraction.llm.grounding import Source, content, is_english, numbers
+from lorewell.core.extraction.llm.predicates import Predicate, canonical, describe
+from lorewell.core.extraction.llm.prompt import Proposal
+from lorewell.core.language.dates import find_dates, with_calendar_dates
+from lorewell.core.language.text import fold, terms, words
+from lorewell.schemas.memory.statement import Statement, Turn
 
 _GROUNDED = 0.75
 _LONGEST_STAND_IN = 300

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from itertools import pairwise
 
-from lorewell.core.dates import find_dates
-from lorewell.core.extraction.ellipsis import restore_subjects
-from lorewell.core.extraction.expressions import join_expressions
 from lorewell.core.extraction.lexicon import is_known, parts_of_speech
-from lorewell.core.extraction.tagging import tagged
-from lorewell.core.extraction.times import join_times
-from lorewell.core.extraction.tokens import Phrase, Token, tokenise
+from lorewell.core.extraction.parsing.ellipsis import restore_subjects
+from lorewell.core.extraction.parsing.expressions import join_expressions
+from lorewell.core.extraction.parsing.tagging import tagged
+from lorewell.core.extraction.parsing.times import join_times
+from lorewell.core.extraction.parsing.tokens import Phrase, Token, tokenise
+from lorewell.core.language.dates import find_dates
 
 # Enough to tell English from other languages, and low enough to let jargon and slips through.
 _KNOWN_SHARE = 0.55

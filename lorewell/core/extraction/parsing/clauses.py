@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from lorewell.core.extraction.lexicon import lemma, parts_of_speech
-from lorewell.core.extraction.phrases import noun_phrase
-from lorewell.core.extraction.tokens import (
+from lorewell.core.extraction.parsing.phrases import noun_phrase
+from lorewell.core.extraction.parsing.tokens import (
     NAMING,
     Phrase,
     Token,

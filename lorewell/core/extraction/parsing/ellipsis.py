@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import dropwhile, takewhile
 
 from lorewell.core.extraction import lexicon
-from lorewell.core.extraction.tokens import Token, mentions
+from lorewell.core.extraction.parsing.tokens import Token, mentions
 
 _DESCRIPTIONS = ("describes_self", "diet", "afflicted", "marital", "trait")
 _PERSONS = ("occupation", "role", "given_name")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from lorewell.core.extraction import lexicon
-from lorewell.core.extraction.tokens import Token
+from lorewell.core.extraction.parsing.tokens import Token
 
 _LISTS = (
     *("filler", "greeting", "change", "addition", "frequency", "passing", "hedge", "formerly"),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import regex
 
 from lorewell.core.extraction import lexicon
-from lorewell.core.extraction.tokens import NAMING, SECRET, Phrase, Token, mentions, spell
+from lorewell.core.extraction.parsing.tokens import NAMING, SECRET, Phrase, Token, mentions, spell
 
 _DETERMINERS = frozenset({"DT", "PRP$"})
 _ARTICLES = frozenset({"a", "an", "the", "my", "our", "some", "any", "no", "both", "another"})

@@ -5,10 +5,10 @@ from datetime import date
 from itertools import pairwise
 from typing import Literal
 
-from lorewell.core.dates import DateMention
-from lorewell.core.extraction.clauses import Clause
-from lorewell.core.extraction.phrases import is_a, noun_phrase
-from lorewell.core.extraction.tokens import Phrase, Token, has_tag, has_word, mentions
+from lorewell.core.extraction.parsing.clauses import Clause
+from lorewell.core.extraction.parsing.phrases import is_a, noun_phrase
+from lorewell.core.extraction.parsing.tokens import Phrase, Token, has_tag, has_word, mentions
+from lorewell.core.language.dates import DateMention
 
 Tense = Literal["present", "past", "future", "abandoned"]
 

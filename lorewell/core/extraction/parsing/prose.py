@@ -6,8 +6,8 @@ from itertools import accumulate
 import regex
 
 from lorewell.core.extraction.lexicon import classes
-from lorewell.core.extraction.tokens import QUOTATION
-from lorewell.core.text import sentences
+from lorewell.core.extraction.parsing.tokens import QUOTATION
+from lorewell.core.language.text import sentences
 
 _FENCE = regex.compile(r'```|~~~|"""')
 _ATTACHMENT = regex.compile(r"\[\w+: [^\[\]\n]*\]")

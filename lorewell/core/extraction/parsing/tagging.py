@@ -6,8 +6,8 @@ from functools import lru_cache
 import regex
 
 from lorewell.core.extraction import lexicon
-from lorewell.core.extraction.tagger import default_tagger
-from lorewell.core.extraction.tokens import QUOTATION, SECRET, Token
+from lorewell.core.extraction.parsing.tagger import default_tagger
+from lorewell.core.extraction.parsing.tokens import QUOTATION, SECRET, Token
 
 _YEARS = regex.compile(
     r"[1-9]\d?|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen"

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import regex
 
-from lorewell.core.dates import DateMention
 from lorewell.core.extraction import lexicon
-from lorewell.core.extraction.tokens import Phrase, Token, spell
+from lorewell.core.extraction.parsing.tokens import Phrase, Token, spell
+from lorewell.core.language.dates import DateMention
 
 # Over a sketch of the tokens, one letter each: see `_letter`.
 _MEASURES = regex.compile(

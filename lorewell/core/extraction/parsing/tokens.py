@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import regex
 
-from lorewell.core.dates import DateMention
-from lorewell.core.extraction.spelling import respell, respell_run
-from lorewell.core.extraction.tagger import FINITE
+from lorewell.core.extraction.parsing.spelling import respell, respell_run
+from lorewell.core.extraction.parsing.tagger import FINITE
+from lorewell.core.language.dates import DateMention
 
 SECRET = "[secret]"
 NAMING = frozenset({"named", "called"})

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lorewell.core.extraction import lexicon, phrases
-from lorewell.core.extraction.finding import Finding
-from lorewell.core.extraction.people import Person
-from lorewell.core.extraction.phrases import Item
-from lorewell.core.extraction.predication import Predication
-from lorewell.core.extraction.tokens import Phrase, has_tag, has_word, mentions, spell
-from lorewell.schemas.statement import Category
+from lorewell.core.extraction import lexicon
+from lorewell.core.extraction.parsing import phrases
+from lorewell.core.extraction.parsing.phrases import Item
+from lorewell.core.extraction.parsing.predication import Predication
+from lorewell.core.extraction.parsing.tokens import Phrase, has_tag, has_word, mentions, spell
+from lorewell.core.extraction.rules.finding import Finding
+from lorewell.core.extraction.rules.people import Person
+from lorewell.schemas.memory.statement import Category
 
 _CONCRETE = ("animal", "artifact", "food", "plant", "name", "pastime", "belonging")
 # Less sure than a frame, whose patterns know what kind of object to expect.

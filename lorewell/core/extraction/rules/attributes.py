@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from lorewell.core.extraction import phrases
-from lorewell.core.extraction.finding import Finding
-from lorewell.core.extraction.implied import named_relative
-from lorewell.core.extraction.people import (
+from lorewell.core.extraction.parsing import phrases
+from lorewell.core.extraction.parsing.predication import Predication
+from lorewell.core.extraction.parsing.tokens import NAMING, Phrase, Token, has_tag, mentions, spell
+from lorewell.core.extraction.rules.finding import Finding
+from lorewell.core.extraction.rules.implied import named_relative
+from lorewell.core.extraction.rules.people import (
     OWN,
     Cast,
     Person,
@@ -14,10 +16,8 @@ from lorewell.core.extraction.people import (
     proper,
     role_and_name,
 )
-from lorewell.core.extraction.predication import Predication
-from lorewell.core.extraction.tokens import NAMING, Phrase, Token, has_tag, mentions, spell
-from lorewell.core.extraction.wording import from_template, sentence, third_person
-from lorewell.schemas.statement import Category
+from lorewell.core.extraction.rules.wording import from_template, sentence, third_person
+from lorewell.schemas.memory.statement import Category
 
 _SAME_AS = {
     "job": "works_as",

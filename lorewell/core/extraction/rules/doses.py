@@ -6,12 +6,12 @@ from itertools import takewhile
 
 import regex
 
-from lorewell.core.extraction import phrases
-from lorewell.core.extraction.finding import Finding
-from lorewell.core.extraction.people import Person
-from lorewell.core.extraction.predication import Predication
-from lorewell.core.extraction.tokens import Phrase, Token, spell
-from lorewell.core.extraction.wording import from_template, third_person
+from lorewell.core.extraction.parsing import phrases
+from lorewell.core.extraction.parsing.predication import Predication
+from lorewell.core.extraction.parsing.tokens import Phrase, Token, spell
+from lorewell.core.extraction.rules.finding import Finding
+from lorewell.core.extraction.rules.people import Person
+from lorewell.core.extraction.rules.wording import from_template, third_person
 
 _AMOUNT = regex.compile(r"(?i)(\d[\d.,]*) ?(mg|mcg|µg|g|ml|iu|units?|milligrams?|micrograms?)\b")
 _OF = Token("of", 0, 0, "IN", "of")

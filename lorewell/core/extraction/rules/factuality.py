@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from lorewell.core.extraction.clauses import Clause
-from lorewell.core.extraction.tokens import Phrase, has_tag, has_word, mentions, spell
+from lorewell.core.extraction.parsing.clauses import Clause
+from lorewell.core.extraction.parsing.tokens import Phrase, has_tag, has_word, mentions, spell
 
 _AUXILIARIES = frozenset({"be", "do", "have"})
 _DOUBTFUL_MODALS = frozenset({"would", "could", "might", "may", "should"})

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from lorewell.core.extraction.people import Person
-from lorewell.core.extraction.tokens import Phrase
-from lorewell.schemas.statement import Category
+from lorewell.core.extraction.parsing.tokens import Phrase
+from lorewell.core.extraction.rules.people import Person
+from lorewell.schemas.memory.statement import Category
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,16 +7,16 @@ from functools import cache
 from itertools import pairwise
 from typing import Literal, get_args
 
-from lorewell.core.extraction import phrases
-from lorewell.core.extraction.finding import Finding
 from lorewell.core.extraction.lexicon import read_table
-from lorewell.core.extraction.patterns import Match, Pattern
-from lorewell.core.extraction.people import OWN, Person
-from lorewell.core.extraction.phrases import Item
-from lorewell.core.extraction.predication import Predication
-from lorewell.core.extraction.tokens import Phrase, Token, has_tag, has_word, mentions
-from lorewell.core.extraction.wording import from_template, sentence, third_person
-from lorewell.schemas.statement import Category
+from lorewell.core.extraction.parsing import phrases
+from lorewell.core.extraction.parsing.phrases import Item
+from lorewell.core.extraction.parsing.predication import Predication
+from lorewell.core.extraction.parsing.tokens import Phrase, Token, has_tag, has_word, mentions
+from lorewell.core.extraction.rules.finding import Finding
+from lorewell.core.extraction.rules.patterns import Match, Pattern
+from lorewell.core.extraction.rules.people import OWN, Person
+from lorewell.core.extraction.rules.wording import from_template, sentence, third_person
+from lorewell.schemas.memory.statement import Category
 
 Relation = Literal["holds", "denies", "starts", "ends", "always"]
 

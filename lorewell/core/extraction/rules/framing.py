@@ -5,8 +5,8 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from lorewell.core.extraction.lexicon import read_table
-from lorewell.core.extraction.patterns import Pattern
-from lorewell.core.extraction.tokens import QUOTATION, Phrase, has_word, mentions
+from lorewell.core.extraction.parsing.tokens import QUOTATION, Phrase, has_word, mentions
+from lorewell.core.extraction.rules.patterns import Pattern
 
 _ASKING = frozenset(
     {(modal, "you") for modal in ("can", "could", "would", "will")}

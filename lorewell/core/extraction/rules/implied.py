@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from lorewell.core.extraction import phrases
-from lorewell.core.extraction.clauses import Clause
-from lorewell.core.extraction.finding import Finding
-from lorewell.core.extraction.people import (
+from lorewell.core.extraction.parsing import phrases
+from lorewell.core.extraction.parsing.clauses import Clause
+from lorewell.core.extraction.parsing.tokens import NAMING, Phrase, Token, has_tag, mentions, spell
+from lorewell.core.extraction.rules.finding import Finding
+from lorewell.core.extraction.rules.people import (
     OWN,
     Cast,
     Person,
@@ -14,9 +15,8 @@ from lorewell.core.extraction.people import (
     proper,
     role_and_name,
 )
-from lorewell.core.extraction.tokens import NAMING, Phrase, Token, has_tag, mentions, spell
-from lorewell.core.extraction.wording import sentence
-from lorewell.schemas.statement import Category
+from lorewell.core.extraction.rules.wording import sentence
+from lorewell.schemas.memory.statement import Category
 
 
 def named_relative(cast: Cast, role: Phrase, name: Phrase) -> Finding:

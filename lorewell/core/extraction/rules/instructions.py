@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
-from lorewell.core.extraction import lexicon, phrases
-from lorewell.core.extraction.finding import Finding
-from lorewell.core.extraction.people import Person, is_personal_name, proper
-from lorewell.core.extraction.tokens import SECRET, Phrase, has_word, mentions, spell
-from lorewell.core.extraction.wording import sentence, third_person
+from lorewell.core.extraction import lexicon
+from lorewell.core.extraction.parsing import phrases
+from lorewell.core.extraction.parsing.tokens import SECRET, Phrase, has_word, mentions, spell
+from lorewell.core.extraction.rules.finding import Finding
+from lorewell.core.extraction.rules.people import Person, is_personal_name, proper
+from lorewell.core.extraction.rules.wording import sentence, third_person
 
 _LONGEST_OPENING = 7
 _SUBJECTS = frozenset({"i", "they", "we", "you", "these", "those", "the", "my"})

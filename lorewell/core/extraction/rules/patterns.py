@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from lorewell.core.extraction.phrases import Item, is_a, items, noun_phrase
-from lorewell.core.extraction.tokens import Phrase, Token
+from lorewell.core.extraction.parsing.phrases import Item, is_a, items, noun_phrase
+from lorewell.core.extraction.parsing.tokens import Phrase, Token
 
 _LONGEST_GAP = 8
 _SYNTAX = frozenset("$.~=<?@")

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from lorewell.core.extraction.tokens import Phrase, Token, has_tag, spell
-from lorewell.schemas.statement import Turn
+from lorewell.core.extraction.parsing.tokens import Phrase, Token, has_tag, spell
+from lorewell.schemas.memory.statement import Turn
 
 OWN = frozenset({"my", "our"})
 

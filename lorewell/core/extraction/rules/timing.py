@@ -3,8 +3,8 @@
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
-from lorewell.core.extraction.finding import Finding
-from lorewell.core.extraction.tokens import Phrase
+from lorewell.core.extraction.parsing.tokens import Phrase
+from lorewell.core.extraction.rules.finding import Finding
 
 
 class Timing(NamedTuple):

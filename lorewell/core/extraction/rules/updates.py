@@ -6,11 +6,11 @@ Ending a true fact is worse than missing an update, so any condition on a change
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from lorewell.core.claims import essence
-from lorewell.core.extraction import phrases
-from lorewell.core.extraction.finding import Finding
-from lorewell.core.extraction.predication import Predication
-from lorewell.core.extraction.tokens import Phrase, Token, has_tag, has_word, mentions
+from lorewell.core.extraction.parsing import phrases
+from lorewell.core.extraction.parsing.predication import Predication
+from lorewell.core.extraction.parsing.tokens import Phrase, Token, has_tag, has_word, mentions
+from lorewell.core.extraction.rules.finding import Finding
+from lorewell.core.ingest.claims import essence
 
 _KINDS = {"car": "car_make", "phone": "phone_make", "laptop": "laptop_make"}
 _KIND_BY_VERB = {"drive": "car", "ride": "motorbike"}

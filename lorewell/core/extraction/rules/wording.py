@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import regex
 
-from lorewell.core.extraction.clauses import Clause
-from lorewell.core.extraction.finding import Finding
-from lorewell.core.extraction.phrases import points_elsewhere
-from lorewell.core.extraction.tokens import Phrase, Token, has_tag, spell
+from lorewell.core.extraction.parsing.clauses import Clause
+from lorewell.core.extraction.parsing.phrases import points_elsewhere
+from lorewell.core.extraction.parsing.tokens import Phrase, Token, has_tag, spell
+from lorewell.core.extraction.rules.finding import Finding
 
 _PRONOUNS = {
     **dict.fromkeys(["i", "we"], "they"),

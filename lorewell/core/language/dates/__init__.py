@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from lorewell.core.dates.context import Phrase
-from lorewell.core.dates.periods import Period
-from lorewell.core.dates.phrases import RULES, is_relative
-from lorewell.core.dates.wording import reword
+from lorewell.core.language.dates.context import Phrase
+from lorewell.core.language.dates.periods import Period
+from lorewell.core.language.dates.phrases import RULES, is_relative
+from lorewell.core.language.dates.wording import reword
 
 __all__ = ["DateMention", "find_dates", "with_calendar_dates"]
 

@@ -7,9 +7,9 @@ from datetime import date
 
 from dateutil.relativedelta import relativedelta
 
-from lorewell.core.dates import periods
-from lorewell.core.dates.context import Phrase
-from lorewell.core.dates.periods import SEASONS, Period
+from lorewell.core.language.dates import periods
+from lorewell.core.language.dates.context import Phrase
+from lorewell.core.language.dates.periods import SEASONS, Period
 
 
 def _numbered(names: str, start: int) -> dict[str, int]:

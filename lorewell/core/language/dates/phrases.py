@@ -7,9 +7,9 @@ from datetime import date, timedelta
 
 from dateutil.relativedelta import relativedelta
 
-from lorewell.core.dates import guards, periods
-from lorewell.core.dates.context import DETERMINERS, Phrase
-from lorewell.core.dates.grammar import (
+from lorewell.core.language.dates import guards, periods
+from lorewell.core.language.dates.context import DETERMINERS, Phrase
+from lorewell.core.language.dates.grammar import (
     COUNTS,
     DAY_PARTS,
     MONTHS,
@@ -23,7 +23,7 @@ from lorewell.core.dates.grammar import (
     Rule,
     compile_phrase,
 )
-from lorewell.core.dates.periods import SEASONS, Direction, Period, choose
+from lorewell.core.language.dates.periods import SEASONS, Direction, Period, choose
 
 RULES: list[Rule] = []
 

@@ -1,7 +1,7 @@
 """Fitting a calendar date into the place that a relative one had in its sentence."""
 
-from lorewell.core.dates.context import DETERMINERS, Phrase, word_set
-from lorewell.core.dates.periods import Period
+from lorewell.core.language.dates.context import DETERMINERS, Phrase, word_set
+from lorewell.core.language.dates.periods import Period
 
 _PREPOSITIONS = word_set(
     """until till til untill by since from before after for of to through thru during than about

@@ -1,0 +1,1 @@
+"""Encoders, and search over their vectors."""

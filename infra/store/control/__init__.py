@@ -1,0 +1,1 @@
+"""The tables of the control database, which belong to no one user."""

@@ -1,0 +1,1 @@
+"""Cutting turns into spans, and scoring each."""

@@ -1,0 +1,1 @@
+"""From a sentence to tagged tokens, clauses and phrases."""

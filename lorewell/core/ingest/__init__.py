@@ -1,0 +1,1 @@
+"""From a raw row to an event, its passages and its claims."""

@@ -1,0 +1,1 @@
+"""Words, tokens, dates and emotion."""

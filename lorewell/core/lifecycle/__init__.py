@@ -1,0 +1,1 @@
+"""The rules of erasure, retention and backfills."""

@@ -1,0 +1,1 @@
+"""Deriving facts from claims and edits."""

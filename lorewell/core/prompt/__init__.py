@@ -1,0 +1,1 @@
+"""The memory blocks that a model reads."""

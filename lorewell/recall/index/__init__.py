@@ -1,0 +1,1 @@
+"""A user's memories in RAM, ready for search."""

@@ -1,0 +1,1 @@
+"""Fine-tuning, and the rollouts that teach a model the tools."""

@@ -1,0 +1,1 @@
+"""What the server, the console and the agent tools take and return."""

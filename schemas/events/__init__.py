@@ -1,0 +1,1 @@
+"""Events, and the rows that they arrive as."""

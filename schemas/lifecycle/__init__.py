@@ -1,0 +1,1 @@
+"""Erasure, retention, backups and backfills."""

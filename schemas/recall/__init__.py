@@ -1,0 +1,1 @@
+"""Recall, prompts, compression and their evaluation."""

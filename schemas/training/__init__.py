@@ -1,0 +1,1 @@
+"""Training data, fine-tuning and rollouts."""

@@ -1,0 +1,1 @@
+"""Ingest: from rows and Kafka messages to events, passages and facts."""

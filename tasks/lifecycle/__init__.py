@@ -1,0 +1,1 @@
+"""Erasure, retention, restores, exports and imports."""
