@@ -14,7 +14,7 @@ from compression_data import Conversation, answer_words, model_written
 import lorewell.context
 from lorewell.context.compression.messages import admit
 from lorewell.context.scoring.background import Listener
-from lorewell.context.scoring.clauses import Reading, read
+from lorewell.context.scoring.clauses import ParsedClause, read
 from lorewell.context.scoring.salience import Signals, describe
 from lorewell.context.scoring.worth import Weights
 from lorewell.schemas.recall.context import Background
@@ -84,7 +84,7 @@ def _examples(conversation: Conversation, *, english: bool) -> Iterator[Example]
                 yield Example(conversation.genre, shared | signals, credit)
 
 
-def _untagged(clause: Reading) -> Reading:
+def _untagged(clause: ParsedClause) -> ParsedClause:
     return clause._replace(words=[word._replace(tags=("",)) for word in clause.words])
 
 

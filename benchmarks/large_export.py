@@ -55,7 +55,7 @@ def write_export(path: Path, megabytes: int) -> None:
 
 
 def measure(path: Path, ingest: bool) -> str:
-    from lorewell.core.ingest.validation import Intake
+    from lorewell.core.ingest.validation import Validator
     from lorewell.infra.importers import read_rows
     from lorewell.schemas.events.event import LoggedEvent
 
@@ -66,7 +66,7 @@ def measure(path: Path, ingest: bool) -> str:
         with Lorewell(path.with_suffix(".store")) as well:
             events = well.ingest_file(path, user_id="ana").accepted
     else:
-        admitted = map(Intake(datetime.now(UTC)).admit, read_rows(path, user_id="ana"))
+        admitted = map(Validator(datetime.now(UTC)).admit, read_rows(path, user_id="ana"))
         events = sum(isinstance(each, LoggedEvent) for each in admitted)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     megabytes = peak / 10**6 if sys.platform == "darwin" else peak * 1024 / 10**6

@@ -7,10 +7,10 @@ from typing import Any
 
 from prefect import get_run_logger, task
 
-from lorewell.discovery import running_owner
+from lorewell.discovery import running_server
 from lorewell.flows.steps import TASK_OPTIONS, as_task, without_quotes
 from lorewell.http.backend import nightly as night
-from lorewell.http.backend.cluster import Owners
+from lorewell.http.backend.cluster import Cluster
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.reports import NightlyReport
 from lorewell.settings import Settings, read_settings
@@ -25,13 +25,13 @@ _LOCAL_CLUSTER = {
 _one_at_a_time = threading.Lock()
 
 
-def nightly(owners: Owners, now: datetime, *, force: bool) -> NightlyReport:
+def nightly(cluster: Cluster, now: datetime, *, force: bool) -> NightlyReport:
     settings = read_settings()
 
     def here(shards: Sequence[int], cap: int | None) -> list[NightlyReport]:
         return [
             night.work_on_shards(
-                owners, settings, shards, now, force=force, token_cap=cap, run=as_task
+                cluster, settings, shards, now, force=force, token_cap=cap, run=as_task
             )
         ]
 
@@ -47,7 +47,7 @@ def nightly(owners: Owners, now: datetime, *, force: bool) -> NightlyReport:
             return [future.result() for future in futures]
 
     spread = on_dask if _cluster(settings) else here
-    return night.nightly(owners, now, settings.llm_token_cap, spread, as_task)
+    return night.nightly(cluster, now, settings.llm_token_cap, spread, as_task)
 
 
 def warn_if_configured() -> None:
@@ -57,11 +57,11 @@ def warn_if_configured() -> None:
 
 def work_on_shard(shard: int, now: datetime, force: bool, token_cap: int | None) -> NightlyReport:
     """The worker finds the owners by its own settings, so no key passes through Prefect or Dask."""
-    if (well := running_owner()) is None:
+    if (well := running_server()) is None:
         raise InvalidInputError("A Dask worker needs LOREWELL_URL in its environment.")
     with _one_at_a_time, without_quotes(), well:
         return night.work_on_shards(
-            well.owners, read_settings(), [shard], now, force=force, token_cap=token_cap
+            well.cluster, read_settings(), [shard], now, force=force, token_cap=token_cap
         )
 
 

@@ -15,8 +15,8 @@ def flywheel_flow(now: datetime | None = None) -> FlywheelReport:
     """Learns from feedback, tries a refitted ranker, writes training data, and reports."""
     with opened(as_task) as well:
         report = well.flywheel(now.replace(tzinfo=now.tzinfo or UTC) if now else None)
-    rows: dict[str, object] = report.harvest.model_dump(exclude={"tenants", "held"})
-    rows |= {f"held: {user.key}": user.cause for user in report.harvest.held}
+    rows: dict[str, object] = report.feedback.model_dump(exclude={"tenants", "held"})
+    rows |= {f"held: {user.key}": user.cause for user in report.feedback.held}
     rows |= {f"ranker of {digest(each.tenant)}": each.reason for each in report.trials}
     rows |= {
         f"data set of {digest(each.tenant)}": f"version {each.version}" for each in report.datasets

@@ -50,7 +50,7 @@ def nightly_flow(force: bool = False, now: datetime | None = None) -> NightlyRep
     moment = _aware(now) or datetime.now(UTC)
     with opened(as_task) as well:
         if isinstance(well, Remote):
-            report = fan_out.nightly(well.owners, moment, force=force)
+            report = fan_out.nightly(well.cluster, moment, force=force)
         else:
             fan_out.warn_if_configured()
             report = well.nightly(moment, force=force)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_LONGEST_WAIT_SECONDS = 0.1
+_MAX_WAIT_SECONDS = 0.1
 # After a wait, this share of its length is free of waits, so no flood of recalls stops the writes.
 _MADE_UP = 0.25
 
@@ -35,6 +35,6 @@ def give_way() -> None:
         return
     if (began := time.monotonic()) >= getattr(_own, "free_until", 0):
         with _changed:
-            _changed.wait_for(lambda: not _urgent, _LONGEST_WAIT_SECONDS)
+            _changed.wait_for(lambda: not _urgent, _MAX_WAIT_SECONDS)
         now = time.monotonic()
         _own.free_until = now + _MADE_UP * (now - began)

@@ -8,11 +8,11 @@ from lorewell.context.methods import Counter, WorkingMemory
 from lorewell.schemas.ports import Encoder
 from lorewell.service.access import Access
 from lorewell.service.base import FilePath
-from lorewell.service.edits import Editing
-from lorewell.service.flywheel import Learning
-from lorewell.service.lifecycle import Keeping
+from lorewell.service.edits import Edits
+from lorewell.service.flywheel import Flywheel
+from lorewell.service.lifecycle import Lifecycle
 from lorewell.service.pipeline import Pipeline
-from lorewell.service.queries import Reading
+from lorewell.service.queries import Queries
 from lorewell.settings import read_settings
 from lorewell.tasks.services import Runner, directly
 from lorewell.wiring import build_compressor, open_services
@@ -20,7 +20,7 @@ from lorewell.wiring import build_compressor, open_services
 __all__ = ["FilePath", "Lorewell"]
 
 
-class Lorewell(Pipeline, Reading, Editing, Learning, Keeping, Access, WorkingMemory):
+class Lorewell(Pipeline, Queries, Edits, Flywheel, Lifecycle, Access, WorkingMemory):
     """Memories in a folder, which this object owns until it is closed, or at an owner's address.
 
     With neither, it is `LOREWELL_URL` if that is set, and otherwise `LOREWELL_HOME`. Threads may

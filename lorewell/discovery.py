@@ -14,12 +14,12 @@ def connect(**options: Any) -> Lorewell:
     try:
         return Lorewell(**options)
     except StoreInUseError:
-        if found := running_owner(**options):
+        if found := running_server(**options):
             return found
         raise
 
 
-def running_owner(**options: Any) -> Remote | None:
+def running_server(**options: Any) -> Remote | None:
     """As `connect`, but it never opens a folder."""
     settings = read_settings(home=options.pop("home", None), api_key=options.pop("api_key", None))
     if settings.url:

@@ -13,7 +13,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from lorewell.core.ingest.validation import Intake
+from lorewell.core.ingest.validation import Validator
 from lorewell.infra.kafka.producer import Producer
 from lorewell.infra.kafka.settings import read_kafka_settings
 from lorewell.schemas.base import Frozen, Tally
@@ -82,7 +82,7 @@ class Publisher:
 
         Each call is a new turn: an event with no id gets a fresh one.
         """
-        admitted = Intake(_now()).admit(Row("python", "publish", event))
+        admitted = Validator(_now()).admit(Row("python", "publish", event))
         if not isinstance(admitted, LoggedEvent):
             raise InvalidInputError(admitted.cause)
         if (event.event_id if isinstance(event, Event) else event.get("event_id")) is None:
@@ -128,7 +128,7 @@ class Publisher:
         return self._outcomes.take()
 
     def _publish_rows(self, rows: Iterable[Row]) -> PublishReport:
-        intake, outcomes = Intake(_now()), _Outcomes(self._on_problem)
+        intake, outcomes = Validator(_now()), _Outcomes(self._on_problem)
         for row in rows:
             admitted = intake.admit(row)
             try:

@@ -13,9 +13,9 @@ from lorewell.infra.embeddings.encoders import Encoders
 from lorewell.infra.embeddings.loading import load_encoder
 from lorewell.infra.llm.json_model import ChatModel
 from lorewell.infra.store import Store
-from lorewell.recall.index.cache import Shelves
+from lorewell.recall.index.cache import IndexCache
 from lorewell.recall.ranking.rankers import Rankers
-from lorewell.recall.recall_log import Journal
+from lorewell.recall.recall_log import RecallLog
 from lorewell.recall.recaller import Recaller
 from lorewell.recall.retrieval.deep import Deep
 from lorewell.schemas.errors import InvalidInputError
@@ -51,24 +51,24 @@ def services_on(
     token_counter: Callable[[str], int] | None = None,
 ) -> Services:
     llm, encoders = llm_client(ChatModel, settings), _encoders(settings, encoder)
-    shelves = Shelves(store, settings.cache_mb << 20)
+    indexes = IndexCache(store, settings.cache_mb << 20)
     rankers = Rankers(store, fitted=settings.ranker == "fitted")
     reranker = CrossEncoder(settings.reranker.expanduser()) if settings.reranker else None
     deep = Deep(llm, settings.llm_token_cap, reranker)
-    journal = Journal(store, keeps_recalls=settings.recall_log_days > 0)
+    recall_log = RecallLog(store, keeps_recalls=settings.recall_log_days > 0)
     count_tokens = token_counter or estimate_tokens
     return Services(
         store=store,
         encoders=encoders,
-        shelves=shelves,
-        recaller=Recaller(store, shelves, encoders, rankers, deep, journal, count_tokens),
+        indexes=indexes,
+        recaller=Recaller(store, indexes, encoders, rankers, deep, recall_log, count_tokens),
         extractor=LocalExtractor(),
         llm=llm,
         llm_token_cap=settings.llm_token_cap,
         data_docs=settings.home.expanduser() / "data-docs",
         datasets=Datasets(settings.home.expanduser()),
-        recall_log=timedelta(days=settings.recall_log_days),
-        judged_recall_log=timedelta(days=settings.judged_recall_days),
+        recall_retention=timedelta(days=settings.recall_log_days),
+        judged_recall_retention=timedelta(days=settings.judged_recall_days),
         retention=timedelta(days=settings.retention_days) if settings.retention_days else None,
     )
 

@@ -9,7 +9,14 @@ from pydantic import BaseModel, ConfigDict
 
 class Frozen(BaseModel):
     # Error messages reach logs and Prefect's database, where users' text must never go.
-    model_config = ConfigDict(frozen=True, hide_input_in_errors=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        frozen=True,
+        hide_input_in_errors=True,
+        use_attribute_docstrings=True,
+        # An alias is the name under which a field is stored.
+        validate_by_name=True,
+        serialize_by_alias=True,
+    )
 
 
 class Tally(Frozen):

@@ -4,8 +4,8 @@ from great_expectations.expectations import core as gxe
 from great_expectations.expectations.expectation import Expectation
 from great_expectations.expectations.metadata_types import FailureSeverity
 
-MOST_RETIRED_SHARE = 0.5
-MOST_EXAMPLE_CHARS = 60_000
+MAX_RETIRED_SHARE = 0.5
+MAX_EXAMPLE_CHARS = 60_000
 
 
 def suites() -> dict[str, list[Expectation]]:
@@ -35,7 +35,7 @@ def suites() -> dict[str, list[Expectation]]:
             _none("index_mismatches", "The index agrees with the table"),
             gxe.ExpectColumnValuesToBeBetween(
                 column="retired_share",
-                max_value=MOST_RETIRED_SHARE,
+                max_value=MAX_RETIRED_SHARE,
                 description="No sudden mass change",
             ),
         ],
@@ -46,8 +46,8 @@ def suites() -> dict[str, list[Expectation]]:
             ),
             gxe.ExpectColumnValuesToBeBetween(
                 column="length",
-                max_value=MOST_EXAMPLE_CHARS,
-                description=f"No row has over {MOST_EXAMPLE_CHARS:,} characters",
+                max_value=MAX_EXAMPLE_CHARS,
+                description=f"No row has over {MAX_EXAMPLE_CHARS:,} characters",
             ),
             _true("masked", "No row holds a secret or contact details"),
             _true("sides_differ", "What is chosen is not what is rejected"),

@@ -80,7 +80,7 @@ class Lineage(RankerHistory):
     """A tenant's rankers, with their weights."""
 
     weights: dict[int, Weights] = {}  # noqa: RUF012
-    reign: int = 0
+    ranker_epoch: int = Field(default=0, alias="reign")
     """Rises whenever another version begins to serve."""
 
     @property
@@ -105,7 +105,9 @@ class Lineage(RankerHistory):
             to = max((number for number in self.weights if number < self.serving), default=0)
         if to and to not in self.weights:
             raise InvalidInputError(f"The versions are {[*self.weights]}, and 0 is the default.")
-        return self.model_copy(update={"serving": to, "reign": self.reign + (to != self.serving)})
+        return self.model_copy(
+            update={"serving": to, "ranker_epoch": self.ranker_epoch + (to != self.serving)}
+        )
 
     def after(self, trial: Trial, winner: Weights | None) -> Self:
         tried = self.model_copy(update={"last_trial": trial})
@@ -119,13 +121,13 @@ class Judgement(Frozen):
     signals: str
     approval: Row
     """For each column of the signals, in the order shown."""
-    reign: int
+    ranker_epoch: int
 
 
 class Evidence(Frozen):
     """What one owner knows that bears on a tenant's ranker."""
 
     base: Weights
-    reign: int
+    ranker_epoch: int
     last_trial: Trial | None
     judgements: tuple[Judgement, ...]

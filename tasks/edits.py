@@ -69,7 +69,7 @@ class Editor:
         return self._assert(event, statement, {"valid_to": expires} if expires else {})
 
     def correct(self, memory_id: str, text: str) -> Fact:
-        with self._services.store.turn(self._scope):
+        with self._services.store.user_lock(self._scope):
             old, claim = self._fact(memory_id)
             event = self._event(text, _after(old, self._now))
             # Wording that the extractor cannot read still fills the old slot, for later updates.
@@ -78,7 +78,7 @@ class Editor:
             return self._assert(event, statement, {"replaces": (old.key,)}, like=claim)
 
     def settle(self, memory_id: str) -> Fact:
-        with self._services.store.turn(self._scope):
+        with self._services.store.user_lock(self._scope):
             fact, claim = self._fact(memory_id)
             if fact.status != "disputed":
                 raise InvalidInputError(
@@ -89,18 +89,18 @@ class Editor:
             return self._assert(event, claim, {}, like=claim)
 
     def pin(self, memory_id: str) -> list[Change]:
-        with self._services.store.turn(self._scope):
+        with self._services.store.user_lock(self._scope):
             memory = self.get(memory_id)
             return self._decide("pin", _targets(memory), slots_of(memory), "pinned by hand")
 
     def unpin(self, memory_id: str) -> list[Change]:
-        with self._services.store.turn(self._scope):
+        with self._services.store.user_lock(self._scope):
             memory = self.get(memory_id)
             pins = [each.id for each in self._in_force(memory) if each.kind == "pin"]
             return self._decide("delete", pins, slots_of(memory), "unpinned by hand")
 
     def delete(self, memory_id: str, *, keep_passages: bool) -> list[Change]:
-        with self._services.store.turn(self._scope):
+        with self._services.store.user_lock(self._scope):
             memory = self.get(memory_id)
             # Otherwise recall would go on serving the deleted fact in its speaker's own words.
             passages = memory.episode_ids if memory.kind == "fact" and not keep_passages else ()
@@ -109,7 +109,7 @@ class Editor:
 
     def undo(self, change_id: str) -> list[Change]:
         check_encodable(change_id=change_id)
-        with self._services.store.turn(self._scope):
+        with self._services.store.user_lock(self._scope):
             for change in self._user.changes([change_id]):
                 if not change.inputs:
                     raise InvalidInputError(
@@ -127,12 +127,12 @@ class Editor:
         reason: str,
     ) -> list[Change]:
         slots = set(slots)
-        with self._services.store.turn(self._scope):
+        with self._services.store.user_lock(self._scope):
             summaries = [summary.id for summary in self._user.memories(kind="summary")]
             with self._services.drafting(self._scope, [*slots, *summaries]) as draft:
-                occasion = draft.account.version
+                occasion = draft.user_state.version
                 ruling = edit(kind, targets, slots, at=self._now, reason=reason, occasion=occasion)
-                if _is_news(ruling, draft):
+                if _is_delta(ruling, draft):
                     draft.add(edits=[ruling])
                     _withdraw_summaries_of_deleted(draft)
                     return self._commit(draft)
@@ -224,7 +224,7 @@ def _after(memory: Memory, now: datetime) -> datetime:
     return max(now, memory.last_confirmed + timedelta(microseconds=1))
 
 
-def _is_news(ruling: Edit, draft: Draft) -> bool:
+def _is_delta(ruling: Edit, draft: Draft) -> bool:
     """Doing a thing twice must not take two undos to reverse."""
     rulings = Rulings(list(draft.edits.values()))
     return not (rulings.deleted if ruling.kind == "delete" else rulings.pinned) >= {*ruling.targets}

@@ -13,8 +13,8 @@ from lorewell.infra.datasets.versions import Datasets
 from lorewell.infra.embeddings.encoders import Encoders
 from lorewell.infra.llm.json_model import ChatModel
 from lorewell.infra.store import Store
-from lorewell.recall.index.cache import Shelves
-from lorewell.recall.index.search_entries import keys_of
+from lorewell.recall.index.cache import IndexCache
+from lorewell.recall.index.search_entries import entries_of
 from lorewell.recall.recaller import Recaller
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.memory.ledger import Claim
@@ -39,15 +39,15 @@ def directly(name: str, step: Callable[[], Result]) -> Result:
 class Services:
     store: Store
     encoders: Encoders
-    shelves: Shelves
+    indexes: IndexCache
     recaller: Recaller
     extractor: Extractor
     llm: ChatModel | None
     llm_token_cap: int | None
     data_docs: Path
     datasets: Datasets
-    recall_log: timedelta
-    judged_recall_log: timedelta
+    recall_retention: timedelta
+    judged_recall_retention: timedelta
     retention: timedelta | None = None
     stopping: threading.Event = field(default_factory=threading.Event)
     """Set while an owner stops, so that no call that only waits holds it up."""
@@ -63,23 +63,25 @@ class Services:
     @contextmanager
     def drafting(self, scope: Scope, slots: Iterable[str]) -> Iterator[Draft]:
         """A draft of those slots. No other write to the user can come before its commit."""
-        with self.store.turn(scope):
+        with self.store.user_lock(scope):
             user = self.store.user(scope)
-            yield Draft(user.account(), user.ledger(slots))
+            yield Draft(user.user_state(), user.ledger(slots))
 
     def commit(self, change_set: ChangeSet) -> None:
         """Encodes whatever text in it has no vector yet, then applies it."""
-        account, records = change_set.account, change_set.records
-        user = self.store.user(account.scope)
+        user_state, records = change_set.user_state, change_set.records
+        user = self.store.user(user_state.scope)
         texts = texts_of(records.claims, records.memories)
         if unencoded := sorted(texts.keys() - user.keys(list(texts)).keys()):
-            encoder = self.encoders.serving(account)
+            encoder = self.encoders.serving(user_state)
             change_set = replace(
                 change_set,
-                account=account.model_copy(update={"encoder": account.encoder or encoder.stamp}),
-                keys=keys_of({name: texts[name] for name in unencoded}, encoder),
+                user_state=user_state.model_copy(
+                    update={"encoder": user_state.encoder or encoder.stamp}
+                ),
+                keys=entries_of({name: texts[name] for name in unencoded}, encoder),
             )
-        with self.store.turn(account.scope):
+        with self.store.user_lock(user_state.scope):
             user.apply(change_set)
 
 

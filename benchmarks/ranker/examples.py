@@ -11,21 +11,21 @@ from ranker.corpus import NOW, History, Question
 
 from lorewell import Lorewell
 from lorewell.recall.index.links import pairs_of, possible_changes
-from lorewell.recall.index.user_index import Shelf
-from lorewell.recall.ranking.features import signals_of
+from lorewell.recall.index.user_index import UserIndex
+from lorewell.recall.ranking.features import features_of
 from lorewell.recall.ranking.matching import Matching
 from lorewell.recall.ranking.models import Models
-from lorewell.recall.ranking.network import Signals
+from lorewell.recall.ranking.network import Features
 from lorewell.recall.retrieval.candidates import Candidates
-from lorewell.recall.retrieval.filters import View
-from lorewell.recall.retrieval.parsed_query import Cue, read_cue
+from lorewell.recall.retrieval.filters import Visible
+from lorewell.recall.retrieval.parsed_query import ParsedQuery, parse_query
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.memory.memories import Memory
-from lorewell.schemas.memory.storage import Keys, News
+from lorewell.schemas.memory.storage import Delta, SearchEntry
 from lorewell.schemas.ports import Mask
 from lorewell.schemas.recall.search import Query
 
-Stock = list[tuple[Memory, Keys]]
+Stock = list[tuple[Memory, SearchEntry]]
 
 _SHORT_HISTORY = 150
 _YOUNG_HISTORIES = 6
@@ -47,28 +47,30 @@ class Example:
 
     source: str
     fold: int
-    signals: Signals
+    signals: Features
     relevant: Mask
 
 
 class Library:
-    """The histories as a store keeps them, from which shelves are put together."""
+    """The histories as a store keeps them, from which indexes are put together."""
 
     def __init__(self, well: Lorewell, histories: Sequence[History]) -> None:
         self.encoder = well._services.encoders.configured()
         self._histories = [each for each in histories if each.events]
         users = (well._services.store.user(Scope(user_id=each.user)) for each in self._histories)
-        self._news = {user.scope.user_id: user.news(since=0) for user in users}
+        self._delta = {user.scope.user_id: user.delta(since=0) for user in users}
 
     def stock(self, history: History) -> Stock:
-        news = self._news[history.user]
-        return list(zip(news.memories, news.keys, strict=True))
+        delta = self._delta[history.user]
+        return list(zip(delta.memories, delta.keys, strict=True))
 
-    def shelf(self, history: History, stock: Stock, models: Models) -> Shelf:
-        account = self._news[history.user].account
-        shelf = Shelf(account, models)
-        shelf.take(News(account, [each[0] for each in stock], [each[1] for each in stock], (), ()))
-        return shelf
+    def index(self, history: History, stock: Stock, models: Models) -> UserIndex:
+        user_state = self._delta[history.user].user_state
+        index = UserIndex(user_state, models)
+        index.take(
+            Delta(user_state, [each[0] for each in stock], [each[1] for each in stock], (), ())
+        )
+        return index
 
     def settings(self, history: History, chance: random.Random) -> list[Stock]:
         """A long history as it is, and a short one in two crowds."""
@@ -101,15 +103,15 @@ class Library:
 
 def ranker_examples(library: Library, history: History, models: Models) -> Iterator[Example]:
     chance, stock = random.Random(history.user), library.stock(history)
-    shelves = [library.shelf(history, each, models) for each in library.settings(history, chance)]
+    indexes = [library.index(history, each, models) for each in library.settings(history, chance)]
     for question in history.questions:
-        cue = read_cue(question.text, NOW, library.encoder, models.probes)
-        cases = [(chance.choice(shelves), None)]
+        parsed = parse_query(question.text, NOW, library.encoder, models.probes)
+        cases = [(chance.choice(indexes), None)]
         if chance.random() < _CUT_DOWN:
             part, kinds = _cut_down(stock, question, chance)
-            cases += [(library.shelf(history, part, models), kinds)] if part else []
-        for shelf, kinds in cases:
-            if judged := _judged(shelf, cue, kinds, question):
+            cases += [(library.index(history, part, models), kinds)] if part else []
+        for index, kinds in cases:
+            if judged := _judged(index, parsed, kinds, question):
                 yield Example(history.source, history.fold, *judged)
 
 
@@ -119,23 +121,23 @@ def link_examples(library: Library, history: History, models: Models) -> Iterato
         return
     young = _young(library.stock(history), history, chance)
     for stock in [*library.settings(history, chance), *young]:
-        shelf = library.shelf(history, stock, models)
-        if not shelf.row_of:
+        index = library.index(history, stock, models)
+        if not index.row_of:
             continue
-        events = [each.sources[-1] for each in shelf.memories]
-        changes = possible_changes(shelf).tolist()
+        events = [each.sources[-1] for each in index.memories]
+        changes = possible_changes(index).tolist()
         rows = [row for row in changes if events[row] in own or chance.random() < 0.25]
-        if not rows or not shelf.layout.is_statement.any():
+        if not rows or not index.layout.is_statement.any():
             continue
-        pairs = pairs_of(shelf, np.array(rows), library.encoder.unrelated)
+        pairs = pairs_of(index, np.array(rows), library.encoder.unrelated)
         ends = [(events[a], events[b]) for a, b in zip(pairs.earlier, pairs.later, strict=True)]
         linked = np.array([pair in history.links for pair in ends], bool)
         # Turns of the crowd have no matter. Only within a sitting are they known to change nothing.
         apart = np.array([history.matters.get(a) != history.matters.get(b) for a, b in ends], bool)
-        apart |= shelf.layout.session[pairs.earlier] == shelf.layout.session[pairs.later]
+        apart |= index.layout.session[pairs.earlier] == index.layout.session[pairs.later]
         for row in rows:
             if (judged := (pairs.later == row) & (linked | apart)).any():
-                signals = Signals(pairs.signals.names, pairs.signals.values[:, judged])
+                signals = Features(pairs.signals.names, pairs.signals.values[:, judged])
                 yield Example(history.source, history.fold, signals, linked[judged])
 
 
@@ -158,13 +160,15 @@ def _cut_down(stock: Stock, question: Question, chance: random.Random) -> tuple:
     return [each for each in stock if kept.issuperset(each[0].sources)], kinds
 
 
-def _judged(shelf: Shelf, cue: Cue, kinds: set[str] | None, question: Question) -> tuple | None:
-    view = View(shelf, Query(text="", kinds=kinds), NOW)
+def _judged(
+    index: UserIndex, parsed: ParsedQuery, kinds: set[str] | None, question: Question
+) -> tuple | None:
+    view = Visible(index, Query(text="", kinds=kinds), NOW)
     if not view.units.any():
         return None
-    found = Candidates(shelf, view, cue, 10)
+    found = Candidates(index, view, parsed, 10)
     matching = Matching(found)
-    memories = [shelf.memories[row] for row in found.rows]
+    memories = [index.memories[row] for row in found.rows]
     events = np.array([each.sources[-1] if each.kind != "summary" else "" for each in memories])
     # The lesser passages of a turn that is evidence may or may not hold it.
     telling = question.evidence | question.unjudged
@@ -173,6 +177,6 @@ def _judged(shelf: Shelf, cue: Cue, kinds: set[str] | None, question: Question) 
     for event in question.evidence.intersection(events):
         relevant[np.argmax(np.where(events == event, matching.blend, -1))] = True
     judged |= relevant
-    signals = signals_of(found, matching)
-    kept = Signals(signals.names, signals.values[:, judged].astype(np.float16))
+    signals = features_of(found, matching)
+    kept = Features(signals.names, signals.values[:, judged].astype(np.float16))
     return (kept, relevant[judged]) if judged.any() else None

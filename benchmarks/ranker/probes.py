@@ -11,9 +11,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 
 from lorewell.infra.embeddings.encoders import StampedEncoder
 from lorewell.recall.index.probes import GRAM_BITS, PROBES, inputs_of
-from lorewell.recall.index.search_entries import keys_of
+from lorewell.recall.index.search_entries import entries_of
 from lorewell.recall.index.traits import TRAITS
-from lorewell.schemas.memory.storage import Keys
+from lorewell.schemas.memory.storage import SearchEntry
 
 HIDDEN, EPOCHS, BATCH = 48, 6, 128
 RATE, GRAM_RATE, DECAY, DROPOUT = 3e-3, 0.015, 0.1, 0.2
@@ -23,7 +23,7 @@ GRAM_DECAY = 0.01
 class Text(NamedTuple):
     fold: int
     text: str
-    keys: Keys
+    keys: SearchEntry
     labels: list[float]
     """NaN is unknown."""
 
@@ -36,7 +36,7 @@ def texts_of(history: History, encoder: StampedEncoder) -> list[Text]:
     keyed = {at: ": ".join(filter(None, row[:2])) for at, row in enumerate(rows)}
     return [
         Text(history.fold, text, keys, [labels.get(name, np.nan) for name in PROBES])
-        for (_, text, labels), keys in zip(rows, keys_of(keyed, encoder).values(), strict=True)
+        for (_, text, labels), keys in zip(rows, entries_of(keyed, encoder).values(), strict=True)
     ]
 
 

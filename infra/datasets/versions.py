@@ -47,15 +47,15 @@ class Datasets:
     def all(self, tenant: str | None = None) -> list[Dataset]:
         """Each tenant's oldest first."""
         with self._open():
-            shelves = self._root.glob("*") if tenant is None else [self._shelf(tenant)]
-            return [_read(folder) for shelf in shelves for folder in _versions(shelf)]
+            indexes = self._root.glob("*") if tenant is None else [self._index(tenant)]
+            return [_read(folder) for index in indexes for folder in _versions(index)]
 
     def add(self, tenant: str, rows: Sequence[Placed], now: datetime, **notes: object) -> Dataset:
         with self._open():
             self._root.mkdir(mode=0o700, exist_ok=True)
-            earlier = _versions(self._shelf(tenant))
+            earlier = _versions(self._index(tenant))
             number = _read(earlier[-1]).version + 1 if earlier else 1
-            folder = self._shelf(tenant) / f"v{number:04}"
+            folder = self._index(tenant) / f"v{number:04}"
             heading = {"tenant": tenant, "version": number, "made_at": now, "folder": "", **notes}
             with _replacing(folder) as new:
                 _write_rows(new, rows)
@@ -67,7 +67,7 @@ class Datasets:
     def holds_just(self, tenant: str, rows: Sequence[Placed], basis: str) -> bool:
         """Whether the last version has these very rows. If so, it is noted as being up to date."""
         with self._open():
-            if not (versions := _versions(self._shelf(tenant))):
+            if not (versions := _versions(self._index(tenant))):
                 return not rows
             held = pl.read_parquet(versions[-1] / _TRACE, columns=["user", "id"]).rows()
             if same := set(held) == {(row.user, row.example.id) for row in rows}:
@@ -79,24 +79,24 @@ class Datasets:
     def remove(self, tenant: str, goes: Callable[[str, str], bool]) -> int:
         """`goes` is given a user's key and a row's id. Returns how many rows went, in all."""
         with self._open():
-            return sum(_remove(folder, goes) for folder in _versions(self._shelf(tenant)))
+            return sum(_remove(folder, goes) for folder in _versions(self._index(tenant)))
 
     def models_of(self, tenant: str, user: str) -> list[str]:
         with self._open():
             return sorted(
-                {each.name for each in _models(self._shelf(tenant)) if user in each.users}
+                {each.name for each in _models(self._index(tenant)) if user in each.users}
             )
 
     def models(self) -> list[TrainedModel]:
         with self._open():
-            return [model for shelf in self._root.glob("*") for model in _models(shelf)]
+            return [model for index in self._root.glob("*") for model in _models(index)]
 
     def adopt_models(self, models: Sequence[TrainedModel]) -> None:
         with self._open():
             for model in models:
-                _note(self._shelf(model.tenant), model.model_copy(update={"version": 0}))
+                _note(self._index(model.tenant), model.model_copy(update={"version": 0}))
 
-    def _shelf(self, tenant: str) -> Path:
+    def _index(self, tenant: str) -> Path:
         return self._root / (tenant if tenant == DEFAULT_TENANT else digest(tenant))
 
     @contextmanager
@@ -131,22 +131,22 @@ def note_model(folder: Path, name: str) -> bool:
     return True
 
 
-def _note(shelf: Path, model: TrainedModel) -> None:
-    (shelf / _MODELS).mkdir(parents=True, exist_ok=True)
-    _write_whole(shelf / _MODELS / f"{digest(model)}.json", model.model_dump_json())
+def _note(index: Path, model: TrainedModel) -> None:
+    (index / _MODELS).mkdir(parents=True, exist_ok=True)
+    _write_whole(index / _MODELS / f"{digest(model)}.json", model.model_dump_json())
 
 
-def _versions(shelf: Path) -> list[Path]:
-    found = (path.parent for path in shelf.glob(f"v*/{_MANIFEST}"))
+def _versions(index: Path) -> list[Path]:
+    found = (path.parent for path in index.glob(f"v*/{_MANIFEST}"))
     return sorted(
         (each for each in found if each.name[1:].isdecimal()), key=lambda each: int(each.name[1:])
     )
 
 
-def _models(shelf: Path) -> list[TrainedModel]:
+def _models(index: Path) -> list[TrainedModel]:
     return [
         TrainedModel.model_validate_json(path.read_bytes())
-        for path in shelf.glob(f"{_MODELS}/*.json")
+        for path in index.glob(f"{_MODELS}/*.json")
     ]
 
 

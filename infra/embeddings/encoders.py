@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import cast
 
 from lorewell.schemas.errors import EncoderError
-from lorewell.schemas.memory.storage import Account, EncoderStamp
+from lorewell.schemas.memory.storage import EncoderStamp, UserState
 from lorewell.schemas.ports import Encoded, Encoder, Vectors, WordEncoder
 
 log = logging.getLogger("lorewell")
@@ -59,8 +59,8 @@ class Encoders:
     def configured(self) -> StampedEncoder:
         return self._named(self._name)
 
-    def serving(self, account: Account) -> StampedEncoder:
-        wanted, used = self.configured(), account.encoder
+    def serving(self, user_state: UserState) -> StampedEncoder:
+        wanted, used = self.configured(), user_state.encoder
         if used is None or used.matches(wanted.stamp):
             return wanted
         change = f"The encoder changed from {_describe(used)} to {_describe(wanted.stamp)}."

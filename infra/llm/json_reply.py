@@ -15,7 +15,7 @@ _THOUGHT_START = re.compile(rf"\s*<(?:{_THOUGHT_TAGS})>", re.IGNORECASE)
 _THOUGHT_END = re.compile(rf"</(?:{_THOUGHT_TAGS})>", re.IGNORECASE)
 _FENCE = re.compile(r"\A```\w*|```\Z")
 _OBJECT_START = re.compile(r'\{\s*"')
-_MOST_FALSE_STARTS = 100  # Each may scan to the end of the reply.
+_MAX_FALSE_STARTS = 100  # Each may scan to the end of the reply.
 _TYPES = {"array": list, "object": dict, "string": str}
 _DECODER = json.JSONDecoder(strict=False)  # Models leave raw line ends inside strings.
 
@@ -86,7 +86,7 @@ def _candidates(answer: str, schema: Json) -> Iterator[Json]:
     if len(required) == 1 and isinstance(items := _whole(answer), list):
         yield {required[0]: items}  # With no schema enforced, models drop the wrapper.
     at = false_starts = 0
-    while false_starts < _MOST_FALSE_STARTS and (start := _OBJECT_START.search(answer, at)):
+    while false_starts < _MAX_FALSE_STARTS and (start := _OBJECT_START.search(answer, at)):
         try:
             found, at = _DECODER.raw_decode(answer, start.start())
         except (ValueError, RecursionError):

@@ -11,7 +11,7 @@ Client = TypeVar("Client")
 Request = dict[str, Any]
 
 
-class Exchange(Protocol):
+class CallHook(Protocol):
     """One call. Its methods do not raise."""
 
     @property
@@ -25,7 +25,7 @@ class Exchange(Protocol):
         """Called once, unless the request fails or its stream is left open. It may block."""
 
 
-Hook = Callable[[Request], Exchange]
+Hook = Callable[[Request], CallHook]
 
 
 def hooked(client: Client, hook: Hook) -> Client:
@@ -79,7 +79,7 @@ def _around_async(call: Callable[..., Awaitable[Any]], hook: Hook) -> Callable[.
 class _Tap:
     """Passes a stream's chunks on as they come, and tells the exchange what they added up to."""
 
-    def __init__(self, stream: Any, exchange: Exchange) -> None:
+    def __init__(self, stream: Any, exchange: CallHook) -> None:
         self._stream, self._exchange = stream, exchange
         self._parts: list[str] = []
         self._id: str | None = None

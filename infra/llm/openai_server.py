@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import httpx2
     import openai
 
-LONGEST_WAIT = 60.0
+MAX_WAIT = 60.0
 _OWN_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
 _THIS_MACHINE = {"localhost", "127.0.0.1", "::1"}
 _REFUSALS = {400, 413, 422}
@@ -68,9 +68,9 @@ class OpenAIServer:
             try:
                 return self._post_once(path, body)
             except OutageError as outage:
-                if outage.retry_after is None or outage.retry_after > LONGEST_WAIT:
+                if outage.retry_after is None or outage.retry_after > MAX_WAIT:
                     raise
-                back_off = min(self._retry_wait * 2**attempt, LONGEST_WAIT)
+                back_off = min(self._retry_wait * 2**attempt, MAX_WAIT)
                 time.sleep(max(outage.retry_after, back_off * random.uniform(0.75, 1)))
         return self._post_once(path, body)
 

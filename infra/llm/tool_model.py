@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from lorewell.infra.llm.json_reply import Json, Reply
 from lorewell.infra.llm.meter import Meter, estimate_tokens
 from lorewell.infra.llm.openai_server import OpenAIServer, OutageError, RefusedError
-from lorewell.schemas.api.agent import Utterance
+from lorewell.schemas.api.agent import ModelReply
 from lorewell.schemas.errors import LLMReplyError, LLMUnavailableError
 from lorewell.schemas.recall.context import Message, ToolCall
 
@@ -37,7 +37,7 @@ class Chat:
         may_call: bool,
         temperature: float | None = None,
         meter: Meter | None = None,
-    ) -> Utterance:
+    ) -> ModelReply:
         """Raises TokenCapError before a call that could pass the meter's cap."""
         request: Json = {"model": self._model, "messages": messages}
         if temperature is not None:
@@ -49,7 +49,7 @@ class Chat:
             completion = self._complete(request, max_tokens)
             meter.record(*_usage(completion) or (sent, _tokens_in(completion)))
         reply = Reply.of(completion)
-        return Utterance(
+        return ModelReply(
             text=_encodable(reply.content),
             thought=_encodable(reply.reasoning),
             calls=tuple(_calls(completion)),

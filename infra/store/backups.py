@@ -11,7 +11,7 @@ import duckdb
 from pydantic import ValidationError
 
 from lorewell.infra.store import disk, tombstone_table
-from lorewell.infra.store.control.api_keys import Keyring
+from lorewell.infra.store.control.api_keys import ApiKeyStore
 from lorewell.infra.store.database import Database, migrations
 from lorewell.infra.store.folder import (
     CONTROL,
@@ -123,9 +123,9 @@ def _salvage(home: Path, staged: Staged) -> None:
 
 
 def _salvage_access(control: Database, staged: Staged) -> None:
-    keyring = Keyring(control)
-    staged.keys = keyring.keys()
-    staged.grants = keyring.grants()
+    api_keys = ApiKeyStore(control)
+    staged.keys = api_keys.keys()
+    staged.grants = api_keys.grants()
     with control.session() as session:
         for (body,) in session.run("SELECT body FROM holdings"):
             staged.deployment = Holdings.model_validate_json(body).deployment

@@ -13,7 +13,7 @@ import polars as pl
 
 from lorewell.infra.precedence import give_way
 from lorewell.infra.store import disk
-from lorewell.infra.store.read_write_lock import Gate
+from lorewell.infra.store.read_write_lock import ReadWriteLock
 from lorewell.schemas.errors import LorewellError, NewerFormatError, TransientError
 
 _CONFIG: dict[str, Any] = {
@@ -36,7 +36,7 @@ def migrations(role: Literal["control", "shard"]) -> list[str]:
     return [script.read_text("utf-8") for script in sorted(folder.iterdir(), key=str)]
 
 
-class Session:
+class Cursor:
     """A cursor that one thread holds for one read or one transaction."""
 
     def __init__(self, cursor: duckdb.DuckDBPyConnection) -> None:
@@ -68,7 +68,7 @@ class Database:
         self._rewritten = path.with_name(f"{path.name}.new")
         self._copier = threading.Lock()
         self._writer = threading.Lock()
-        self._gate = Gate()
+        self._gate = ReadWriteLock()
         self._memory_mb = max(memory_mb, _LEAST_MEMORY_MB)
         self._config = _CONFIG | {"memory_limit": f"{self._memory_mb}MiB"}
         self._closed: LorewellError | None = None
@@ -95,15 +95,15 @@ class Database:
             self.commits += 1
 
     @contextmanager
-    def session(self) -> Iterator[Session]:
+    def session(self) -> Iterator[Cursor]:
         """A thread holds one at a time."""
         if self._needs_reopening:
             self._reopen()
         with self._gate.passing(), self._reporting_failures(), self._connection.cursor() as cursor:
-            yield Session(cursor)
+            yield Cursor(cursor)
 
     @contextmanager
-    def transaction(self) -> Iterator[Session]:
+    def transaction(self) -> Iterator[Cursor]:
         """Closing the cursor rolls back whatever did not reach the commit."""
         with self._writer, self.session() as session:
             session.run("BEGIN")

@@ -16,7 +16,7 @@ from lorewell.schemas.events.event import Scope
 from lorewell.schemas.flywheel.feedback import LoggedRecall
 from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.lifecycle.records import Tombstone
-from lorewell.schemas.memory.storage import Account
+from lorewell.schemas.memory.storage import UserState
 from lorewell.schemas.training.examples import Example
 
 _QUIET_AFTER_ERASURE = timedelta(days=1)
@@ -24,7 +24,7 @@ _TENANT = "(body->>'$.scope.tenant')"
 _OF_TENANT = f"scope IN (SELECT scope FROM accounts WHERE {_TENANT} = ?)"
 
 
-class Granary:
+class FeedbackQueries:
     def __init__(self, shards: Shards) -> None:
         self._shards = shards
 
@@ -55,7 +55,7 @@ class Granary:
             "SELECT scope, accounts.body FROM accounts LEFT JOIN bookmarks USING (scope) "
             "WHERE bookmarks.version IS DISTINCT FROM (accounts.body->>'$.version')::BIGINT"
         )
-        scopes = (Account.model_validate_json(body).scope for _, body in sorted(rows))
+        scopes = (UserState.model_validate_json(body).scope for _, body in sorted(rows))
         return [scope for scope in scopes if not scope.is_space]
 
     def approved_recalls(

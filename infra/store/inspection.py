@@ -9,7 +9,7 @@ from typing import Literal
 
 import duckdb
 
-from lorewell.infra.store.database import Session, migrations
+from lorewell.infra.store.database import Cursor, migrations
 from lorewell.infra.store.folder import CONTROL
 from lorewell.schemas.api.doctor import Contents
 from lorewell.schemas.api.sharding import Holdings
@@ -62,14 +62,14 @@ def _contents(path: Path) -> Contents:
 
 
 @contextmanager
-def _read_only(path: Path, role: Literal["control", "shard"]) -> Iterator[Session]:
+def _read_only(path: Path, role: Literal["control", "shard"]) -> Iterator[Cursor]:
     if not path.exists():
         raise LorewellError(f"{path} is missing. {_RESTORE}")
     if not os.access(path, os.R_OK | os.W_OK):
         raise LorewellError(f"You may not write to {path}. Change its permissions.")
     try:
         with duckdb.connect(path, True, {"autoinstall_known_extensions": False}) as connection:
-            session = Session(connection)
+            session = Cursor(connection)
             [(applied,)] = session.run("SELECT max(number) FROM migrations")
             if applied > len(migrations(role)):
                 raise NewerFormatError(f"A later release wrote {path}. Upgrade Lorewell.")

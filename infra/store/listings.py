@@ -13,7 +13,7 @@ from lorewell.schemas.api.console import ChangedMemory, Listing, Page, SessionOu
 from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.memory.ledger import Change
 from lorewell.schemas.memory.memories import Kind, Memory, Status
-from lorewell.schemas.memory.storage import Account, DeadLetter
+from lorewell.schemas.memory.storage import DeadLetter, UserState
 
 Order = Literal["newest", "by_subject"]
 
@@ -43,7 +43,7 @@ _SESSIONS = f"""(
 )"""
 
 
-class Catalogue:
+class Listings:
     """Of the shards that this owner holds."""
 
     def __init__(self, store: Store) -> None:
@@ -61,13 +61,13 @@ class Catalogue:
             tenant,
             listing.search,
         )
-        scopes = (Account.model_validate_json(body).scope for body in rows)
+        scopes = (UserState.model_validate_json(body).scope for body in rows)
         return Page(items=[self.user(scope) for scope in scopes], total=total)
 
     def scope_of(self, key: str) -> Scope | None:
         with self._shard(key).session() as session:
             rows = session.run("SELECT body FROM accounts WHERE scope = ?", key)
-        return Account.model_validate_json(rows[0][0]).scope if rows else None
+        return UserState.model_validate_json(rows[0][0]).scope if rows else None
 
     def user(self, scope: Scope) -> UserOutline:
         with self._shard(scope.key).session() as session:
@@ -134,8 +134,8 @@ class Catalogue:
             moment.isoformat(),
         )
         changes = [
-            (Account.model_validate_json(account).scope, CHANGES.model.validate_json(change))
-            for account, change in rows
+            (UserState.model_validate_json(user_state).scope, CHANGES.model.validate_json(change))
+            for user_state, change in rows
         ]
         return Page(items=self._with_texts(changes), total=total)
 

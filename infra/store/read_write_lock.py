@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Gate:
+class ReadWriteLock:
     """Not re-entrant. One who waits to shut it goes first, or busy readers would starve them."""
 
     def __init__(self) -> None:

@@ -9,20 +9,20 @@ from datetime import datetime
 from pathlib import Path
 
 from lorewell.infra.store import backups, tombstone_table
-from lorewell.infra.store.control.api_keys import Keyring
-from lorewell.infra.store.control.counters import Tallies
+from lorewell.infra.store.control.api_keys import ApiKeyStore
+from lorewell.infra.store.control.counters import Counters
 from lorewell.infra.store.control.runs import Runs
 from lorewell.infra.store.control.tenants import Lineages, SharedProcedures
 from lorewell.infra.store.database import Database, migrations
-from lorewell.infra.store.feedback_queries import Granary
+from lorewell.infra.store.feedback_queries import FeedbackQueries
 from lorewell.infra.store.folder import CONTROL, take_ownership
 from lorewell.infra.store.shards import Shards
 from lorewell.infra.store.tables import DEAD_LETTERS, ID_IN
 from lorewell.infra.store.user import UserStore
-from lorewell.schemas.api.sharding import BUCKETS, Commons, Placement, bucket_of
+from lorewell.schemas.api.sharding import BUCKETS, ClusterMetadata, Placement, bucket_of
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.lifecycle.records import Backup, PurgeReport, Tombstone
-from lorewell.schemas.memory.storage import NO_OWNER, Account, DeadLetter
+from lorewell.schemas.memory.storage import NO_OWNER, DeadLetter, UserState
 from lorewell.schemas.reports import StoreStatus
 
 _DUE = "changed OR due_at <= ?"
@@ -38,18 +38,18 @@ class Store:
             opened.callback(self._control.close)
             self.shards = Shards(home, self._control, shards, memory_mb)
             opened.callback(self.shards.close)
-            self.keyring = Keyring(self._control)
+            self.api_keys = ApiKeyStore(self._control)
             self.runs = Runs(self._control)
             self.lineages = Lineages(self._control)
             self.shared_procedures = SharedProcedures(self._control)
-            self.tallies = Tallies(self._control)
-            self.granary = Granary(self.shards)
+            self.counters = Counters(self._control)
+            self.feedback_queries = FeedbackQueries(self.shards)
             self.close = opened.pop_all().close
 
     def user(self, scope: Scope) -> UserStore:
         return UserStore(self._database_of(scope), scope)
 
-    def turn(self, scope: Scope) -> AbstractContextManager[bool]:
+    def user_lock(self, scope: Scope) -> AbstractContextManager[bool]:
         """Held from a step's read to its write, so that writers queue instead of colliding."""
         return self._turns[bucket_of(scope.key)]
 
@@ -59,10 +59,10 @@ class Store:
     def has_users(self) -> bool:
         return self._count("accounts") > 0
 
-    def accounts(self) -> list[Account]:
+    def user_states(self) -> list[UserState]:
         return self._accounts("true")
 
-    def accounts_due(self, now: datetime, shard: int | None = None) -> list[Account]:
+    def states_due(self, now: datetime, shard: int | None = None) -> list[UserState]:
         return self._accounts(_DUE, now.timestamp(), shard=shard)
 
     def spaces_with(self, id_prefix: str) -> list[Scope]:
@@ -74,12 +74,12 @@ class Store:
             f"SELECT scope FROM {log} WHERE scope IN ({spaces}) AND starts_with(id, $1)"
             for log in ("events", "stubs")
         )
-        return [account.scope for account in self._accounts(f"scope IN ({found})", id_prefix)]
+        return [user_state.scope for user_state in self._accounts(f"scope IN ({found})", id_prefix)]
 
-    def accounts_with_jobs(self) -> list[Account]:
+    def accounts_with_jobs(self) -> list[UserState]:
         return self._accounts("scope IN (SELECT scope FROM jobs)")
 
-    def accounts_between(self, since: datetime | None, until: datetime | None) -> list[Account]:
+    def states_between(self, since: datetime | None, until: datetime | None) -> list[UserState]:
         """Those with an event from `since` up to but not including `until`."""
         return self._accounts(
             "scope IN (SELECT scope FROM events WHERE occurred_at >= ? AND occurred_at < ?)",
@@ -87,7 +87,7 @@ class Store:
             until.timestamp() if until else math.inf,
         )
 
-    def accounts_off_encoder(self, identity: str, width: int) -> list[Account]:
+    def accounts_off_encoder(self, identity: str, width: int) -> list[UserState]:
         return self._accounts(
             "(body->>'$.encoder.identity') != ? OR (body->>'$.encoder.width')::INT != ?",
             identity,
@@ -115,7 +115,7 @@ class Store:
                 letters += DEAD_LETTERS.select(session, "true")
         return sorted(letters, key=lambda letter: letter.at)
 
-    def ownerless_letters(self) -> list[DeadLetter]:
+    def unattributed_letters(self) -> list[DeadLetter]:
         with self._control.session() as session:
             return DEAD_LETTERS.select(session, "true")
 
@@ -154,38 +154,40 @@ class Store:
         return owners
 
     def purge(self) -> PurgeReport:
-        erasures = self.tallies.unpurged()
+        erasures = self.counters.unpurged()
         files = tuple(each.name for each in self.databases() if each.purge())
         if erasures:
-            self.tallies.count_purged(erasures)
+            self.counters.count_purged(erasures)
         return PurgeReport(files=files)
 
     def backup(self, folder: Path, now: datetime) -> Backup:
         return backups.write(self.databases(), folder, now)
 
-    def commons(self) -> Commons:
+    def cluster_metadata(self) -> ClusterMetadata:
         with self._control.session() as session:
             tombstones = tombstone_table.read(session)
-        return Commons(
+        return ClusterMetadata(
             deployment=self.shards.holdings.deployment,
             shard_map=self.shards.holdings.shard_map,
-            keys=tuple(self.keyring.keys()),
-            grants=tuple(self.keyring.grants()),
+            keys=tuple(self.api_keys.keys()),
+            grants=tuple(self.api_keys.grants()),
             rankers=self.lineages.all(),
             procedures=self.shared_procedures.all,
             tombstones=tuple(tombstones),
         )
 
-    def take_commons(self, commons: Commons) -> None:
-        self.keyring.replace(commons.keys, commons.grants)
-        self.lineages.replace(commons.rankers)
-        self.shared_procedures.replace(commons.procedures)
+    def take_cluster_metadata(self, cluster_metadata: ClusterMetadata) -> None:
+        self.api_keys.replace(cluster_metadata.keys, cluster_metadata.grants)
+        self.lineages.replace(cluster_metadata.rankers)
+        self.shared_procedures.replace(cluster_metadata.procedures)
 
-    def join(self, commons: Commons, other: str) -> None:
+    def join(self, cluster_metadata: ClusterMetadata, other: str) -> None:
         """Becomes a further owner, with no shards yet, beside the one at `other`."""
-        self.take_commons(commons)
-        whereabouts = dict.fromkeys(commons.shard_map.shards, Placement(owner=other))
-        self.shards.start_over(commons.deployment, commons.shard_map.updated(whereabouts))
+        self.take_cluster_metadata(cluster_metadata)
+        whereabouts = dict.fromkeys(cluster_metadata.shard_map.shards, Placement(owner=other))
+        self.shards.start_over(
+            cluster_metadata.deployment, cluster_metadata.shard_map.updated(whereabouts)
+        )
 
     def failures(self) -> list[str]:
         return [database.failure for database in self.databases() if database.failure]
@@ -225,10 +227,12 @@ class Store:
     def holds_key(self, key: str) -> bool:
         return self.shards.number_of(key) in self.shards.holdings.held
 
-    def _accounts(self, where: str, *parameters: object, shard: int | None = None) -> list[Account]:
+    def _accounts(
+        self, where: str, *parameters: object, shard: int | None = None
+    ) -> list[UserState]:
         query = f"SELECT scope, body FROM accounts WHERE {where}"
         rows = self.shards.everywhere(query, *parameters, shard=shard)
-        return [Account.model_validate_json(body) for _, body in sorted(rows)]
+        return [UserState.model_validate_json(body) for _, body in sorted(rows)]
 
     def _count(self, rows: str, *parameters: object) -> int:
         return sum(

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from lorewell.infra.store.database import Session
+from lorewell.infra.store.database import Cursor
 from lorewell.schemas.lifecycle.records import Tombstone
 
 
-def read(session: Session, where: str = "true", *parameters: object) -> list[Tombstone]:
+def read(session: Cursor, where: str = "true", *parameters: object) -> list[Tombstone]:
     rows = session.run(f"SELECT scope, id, cut_off FROM tombstones WHERE {where}", *parameters)
     return [
         Tombstone(owner=owner, id=name, cut_off=datetime.fromisoformat(cut_off))
@@ -15,11 +15,11 @@ def read(session: Session, where: str = "true", *parameters: object) -> list[Tom
     ]
 
 
-def write(session: Session, tombstones: Sequence[Tombstone]) -> None:
+def write(session: Cursor, tombstones: Sequence[Tombstone]) -> None:
     rows = [{"scope": t.owner, "id": t.id, "cut_off": t.cut_off.isoformat()} for t in tombstones]
     session.insert("tombstones", rows)
 
 
-def ask_for_purge(session: Session) -> None:
+def ask_for_purge(session: Cursor) -> None:
     """In the transaction that deletes, so that no crash can part the two."""
     session.run("INSERT INTO purge_due VALUES (true)")

@@ -3,19 +3,27 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from lorewell.infra.store import tables, tombstone_table
-from lorewell.infra.store.database import Database, Session
+from lorewell.infra.store.database import Cursor, Database
 from lorewell.infra.store.tables import ID_IN, Record, Table, rows_of_scope
 from lorewell.schemas.errors import StaleVersionError
 from lorewell.schemas.events.event import LoggedEvent, Scope
-from lorewell.schemas.flywheel.feedback import Bookmark, LoggedRecall
+from lorewell.schemas.flywheel.feedback import Checkpoint, LoggedRecall
 from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.lifecycle.records import Stub, Tombstone
 from lorewell.schemas.memory.ledger import Change, Claim, Edit, Ledger
 from lorewell.schemas.memory.memories import Kind, Memory, Usage
-from lorewell.schemas.memory.storage import Account, ChangeSet, DeadLetter, Job, Keys, News, Records
+from lorewell.schemas.memory.storage import (
+    ChangeSet,
+    DeadLetter,
+    Delta,
+    Job,
+    Records,
+    SearchEntry,
+    UserState,
+)
 from lorewell.schemas.training.examples import Example
 
-_KEYS = ", ".join(Keys._fields)
+_KEYS = ", ".join(SearchEntry._fields)
 _SLOT_IN = (
     "rowid IN (SELECT place FROM (SELECT rowid AS place, unnest(slots) AS id FROM {table} "
     f"WHERE scope = ?) WHERE {ID_IN})"
@@ -28,12 +36,12 @@ class UserStore:
         self.scope = scope
         self._key = scope.key
 
-    def account(self) -> Account:
+    def user_state(self) -> UserState:
         """Read this before anything else: then a later write shows as a stale version."""
         with self._shard.session() as session:
-            return self._account(session)
+            return self._user_state(session)
 
-    def pulse(self) -> int:
+    def commit_count(self) -> int:
         """Costs no query. While it stays the same, nothing of this user has changed."""
         return self._shard.commits
 
@@ -76,12 +84,12 @@ class UserStore:
     def deleted(self) -> list[Memory]:
         return self._select(tables.MEMORIES, None, "status = 'deleted'")
 
-    def news(self, since: int) -> News:
+    def delta(self, since: int) -> Delta:
         with self._shard.session() as session:
             session.run("BEGIN")
-            account = self._account(session)
-            if account.version == since:
-                return News(account, (), (), (), ())
+            user_state = self._user_state(session)
+            if user_state.version == since:
+                return Delta(user_state, (), (), (), ())
             written = session.run(
                 f"SELECT body, {_KEYS} FROM {rows_of_scope('memories', '$1')} LEFT JOIN "
                 f"{rows_of_scope('search_keys', '$1')} AS known ON known.id = text_id "
@@ -96,16 +104,16 @@ class UserStore:
                 since,
             )
             # Usage is saved as a night begins, so it is news only after one.
-            learnt = account.learnt_version > since or not since
-            overnight = learnt or account.nightly_version > since
+            learnt = user_state.learnt_version > since or not since
+            overnight = learnt or user_state.nightly_version > since
             procedures = (
                 tables.PROCEDURES.select(session, "scope = ?", self._key) if learnt else None
             )
             usage = tables.USAGE.select(session, "scope = ?", self._key) if overnight else []
-        return News(
-            account,
+        return Delta(
+            user_state,
             memories=tuple(tables.MEMORIES.model.validate_json(row[0]) for row in written),
-            keys=tuple(Keys(*row[1:]) if row[1] else None for row in written),
+            keys=tuple(SearchEntry(*row[1:]) if row[1] else None for row in written),
             removed=tuple(memory_id for (memory_id,) in removed or ()),
             usage=tuple(usage),
             procedures=None if procedures is None else tuple(procedures),
@@ -137,16 +145,16 @@ class UserStore:
     def examples(self) -> list[Example]:
         return self._select(tables.EXAMPLES)
 
-    def bookmark(self) -> Bookmark:
+    def checkpoint(self) -> Checkpoint:
         with self._shard.session() as session:
             rows = session.run("SELECT body FROM bookmarks WHERE scope = ?", self._key)
-        return Bookmark.model_validate_json(rows[0][0]) if rows else Bookmark()
+        return Checkpoint.model_validate_json(rows[0][0]) if rows else Checkpoint()
 
-    def put_bookmark(self, bookmark: Bookmark) -> None:
+    def put_checkpoint(self, checkpoint: Checkpoint) -> None:
         """Being read is no change, so the version stays."""
         with self._shard.transaction() as session:
             session.run("DELETE FROM bookmarks WHERE scope = ?", self._key)
-            row = self._key, bookmark.version, bookmark.model_dump_json()
+            row = self._key, checkpoint.version, checkpoint.model_dump_json()
             session.run("INSERT INTO bookmarks VALUES (?, ?, ?)", *row)
 
     def ledger(self, slots: Iterable[str] | None = None) -> Ledger:
@@ -173,11 +181,11 @@ class UserStore:
             memories=tuple(self._in_slots(tables.MEMORIES, seen)),
         )
 
-    def keys(self, text_ids: Collection[str]) -> dict[str, Keys]:
+    def keys(self, text_ids: Collection[str]) -> dict[str, SearchEntry]:
         with self._shard.session() as session:
             query = f"SELECT id, {_KEYS} FROM search_keys WHERE scope = ? AND {ID_IN}"
             rows = session.run(query, self._key, list(text_ids)) if text_ids else []
-        return {name: Keys(*keys) for name, *keys in rows}
+        return {name: SearchEntry(*keys) for name, *keys in rows}
 
     def key_ids(self) -> set[str]:
         with self._shard.session() as session:
@@ -192,26 +200,28 @@ class UserStore:
                 {t.name: t.select(session, "scope = ?", self._key) for t in tables.USER_TABLES}
             )
 
-    def apply(self, change_set: ChangeSet) -> Account:
+    def apply(self, change_set: ChangeSet) -> UserState:
         """Writes all of it in one transaction, unless the user has changed since it was read."""
-        account = change_set.account.model_copy(update={"version": change_set.account.version + 1})
+        user_state = change_set.user_state.model_copy(
+            update={"version": change_set.user_state.version + 1}
+        )
         with self._shard.transaction() as session:
-            stored = self._account(session)
-            if (stored.epoch, stored.version) != (account.epoch, change_set.account.version):
+            stored = self._user_state(session)
+            if (stored.epoch, stored.version) != (user_state.epoch, change_set.user_state.version):
                 raise StaleVersionError("the user changed while this step ran")
-            self._write_account(session, account)
+            self._write_user_state(session, user_state)
             tables.MEMORIES.delete(session, self._key, change_set.removed_memories)
             tables.JOBS.delete(session, self._key, change_set.finished_jobs)
             for table in tables.USER_TABLES:
                 table.delete(session, self._key, change_set.removed.get(table.name, ()))
                 records = getattr(change_set.records, table.name)
-                table.write(session, self._key, records, account.version)
+                table.write(session, self._key, records, user_state.version)
             self._write_keys(session, change_set)
             tombstone_table.write(session, change_set.tombstones)
             if change_set.purge:
                 self._drop_unused_keys(session)
                 tombstone_table.ask_for_purge(session)
-        return account
+        return user_state
 
     def wipe(self, tombstones: Sequence[Tombstone], spared: Sequence[DeadLetter] = ()) -> None:
         """Removes the user from every table that has a `scope`, present or future."""
@@ -244,7 +254,7 @@ class UserStore:
         with self._shard.transaction() as session:
             self._drop_unused_keys(session)
 
-    def _drop_unused_keys(self, session: Session) -> None:
+    def _drop_unused_keys(self, session: Cursor) -> None:
         session.run(
             "DELETE FROM search_keys WHERE scope = $1 AND id NOT IN ("
             "SELECT text_id FROM memories WHERE scope = $1 "
@@ -252,25 +262,25 @@ class UserStore:
             self._key,
         )
 
-    def _account(self, session: Session) -> Account:
+    def _user_state(self, session: Cursor) -> UserState:
         if rows := session.run("SELECT body FROM accounts WHERE scope = ?", self._key):
-            return Account.model_validate_json(rows[0][0])
+            return UserState.model_validate_json(rows[0][0])
         # Every erasure adds a tombstone, and none is ever removed.
         [(epoch,)] = session.run("SELECT count(*) FROM tombstones WHERE scope = ?", self._key)
-        return Account(scope=self.scope, epoch=epoch)
+        return UserState(scope=self.scope, epoch=epoch)
 
-    def _write_account(self, session: Session, account: Account) -> None:
+    def _write_user_state(self, session: Cursor, user_state: UserState) -> None:
         session.run(
             "INSERT INTO accounts (changed, due_at, body, scope) VALUES (?, ?, ?, ?)"
-            if account.version == 1
+            if user_state.version == 1
             else "UPDATE accounts SET changed = ?, due_at = ?, body = ? WHERE scope = ?",
-            account.version > account.nightly_version,
-            account.due_at and account.due_at.timestamp(),
-            account.model_dump_json(),
+            user_state.version > user_state.nightly_version,
+            user_state.due_at and user_state.due_at.timestamp(),
+            user_state.model_dump_json(),
             self._key,
         )
 
-    def _write_keys(self, session: Session, change_set: ChangeSet) -> None:
+    def _write_keys(self, session: Cursor, change_set: ChangeSet) -> None:
         if change_set.replaces_keys:
             session.run("DELETE FROM search_keys WHERE scope = ?", self._key)
         rows = [

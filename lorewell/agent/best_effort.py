@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 _THREADS = 32
 
 
-class Errands:
+class BestEffortCalls:
     """Each runs on a thread, so that a store which hangs holds a chat up for `timeout` at most."""
 
     def __init__(self, timeout: float, on_error: Callable[[Exception], None] | None) -> None:
@@ -33,13 +33,13 @@ class Errands:
             self.report(what, error)
             return None
 
-    def finish(self, what: str, errand: Future[Result | None] | None) -> Result | None:
+    def finish(self, what: str, call: Future[Result | None] | None) -> Result | None:
         """None if it failed or is late. A late one goes on in the background."""
-        if errand is None:
+        if call is None:
             return None
-        if wait([errand], self._timeout).done:
-            return errand.result()
-        self._overdue = errand  # type: ignore[assignment]
+        if wait([call], self._timeout).done:
+            return call.result()
+        self._overdue = call  # type: ignore[assignment]
         self.report(what, TransientError(f"Memory did not answer within {self._timeout:g} s."))
         return None
 

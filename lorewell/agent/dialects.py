@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from lorewell.infra.llm.tool_model import tool_call
-from lorewell.schemas.api.agent import ToolResult, Utterance
+from lorewell.schemas.api.agent import ModelReply, ToolResult
 from lorewell.schemas.recall.context import Message, ToolCall
 
 Definition = dict[str, Any]
@@ -35,7 +35,7 @@ class Dialect(Protocol):
     def frame(self, prompt: Sequence[Message]) -> list[Message]:
         """The prompt as the model gets it. Its first message is the system's."""
 
-    def read(self, said: Utterance) -> Utterance:
+    def read(self, said: ModelReply) -> ModelReply:
         """With the thought, the calls and the answer apart."""
 
     def record(self, results: Sequence[ToolResult]) -> list[Message]:
@@ -49,9 +49,9 @@ class Native:
     def frame(self, prompt: Sequence[Message]) -> list[Message]:
         return list(prompt)
 
-    def read(self, said: Utterance) -> Utterance:
+    def read(self, said: ModelReply) -> ModelReply:
         thought, text = _after_thought(said)
-        return Utterance(text=text.strip(), thought=thought, calls=said.calls)
+        return ModelReply(text=text.strip(), thought=thought, calls=said.calls)
 
     def record(self, results: Sequence[ToolResult]) -> list[Message]:
         calls = [
@@ -71,7 +71,7 @@ class Tagged:
         system, *rest = ({**it, "content": _inert(it["content"])} for it in prompt)
         return [{**system, "content": f"{self._guide}\n\n{system['content']}"}, *rest]
 
-    def read(self, said: Utterance) -> Utterance:
+    def read(self, said: ModelReply) -> ModelReply:
         thought, text = _after_thought(said)
         thoughts, calls = [thought], list(said.calls)
         for tag, inside in _ELEMENT.findall(text):
@@ -87,7 +87,7 @@ class Tagged:
                     break  # From here on, the model is making up what its tools would say.
         else:
             text = _ELEMENT.sub("", text)
-        return Utterance(
+        return ModelReply(
             text="" if calls else _STRAY_TAG.sub("", _unprompted(text)).strip(),
             thought="\n".join(filter(None, thoughts)),
             calls=tuple(calls),
@@ -106,7 +106,7 @@ class Tagged:
         ]
 
 
-def _after_thought(said: Utterance) -> tuple[str, str]:
+def _after_thought(said: ModelReply) -> tuple[str, str]:
     """Some templates open the thought themselves, so the reply has only its closing tag."""
     found = _THOUGHT.match(said.text)
     if not found or re.search("<think>|<answer>", found[2] or "", re.IGNORECASE):

@@ -12,10 +12,10 @@ from lorewell.agent.dialects import Dialect, Native, Tagged
 from lorewell.agent.toolbox import Toolbox
 from lorewell.client import Lorewell
 from lorewell.context import BudgetError
-from lorewell.context.methods import ruler_of
+from lorewell.context.methods import counter_of
 from lorewell.context.prompting import memory_share, size
 from lorewell.infra.llm.tool_model import Chat, NoToolsError
-from lorewell.schemas.api.agent import Run, Step, ToolResult, Utterance
+from lorewell.schemas.api.agent import ModelReply, Run, Step, ToolResult
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import InvalidInputError, checked
 from lorewell.schemas.events.event import DEFAULT_TENANT, Name, Scope
@@ -79,7 +79,7 @@ class Agent:
         )
         self._well, self._scope = well, checked(Scope, tenant=tenant, user_id=user_id)
         self._chat = _chat(settings)
-        self._ruler = ruler_of(well)
+        self._ruler = counter_of(well)
         # Native definitions are the larger, so the prompt's room holds for either dialect.
         offered = Toolbox(well, user_id=user_id, read_only=read_only).definitions
         self._room = int((1 - _STEPS_SHARE) * budget) - self._ruler.count(json.dumps(offered))
@@ -129,7 +129,7 @@ class Agent:
         )
         return Run(answer=answer, steps=tuple(steps), event_id=event_id)
 
-    def _ask(self, prompt: Prompt, steps: Sequence[Step], is_last: bool) -> tuple[Utterance, int]:
+    def _ask(self, prompt: Prompt, steps: Sequence[Step], is_last: bool) -> tuple[ModelReply, int]:
         messages, tokens = self._request(prompt, steps, is_last)
         try:
             said = self._chat.reply(

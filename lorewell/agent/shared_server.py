@@ -12,7 +12,7 @@ from functools import partial
 from typing import cast
 
 from lorewell.client import Lorewell
-from lorewell.discovery import running_owner
+from lorewell.discovery import running_server
 from lorewell.schemas.errors import StoreInUseError, TransientError
 from lorewell.settings import read_settings
 
@@ -68,7 +68,7 @@ class _Seat:
 
     def _join(self) -> Lorewell | None:
         with ExitStack() as stack:
-            if (owner := running_owner()) and _answers(stack.enter_context(owner)):
+            if (owner := running_server()) and _answers(stack.enter_context(owner)):
                 self._stack.push(stack.pop_all())
                 return owner
         return None

@@ -13,7 +13,7 @@ from lorewell.schemas.errors import LorewellError
 _HELP = "/undo takes back the model's last change. /quit or Ctrl-D leaves."
 # Escape sequences, and the marks that make a terminal show text in another order.
 _CONTROLS = regex.compile(r"[^\P{Cc}\n\t]|[\p{Cs}\u202a-\u202e\u2066-\u2069]")
-_LONGEST_NOTE = 200
+_MAX_NOTE = 200
 
 
 def converse(agent: Agent, *, show_thoughts: bool) -> None:
@@ -65,4 +65,4 @@ def _show(run: Run, show_thoughts: bool) -> None:
 
 
 def _note(text: str) -> None:
-    print(f"· {' '.join(_CONTROLS.sub('', text).split())[:_LONGEST_NOTE]}", file=sys.stderr)
+    print(f"· {' '.join(_CONTROLS.sub('', text).split())[:_MAX_NOTE]}", file=sys.stderr)

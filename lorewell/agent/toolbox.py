@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from lorewell.agent.tools import TOOLS, Outcome, Owner, Reach, Tool
+from lorewell.agent.tools import TOOLS, Reach, Tool, ToolOutput, UserArguments
 from lorewell.client import Lorewell
 from lorewell.context import Session
 from lorewell.core.language.text import clean
@@ -25,7 +25,7 @@ from lorewell.schemas.recall.context import ToolCall
 
 log = logging.getLogger("lorewell")
 
-_LONGEST_COMPLAINT = 300
+_MAX_COMPLAINT = 300
 
 
 class Toolbox:
@@ -44,7 +44,9 @@ class Toolbox:
         tenant: str = DEFAULT_TENANT,
     ) -> None:
         scope = checked(Scope, tenant=tenant, user_id=user_id)
-        self._reach = Reach(well, Owner(user_id=scope.user_id, tenant=scope.tenant), session)
+        self._reach = Reach(
+            well, UserArguments(user_id=scope.user_id, tenant=scope.tenant), session
+        )
         self.offered = [tool for tool in TOOLS if tool.effect == "reads" or not read_only]
         self._tools = {tool.name: tool for tool in self.offered}
 
@@ -79,7 +81,7 @@ class Toolbox:
         try:
             outcome = self._perform(call)
         except LorewellError as error:
-            text = f"Error: {str(error)[:_LONGEST_COMPLAINT]}"
+            text = f"Error: {str(error)[:_MAX_COMPLAINT]}"
             is_outage = isinstance(error, TransientError)
             return ToolResult(
                 call=call, text=text, status="unavailable" if is_outage else "refused"
@@ -97,7 +99,7 @@ class Toolbox:
         if result.before and session:
             session.rewind(result.before)
 
-    def _perform(self, call: ToolCall) -> Outcome:
+    def _perform(self, call: ToolCall) -> ToolOutput:
         if call.name not in self._tools:
             raise InvalidInputError(f"No such tool. There are {', '.join(self._tools)}.")
         try:

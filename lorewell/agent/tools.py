@@ -23,7 +23,7 @@ from lorewell.tasks.edits import MAX_FACT_CHARS
 
 _RETRIEVED_TOKENS = 600
 _LEAST_SUMMARY_TOKENS = 16
-_MOST_TEXT_CHARS = 200_000
+_MAX_TEXT_CHARS = 200_000
 _GROUNDED = 0.5
 _FACT_WORDS = ("user", "like", "prefer", "want")
 
@@ -38,11 +38,11 @@ _Statement = Annotated[
 ]
 _Topic = Annotated[str, Field(min_length=1, max_length=2_000)]
 _Text = Annotated[
-    str, Field(max_length=_MOST_TEXT_CHARS, description="The notes or transcript to work on.")
+    str, Field(max_length=_MAX_TEXT_CHARS, description="The notes or transcript to work on.")
 ]
 
 
-class Owner(TypedDict):
+class UserArguments(TypedDict):
     user_id: str
     tenant: str
 
@@ -52,11 +52,11 @@ class Reach:
     """All that a tool may touch."""
 
     well: Lorewell
-    owner: Owner
+    owner: UserArguments
     session: Session | None
 
 
-class Outcome(NamedTuple):
+class ToolOutput(NamedTuple):
     text: str
     change_id: str | None = None
     before: SessionState | None = None
@@ -70,7 +70,7 @@ class Tool(Frozen):
     """On long-term memory."""
 
     @abstractmethod
-    def run(self, reach: Reach) -> Outcome: ...
+    def run(self, reach: Reach) -> ToolOutput: ...
 
 
 class AddMemory(Tool):
@@ -81,7 +81,7 @@ class AddMemory(Tool):
 
     text: _Statement
 
-    def run(self, reach: Reach) -> Outcome:
+    def run(self, reach: Reach) -> ToolOutput:
         _check_grounds(self.text, reach)
         return _stored(reach.well.add(self.text, spare_pinned=True, **reach.owner), reach)
 
@@ -95,7 +95,7 @@ class UpdateMemory(Tool):
     memory_id: _Id
     text: _Statement
 
-    def run(self, reach: Reach) -> Outcome:
+    def run(self, reach: Reach) -> ToolOutput:
         old = _changeable(self.memory_id, reach)
         if old.status not in ("active", "disputed"):
             raise InvalidInputError(f"This memory is {old.status}. Retrieve the current one.")
@@ -112,12 +112,12 @@ class DeleteMemory(Tool):
 
     memory_id: _Id
 
-    def run(self, reach: Reach) -> Outcome:
+    def run(self, reach: Reach) -> ToolOutput:
         memory = _changeable(self.memory_id, reach)
         for change in reach.well.delete(memory.id, spare_pinned=True, **reach.owner):
             if change.memory_id == memory.id:
-                return Outcome(f"Deleted {memory.id}, in change {change.id}.", change.id)
-        return Outcome("It was deleted already.")
+                return ToolOutput(f"Deleted {memory.id}, in change {change.id}.", change.id)
+        return ToolOutput("It was deleted already.")
 
 
 class RetrieveMemory(Tool):
@@ -128,10 +128,10 @@ class RetrieveMemory(Tool):
     query: _Topic = Field(description="A question or a few words.")
     k: int = Field(default=5, ge=1, le=20, description="How many memories at most.")
 
-    def run(self, reach: Reach) -> Outcome:
+    def run(self, reach: Reach) -> ToolOutput:
         found = reach.well.recall(self.query, k=self.k, budget=_RETRIEVED_TOKENS, **reach.owner)
         lines = [f"- {item.kind} {item.id}{item.line[1:]}" for item in in_order(found.items)]
-        return Outcome(block(lines, questions=found.questions) or "No memory was found.")
+        return ToolOutput(block(lines, questions=found.questions) or "No memory was found.")
 
 
 class SummariseContext(Tool):
@@ -143,7 +143,7 @@ class SummariseContext(Tool):
     focus: str = Field(default="", max_length=2_000, description="What to favour.")
     share: float = Field(default=0.5, ge=0.05, le=0.95, description="How much of it to keep.")
 
-    def run(self, reach: Reach) -> Outcome:
+    def run(self, reach: Reach) -> ToolOutput:
         session = _working(self.text, reach)
         before, tokens = session.state, session.context.tokens
         try:
@@ -162,7 +162,7 @@ class FilterContext(Tool):
     about: _Topic = Field(description="A few words of the topic. Any one of them is a match.")
     keep: bool = Field(default=False, description="Keep the matches, and drop the rest.")
 
-    def run(self, reach: Reach) -> Outcome:
+    def run(self, reach: Reach) -> ToolOutput:
         session = _working(self.text, reach)
         before, tokens = session.state, session.context.tokens
         session.filter(self.about, keep=self.keep)
@@ -197,17 +197,17 @@ def _check_grounds(text: str, reach: Reach, old: str = "") -> None:
         )
 
 
-def _stored(fact: Fact, reach: Reach) -> Outcome:
+def _stored(fact: Fact, reach: Reach) -> ToolOutput:
     # Undoing the change that brought the newest claim also restores whatever that displaced.
     changes = reversed(reach.well.history(fact.id, **reach.owner))
     change = next(it for it in changes if {*it.inputs} & {*fact.claim_ids})
-    return Outcome(f"Stored as {fact.id}, in change {change.id}.", change.id)
+    return ToolOutput(f"Stored as {fact.id}, in change {change.id}.", change.id)
 
 
 def _working(text: str, reach: Reach) -> Session:
     """The host's conversation, or a text of the model's, taken a sentence at a time."""
     if text.strip():
-        session = reach.well.session(4 * _MOST_TEXT_CHARS, recent=0)
+        session = reach.well.session(4 * _MAX_TEXT_CHARS, recent=0)
         lines = text.splitlines()
         session.add({"content": sentence} for line in lines for sentence in sentences(line))
         return session
@@ -216,11 +216,11 @@ def _working(text: str, reach: Reach) -> Session:
     return reach.session
 
 
-def _shortened(session: Session, before: SessionState, tokens: int, reach: Reach) -> Outcome:
+def _shortened(session: Session, before: SessionState, tokens: int, reach: Reach) -> ToolOutput:
     if session is not reach.session:
         left = "\n".join(segment.text for segment in session.context.segments)
-        return Outcome(left or "Nothing is left.")
+        return ToolOutput(left or "Nothing is left.")
     if session.state.segments == before.segments:
-        return Outcome("Nothing could go: the latest turns always stay.")
+        return ToolOutput("Nothing could go: the latest turns always stay.")
     now = session.context.tokens
-    return Outcome(f"The context went from {tokens:,} to {now:,} tokens.", before=before)
+    return ToolOutput(f"The context went from {tokens:,} to {now:,} tokens.", before=before)

@@ -10,12 +10,12 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, StrictInt
 
-from lorewell.agent.best_effort import Errands
+from lorewell.agent.best_effort import BestEffortCalls
 from lorewell.agent.transcript import Fields, Transcript
 from lorewell.asynchronous import AsyncLorewell
 from lorewell.client import Lorewell
 from lorewell.context.briefing import memory_blocks
-from lorewell.context.methods import ruler_of
+from lorewell.context.methods import counter_of
 from lorewell.core.prompt.blocks import Blocks
 from lorewell.infra.llm.openai_hooks import Client, Request, hooked
 from lorewell.schemas.base import Frozen
@@ -23,7 +23,7 @@ from lorewell.schemas.errors import InvalidInputError, LorewellError, checked
 from lorewell.schemas.events.event import DEFAULT_TENANT, Name, Scope
 from lorewell.schemas.recall.context import Message
 
-_MOST_UNSENT = 1_000
+_MAX_UNSENT = 1_000
 
 
 class _Options(Frozen):
@@ -68,7 +68,7 @@ def wrap(
         timeout=timeout,
     )
     store = well._well if isinstance(well, AsyncLorewell) else well
-    memory = _Memory(store, options, Errands(timeout, on_error), publish)
+    memory = _Memory(store, options, BestEffortCalls(timeout, on_error), publish)
     return hooked(client, lambda request: _Exchange(memory, request))
 
 
@@ -77,32 +77,32 @@ class _Memory:
         self,
         well: Lorewell,
         options: _Options,
-        errands: Errands,
+        calls: BestEffortCalls,
         publish: Callable[[Fields], object] | None,
     ) -> None:
-        self.options, self.errands = options, errands
+        self.options, self.calls = options, calls
         self._well, self._publish = well, publish
-        self._unsent: deque[Fields] = deque(maxlen=_MOST_UNSENT)
+        self._unsent: deque[Fields] = deque(maxlen=_MAX_UNSENT)
         self._lock = threading.Lock()
 
     def brief(self, scope: Scope, messages: list[Message]) -> Blocks | None:
         def work() -> Blocks:
-            well, options, count = self._well, self.options, ruler_of(self._well).count
+            well, options, count = self._well, self.options, counter_of(self._well).count
             return memory_blocks(
                 well, scope, messages, options.budget, count, k=options.k, agent_id=options.agent_id
             )
 
-        return self.errands.finish("Recall", self.errands.start("Recall", work))
+        return self.calls.finish("Recall", self.calls.start("Recall", work))
 
     def send(self, events: list[Fields]) -> Future[None] | None:
         """What an outage held back goes with them."""
         with self._lock:
             batch = [*self._unsent, *events]
             self._unsent.clear()
-        errand = self.errands.start("Publishing", partial(self._deliver, batch)) if batch else None
-        if errand is None:
+        call = self.calls.start("Publishing", partial(self._deliver, batch)) if batch else None
+        if call is None:
             self._hold(batch)
-        return errand
+        return call
 
     def _deliver(self, batch: list[Fields]) -> None:
         try:
@@ -136,7 +136,7 @@ class _Exchange:
         try:
             scope, messages = _scope(memory.options, request), _plain(request["messages"])
         except LorewellError as error:
-            memory.errands.report("Memory", error)
+            memory.calls.report("Memory", error)
             return
         self.request = request | {"messages": messages}
         common = memory.options.model_dump(include={"session_id", "agent_id"}, exclude_none=True)
@@ -162,8 +162,8 @@ class _Exchange:
                 answer | {"metadata": {"response_id": response_id} if response_id else {}}
             )
         # Waited for, so that the next call can recall this one, and the store can be closed.
-        for errand in (*self._sending, self._memory.send(events)):
-            self._memory.errands.finish("Publishing", errand)
+        for call in (*self._sending, self._memory.send(events)):
+            self._memory.calls.finish("Publishing", call)
 
 
 def _scope(options: _Options, request: Request) -> Scope:

@@ -8,7 +8,7 @@ from functools import partial
 from pydantic import ValidationError
 
 from lorewell.cli.views import count
-from lorewell.http.backend.cluster import Owners
+from lorewell.http.backend.cluster import Cluster
 from lorewell.http.backend.connection import Connection
 from lorewell.infra.embeddings.cross_encoder import CrossEncoder
 from lorewell.infra.embeddings.encoders import Encoders
@@ -105,9 +105,9 @@ def _store(settings: Settings, folder: Future[Contents | None], timeout: float) 
 
 
 def _owners(urls: str, key: str | None, timeout: float) -> Finding:
-    with closing(Owners(urls, key, timeout)) as owners, closing(Connection(key, timeout)) as line:
+    with closing(Cluster(urls, key, timeout)) as cluster, closing(Connection(key, timeout)) as line:
         try:
-            healths = {owner: _health(line, owner) for owner in owners.all()}
+            healths = {owner: _health(line, owner) for owner in cluster.all()}
         except UnknownKeyError:
             return "problem", (
                 "The owner does not know this key, or wants one. Set LOREWELL_API_KEY to a key"

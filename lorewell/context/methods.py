@@ -7,7 +7,7 @@ from typing import cast
 
 from lorewell.context import prompting
 from lorewell.context.briefing import Memories
-from lorewell.context.compression.budget import Ruler
+from lorewell.context.compression.budget import TokenCounter
 from lorewell.context.compression.compressor import BUDGET, FILL, RECENT, Compressor, Session
 from lorewell.context.compression.messages import Given
 from lorewell.schemas.errors import checked
@@ -96,6 +96,6 @@ class WorkingMemory(ABC):
     def _compressor(self, count_tokens: Counter | None, rewrite: bool) -> Compressor: ...
 
 
-def ruler_of(well: WorkingMemory) -> Ruler:
+def counter_of(well: WorkingMemory) -> TokenCounter:
     """The counter that these methods use. A remote `count_tokens` would cost a request a text."""
     return well._compressor(None, rewrite=False).ruler

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AwareDatetime, Field, StrictInt, StrictStr
 
 from lorewell.context.briefing import Memories, memory_blocks
-from lorewell.context.compression.budget import BudgetError, Ruler
+from lorewell.context.compression.budget import BudgetError, TokenCounter
 from lorewell.context.compression.compressor import Compressor, Session, listed
 from lorewell.context.compression.extracts import intact
 from lorewell.context.compression.messages import Given, admit
@@ -83,7 +83,7 @@ def prompt(
     )
 
 
-def size(messages: Iterable[Message], ruler: Ruler) -> int:
+def size(messages: Iterable[Message], ruler: TokenCounter) -> int:
     return ruler.size(
         [
             Segment(

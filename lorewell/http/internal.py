@@ -3,14 +3,14 @@
 from datetime import UTC, datetime
 
 from lorewell.infra.llm.meter import Meter
-from lorewell.schemas.api.runs import Run
-from lorewell.schemas.api.sharding import Commons, Placement, ShardFile
+from lorewell.schemas.api.runs import RunRecord
+from lorewell.schemas.api.sharding import ClusterMetadata, Placement, ShardFile
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.memory.storage import DeadLetter, Records
 from lorewell.schemas.reports import NightlyReport
 from lorewell.schemas.training.datasets import TrainedModel
-from lorewell.tasks.flywheel.run import Site
+from lorewell.tasks.flywheel.run import FlywheelNode
 from lorewell.tasks.ingest import rejections
 from lorewell.tasks.lifecycle import transfer
 from lorewell.tasks.nightly import run as nightly
@@ -19,7 +19,7 @@ from lorewell.tasks.nightly.user_run import Budget
 CHUNK_BYTES = 8 * 2**20
 
 
-class Peer(Site):
+class InternalService(FlywheelNode):
     # A nightly run whose work is done elsewhere
 
     def begin_night(self, now: datetime, token_cap: int | None) -> NightlyReport:
@@ -27,9 +27,9 @@ class Peer(Site):
         return nightly.prepare(self._services, now, Budget(Meter(min(caps, default=None))))
 
     def due(self, shard: int, now: datetime) -> list[Scope]:
-        return [account.scope for account in self._store.accounts_due(now, shard)]
+        return [user_state.scope for user_state in self._store.states_due(now, shard)]
 
-    def record_run(self, run: Run) -> None:
+    def record_run(self, run: RunRecord) -> None:
         self._store.runs.record(run)
 
     # Imports
@@ -42,12 +42,12 @@ class Peer(Site):
 
     # Moving a shard
 
-    def commons(self) -> Commons:
-        return self._store.commons()
+    def cluster_metadata(self) -> ClusterMetadata:
+        return self._store.cluster_metadata()
 
     def release(self, shard: int, here: str, to: str) -> ShardFile:
         self._services.recaller.save_usage()
-        scopes = [account.scope for account in self._store.accounts()]
+        scopes = [user_state.scope for user_state in self._store.user_states()]
         released = self._store.shards.release(shard, here, to)
         for scope in scopes:
             if not self._store.holds(scope):
@@ -60,16 +60,16 @@ class Peer(Site):
     def write_shard(self, shard: int, offset: int, chunk: bytes) -> None:
         self._store.shards.write(shard, offset, chunk)
 
-    def adopt(self, shard: int, sent: ShardFile, commons: Commons) -> None:
+    def adopt(self, shard: int, sent: ShardFile, cluster_metadata: ClusterMetadata) -> None:
         holdings = self._store.shards.holdings
-        if commons.deployment != holdings.deployment:
+        if cluster_metadata.deployment != holdings.deployment:
             raise InvalidInputError("That shard belongs to another deployment.")
         # Calls to every owner pass over one that holds nothing, so it has to catch up.
         if not holdings.held:
-            self._store.take_commons(commons)
-        self._store.shards.adopt(shard, sent, commons.shard_map)
+            self._store.take_cluster_metadata(cluster_metadata)
+        self._store.shards.adopt(shard, sent, cluster_metadata.shard_map)
         # The control database keeps a second copy, for restores and for spaces.
-        self._store.adopt_tombstones(commons.tombstones)
+        self._store.adopt_tombstones(cluster_metadata.tombstones)
 
     def trained_models(self) -> list[TrainedModel]:
         return self._services.datasets.models()
@@ -90,8 +90,8 @@ class Peer(Site):
             self._store.purge()
         self._store.shards.drop(shard)
 
-    def ownerless_letters(self) -> list[DeadLetter]:
-        return self._store.ownerless_letters()
+    def unattributed_letters(self) -> list[DeadLetter]:
+        return self._store.unattributed_letters()
 
     def forget_letters(self, ids: list[str]) -> None:
         self._store.record_erasure((), ids)

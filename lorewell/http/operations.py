@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 from pydantic import SkipValidation
 
 from lorewell.client import Lorewell
-from lorewell.http.internal import Peer
+from lorewell.http.internal import InternalService
 from lorewell.http.signatures import Arguments, Signature
 from lorewell.infra.store.user import UserStore
 from lorewell.schemas.api.access import KeyRole
 from lorewell.schemas.events.event import Event, Scope
-from lorewell.tasks.flywheel.run import Site
+from lorewell.tasks.flywheel.run import FlywheelNode
 
 Extent = Literal["nothing", "events", "user", "tenant", "store"]
 """What a call touches, and so which keys may make it."""
@@ -126,23 +126,23 @@ def _public_methods(cls: type) -> list[Callable[..., object]]:
 
 
 PEER_OPERATIONS = _table(
-    _internal(Peer.begin_night, "slow", "every"),
-    _internal(Peer.due, "slow"),
-    *(_internal(method, "slow") for method in _public_methods(Site)),
-    _internal(Peer.record_run, "write", "every"),
-    _internal(Peer.import_user, "slow"),
-    _internal(Peer.park, "write"),
-    _internal(Peer.commons, "read"),
-    _internal(Peer.release, "slow"),
-    _internal(Peer.read_shard, "slow"),
-    _internal(Peer.write_shard, "slow"),
-    _internal(Peer.adopt, "slow"),
-    _internal(Peer.trained_models, "slow"),
-    _internal(Peer.adopt_models, "slow"),
-    _internal(Peer.learn, "write"),
-    _internal(Peer.drop, "slow"),
-    _internal(Peer.ownerless_letters, "read"),
-    _internal(Peer.forget_letters, "slow"),
+    _internal(InternalService.begin_night, "slow", "every"),
+    _internal(InternalService.due, "slow"),
+    *(_internal(method, "slow") for method in _public_methods(FlywheelNode)),
+    _internal(InternalService.record_run, "write", "every"),
+    _internal(InternalService.import_user, "slow"),
+    _internal(InternalService.park, "write"),
+    _internal(InternalService.cluster_metadata, "read"),
+    _internal(InternalService.release, "slow"),
+    _internal(InternalService.read_shard, "slow"),
+    _internal(InternalService.write_shard, "slow"),
+    _internal(InternalService.adopt, "slow"),
+    _internal(InternalService.trained_models, "slow"),
+    _internal(InternalService.adopt_models, "slow"),
+    _internal(InternalService.learn, "write"),
+    _internal(InternalService.drop, "slow"),
+    _internal(InternalService.unattributed_letters, "read"),
+    _internal(InternalService.forget_letters, "slow"),
 )
 
 USER_OPERATIONS = _table(

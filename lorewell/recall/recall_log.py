@@ -12,7 +12,7 @@ import numpy as np
 
 from lorewell.core.flywheel import measures
 from lorewell.infra.store import Store
-from lorewell.recall.ranking.network import Signals
+from lorewell.recall.ranking.network import Features
 from lorewell.recall.rendering.matches import Match
 from lorewell.schemas.errors import LorewellError
 from lorewell.schemas.events.event import Scope
@@ -23,17 +23,17 @@ log = logging.getLogger("lorewell")
 
 _SAVE_AFTER_SECONDS = 5
 _LOGGED_ITEMS = 50
-_MOST_WAITING = 20_000
+_MAX_WAITING = 20_000
 
 
 @dataclass(frozen=True)
 class Entry:
     recall: LoggedRecall
     memories: Sequence[Memory]
-    signals: Signals | None
+    signals: Features | None
 
     @classmethod
-    def of(cls, heading: LoggedRecall, shown: Sequence[Match], signals: Signals | None) -> Self:
+    def of(cls, heading: LoggedRecall, shown: Sequence[Match], signals: Features | None) -> Self:
         shown = shown[:_LOGGED_ITEMS]
         ranked = (match.candidate for match in shown if signals and match.candidate is not None)
         columns: dict[int | None, int] = {each: at for at, each in enumerate(dict.fromkeys(ranked))}
@@ -42,7 +42,7 @@ class Entry:
             for m in shown
         )
         own = (
-            Signals(signals.names, signals.values[:, np.array([*columns])])
+            Features(signals.names, signals.values[:, np.array([*columns])])
             if signals and columns
             else None
         )
@@ -59,7 +59,7 @@ class _Waiting:
     counts: Counter[str] = field(default_factory=Counter)
 
 
-class Journal:
+class RecallLog:
     def __init__(self, store: Store, *, keeps_recalls: bool) -> None:
         self._store = store
         self._keeps_recalls = keeps_recalls
@@ -70,7 +70,7 @@ class Journal:
 
     def note(self, scope: Scope, entry: Entry) -> None:
         with self._lock:
-            if len(self._waiting.entries) < _MOST_WAITING:
+            if len(self._waiting.entries) < _MAX_WAITING:
                 self._waiting.entries.append((scope, entry))
             self._save_soon()
 
@@ -105,8 +105,8 @@ class Journal:
             # A query of a space is its asker's words, which erasing them would not find there.
             if self._keeps_recalls and not scope.is_space:
                 recalls[scope].append(entry.logged())
-        self._store.granary.log(recalls)
-        self._store.tallies.add(waiting.counts)
+        self._store.feedback_queries.log(recalls)
+        self._store.counters.add(waiting.counts)
 
     def _save_soon(self) -> None:
         if self._timer is None:

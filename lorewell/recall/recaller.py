@@ -15,10 +15,10 @@ from lorewell.core.prompt.blocks import Blocks
 from lorewell.core.prompt.story import block, fill, in_order
 from lorewell.infra.embeddings.encoders import Encoders
 from lorewell.infra.store import Store
-from lorewell.recall.index.cache import Shelves
+from lorewell.recall.index.cache import IndexCache
 from lorewell.recall.ranking.rankers import Rankers
-from lorewell.recall.recall_log import Entry, Journal
-from lorewell.recall.rendering.items import Teller
+from lorewell.recall.recall_log import Entry, RecallLog
+from lorewell.recall.rendering.items import ItemBuilder
 from lorewell.recall.rendering.matches import Match, with_weak_flagged, without_repeats
 from lorewell.recall.retrieval.deep import Deep
 from lorewell.recall.retrieval.intent import needs_memory, seeks_advice, standing_alone
@@ -52,18 +52,18 @@ class Recaller:
     def __init__(
         self,
         store: Store,
-        shelves: Shelves,
+        indexes: IndexCache,
         encoders: Encoders,
         rankers: Rankers,
         deep: Deep,
-        journal: Journal,
+        recall_log: RecallLog,
         count_tokens: Callable[[str], int],
     ) -> None:
         self.rankers = rankers
-        self.journal = journal
+        self.recall_log = recall_log
         self.count_tokens = count_tokens
         self._store = store
-        self._shelves = shelves
+        self._indexes = indexes
         self._encoders = encoders
         self._deep = deep
         self._unsaved: defaultdict[Scope, dict[str, Usage]] = defaultdict(dict)
@@ -76,18 +76,18 @@ class Recaller:
             learnt = affordable(learnt, budget, count)
         # A turn that needs no memory gets no block, but a prompt still keeps its instructions.
         advice = [] if found.searched.intent == "none" else learnt
-        with self._shelves.open(scope) as shelf:
-            teller = Teller(shelf, query, now, self._encoders, count)
+        with self._indexes.open(scope) as index:
+            builder = ItemBuilder(index, query, now, self._encoders, count)
             if budget is None:
-                items = teller.items(islice(found.matches, query.k))
+                items = builder.items(islice(found.matches, query.k))
             else:
                 room = budget - count(block([], advice) or block([""]))
-                offered = teller.fitting(found.matches, _OFFERED * room, room)
-                items = teller.items(islice(offered, query.k))
+                offered = builder.fitting(found.matches, _OFFERED * room, room)
+                items = builder.items(islice(offered, query.k))
                 items = list(fill(items, room, count))
-            questions = teller.questions(teller.told[item.id] for item in items)
+            questions = builder.questions(builder.told[item.id] for item in items)
         items, context = self._written(items, advice, questions, budget)
-        self._log(scope, query, found._replace(learnt=learnt), items, teller)
+        self._log(scope, query, found._replace(learnt=learnt), items, builder)
         return Recall(
             id=found.heading.id,
             items=tuple(items),
@@ -103,21 +103,21 @@ class Recaller:
         self, scope: Scope, query: Query, asked_at: datetime | None, now: datetime
     ) -> Briefing:
         if asked_at is None:
-            with self._shelves.open(scope) as shelf:
-                asked_at = now.astimezone(shelf.zone)
+            with self._indexes.open(scope) as index:
+                asked_at = now.astimezone(index.zone)
         found, budget = self._find(scope, query, asked_at, now), query.budget or 0
         count = cache(self.count_tokens)
-        with self._shelves.open(scope) as shelf:
-            teller = Teller(shelf, query, asked_at, self._encoders, count)
-            instructions, profile = teller.standing(budget / 2)
+        with self._indexes.open(scope) as index:
+            builder = ItemBuilder(index, query, asked_at, self._encoders, count)
+            instructions, profile = builder.standing(budget / 2)
             needs_none = found.searched.intent == "none" or not query.k
-            matches = () if needs_none else teller.with_the_rest(found.matches)
-            recalled = teller.items(teller.fitting(matches, _OFFERED * budget, budget))
+            matches = () if needs_none else builder.with_the_rest(found.matches)
+            recalled = builder.items(builder.fitting(matches, _OFFERED * budget, budget))
             strong = {item.id for item in recalled if not item.weak}
-            questions = sorted(teller.questions(), key=lambda it: strong.isdisjoint(_behind(it)))
+            questions = sorted(builder.questions(), key=lambda it: strong.isdisjoint(_behind(it)))
             offered = Blocks(
                 recall_id=found.heading.id,
-                today=teller.today,
+                today=builder.today,
                 instructions=tuple(instructions),
                 learnt_instructions=tuple(it for it in found.learnt if it.kind == "instruction"),
                 profile=tuple(profile),
@@ -125,16 +125,16 @@ class Recaller:
                 questions=tuple(questions[:_MAX_QUESTIONS]),
                 recalled=tuple(recalled),
             )
-            told = offered.chosen(budget, count, query.k, teller.is_in_view)
+            told = offered.chosen(budget, count, query.k, builder.is_in_view)
         learnt = [*told.learnt_instructions, *told.lessons]
         self._log(
-            scope, query, found._replace(learnt=learnt), [*told.recalled, *told.updates], teller
+            scope, query, found._replace(learnt=learnt), [*told.recalled, *told.updates], builder
         )
         return told.briefing
 
     def save_usage(self) -> None:
         """Uses are kept in RAM until now, so that no recall waits for a write."""
-        self.journal.save()
+        self.recall_log.save()
         with self._lock:
             unsaved, self._unsaved = self._unsaved, defaultdict(dict)
         for scope, usage in unsaved.items():
@@ -142,13 +142,13 @@ class Recaller:
 
     def forget(self, scope: Scope) -> None:
         """Drops all that is held in RAM of a user."""
-        self._shelves.forget(scope)
-        self.journal.forget(scope)
+        self._indexes.forget(scope)
+        self.recall_log.forget(scope)
         with self._lock:
             self._unsaved.pop(scope, None)
 
     def _find(self, scope: Scope, query: Query, asked_at: datetime, now: datetime) -> _Found:
-        began, reign = time.perf_counter(), self.rankers.reign(scope.tenant)
+        began, ranker_epoch = time.perf_counter(), self.rankers.ranker_epoch(scope.tenant)
         text = standing_alone(scrub_text(query.text), _recent(query))
         searched, problems = self._ranked(scope, text, query, asked_at)
         flagged = with_weak_flagged(searched.matches, seeks_advice=seeks_advice(query.text))
@@ -164,7 +164,7 @@ class Recaller:
             seconds=0,
             items=(),
             encoder=searched.encoder,
-            reign=reign,
+            ranker_epoch=ranker_epoch,
         )
         learnt = self._guidance(scope, "" if searched.intent == "none" else text, query)
         return _Found(heading, began, searched, matches, learnt, problems)
@@ -173,8 +173,8 @@ class Recaller:
         self, scope: Scope, text: str, query: Query, now: datetime
     ) -> tuple[Searched, list[str]]:
         def search_for(text: str) -> Searched:
-            with self._shelves.open(scope) as shelf:
-                return search(shelf, text, query, now, self._encoders, self.rankers)
+            with self._indexes.open(scope) as index:
+                return search(index, text, query, now, self._encoders, self.rankers)
 
         if query.gate and not needs_memory(query.text):
             return Searched("none", []), []
@@ -194,8 +194,8 @@ class Recaller:
             self._store.shared_procedures.of(scope.tenant),
             query.asked_by or query.agent_id,
         )
-        with self._shelves.open(scope) as shelf:
-            return guidance(shelf, shared, task, agent, self._encoders)
+        with self._indexes.open(scope) as index:
+            return guidance(index, shared, task, agent, self._encoders)
 
     def _written(
         self,
@@ -214,9 +214,14 @@ class Recaller:
             items += [each for each in last.later[-1:] if each.id not in {it.id for it in items}]
 
     def _log(
-        self, scope: Scope, query: Query, found: _Found, items: list[RecalledItem], teller: Teller
+        self,
+        scope: Scope,
+        query: Query,
+        found: _Found,
+        items: list[RecalledItem],
+        builder: ItemBuilder,
     ) -> None:
-        shown = [teller.told[name] for name in {item.id: 0 for item in (*items, *in_order(items))}]
+        shown = [builder.told[name] for name in {item.id: 0 for item in (*items, *in_order(items))}]
         if query.as_of is None:
             self._note_use(scope, shown, found.heading.at)
         outcome = {
@@ -224,7 +229,7 @@ class Recaller:
             "procedures": {each.id: each.version for each in found.learnt},
         }
         heading = found.heading.model_copy(update=outcome)
-        self.journal.note(scope, Entry.of(heading, shown, found.searched.signals))
+        self.recall_log.note(scope, Entry.of(heading, shown, found.searched.signals))
 
     def _note_use(self, scope: Scope, matches: Sequence[Match], now: datetime) -> None:
         with self._lock:

@@ -1,4 +1,4 @@
-"""One search of a shelf: read the cue, gather candidates, score them and choose."""
+"""One search of an index: read the query, gather candidates, score them and choose."""
 
 from dataclasses import replace
 from datetime import datetime
@@ -8,17 +8,17 @@ import numpy as np
 
 from lorewell.core.nightly.outlines import core_facts
 from lorewell.infra.embeddings.encoders import Encoders
-from lorewell.recall.index.user_index import Shelf
-from lorewell.recall.ranking.features import signals_of
+from lorewell.recall.index.user_index import UserIndex
+from lorewell.recall.ranking.features import features_of
 from lorewell.recall.ranking.matching import Matching
-from lorewell.recall.ranking.network import Signals
+from lorewell.recall.ranking.network import Features
 from lorewell.recall.ranking.rankers import Rankers
 from lorewell.recall.rendering.matches import Match
-from lorewell.recall.rendering.selection import Chooser
+from lorewell.recall.rendering.selection import Selector
 from lorewell.recall.retrieval.candidates import Candidates
-from lorewell.recall.retrieval.filters import View
+from lorewell.recall.retrieval.filters import Visible
 from lorewell.recall.retrieval.intent import asks, intent_of
-from lorewell.recall.retrieval.parsed_query import read_cue
+from lorewell.recall.retrieval.parsed_query import parse_query
 from lorewell.schemas.memory.memories import Fact
 from lorewell.schemas.recall.search import Explanation, Intent, Query
 
@@ -32,45 +32,45 @@ class Searched(NamedTuple):
     intent: Intent
     matches: list[Match]
     """The best first."""
-    signals: Signals | None = None
+    signals: Features | None = None
     """Of the candidates."""
     encoder: str = ""
 
 
 def search(
-    shelf: Shelf, text: str, query: Query, now: datetime, encoders: Encoders, rankers: Rankers
+    index: UserIndex, text: str, query: Query, now: datetime, encoders: Encoders, rankers: Rankers
 ) -> Searched:
     """The matches of `text` under the query's options."""
-    view = View(shelf, query, now)
+    view = Visible(index, query, now)
     if not (text.strip() and view.units.any()):
         return Searched(intent_of(text, asks(text), names_dates=False), [])
-    encoder = encoders.serving(shelf.account)
-    cue = read_cue(text, view.moment, encoder, shelf.models.probes)
+    encoder = encoders.serving(index.user_state)
+    parsed = parse_query(text, view.moment, encoder, index.models.probes)
     lines = query.k if query.budget is None else min(query.k, query.budget // _TOKENS_A_LINE)
     lines += min(len(query.in_view), _MAX_IN_VIEW)
-    found = Candidates(shelf, view, cue, lines // 2 if query.verbatim else lines)
+    found = Candidates(index, view, parsed, lines // 2 if query.verbatim else lines)
     matching = Matching(found)
-    signals = signals_of(found, matching)
-    ranker = rankers.serving(shelf.account.scope.tenant, encoder.stamp.identity)
-    chooser, log_odds = Chooser(found, matching, query), ranker.log_odds(signals)
+    signals = features_of(found, matching)
+    ranker = rankers.serving(index.user_state.scope.tenant, encoder.stamp.identity)
+    selector, log_odds = Selector(found, matching, query), ranker.log_odds(signals)
     if query.verbatim:
-        ranked = chooser.verbatim(log_odds, lines + _SPARE)
+        ranked = selector.verbatim(log_odds, lines + _SPARE)
     else:
         # A budget passes over long passages, so it may need many more than `k` to choose from.
         is_wide = query.budget is not None or query.deep
-        ranked = chooser.matches(log_odds, len(found.rows) if is_wide else lines + _SPARE)
-    matches = [*_asked_for(cue.intent, shelf, view), *ranked]
+        ranked = selector.matches(log_odds, len(found.rows) if is_wide else lines + _SPARE)
+    matches = [*_asked_for(parsed.intent, index, view), *ranked]
     if query.explain:
         matches = [_explained(match, found, signals) for match in matches]
-    return Searched(cue.intent, matches, signals, encoder.stamp.identity)
+    return Searched(parsed.intent, matches, signals, encoder.stamp.identity)
 
 
-def _asked_for(intent: Intent, shelf: Shelf, view: View) -> list[Match]:
+def _asked_for(intent: Intent, index: UserIndex, view: Visible) -> list[Match]:
     """Some queries name a part of memory, and share no word with what is in it."""
     if intent not in ("profile", "procedures"):
         return []
     rows = np.flatnonzero(view.facts & view.holding)
-    facts = [fact for row in rows if isinstance(fact := shelf.memories[row], Fact)]
+    facts = [fact for row in rows if isinstance(fact := index.memories[row], Fact)]
     if intent == "procedures":
         facts = [fact for fact in facts if fact.category == "instruction"]
     return [
@@ -79,7 +79,7 @@ def _asked_for(intent: Intent, shelf: Shelf, view: View) -> list[Match]:
     ]
 
 
-def _explained(match: Match, found: Candidates, signals: Signals) -> Match:
+def _explained(match: Match, found: Candidates, signals: Features) -> Match:
     paths, values = [], {}
     if match.candidate is not None:
         row = found.rows[match.candidate]

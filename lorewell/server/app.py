@@ -17,10 +17,10 @@ from lorewell.server.console.routes import add_console
 from lorewell.server.guard import Guard, refusal
 from lorewell.server.permission import may
 from lorewell.server.routes import add_operations
-from lorewell.server.state import Owner
+from lorewell.server.state import ServerState
 
 
-def build_app(owner: Owner) -> FastAPI:
+def build_app(owner: ServerState) -> FastAPI:
     """Whatever is added to it or mounted on it lies behind the guard."""
     app = FastAPI(
         title="Lorewell",

@@ -16,11 +16,11 @@ from lorewell.tasks.services import Services
 
 log = logging.getLogger("lorewell")
 
-_LONGEST_PAUSE_SECONDS = 30
+_MAX_PAUSE_SECONDS = 30
 _STOP_SECONDS = 5
 
 
-class Chores:
+class BackgroundJobs:
     def __init__(self, services: Services, metrics: Metrics, llm_interval: float) -> None:
         self.problems: dict[str, str] = {}
         self.kafka_lag: int | None = None
@@ -29,15 +29,15 @@ class Chores:
         self._kafka = read_kafka_settings()
         self._budget: tuple[date, Meter] | None = None
         self._stop = threading.Event()
-        chores: list[tuple[str, float, Callable[[], object]]] = [
+        jobs: list[tuple[str, float, Callable[[], object]]] = [
             ("Saving usage", 300, services.recaller.save_usage)
         ]
         if services.llm and llm_interval:
-            chores.append(("The LLM queue", llm_interval, self._work_off_queue))
+            jobs.append(("The LLM queue", llm_interval, self._work_off_queue))
         if self._kafka.bootstrap_servers:
-            chores.append(("Reading Kafka's lag", 15, self._measure_lag))
+            jobs.append(("Reading Kafka's lag", 15, self._measure_lag))
         self._threads = [
-            threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in chores
+            threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in jobs
         ]
 
     def start(self) -> None:
@@ -61,7 +61,7 @@ class Chores:
                 if problem != self.problems.get(name) and not self._stop.is_set():
                     log.warning("%s", problem)
                 self.problems = self.problems | {name: problem}
-                pause = max(every, min(2 * pause, _LONGEST_PAUSE_SECONDS))
+                pause = max(every, min(2 * pause, _MAX_PAUSE_SECONDS))
             else:
                 self.problems = {
                     other: why for other, why in self.problems.items() if other != name

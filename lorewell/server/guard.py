@@ -24,7 +24,7 @@ from lorewell.schemas.errors import (
 )
 from lorewell.server.console.routes import PAGE_PATHS
 from lorewell.server.limits import RateLimit
-from lorewell.server.state import Owner
+from lorewell.server.state import ServerState
 
 log = logging.getLogger("lorewell")
 
@@ -46,7 +46,7 @@ def refusal(error: LorewellError, status: int | None = None) -> Response:
 class Guard:
     """Leaves the caller's rights in `request.state.rights`: None on an open path with no key."""
 
-    def __init__(self, app: ASGIApp, owner: Owner) -> None:
+    def __init__(self, app: ASGIApp, owner: ServerState) -> None:
         self._app = app
         self._owner = owner
         self._rate = RateLimit(owner.settings.rate_limit)
@@ -92,7 +92,7 @@ class Guard:
         hashed = hash_of(secret.strip()) if scheme.lower() == "bearer" else ""
         if hmac.compare_digest(hashed, self._owner.local_key_hash):
             return OPERATOR
-        if (key := self._owner.keyring.by_hash(hashed)) and not key.revoked_at:
+        if (key := self._owner.api_keys.by_hash(hashed)) and not key.revoked_at:
             # An operator's bulk loads and flows must not fail half way, and it can do worse anyway.
             if not key.is_operator and path != _DIRECTORY:
                 self._rate.spend(key.id)

@@ -15,7 +15,7 @@ from lorewell.http.signatures import Arguments, given
 from lorewell.infra.precedence import urgent
 from lorewell.schemas.errors import InvalidInputError, explain
 from lorewell.server.permission import permitted
-from lorewell.server.state import Owner
+from lorewell.server.state import ServerState
 
 _STREAM = "application/x-ndjson"
 
@@ -23,7 +23,7 @@ Target = Callable[[Arguments], object]
 """Finds the object whose method is called, taking from the arguments what says which."""
 
 
-def add_operations(app: FastAPI, owner: Owner) -> None:
+def add_operations(app: FastAPI, owner: ServerState) -> None:
     for operation in OPERATIONS.values():
         add_operation(app, owner, operation, owner.well)
     for operation in PEER_OPERATIONS.values():
@@ -32,7 +32,7 @@ def add_operations(app: FastAPI, owner: Owner) -> None:
         _add_internal(app, owner, operation, lambda rest: owner.store.user(rest.pop("scope")))
 
 
-def add_operation(app: FastAPI, owner: Owner, operation: Operation, target: object) -> None:
+def add_operation(app: FastAPI, owner: ServerState, operation: Operation, target: object) -> None:
     """The route calls the method of that name on `target`."""
     signature = operation.signature
 
@@ -55,7 +55,7 @@ def add_operation(app: FastAPI, owner: Owner, operation: Operation, target: obje
     )(endpoint)
 
 
-def _add_internal(app: FastAPI, owner: Owner, operation: Operation, target: Target) -> None:
+def _add_internal(app: FastAPI, owner: ServerState, operation: Operation, target: Target) -> None:
     async def endpoint(request: Request) -> Response:
         permitted(request.state.rights, operation, {})  # Before the body is parsed.
         body = await request.body()
@@ -72,7 +72,7 @@ def _add_internal(app: FastAPI, owner: Owner, operation: Operation, target: Targ
 
 
 def _work(
-    owner: Owner,
+    owner: ServerState,
     operation: Operation,
     request: Request,
     read: Callable[[], BaseModel],

@@ -8,13 +8,13 @@ from contextlib import ExitStack, closing, contextmanager
 import uvicorn
 
 from lorewell.client import Lorewell
-from lorewell.http.backend.cluster import Owners
+from lorewell.http.backend.cluster import Cluster
 from lorewell.http.backend.connection import address, is_loopback
 from lorewell.http.operations import PEER_OPERATIONS
 from lorewell.infra.store import server_address
 from lorewell.schemas.errors import InvalidInputError, LorewellError
 from lorewell.server.app import build_app
-from lorewell.server.state import Owner
+from lorewell.server.state import ServerState
 from lorewell.settings import Settings, reveal
 
 _STOP_SECONDS = 20
@@ -23,7 +23,7 @@ _SWITCH_SECONDS = 0.0001
 
 
 class Server(uvicorn.Server):
-    def __init__(self, owner: Owner, listener: socket.socket, url: str) -> None:
+    def __init__(self, owner: ServerState, listener: socket.socket, url: str) -> None:
         config = uvicorn.Config(
             build_app(owner),
             # Metrics count the requests. A log of them would only hold what callers put in URLs.
@@ -80,10 +80,12 @@ def serving(
     home = settings.home.expanduser()
     on_loopback = is_loopback(settings.host)
     local_key = server_address.local_key(home)
-    owner = Owner(well, settings, local_key=local_key, may_be_keyless=on_loopback and not needs_key)
+    owner = ServerState(
+        well, settings, local_key=local_key, may_be_keyless=on_loopback and not needs_key
+    )
     if join:
         _join(owner, address(join))
-    if not (on_loopback or owner.keyring.has_had_keys()):
+    if not (on_loopback or owner.api_keys.has_had_keys()):
         raise InvalidInputError(
             f"With no API keys the owner listens on loopback only, not on {settings.host}. "
             "Make one first: lorewell keys create --role admin --all-tenants"
@@ -93,20 +95,20 @@ def serving(
         server = Server(owner, listener, _url(listener, tls=bool(settings.tls_certfile)))
         server_address.put_up(home, server.url)
         stack.callback(server_address.take_down, home)
-        owner.chores.start()
-        stack.callback(owner.chores.stop)
+        owner.jobs.start()
+        stack.callback(owner.jobs.stop)
         yield server
 
 
-def _join(owner: Owner, other: str) -> None:
+def _join(owner: ServerState, other: str) -> None:
     """Only a new store joins, so that the option can stay in a service's command line."""
     if owner.store.shards.holdings.shard_map.placements:
         return
     if owner.store.has_users():
         raise InvalidInputError("Only an empty store can join. Set LOREWELL_HOME to a new folder.")
     settings = owner.settings
-    with closing(Owners(other, reveal(settings.api_key), settings.timeout)) as owners:
-        owner.store.join(owners.ask(other, PEER_OPERATIONS["commons"], {}), other)
+    with closing(Cluster(other, reveal(settings.api_key), settings.timeout)) as owners:
+        owner.store.join(owners.ask(other, PEER_OPERATIONS["cluster_metadata"], {}), other)
 
 
 def _listen(host: str, port: int) -> socket.socket:

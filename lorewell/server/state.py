@@ -6,18 +6,18 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from lorewell.client import Lorewell
-from lorewell.http.internal import Peer
+from lorewell.http.internal import InternalService
 from lorewell.http.operations import Operation, Pace
 from lorewell.schemas.api.access import hash_of
 from lorewell.schemas.api.health import Health
 from lorewell.schemas.errors import LorewellError, WrongOwnerError
-from lorewell.server.background_jobs import Chores
+from lorewell.server.background_jobs import BackgroundJobs
 from lorewell.server.limits import Lane
 from lorewell.server.metrics import Metrics
 from lorewell.settings import Settings
 
 
-class Owner:
+class ServerState:
     def __init__(
         self, well: Lorewell, settings: Settings, *, local_key: str, may_be_keyless: bool
     ) -> None:
@@ -25,11 +25,11 @@ class Owner:
         self.settings = settings
         self.services = well._services
         self.store = self.services.store
-        self.keyring = self.store.keyring
-        self.peer = Peer(self.services)
+        self.api_keys = self.store.api_keys
+        self.peer = InternalService(self.services)
         self.local_key_hash = hash_of(local_key)
         self.metrics = Metrics()
-        self.chores = Chores(self.services, self.metrics, settings.llm_interval)
+        self.jobs = BackgroundJobs(self.services, self.metrics, settings.llm_interval)
         self.lanes: dict[Pace, Lane] = {
             "read": Lane(threads=16, queue=1024),
             # Writes are bound by the processor, so more of them at once would only slow recalls.
@@ -42,7 +42,7 @@ class Owner:
     @property
     def is_keyless(self) -> bool:
         """Revoked keys count: revoking the last one must not open the door."""
-        return self._may_be_keyless and not self.keyring.has_had_keys()
+        return self._may_be_keyless and not self.api_keys.has_had_keys()
 
     @contextmanager
     def spanning(self, operation: Operation, expected: str | None) -> Iterator[None]:
@@ -63,7 +63,7 @@ class Owner:
         leaving = self.store.shards.holdings.leaving
         return [
             *self.store.failures(),
-            *self.chores.problems.values(),
+            *self.jobs.problems.values(),
             *(f"The move of shard {shard} is unfinished." for shard in sorted(leaving)),
         ]
 
@@ -77,5 +77,5 @@ class Owner:
             status="degraded" if problems else "ok",
             problems=tuple(dict.fromkeys(problems)),
             store=status,
-            kafka_lag=self.chores.kafka_lag,
+            kafka_lag=self.jobs.kafka_lag,
         )

@@ -19,8 +19,8 @@ class Base:
 
     def _readable(self, user_id: str, space: str | None, tenant: str) -> Scope:
         user = self._scope(user_id, tenant)
-        scope, keyring = user.or_space(space), self._services.store.keyring
-        if scope.is_space and not keyring.grants(user.tenant, scope.user_id, user.user_id):
+        scope, api_keys = user.or_space(space), self._services.store.api_keys
+        if scope.is_space and not api_keys.grants(user.tenant, scope.user_id, user.user_id):
             raise AccessError("This user has no grant to that space.")
         return scope
 

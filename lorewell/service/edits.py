@@ -8,7 +8,7 @@ from lorewell.schemas.memory.memories import Fact
 from lorewell.service.base import Base, aware
 
 
-class Editing(Base):
+class Edits(Base):
     def add(
         self,
         text: str,

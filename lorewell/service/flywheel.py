@@ -13,21 +13,21 @@ from lorewell.schemas.ranker import RankerHistory, Weights
 from lorewell.schemas.training.datasets import Dataset
 from lorewell.service.base import Base, aware, clock
 from lorewell.tasks.flywheel import consent, procedures
-from lorewell.tasks.flywheel.run import TREND_DAYS, Site, flywheel
+from lorewell.tasks.flywheel.run import TREND_DAYS, FlywheelNode, flywheel
 
 
-class Learning(Base):
+class Flywheel(Base):
     def flywheel(self, now: datetime | None = None) -> FlywheelReport:
         """Learns from feedback: memories, procedures, each tenant's ranker, and training data."""
         holdings = self._services.store.shards.holdings
         # One of several owners must not promote a ranker that the others have not heard of.
         is_alone = len(holdings.held) == len(holdings.shard_map.shards)
         moment = aware(now, "now") or clock()
-        return flywheel([Site(self._services)], moment, self._run, refit=is_alone)
+        return flywheel([FlywheelNode(self._services)], moment, self._run, refit=is_alone)
 
     def measures(self, days: int = TREND_DAYS) -> list[Measures]:
         """The flywheel's reports of the last days on which it had any, oldest first."""
-        return trend([self._services.store.tallies.by_day()], days)
+        return trend([self._services.store.counters.by_day()], days)
 
     # Rankers
 

@@ -26,7 +26,7 @@ from lorewell.tasks.services import Services
 from lorewell.wiring import open_services
 
 
-class Keeping(Base):
+class Lifecycle(Base):
     def erase(
         self,
         *,

@@ -19,7 +19,7 @@ from lorewell.service.base import Base, FilePath, aware, clock
 from lorewell.tasks.ingest import llm_queue
 from lorewell.tasks.ingest.backfill import backfill
 from lorewell.tasks.ingest.run import Note, ingest
-from lorewell.tasks.ingest.write_status import MOST_WAIT_SECONDS, write_status
+from lorewell.tasks.ingest.write_status import MAX_WAIT_SECONDS, write_status
 from lorewell.tasks.nightly import reindex
 from lorewell.tasks.nightly.run import nightly
 from lorewell.tasks.nightly.user_run import Budget
@@ -68,8 +68,8 @@ class Pipeline(Base):
         tenant: str = DEFAULT_TENANT,
     ) -> WriteStatus:
         """How far an event has come. It waits up to `wait` seconds for `done` or `failed`."""
-        if not 0 <= wait <= MOST_WAIT_SECONDS:
-            raise InvalidInputError(f"wait is 0 to {MOST_WAIT_SECONDS} seconds.")
+        if not 0 <= wait <= MAX_WAIT_SECONDS:
+            raise InvalidInputError(f"wait is 0 to {MAX_WAIT_SECONDS} seconds.")
         check_encodable(event_id=event_id)
         author = self._scope(user_id, tenant)
         return write_status(self._services, author, space, event_id, wait)

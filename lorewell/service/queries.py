@@ -15,7 +15,7 @@ from lorewell.schemas.reports import StoreStatus
 from lorewell.service.base import Base, aware, clock
 
 
-class Reading(Base):
+class Queries(Base):
     def recall(
         self,
         query: str,

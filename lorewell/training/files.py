@@ -9,10 +9,10 @@ from pydantic import ValidationError
 
 from lorewell.infra.store.disk import failure
 from lorewell.schemas.errors import InvalidInputError, explain
-from lorewell.schemas.training.fine_tuning import Example, Lesson, Pair, Split, Stage
+from lorewell.schemas.training.fine_tuning import CompletionRow, Lesson, PreferenceRow, Split, Stage
 
 _KINDS: dict[Stage, tuple[str, ...]] = {"sft": ("sft", "rag"), "dpo": ("preference",)}
-_SHAPES: dict[Stage, type[Lesson]] = {"sft": Example, "dpo": Pair}
+_SHAPES: dict[Stage, type[Lesson]] = {"sft": CompletionRow, "dpo": PreferenceRow}
 
 
 def files_of(stage: Stage, split: Split) -> list[Path]:

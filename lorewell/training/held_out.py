@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from lorewell.schemas.training.fine_tuning import Likelihood, Measures, Stage
+from lorewell.schemas.training.fine_tuning import HeldOutMeasures, Likelihood, Stage
 
 
 class Scores(NamedTuple):
@@ -17,13 +17,15 @@ class Scores(NamedTuple):
         return [chosen.log_probability - other.log_probability for chosen, other in self.pairs]
 
 
-def measure(scores: Scores, after: Stage | None = None, earlier: Scores | None = None) -> Measures:
+def measure(
+    scores: Scores, after: Stage | None = None, earlier: Scores | None = None
+) -> HeldOutMeasures:
     tokens = sum(reply.tokens for (reply,) in scores.examples)
     surprise = -sum(reply.log_probability for (reply,) in scores.examples)
     # By the token, because a sum would mostly tell which reply is shorter.
     leads = [chosen.per_token - rejected.per_token for chosen, rejected in scores.pairs]
     margins = zip(scores.margins, earlier.margins, strict=True) if earlier else ()
-    return Measures(
+    return HeldOutMeasures(
         after=after,
         loss=surprise / tokens if tokens else None,
         preference_accuracy=_share_won(leads),

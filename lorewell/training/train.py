@@ -12,8 +12,8 @@ from lorewell.infra.store.disk import failure
 from lorewell.schemas.errors import InvalidInputError, LorewellError
 from lorewell.schemas.training.fine_tuning import (
     Flaw,
+    HeldOutMeasures,
     Lesson,
-    Measures,
     Recipe,
     RowCount,
     Split,
@@ -25,7 +25,7 @@ from lorewell.training.held_out import Scores, measure
 
 if TYPE_CHECKING:
     from lorewell.training.lora.chat_format import ChatFormat
-    from lorewell.training.lora.model import Student
+    from lorewell.training.lora.model import LoraModel
 
 Lessons = Mapping[tuple[Stage, Split], list[Lesson]]
 
@@ -55,9 +55,9 @@ def train(folder: Path, output: Path, recipe: Recipe) -> TrainingReport:
     found = _read(folder, wanted)
     with reserved(output):
         libraries = _libraries()
-        from lorewell.training.lora.model import Student
+        from lorewell.training.lora.model import LoraModel
 
-        student = Student(recipe, output)
+        student = LoraModel(recipe, output)
         lessons, counts = _sift(found, student.format)
         left_out = list(_left_out(counts, student.format.max_length))
         stages = [stage for stage in wanted if lessons[stage, "train"]]
@@ -138,7 +138,9 @@ def _gaps(counts: tuple[RowCount, ...]) -> Iterator[str]:
         yield f"{_CONSEQUENCES[stage, split]}: no usable rows in {files}."
 
 
-def _teach(student: "Student", stages: list[Stage], lessons: Lessons) -> Iterator[Measures]:
+def _teach(
+    student: "LoraModel", stages: list[Stage], lessons: Lessons
+) -> Iterator[HeldOutMeasures]:
     def score() -> Scores:
         return Scores(*(student.likelihoods(lessons[each, "test"]) for each in ("sft", "dpo")))
 

@@ -28,7 +28,7 @@ class ToolResult(Frozen):
         return {"role": "tool", "tool_call_id": self.call.id, "content": self.text}
 
 
-class Utterance(Frozen):
+class ModelReply(Frozen):
     """One reply of a chat model."""
 
     text: str = ""

@@ -107,7 +107,7 @@ class ExplainedRecall(Frozen):
     """One for each item."""
 
 
-class Stretch(Frozen):
+class MaskedSpan(Frozen):
     text: str
     masked: bool
 
@@ -115,7 +115,7 @@ class Stretch(Frozen):
 class MaskedTurn(Frozen):
     role: Role
     speaker: str | None
-    stretches: list[Stretch]
+    stretches: list[MaskedSpan]
 
 
 class MaskedConversation(Frozen):

@@ -6,7 +6,7 @@ from lorewell.schemas.base import Frozen
 from lorewell.schemas.reports import NightlyReport
 
 
-class Run(Frozen):
+class RunRecord(Frozen):
     started_at: AwareDatetime
     seconds: float
     now: AwareDatetime

@@ -62,7 +62,7 @@ class Directory(Frozen):
     holdings: Holdings
 
 
-class Commons(Frozen):
+class ClusterMetadata(Frozen):
     """What every owner keeps a copy of."""
 
     deployment: str

@@ -72,7 +72,7 @@ class Attachment(Frozen):
     transcript: str | None = None
 
 
-class Signals(Frozen):
+class Prosody(Frozen):
     """How a turn sounded, where the product knows."""
 
     model_config = ConfigDict(allow_inf_nan=False)
@@ -108,7 +108,7 @@ class Event(Frozen):
     occurred_at: Annotated[datetime, AfterValidator(_aware)] | None = None
     """A time with no offset is read as UTC. If missing, the time of first receipt."""
     attachments: tuple[Attachment, ...] = ()
-    signals: Signals | None = None
+    signals: Prosody | None = None
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
     reply_to: Name | None = None
     recall_id: Name | None = None

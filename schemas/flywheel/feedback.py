@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.memory.memories import Status
@@ -44,7 +44,7 @@ class LoggedRecall(Frozen):
     signals: str = ""
     """As `Signals.packed` writes them."""
     encoder: str = ""
-    reign: int = 0
+    ranker_epoch: int = Field(default=0, alias="reign")
     """Of the tenant's ranker."""
     judged: bool = False
     """Some feedback concerns it, so it is kept for longer."""
@@ -66,7 +66,7 @@ class Verdict(Frozen):
         return bool(self.reply_id or self.recall_id)
 
 
-class Bookmark(Frozen):
+class Checkpoint(Frozen):
     """How far the flywheel has read a user."""
 
     version: int = 0

@@ -31,7 +31,7 @@ class Wording(Frozen):
     """Of the judged replies whose recall carried it."""
     quotes_query: bool = Field(default=False, repr=False)
     """Internal: no event stands behind its task, so any erasure of its user's might cover that."""
-    graves: tuple[str, ...] = Field(default=(), repr=False)
+    tombstone_ids: tuple[str, ...] = Field(default=(), repr=False, alias="graves")
     """Internal: the tombstones that would take a shared version back, by id or owner."""
 
     @computed_field  # type: ignore[prop-decorator]

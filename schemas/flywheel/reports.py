@@ -63,7 +63,7 @@ class Measures(Frozen):
     system: SystemMeasures
 
 
-class Harvest(Frozen):
+class FeedbackReport(Frozen):
     """What a run took from the users who had changed."""
 
     users: int = 0
@@ -83,7 +83,7 @@ class Harvest(Frozen):
 
 
 class FlywheelReport(Frozen):
-    harvest: Harvest
+    feedback: FeedbackReport
     trials: tuple[Trial, ...] = ()
     datasets: tuple[Dataset, ...] = ()
     """The versions that this run wrote."""

@@ -29,7 +29,7 @@ class EncoderStamp(Frozen):
         return (self.identity, self.width) == (other.identity, other.width)
 
 
-class Account(Frozen):
+class UserState(Frozen):
     """The store's own notes on one user."""
 
     scope: Scope
@@ -86,7 +86,7 @@ class Records(Frozen):
     examples: tuple[Example, ...] = ()
 
 
-class Keys(NamedTuple):
+class SearchEntry(NamedTuple):
     """What recall needs of a text. It is worked out once, when the text is first written."""
 
     vector: bytes
@@ -96,12 +96,12 @@ class Keys(NamedTuple):
 
 
 @dataclass(frozen=True)
-class News:
+class Delta:
     """What a reader has missed of one user since some version, as of one moment."""
 
-    account: Account
+    user_state: UserState
     memories: tuple[Memory, ...]
-    keys: tuple[Keys | None, ...]
+    keys: tuple[SearchEntry | None, ...]
     """One for each memory."""
     removed: tuple[str, ...]
     usage: tuple[Usage, ...]
@@ -113,10 +113,10 @@ class News:
 class ChangeSet:
     """Everything that one step does to one user. The store applies all of it or none."""
 
-    account: Account
+    user_state: UserState
     """The notes to keep, under the version that the step read."""
     records: Records = field(default_factory=Records)
-    keys: dict[str, Keys] = field(default_factory=dict)
+    keys: dict[str, SearchEntry] = field(default_factory=dict)
     """By text id."""
     removed_memories: tuple[str, ...] = ()
     finished_jobs: tuple[str, ...] = ()

@@ -88,7 +88,7 @@ class Span(NamedTuple):
     worth: float
 
 
-class Clause(NamedTuple):
+class ContextClause(NamedTuple):
     place: int
     """Its number within the turn."""
     under: int | None
@@ -99,7 +99,7 @@ class Clause(NamedTuple):
     spans: tuple[Span, ...]
 
 
-class Turn(Frozen):
+class ContextTurn(Frozen):
     """An event or a message, for as long as any of it is in the context."""
 
     position: int
@@ -107,7 +107,7 @@ class Turn(Frozen):
     role: Role
     text: str | None
     """None once a clause of it is gone."""
-    clauses: tuple[Clause, ...] | None = None
+    clauses: tuple[ContextClause, ...] | None = None
     """None until it is first up for masking."""
     pinned: bool = False
     speaker: str | None = None
@@ -144,7 +144,7 @@ class SessionState(Frozen):
     version: Literal[1] = 1
     received: int = 0
     """How many events the session has taken, and so where to resume reading."""
-    turns: tuple[Turn, ...] = ()
+    turns: tuple[ContextTurn, ...] = ()
     segments: tuple[Segment, ...] = ()
     background: Background = Background()
     rewrites: dict[str, str] = Field(default_factory=dict)

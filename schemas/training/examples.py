@@ -7,7 +7,7 @@ from lorewell.schemas.base import Frozen
 ExampleKind = Literal["sft", "preference", "rag", "triplets"]
 
 
-class Utterance(Frozen):
+class ExampleMessage(Frozen):
     role: str
     content: str
 
@@ -18,7 +18,7 @@ class Example(Frozen):
     id: str
     """A hash of its kind and its words, so the same row from another user has the same id."""
     kind: ExampleKind
-    prompt: tuple[Utterance, ...]
+    prompt: tuple[ExampleMessage, ...]
     chosen: str
     rejected: str | None = None
     events: tuple[str, ...]

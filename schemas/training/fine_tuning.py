@@ -32,7 +32,7 @@ class Prompted(Frozen):
     """TRL takes them as a list, or as that list in a JSON string."""
 
 
-class Example(Prompted):
+class CompletionRow(Prompted):
     completion: Messages
 
     @property
@@ -40,7 +40,7 @@ class Example(Prompted):
         return [self.completion]
 
 
-class Pair(Prompted):
+class PreferenceRow(Prompted):
     chosen: Messages
     rejected: Messages
 
@@ -49,7 +49,7 @@ class Pair(Prompted):
         return [self.chosen, self.rejected]
 
 
-Lesson = Example | Pair
+Lesson = CompletionRow | PreferenceRow
 
 
 class Recipe(Frozen):
@@ -76,7 +76,7 @@ class Likelihood(Frozen):
         return self.log_probability / self.tokens
 
 
-class Measures(Frozen):
+class HeldOutMeasures(Frozen):
     """On held-out rows. A measure is None where there are none of its kind."""
 
     after: Stage | None
@@ -105,7 +105,7 @@ class TrainingReport(Frozen):
     device: str
     libraries: dict[str, str]
     rows: tuple[RowCount, ...]
-    measures: tuple[Measures, ...]
+    measures: tuple[HeldOutMeasures, ...]
     traced: bool
     """Whether an erasure's receipt will name this model."""
     notes: tuple[str, ...]

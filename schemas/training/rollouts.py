@@ -83,7 +83,7 @@ class Group(Frozen):
     rollouts: tuple[Rollout, ...]
 
 
-class Course(Frozen):
+class RolloutOptions(Frozen):
     """What to roll out."""
 
     tasks: int = Field(ge=1, le=1_000)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from lorewell.core.evaluation import mentions
-from lorewell.core.ingest.validation import Intake
+from lorewell.core.ingest.validation import Validator
 from lorewell.infra.importers import DateOrder, read_rows
 from lorewell.infra.progress import tracked, with_progress
 from lorewell.schemas.base import digest
@@ -148,7 +148,7 @@ def _by_day(thread: Thread, path: Path, number: int) -> dict[int, _Session]:
 
 def _sessions_in(path: Path, now: datetime, date_order: DateOrder | None) -> list[_Session]:
     """Events that name no session count as one for each user and day."""
-    intake = Intake(now)
+    intake = Validator(now)
     sessions: defaultdict[object, _Session] = defaultdict(list)
     for row in with_progress(read_rows(path, date_order=date_order), path):
         event = intake.admit(row)

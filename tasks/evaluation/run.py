@@ -94,7 +94,7 @@ def evaluate(
 def recall_for(
     services: Services, question: LabelledQuestion, now: datetime, *, k: int, deep: bool = False
 ) -> Attempt:
-    services.shelves.warm(question.scope)
+    services.indexes.warm(question.scope)
     started = time.perf_counter()
     query = Query(text=question.question, k=k, deep=deep)
     found = services.recaller.recall(question.scope, query, question.asked_at or now)
@@ -121,16 +121,16 @@ def baselines_for(
 ) -> Iterator[Attempt]:
     text, today = scrub_text(question.question), (question.asked_at or now).date()
     depth = max(DEPTH, memory_budget // _SHORTEST_LINE)
-    with services.shelves.open(question.scope) as shelf:
-        encoder = services.encoders.serving(shelf.account)
+    with services.indexes.open(question.scope) as index:
+        encoder = services.encoders.serving(index.user_state)
         for method, search in BASELINES.items():
             started = time.perf_counter()
-            rows = search(shelf, text, encoder, depth) if shelf.row_of else []
+            rows = search(index, text, encoder, depth) if index.row_of else []
             seconds = time.perf_counter() - started
-            events = first_events((shelf.memories[row].sources for row in rows), k)
-            context = block_of(shelf, rows[:k], today)
-            kept = filling(shelf, rows, today, memory_budget, services.recaller.count_tokens)
-            told = Told(block_of(shelf, kept, today), _events_of(shelf.memories[r] for r in kept))
+            events = first_events((index.memories[row].sources for row in rows), k)
+            context = block_of(index, rows[:k], today)
+            kept = filling(index, rows, today, memory_budget, services.recaller.count_tokens)
+            told = Told(block_of(index, kept, today), _events_of(index.memories[r] for r in kept))
             yield Attempt(question, method, events, context, seconds, told=told)
 
 

@@ -11,11 +11,11 @@ from lorewell.tasks.services import Services
 
 def opt_out(services: Services, scope: Scope, now: datetime, *, opted_out: bool) -> None:
     store = services.store
-    with store.turn(scope):
+    with store.user_lock(scope):
         store.adopt_tombstones([Tombstone.of_consent(scope.key, opts_out=opted_out, at=now)])
-        if store.holds(scope) and (account := store.user(scope).account()).version:
+        if store.holds(scope) and (user_state := store.user(scope).user_state()).version:
             rows = store.user(scope).examples() if opted_out else []
             # A change, even with nothing to remove, so that the next run reads this user again.
-            services.commit(ChangeSet(account, removed={"examples": tuple(e.id for e in rows)}))
+            services.commit(ChangeSet(user_state, removed={"examples": tuple(e.id for e in rows)}))
     if opted_out:
         withdraw(services, scope)

@@ -19,7 +19,7 @@ _TEST_SHARE = 0.1
 
 def write_datasets(services: Services, now: datetime) -> list[Dataset]:
     """A new version for each tenant whose rows are not those of its last one."""
-    bases, files = services.store.granary.example_bases(), services.datasets
+    bases, files = services.store.feedback_queries.example_bases(), services.datasets
     latest = {each.tenant: each for each in files.all()}
     written = (
         _write(services, tenant, bases.get(tenant, "none"), now)
@@ -43,7 +43,7 @@ def _write(services: Services, tenant: str, basis: str, now: datetime) -> Datase
     files = services.datasets
     # Held from the read to the write, so that an erasure in between waits, and then sees the files.
     with files.lock:
-        stored = list(services.store.granary.examples(tenant))
+        stored = list(services.store.feedback_queries.examples(tenant))
         if services.retention:
             standing = {(user, example.id) for user, example in stored}
             files.remove(tenant, lambda user, row: (user, row) not in standing)

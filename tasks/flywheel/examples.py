@@ -22,7 +22,7 @@ from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.flywheel.feedback import LoggedRecall, Verdict
 from lorewell.schemas.flywheel.procedures import Guidance, Procedure, Wording
 from lorewell.schemas.memory.memories import Memory
-from lorewell.schemas.training.examples import Example, ExampleKind, Utterance
+from lorewell.schemas.training.examples import Example, ExampleKind, ExampleMessage
 from lorewell.tasks.flywheel.feedback import Feedback
 
 NOT_IN_MEMORY = "I don't have that in my memory of our conversations. Could you tell me?"
@@ -165,7 +165,7 @@ class _Writer:
 
     def _triplets(self, recall: LoggedRecall) -> Iterator[Example]:
         right, wrong = self._sides(recall)
-        query = [Utterance(role="user", content=recall.query)]
+        query = [ExampleMessage(role="user", content=recall.query)]
         for positive in right if recall.query else ():
             for negative in wrong[:_NEGATIVES]:
                 events = (*self._judged_by(recall.id), *positive.sources, *negative.sources)
@@ -275,18 +275,18 @@ def _same(one: str, other: str) -> bool:
     return fold(one).split() == fold(other).split()
 
 
-def _alternating(said: Iterable[list[str]]) -> list[Utterance]:
+def _alternating(said: Iterable[list[str]]) -> list[ExampleMessage]:
     """Many chat templates refuse two turns of one role in a row."""
-    turns: list[Utterance] = []
+    turns: list[ExampleMessage] = []
     for role, text in said:
         before = [turns.pop().content] if turns and turns[-1].role == role else []
-        turns.append(Utterance(role=role, content="\n\n".join([*before, text])))
+        turns.append(ExampleMessage(role=role, content="\n\n".join([*before, text])))
     return turns
 
 
 def _example(
     kind: ExampleKind,
-    prompt: Sequence[Utterance],
+    prompt: Sequence[ExampleMessage],
     chosen: str,
     rejected: str | None,
     events: Iterable[str],
@@ -295,7 +295,9 @@ def _example(
     row = Example(
         id="",
         kind=kind,
-        prompt=tuple(Utterance(role=turn.role, content=masked(turn.content)) for turn in prompt),
+        prompt=tuple(
+            ExampleMessage(role=turn.role, content=masked(turn.content)) for turn in prompt
+        ),
         chosen=masked(chosen),
         rejected=rejected and masked(rejected),
         events=tuple(sorted(set(events))),

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from lorewell.core.flywheel import corrections, credit
-from lorewell.core.flywheel.conversation import Exchange, Talk
+from lorewell.core.flywheel.conversation import Conversation, Exchange
 from lorewell.core.flywheel.verdicts import receptions, references, verdicts
 from lorewell.infra.store.user import UserStore
 from lorewell.schemas.events.event import LoggedEvent
@@ -18,13 +18,13 @@ class Feedback:
 
     def __init__(self, user: UserStore, extractor: Extractor) -> None:
         self.user = user
-        self.talk = Talk(user.events())
+        self.talk = Conversation(user.events())
         named = set[str]().union(*map(references, self.talk.events.values()))
         self.recalls = {recall.id: recall for recall in user.recalls(named)} if named else {}
         self.verdicts = verdicts(self.talk, self.recalls)
         self.receptions = receptions(self.verdicts, "reply_id")
         self.corrections: dict[str, LoggedEvent] = {}
-        self.readings: dict[str, corrections.Reading] = {}
+        self.readings: dict[str, corrections.Correction] = {}
         for verdict in (each for each in self.verdicts if each.signal == "correction"):
             name, exchange = verdict.event_id, self.exchange_of(verdict)
             self.corrections[name] = event = _in_context(self.talk.events[name], exchange)

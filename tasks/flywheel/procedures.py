@@ -15,20 +15,20 @@ from lorewell.schemas.memory.storage import ChangeSet, Records
 from lorewell.tasks.flywheel.examples import masked
 from lorewell.tasks.services import Services
 
-_MOST_PROPOSALS = 200
-_MOST_SHARED = 200
+_MAX_PROPOSALS = 200
+_MAX_SHARED = 200
 
 
 def proposals(services: Services, tenant: str) -> list[Procedure]:
-    found = services.store.granary.proposals(tenant)
-    unwilling = opted_out(services.store.granary.tombstones({user for user, _ in found}))
+    found = services.store.feedback_queries.proposals(tenant)
+    unwilling = opted_out(services.store.feedback_queries.tombstones({user for user, _ in found}))
     offered = [procedure for user, procedure in found if user not in unwilling]
     offered.sort(key=lambda each: (each.versions[-1].learnt_at, each.id), reverse=True)
-    return offered[:_MOST_PROPOSALS]
+    return offered[:_MAX_PROPOSALS]
 
 
 def shared(services: Services, tenant: str) -> list[Procedure]:
-    fared = services.store.tallies.of(EVER)
+    fared = services.store.counters.of(EVER)
     return [rated(each, fared) for each in services.store.shared_procedures.of(tenant)]
 
 
@@ -40,9 +40,9 @@ def approve(
     if own is None or proposal.user_id is None:
         raise InvalidInputError("Approve one of `proposals()`.")
     scope = checked(Scope, tenant=tenant, user_id=proposal.user_id)
-    graves = {mark for name in own.evidence for mark in marks(scope, None, name).values()}
-    graves |= {marks(scope, name, None)["session"] for name in own.session_ids}
-    graves |= {scope.key} if own.quotes_query else set()
+    tombstone_ids = {mark for name in own.evidence for mark in marks(scope, None, name).values()}
+    tombstone_ids |= {marks(scope, name, None)["session"] for name in own.session_ids}
+    tombstone_ids |= {scope.key} if own.quotes_query else set()
     if opted_out(services.store.tombstones(scope, Tombstone.consent_ids(scope.key))):
         raise InvalidInputError("This user has opted out.")
     wording = checked(
@@ -51,15 +51,15 @@ def approve(
         task=masked(own.task),
         evidence=own.evidence,
         learnt_at=own.learnt_at,
-        graves=sorted(graves),
+        tombstone_ids=sorted(tombstone_ids),
     )
     name = replaces or digest("shared", proposal.id)
 
     def with_it(known: Sequence[Procedure]) -> list[Procedure]:
         old = _find(known, name) if replaces else next((p for p in known if p.id == name), None)
-        if old is None and len(known) >= _MOST_SHARED:
+        if old is None and len(known) >= _MAX_SHARED:
             raise InvalidInputError(
-                f"A tenant shares at most {_MOST_SHARED} procedures. Replace one."
+                f"A tenant shares at most {_MAX_SHARED} procedures. Replace one."
             )
         if old is None:
             update = {
@@ -70,14 +70,14 @@ def approve(
                 "reviewed": 0,
             }
             return [*known, proposal.model_copy(update=update)]
-        is_repeated = old.current and (old.current.text, old.current.graves) == (
+        is_repeated = old.current and (old.current.text, old.current.tombstone_ids) == (
             wording.text,
-            wording.graves,
+            wording.tombstone_ids,
         )
         return [p.revised(wording) if p is old and not is_repeated else p for p in known]
 
     is_here = services.store.holds(scope)
-    with services.store.turn(scope):
+    with services.store.user_lock(scope):
         if is_here:
             _find(services.store.user(scope).procedures(), proposal.id)
         services.store.shared_procedures.change(tenant, with_it)
@@ -95,10 +95,10 @@ def change(
     services: Services, scope: Scope, procedure_id: str, how: Callable[[Procedure], Procedure]
 ) -> Procedure:
     user = services.store.user(scope)
-    with services.store.turn(scope):
-        account, changed = user.account(), how(_find(user.procedures(), procedure_id))
-        account = account.model_copy(update={"learnt_version": account.version + 1})
-        services.commit(ChangeSet(account, Records(procedures=(changed,))))
+    with services.store.user_lock(scope):
+        user_state, changed = user.user_state(), how(_find(user.procedures(), procedure_id))
+        user_state = user_state.model_copy(update={"learnt_version": user_state.version + 1})
+        services.commit(ChangeSet(user_state, Records(procedures=(changed,))))
     return changed
 
 

@@ -11,9 +11,9 @@ from lorewell.core.lifecycle.revision import difference
 from lorewell.core.lifecycle.tombstones import opted_out
 from lorewell.infra.store.control.counters import EVER
 from lorewell.schemas.events.event import Scope
-from lorewell.schemas.flywheel.feedback import Bookmark, Verdict
+from lorewell.schemas.flywheel.feedback import Checkpoint, Verdict
 from lorewell.schemas.flywheel.procedures import Procedure
-from lorewell.schemas.flywheel.reports import Harvest
+from lorewell.schemas.flywheel.reports import FeedbackReport
 from lorewell.schemas.memory.storage import Records
 from lorewell.tasks.flywheel.correct import correct
 from lorewell.tasks.flywheel.examples import examples
@@ -21,15 +21,17 @@ from lorewell.tasks.flywheel.feedback import Feedback
 from lorewell.tasks.services import Services
 
 
-def harvest(services: Services, scope: Scope, now: datetime) -> Harvest:
+def process_feedback(services: Services, scope: Scope, now: datetime) -> FeedbackReport:
     user = services.store.user(scope)
-    with services.store.turn(scope):
-        if not user.account().version:
-            return Harvest()  # Erased since the run began.
-        feedback, bookmark = Feedback(user, services.extractor), user.bookmark()
-        arrived = user.event_ids(since=bookmark.version)
+    with services.store.user_lock(scope):
+        if not user.user_state().version:
+            return FeedbackReport()  # Erased since the run began.
+        feedback, checkpoint = Feedback(user, services.extractor), user.checkpoint()
+        arrived = user.event_ids(since=checkpoint.version)
         fresh = [
-            v for v in feedback.verdicts if v.event_id in arrived or v.event_id in bookmark.waiting
+            v
+            for v in feedback.verdicts
+            if v.event_id in arrived or v.event_id in checkpoint.waiting
         ]
         corrections = [v for v in fresh if v.signal == "correction"]
         corrected = sum(correct(services, feedback, verdict, now) for verdict in corrections)
@@ -40,20 +42,20 @@ def harvest(services: Services, scope: Scope, now: datetime) -> Harvest:
             examples=tuple(user.examples()),
         )
         after = _learnt(feedback, fresh, before)
-        account = user.account()
-        change_set = difference(account, before, after)
+        user_state = user.user_state()
+        change_set = difference(user_state, before, after)
         if change_set.records != Records() or any(change_set.removed.values()):
-            account = account.model_copy(update={"learnt_version": account.version + 1})
-            services.commit(replace(change_set, account=account))
+            user_state = user_state.model_copy(update={"learnt_version": user_state.version + 1})
+            services.commit(replace(change_set, user_state=user_state))
         waiting = tuple(v.event_id for v in feedback.verdicts if _waits(v, feedback))
-        user.put_bookmark(Bookmark(version=user.account().version, waiting=waiting))
+        user.put_checkpoint(Checkpoint(version=user.user_state().version, waiting=waiting))
     _count(services, feedback, arrived, [v for v in fresh if v.is_joined], after)
     written, earlier = change_set.records, {each.memory_id: each for each in before.usage}
     moves = [
         each.balance - (earlier[each.memory_id].balance if each.memory_id in earlier else 0)
         for each in written.usage
     ]
-    return Harvest(
+    return FeedbackReport(
         users=1,
         signals=sum(v.event_id in arrived or v.is_joined for v in fresh),
         waiting=len(waiting),
@@ -68,8 +70,8 @@ def harvest(services: Services, scope: Scope, now: datetime) -> Harvest:
 
 def _learnt(feedback: Feedback, fresh: Sequence[Verdict], before: Records) -> Records:
     usage = {each.memory_id: each for each in before.usage}
-    news = (each for v in fresh if not _waits(v, feedback) for each in _procedures(feedback, v))
-    procedures = lessons.learnt(before.procedures, news)
+    delta = (each for v in fresh if not _waits(v, feedback) for each in _procedures(feedback, v))
+    procedures = lessons.learnt(before.procedures, delta)
     fared = lessons.outcomes(feedback.recalls, receptions(feedback.verdicts, "recall_id"))
     votes = credit.votes(feedback.verdicts, feedback.recalls)
     may_train = not opted_out(feedback.user.tombstones())
@@ -118,12 +120,12 @@ def _count(
     for recall in after.recalls:
         if recall.id in recalls:
             counts.update(measures.of_judged(recall))
-    services.recaller.journal.count(counts)
+    services.recaller.recall_log.count(counts)
     shared = tuple(p.id for p in services.store.shared_procedures.of(feedback.user.scope.tenant))
     fared = lessons.outcomes(
         feedback.recalls, receptions([v for v in fresh if v.recall_id in recalls], "recall_id")
     )
-    services.store.tallies.add(
+    services.store.counters.add(
         {name: n for name, n in fared.items() if name.startswith(shared)}, EVER
     )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from lorewell.core.flywheel import refit
 from lorewell.core.lifecycle.tombstones import opted_out
-from lorewell.recall.ranking.network import Ranker, Signals
+from lorewell.recall.ranking.network import Features, Ranker
 from lorewell.schemas.base import digest
 from lorewell.schemas.flywheel.feedback import LoggedRecall
 from lorewell.schemas.ranker import Evidence, Judgement, Trial, Weights
@@ -25,18 +25,20 @@ def evidence(services: Services, tenant: str) -> Evidence:
     default = services.recaller.rankers.default(encoder)
     if base is None or base.encoder not in (None, encoder):
         base = default.weights
-    approved = store.granary.approved_recalls(tenant, _RECALLS_OF_A_USER, _RECALLS_OF_AN_OWNER)
-    unwilling = opted_out(store.granary.tombstones({user for user, _ in approved}))
+    approved = store.feedback_queries.approved_recalls(
+        tenant, _RECALLS_OF_A_USER, _RECALLS_OF_AN_OWNER
+    )
+    unwilling = opted_out(store.feedback_queries.tombstones({user for user, _ in approved}))
     return Evidence(
         base=base.model_copy(update={"encoder": encoder}),
-        reign=lineage.reign,
+        ranker_epoch=lineage.ranker_epoch,
         last_trial=lineage.last_trial,
         judgements=tuple(
             _judgement(user, recall)
             for user, recall in approved
             if recall.encoder == encoder and user not in unwilling
             # An earlier release may have logged other signals.
-            if recall.signals and default.reads_only(Signals.unpacked(recall.signals).names)
+            if recall.signals and default.reads_only(Features.unpacked(recall.signals).names)
         ),
     )
 
@@ -48,8 +50,8 @@ def try_refit(
     lead = parts[0]
     # Where all items or the only one were approved, no order is better than another.
     judgements = [each for part in parts for each in part.judgements if len({*each.approval}) > 1]
-    recent = [each for each in judgements if each.reign == lead.reign]
-    basis = digest(lead.reign, sorted((each.signals, each.approval) for each in judgements))
+    recent = [each for each in judgements if each.ranker_epoch == lead.ranker_epoch]
+    basis = digest(lead.ranker_epoch, sorted((each.signals, each.approval) for each in judgements))
     if not recent or (lead.last_trial and lead.last_trial.basis == basis):
         return None
     users = len({each.user for each in recent})
@@ -64,9 +66,9 @@ def try_refit(
     )
     if users < refit.LEAST_USERS or len(recent) < refit.LEAST_RECALLS:
         return trial, None
-    names = Signals.unpacked(recent[-1].signals).names
+    names = Features.unpacked(recent[-1].signals).names
     ranker = Ranker(lead.base)
-    cases = [_case(each, names, ranker, lead.reign) for each in judgements]
+    cases = [_case(each, names, ranker, lead.ranker_epoch) for each in judgements]
     result = refit.held_out(cases)
     reason = "Better on held-out users." if result.is_a_win else "No gain beyond noise."
     figures = {name: round(value, 3) for name, value in result._asdict().items()}
@@ -80,17 +82,22 @@ def _judgement(user: str, recall: LoggedRecall) -> Judgement:
         if item.column is not None:
             approval[item.column] = max(approval.get(item.column, 0), item.approval)
     return Judgement(
-        user=user, signals=recall.signals, approval=tuple(approval.values()), reign=recall.reign
+        user=user,
+        signals=recall.signals,
+        approval=tuple(approval.values()),
+        ranker_epoch=recall.ranker_epoch,
     )
 
 
-def _case(judgement: Judgement, names: Sequence[str], base: Ranker, reign: int) -> refit.Case:
-    signals = Signals.unpacked(judgement.signals)
+def _case(
+    judgement: Judgement, names: Sequence[str], base: Ranker, ranker_epoch: int
+) -> refit.Case:
+    signals = Features.unpacked(judgement.signals)
     known, nothing = dict(zip(*signals, strict=True)), np.zeros(len(judgement.approval))
     return refit.Case(
         user=judgement.user,
         signals=np.column_stack([known.get(name, nothing) for name in names]).astype(float),
         base=base.log_odds(signals).astype(float),
         approval=np.array(judgement.approval),
-        is_recent=judgement.reign == reign,
+        is_recent=judgement.ranker_epoch == ranker_epoch,
     )

@@ -33,7 +33,7 @@ def backfill(
     """From `since` up to but not including `until`. Each user is one transaction."""
     if since and until and since >= until:
         raise InvalidInputError("since must come before until.")
-    scopes = [scope] if scope else [a.scope for a in services.store.accounts_between(since, until)]
+    scopes = [scope] if scope else [a.scope for a in services.store.states_between(since, until)]
 
     def work_on(batch: list[Scope]) -> BackfillReport:
         reports = (_backfill(services, each, since, until, now, dry_run) for each in batch)
@@ -58,8 +58,8 @@ def _backfill(
         for event in user.events()
         if _is_between(event, since, until) and turn_of(event)
     }
-    with services.store.turn(scope):
-        account, before = user.account(), user.records()
+    with services.store.user_lock(scope):
+        user_state, before = user.user_state(), user.records()
         by_hand = {claim.event_id for claim in before.claims if claim.origin == "hand"}
         events = [
             event
@@ -74,7 +74,7 @@ def _backfill(
         old = {claim.id: claim for claim in before.claims}
         if not dry_run and (jobs or claims != old):
             update = {"claims": tuple(claims.values()), "jobs": (*before.jobs, *jobs)}
-            revise(services, account, before, before.model_copy(update=update), now, purge=False)
+            revise(services, user_state, before, before.model_copy(update=update), now, purge=False)
     cost = estimate_cost([turn for event in events if (turn := turn_of(event))])
     return BackfillReport(
         users=int(bool(events)),

@@ -20,7 +20,7 @@ log = logging.getLogger("lorewell")
 
 _LAG_EVERY_SECONDS = 5.0
 _FIRST_PAUSE_SECONDS = 0.25
-_LONGEST_PAUSE_SECONDS = 5.0
+_MAX_PAUSE_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
@@ -179,7 +179,7 @@ class _Consumer:
         if cause != self.progress.waiting:
             log.warning("The consumer is waiting. %s", cause)
             self._show(replace(self.progress, waiting=cause))
-        pause, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
+        pause, self._pause = self._pause, min(2 * self._pause, _MAX_PAUSE_SECONDS)
         return pause
 
     def _note_recovery(self) -> None:

@@ -16,7 +16,7 @@ from lorewell.infra.llm.meter import Meter, estimate_tokens
 from lorewell.schemas.errors import LLMReplyError
 from lorewell.schemas.memory.statement import Statement, Turn
 
-_MOST_REPLY_TOKENS = 4_096
+_MAX_REPLY_TOKENS = 4_096
 _KNOWN_FACT_TOKENS = 20
 
 
@@ -27,7 +27,7 @@ class Cost(NamedTuple):
 
 
 @dataclass(slots=True)
-class Reading:
+class LLMExtraction:
     """Each event that was given is in `statements` or in `failed`, never in both."""
 
     statements: dict[str, list[Statement]] = field(default_factory=dict)
@@ -39,7 +39,7 @@ class Reading:
 
 def read_facts(
     llm: ChatModel, turns: Sequence[Turn], known: Sequence[Known], *, meter: Meter
-) -> Reading:
+) -> LLMExtraction:
     """Read one user's turns, beside those of their facts that may now be outdated.
 
     A batch takes one question, or at most two for each of its turns if replies fail.
@@ -70,7 +70,7 @@ class _Reader:
     llm: ChatModel
     known: Sequence[Known]
     meter: Meter
-    reading: Reading = field(default_factory=Reading)
+    reading: LLMExtraction = field(default_factory=LLMExtraction)
 
     def read(self, batch: list[Turn], *, again: bool = False) -> None:
         prompt = render(batch, [each.text for each in self.known])
@@ -115,4 +115,4 @@ def _sense(statement: Statement) -> tuple[object, ...]:
 def _room(batch: list[Turn], again: bool) -> int:
     """Tokens for the reply. A second try gets more, in case the first was cut off."""
     tokens = 300 + sum(100 + 3 * estimate_tokens(turn.text) for turn in batch)
-    return min(2 * tokens + 1_000 if again else tokens, _MOST_REPLY_TOKENS)
+    return min(2 * tokens + 1_000 if again else tokens, _MAX_REPLY_TOKENS)

@@ -19,7 +19,7 @@ from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.statement import Turn
 from lorewell.schemas.memory.storage import DeadLetter, Job
 from lorewell.schemas.reports import LLMReport
-from lorewell.tasks.ingest.llm_facts import Reading, read_facts
+from lorewell.tasks.ingest.llm_facts import LLMExtraction, read_facts
 from lorewell.tasks.nightly.user_run import Budget
 from lorewell.tasks.services import Services
 
@@ -33,8 +33,8 @@ def drain(services: Services, budget: Budget, now: datetime) -> LLMReport:
         return report
     try:
         with services.llm.floor:  # Or two threads would both pay for the same events.
-            for account in services.store.accounts_with_jobs():
-                queue = _Queue(services, services.llm, account.scope, budget.meter, now)
+            for user_state in services.store.accounts_with_jobs():
+                queue = _Queue(services, services.llm, user_state.scope, budget.meter, now)
                 for events in queue.groups():
                     report += queue.work_off(events)
     except (TransientError, TokenCapError, EncoderError) as error:
@@ -78,7 +78,7 @@ class _Queue:
             return LLMReport()
         turns = _turns(events)
         reading = read_facts(self._llm, turns, self._related_facts(turns), meter=self._meter)
-        with self._services.store.turn(self._user.scope):
+        with self._services.store.user_lock(self._user.scope):
             # The whole reading goes, as one turn can colour another's facts. The rest stay queued.
             intact = self._still_logged(events) == events
             return self._keep(events, reading) if intact else LLMReport()
@@ -87,7 +87,7 @@ class _Queue:
         logged = self._user.events([event.event_id for event in events])
         return [event for event in events if event in logged]
 
-    def _keep(self, events: Sequence[LoggedEvent], reading: Reading) -> LLMReport:
+    def _keep(self, events: Sequence[LoggedEvent], reading: LLMExtraction) -> LLMReport:
         claims = self._new_claims(events, reading)
         retries = [Job(id=each, tries=self._tries[each] + 1) for each in reading.failed]
         letters = tuple(
@@ -113,11 +113,11 @@ class _Queue:
     def _related_facts(self, turns: Sequence[Turn]) -> list[Known]:
         """A bounded few, so that the prompt does not grow with the store."""
         said = " ".join(turn.text for turn in turns)
-        with self._services.shelves.open(self._user.scope) as shelf:
-            related = shelf.facts_about(said, self._now, MAX_KNOWN)
+        with self._services.indexes.open(self._user.scope) as index:
+            related = index.facts_about(said, self._now, MAX_KNOWN)
         return [Known(f.key, f.text, f.subject, f.predicate, f.category) for f in related]
 
-    def _new_claims(self, events: Sequence[LoggedEvent], reading: Reading) -> list[Claim]:
+    def _new_claims(self, events: Sequence[LoggedEvent], reading: LLMExtraction) -> list[Claim]:
         found = self._user.claims_of_events([event.event_id for event in events])
         deleted = Rulings(self._user.ledger({claim.slot for claim in found}).edits).deleted
         claims = []

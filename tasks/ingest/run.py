@@ -8,8 +8,8 @@ from functools import partial
 
 from lorewell.core.flywheel.measures import of_write
 from lorewell.core.ingest.spaces import contribution
-from lorewell.core.ingest.validation import Intake, dead_letter, is_dated
-from lorewell.core.lifecycle.tombstones import Graves, marks
+from lorewell.core.ingest.validation import Validator, dead_letter, is_dated
+from lorewell.core.lifecycle.tombstones import TombstoneSet, marks
 from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.events.rows import Row
 from lorewell.schemas.memory.storage import DeadLetter, Job
@@ -36,13 +36,13 @@ def ingest(
 ) -> IngestReport:
     """Each batch is durable before the next is read, so a rerun takes up where this stopped."""
     total = IngestReport()
-    for batch in _batches(rows, Intake(now), note):
+    for batch in _batches(rows, Validator(now), note):
         total += run("ingest batch", partial(_ingest_batch, services, batch, now))
         total = total.abridged()
     return total
 
 
-def _batches(rows: Iterable[Row], intake: Intake, note: Note | None) -> Iterator[list[Admitted]]:
+def _batches(rows: Iterable[Row], intake: Validator, note: Note | None) -> Iterator[list[Admitted]]:
     batch: list[Admitted] = []
     size = 0
     for row in rows:
@@ -69,13 +69,13 @@ def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) 
     report = IngestReport()
     for scope, arrivals in by_user.items():
         began = time.perf_counter()
-        with services.store.turn(scope):
+        with services.store.user_lock(scope):
             let_in, barred = _let_in(services, arrivals, now) if scope.is_space else (arrivals, [])
             spared = _not_erased(services, scope, let_in)
             fresh, refused = _sift(services, scope, spared, now)
             report += _log(services, scope, fresh, now)
         if events := [each.event for each in fresh]:
-            services.recaller.journal.count(of_write(events, time.perf_counter() - began, now))
+            services.recaller.recall_log.count(of_write(events, time.perf_counter() - began, now))
         allowed = len(arrivals) - len(barred)
         report += IngestReport(
             duplicates=allowed - len(fresh) - len(refused), erased=allowed - len(spared)
@@ -95,7 +95,7 @@ def _let_in(
     let_in, barred = [], []
     for author in dict.fromkeys(event.author for _, event in arrivals):
         own = _not_erased(services, author, [(r, e) for r, e in arrivals if e.author == author])
-        grants = services.store.keyring.grants(author.tenant, arrivals[0][1].space, author.user_id)
+        grants = services.store.api_keys.grants(author.tenant, arrivals[0][1].space, author.user_id)
         if any(grant.write for grant in grants):
             let_in += [(row, contribution(event)) for row, event in own]
         else:
@@ -110,8 +110,10 @@ def _not_erased(
     services: Services, scope: Scope, arrivals: Sequence[tuple[Row, LoggedEvent]]
 ) -> list[tuple[Row, LoggedEvent]]:
     ids = {mark for _, e in arrivals for mark in marks(scope, e.session_id, e.event_id).values()}
-    graves = Graves(services.store.tombstones(scope, ids))
-    return [(row, e) for row, e in arrivals if not graves.cover(scope, e, dated=is_dated(row))]
+    tombstone_set = TombstoneSet(services.store.tombstones(scope, ids))
+    return [
+        (row, e) for row, e in arrivals if not tombstone_set.cover(scope, e, dated=is_dated(row))
+    ]
 
 
 def _sift(

@@ -9,8 +9,8 @@ from lorewell.schemas.api.health import WriteStatus
 from lorewell.schemas.events.event import Scope
 from lorewell.tasks.services import Services
 
-MOST_WAIT_SECONDS = 60
-_LONGEST_PAUSE_SECONDS = 0.5
+MAX_WAIT_SECONDS = 60
+_MAX_PAUSE_SECONDS = 0.5
 
 
 def write_status(
@@ -24,7 +24,7 @@ def write_status(
         if status.state in ("done", "failed") or left <= 0 or services.stopping.is_set():
             return status
         services.stopping.wait(min(pause, left))
-        pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+        pause = min(2 * pause, _MAX_PAUSE_SECONDS)
 
 
 def _status(store: Store, author: Scope, space: str | None, event_id: str) -> WriteStatus:
@@ -41,7 +41,7 @@ def _status(store: Store, author: Scope, space: str | None, event_id: str) -> Wr
         parked = store.user(author).dead_letters() if store.holds(author) else []
         letters = [
             letter
-            for letter in (*parked, *(store.ownerless_letters() if space else ()))
+            for letter in (*parked, *(store.unattributed_letters() if space else ()))
             if (told := clues(letter)).scope == author and told.event_id == event_id
         ]
         if not letters:

@@ -8,7 +8,7 @@ from lorewell.core.flywheel.conversation import names_of
 from lorewell.core.ingest.dead_letters import concerns
 from lorewell.core.ingest.spaces import id_prefix, ids_meant
 from lorewell.core.lifecycle.revision import without_events
-from lorewell.core.lifecycle.tombstones import Graves, letter_tombstone, opted_out, tombstone
+from lorewell.core.lifecycle.tombstones import TombstoneSet, letter_tombstone, opted_out, tombstone
 from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.lifecycle.records import Extent, Receipt, Selection, Stub, Tombstone
 from lorewell.schemas.memory.storage import DeadLetter, Records
@@ -21,8 +21,8 @@ from lorewell.tasks.services import Services
 def erase(services: Services, scope: Scope, part: Selection, now: datetime) -> Receipt:
     """An unknown name still gets its tombstone: its events may be on their way."""
     store = services.store
-    services.recaller.journal.save()
-    grants = store.keyring.grants(scope.tenant, user_id=scope.user_id)
+    services.recaller.recall_log.save()
+    grants = store.api_keys.grants(scope.tenant, user_id=scope.user_id)
     erase_own = _from_user if store.holds(scope) else _from_afar
     receipts = [erase_own(services, scope, part, now)]
     # With the granted ones, where a contribution may be on its way in just now.
@@ -30,10 +30,10 @@ def erase(services: Services, scope: Scope, part: Selection, now: datetime) -> R
     for space in filter(store.holds, spaces):
         receipts.append(_from_space(services, space, scope, part, now))
     if grants and part.extent == "user":
-        store.keyring.drop_grants(scope.tenant, scope.user_id)
+        store.api_keys.drop_grants(scope.tenant, scope.user_id)
         store.record_erasure((), ())
     if store.holds(scope):
-        store.tallies.count_erasure()
+        store.counters.count_erasure()
     models = tuple(services.datasets.models_of(scope.tenant, scope.key))
     trained = {"training_rows": withdraw(services, scope), "models": models}
     return total(receipts).model_copy(update=trained)
@@ -44,7 +44,7 @@ def _from_afar(services: Services, scope: Scope, part: Selection, now: datetime)
     extent, name = part.extent, part.session_id or part.event_id or scope.user_id
     letters = [
         letter
-        for letter in services.store.ownerless_letters()
+        for letter in services.store.unattributed_letters()
         if concerns(letter, scope, None if extent == "user" else name)
     ]
     tombstones = [tombstone(scope, extent, name, now), *(letter_tombstone(e, now) for e in letters)]
@@ -57,7 +57,7 @@ def _from_space(
 ) -> Receipt:
     names = ids_meant(author, part.event_id) if part.event_id else [part.session_id or ""]
     user, prefix = services.store.user(space), id_prefix(author)
-    with services.store.turn(space):
+    with services.store.user_lock(space):
         before = after = user.records()
         vectors = user.key_ids()
         theirs = (event for event in _log(before) if event.event_id.startswith(prefix))
@@ -73,13 +73,13 @@ def _from_space(
 def _from_user(services: Services, scope: Scope, part: Selection, now: datetime) -> Receipt:
     extent, name = part.extent, part.session_id or part.event_id or scope.user_id
     store, user = services.store, services.store.user(scope)
-    with store.turn(scope):
+    with store.user_lock(scope):
         before, vectors = user.records(), user.key_ids()
         events = [event for event in _log(before) if _is_in(event, extent, name)]
         events += _feedback_on(before, name) if extent == "session" else []
         letters = [
             letter
-            for letter in (*before.dead_letters, *store.ownerless_letters())
+            for letter in (*before.dead_letters, *store.unattributed_letters())
             if concerns(letter, scope, None if extent == "user" else name)
         ]
         tombstones = [
@@ -92,7 +92,7 @@ def _from_user(services: Services, scope: Scope, part: Selection, now: datetime)
         store.record_erasure(tombstones, [letter.id for letter in ownerless])
         own = [each for each in tombstones if each.owner == scope.key]
         left = _without(before, {event.event_id for event in events}, letters)
-        left = _without_recalls(scope, left, Graves(own))
+        left = _without_recalls(scope, left, TombstoneSet(own))
         after = _remove(services, scope, before, left, own, now)
         vectors -= user.key_ids()
     return _receipt(scope, part, now, before, after, len(vectors), len(ownerless))
@@ -132,20 +132,20 @@ def _receipt(
 def erase_again(services: Services, scope: Scope, now: datetime) -> None:
     """Removes what the user's tombstones cover, from records that are older than they are."""
     user = services.store.user(scope)
-    with services.store.turn(scope):
+    with services.store.user_lock(scope):
         before = user.records()
         tombstones = user.tombstones()
-        left = uncovered(scope, before, Graves(tombstones))
+        left = uncovered(scope, before, TombstoneSet(tombstones))
         if opted_out(tombstones):
             left = left.model_copy(update={"examples": ()})
         if left != before:
             _remove(services, scope, before, left, (), now)
 
 
-def uncovered(scope: Scope, records: Records, graves: Graves) -> Records:
-    events = {event.event_id for event in _log(records) if graves.cover(scope, event)}
-    left = _without(records, events, [*filter(graves.cover_letter, records.dead_letters)])
-    return _without_recalls(scope, left, graves)
+def uncovered(scope: Scope, records: Records, tombstone_set: TombstoneSet) -> Records:
+    events = {event.event_id for event in _log(records) if tombstone_set.cover(scope, event)}
+    left = _without(records, events, [*filter(tombstone_set.cover_letter, records.dead_letters)])
+    return _without_recalls(scope, left, tombstone_set)
 
 
 def is_empty(records: Records) -> bool:
@@ -164,7 +164,7 @@ def _remove(
     user = services.store.user(scope)
     if not is_empty(left):
         return revise(
-            services, user.account(), before, left, now, purge=True, tombstones=tombstones
+            services, user.user_state(), before, left, now, purge=True, tombstones=tombstones
         )
     user.wipe(tombstones, spared=left.dead_letters)
     services.recaller.forget(scope)
@@ -177,12 +177,12 @@ def _without(records: Records, events: Collection[str], letters: Sequence[DeadLe
     return left.model_copy(update={"dead_letters": spared})
 
 
-def _without_recalls(scope: Scope, records: Records, graves: Graves) -> Records:
+def _without_recalls(scope: Scope, records: Records, tombstone_set: TombstoneSet) -> Records:
     """Those of an erased session, which may have had no events."""
     left = (
         each
         for each in records.recalls
-        if not graves.cover(
+        if not tombstone_set.cover(
             scope, Stub(event_id=each.id, session_id=each.session_id, occurred_at=each.at)
         )
     )

@@ -10,16 +10,21 @@ from lorewell.tasks.services import Services
 
 def expire_recalls(services: Services, now: datetime) -> None:
     """A query is a user's words, so it is never kept for longer than an event."""
-    periods = (services.recall_log, max(services.recall_log, services.judged_recall_log))
-    services.store.granary.expire_recalls(*(now - min(p, services.retention or p) for p in periods))
+    periods = (
+        services.recall_retention,
+        max(services.recall_retention, services.judged_recall_retention),
+    )
+    services.store.feedback_queries.expire_recalls(
+        *(now - min(p, services.retention or p) for p in periods)
+    )
 
 
 def expire(services: Services, scope: Scope, horizon: datetime, now: datetime) -> int:
     """Returns how many events went."""
     user = services.store.user(scope)
-    with services.store.turn(scope):
-        account, before = user.account(), user.records()
+    with services.store.user_lock(scope):
+        user_state, before = user.user_state(), user.records()
         left = with_events_expired(before, horizon)
         if expired := len(before.events) - len(left.events):
-            revise(services, account, before, left, now, purge=True)
+            revise(services, user_state, before, left, now, purge=True)
     return expired

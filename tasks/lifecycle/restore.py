@@ -25,9 +25,9 @@ def restore(
         held = store.status(now).events
         _keep_access(store, staged)
         owners = store.adopt_tombstones(list(staged.tombstones))
-        for account in store.accounts():
-            if account.scope.key in owners:
-                erase_again(services, account.scope, now)
+        for user_state in store.user_states():
+            if user_state.scope.key in owners:
+                erase_again(services, user_state.scope, now)
         for scope, letters in rejections.by_owner(store.dead_letters()).items():
             for letter in filter(
                 rejections.graves_for(store, scope, letters).cover_letter, letters
@@ -46,14 +46,14 @@ def restore(
 
 def _keep_access(store: Store, staged: Staged) -> None:
     """The replaced store's keys and grants stand. The backup's serve where it knows of none."""
-    then = store.commons()
+    then = store.cluster_metadata()
     # A store whose last grant was revoked has none on purpose. A new store has none yet.
     if staged.grants or staged.deployment == then.deployment:
         grants = staged.grants
     else:
         erased_since = {each.id for each in staged.tombstones.difference(then.tombstones)}
         grants = [grant for grant in then.grants if _user_mark(grant) not in erased_since]
-    store.keyring.replace(staged.keys or then.keys, grants)
+    store.api_keys.replace(staged.keys or then.keys, grants)
     if not {*then.grants} <= {*grants}:
         store.record_erasure((), ())  # A dropped grant may hold an erased user's id.
 

@@ -7,13 +7,13 @@ from datetime import datetime
 from lorewell.core.lifecycle.revision import difference, rederived
 from lorewell.schemas.errors import EncoderError, TransientError
 from lorewell.schemas.lifecycle.records import Tombstone
-from lorewell.schemas.memory.storage import Account, Records
+from lorewell.schemas.memory.storage import Records, UserState
 from lorewell.tasks.services import Services
 
 
 def revise(
     services: Services,
-    account: Account,
+    user_state: UserState,
     before: Records,
     left: Records,
     now: datetime,
@@ -24,8 +24,8 @@ def revise(
     """Returns the records as they now are. The caller holds the user's turn."""
 
     def commit(*, rewrite: bool) -> Records:
-        after = rederived(account, before, left, now, rewrite=rewrite)
-        change_set = difference(account, before, after)
+        after = rederived(user_state, before, left, now, rewrite=rewrite)
+        change_set = difference(user_state, before, after)
         services.commit(replace(change_set, tombstones=tuple(tombstones), purge=purge))
         return after
 
@@ -34,6 +34,6 @@ def revise(
     except (EncoderError, TransientError):
         # New summaries need vectors, and an encoder that is down must not delay an erasure.
         after = commit(rewrite=False)
-    # A shelf learns of removals from the change log, which keeps nothing of these.
-    services.shelves.forget(account.scope)
+    # A index learns of removals from the change log, which keeps nothing of these.
+    services.indexes.forget(user_state.scope)
     return after

@@ -12,7 +12,7 @@ from typing import BinaryIO
 from pydantic import ValidationError
 
 from lorewell.core.lifecycle.revision import rederived
-from lorewell.core.lifecycle.tombstones import Graves, opted_out
+from lorewell.core.lifecycle.tombstones import TombstoneSet, opted_out
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import InvalidInputError, NewerFormatError, NotFoundError, explain
 from lorewell.schemas.events.event import Scope
@@ -41,10 +41,10 @@ class _User(Records):
 
 def export_lines(services: Services, scope: Scope | None) -> Iterator[bytes]:
     """One user, or with no scope the whole store."""
-    if scope and services.store.user(scope).account().version == 0:
+    if scope and services.store.user(scope).user_state().version == 0:
         raise NotFoundError("User not found.")
     services.recaller.save_usage()
-    scopes: Sequence[Scope] = [scope] if scope else [a.scope for a in services.store.accounts()]
+    scopes: Sequence[Scope] = [scope] if scope else [a.scope for a in services.store.user_states()]
     exported = set(scopes)
     letters = [] if scope else [e for e in services.store.dead_letters() if e.scope not in exported]
     header = _Header(lorewell_export=FORMAT_VERSION, users=len(scopes), dead_letters=tuple(letters))
@@ -114,14 +114,14 @@ def import_through(
 
 def import_user(services: Services, scope: Scope, user: Records, now: datetime) -> bool:
     stored = services.store.user(scope)
-    with services.store.turn(scope):
-        account = stored.account()
-        left = uncovered(scope, user, Graves(stored.tombstones()))
-        if account.version or is_empty(left):
+    with services.store.user_lock(scope):
+        user_state = stored.user_state()
+        left = uncovered(scope, user, TombstoneSet(stored.tombstones()))
+        if user_state.version or is_empty(left):
             return False
         if left != user:
-            left = rederived(account, user, left, now, rewrite=False)
-        services.commit(ChangeSet(account, left))
+            left = rederived(user_state, user, left, now, rewrite=False)
+        services.commit(ChangeSet(user_state, left))
         return True
 
 

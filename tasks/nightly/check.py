@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from lorewell.core.ingest.secrets import mask
 from lorewell.schemas.memory.memories import Fact
 from lorewell.schemas.reports import GateResult
-from lorewell.tasks.nightly.user_run import Night
+from lorewell.tasks.nightly.user_run import UserRun
 from lorewell.tasks.services import Services
 
 if TYPE_CHECKING:
@@ -21,9 +21,9 @@ Measures = dict[str, object]
 
 
 def check(
-    services: Services, gates: "Gates", nights: Sequence[Night], *, force: bool
+    services: Services, gates: "Gates", nights: Sequence[UserRun], *, force: bool
 ) -> list[GateResult]:
-    by_key = {night.draft.account.scope.key: night for night in nights if not night.held}
+    by_key = {night.draft.user_state.scope.key: night for night in nights if not night.held}
     results = []
     for suite, measure in (("events", _events), ("memories", _memories), ("store", _store)):
         rows = [
@@ -38,13 +38,13 @@ def check(
     return results
 
 
-def _events(services: Services, night: Night) -> Iterator[Measures]:
-    account = night.draft.account
-    user = services.store.user(account.scope)
+def _events(services: Services, night: UserRun) -> Iterator[Measures]:
+    user_state = night.draft.user_state
+    user = services.store.user(user_state.scope)
     logged = user.event_counts()
     # A replay of an earlier night must not make every later event look wrong.
     present = max(night.now, datetime.now(UTC))
-    for event in user.events(since=account.nightly_version):
+    for event in user.events(since=user_state.nightly_version):
         yield {
             "unique": logged[event.event_id] <= 1,
             "masked": mask(event.content) == event.content,
@@ -52,11 +52,11 @@ def _events(services: Services, night: Night) -> Iterator[Measures]:
         }
 
 
-def _memories(services: Services, night: Night) -> Iterator[Measures]:
+def _memories(services: Services, night: UserRun) -> Iterator[Measures]:
     """Those written since the last night, and those that tonight would write."""
     draft = night.draft
-    recent = services.store.user(draft.account.scope).memory_ids(
-        since=draft.account.nightly_version
+    recent = services.store.user(draft.user_state.scope).memory_ids(
+        since=draft.user_state.nightly_version
     )
     stored = {memory.id: memory for memory in draft.stored.memories}
     for memory in draft.memories.values():
@@ -74,14 +74,14 @@ def _memories(services: Services, night: Night) -> Iterator[Measures]:
             }
 
 
-def _store(services: Services, night: Night) -> Iterator[Measures]:
+def _store(services: Services, night: UserRun) -> Iterator[Measures]:
     draft = night.draft
-    user = services.store.user(draft.account.scope)
+    user = services.store.user(draft.user_state.scope)
     logged = {*user.event_counts(), *(stub.event_id for stub in user.stubs())}
-    with services.shelves.open(draft.account.scope) as shelf:
-        indexed = set(shelf.row_of)
+    with services.indexes.open(draft.user_state.scope) as index:
+        indexed = set(index.row_of)
     stored = {memory.id for memory in draft.stored.memories if memory.status != "deleted"}
-    overtaken = shelf.account != draft.account
+    overtaken = index.user_state != draft.user_state
     untraceable = sum(not (m.sources and logged >= {*m.sources}) for m in draft.memories.values())
     yield {
         "untraceable": 0 if overtaken else untraceable,
@@ -91,7 +91,7 @@ def _store(services: Services, night: Night) -> Iterator[Measures]:
     }
 
 
-def _double_values(night: Night) -> int:
+def _double_values(night: UserRun) -> int:
     current: Counter[str] = Counter()
     for fact in night.draft.facts:
         if fact.status == "active" and fact.valid_to is None:
@@ -100,12 +100,12 @@ def _double_values(night: Night) -> int:
     return sum(count > 1 for count in current.values())
 
 
-def _retired_share(night: Night) -> float:
+def _retired_share(night: UserRun) -> float:
     """Of the facts that were live, how many tonight would merge away or archive."""
     draft = night.draft
     live = [m for m in draft.stored.memories if m.kind == "fact" and m.is_live(night.now)]
     harmless = {"active", "disputed"}
-    if not draft.account.nightly_version:
+    if not draft.user_state.nightly_version:
         harmless.add("archived")  # An old history fades at once when it is imported, and rightly.
     after = (draft.memories.get(fact.id) for fact in live)
     retired = sum(not (isinstance(fact, Fact) and fact.status in harmless) for fact in after)

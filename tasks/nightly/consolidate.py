@@ -3,11 +3,11 @@
 from lorewell.core.memory.disputes import short_answers
 from lorewell.core.memory.edits import Rulings
 from lorewell.core.memory.timeline import stretches
-from lorewell.tasks.nightly.user_run import Night
+from lorewell.tasks.nightly.user_run import UserRun
 from lorewell.tasks.services import Services
 
 
-def consolidate(services: Services, night: Night) -> None:
+def consolidate(services: Services, night: UserRun) -> None:
     draft = night.draft
     rulings = Rulings(list(draft.edits.values()))
     standing = [claim for claim in draft.claims.values() if claim.id not in rulings.deleted]

@@ -6,11 +6,11 @@ from lorewell.infra.embeddings.vector_index import similar_pairs
 from lorewell.recall.index.search_entries import vectors_in
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.memories import text_id
-from lorewell.tasks.nightly.user_run import Night
+from lorewell.tasks.nightly.user_run import UserRun
 from lorewell.tasks.services import Services
 
 
-def deduplicate(services: Services, night: Night) -> None:
+def deduplicate(services: Services, night: UserRun) -> None:
     """Each pair is judged by itself, so the order in which claims arrived cannot matter."""
     draft = night.draft
     suspects = [
@@ -21,7 +21,7 @@ def deduplicate(services: Services, night: Night) -> None:
     if not suspects:
         return
     same = synonyms(
-        [words for *_, words in suspects], services.encoders.serving(draft.account).encode
+        [words for *_, words in suspects], services.encoders.serving(draft.user_state).encode
     )
     draft.add(
         edits=[
@@ -38,11 +38,11 @@ def deduplicate(services: Services, night: Night) -> None:
     )
 
 
-def _similar_claims(services: Services, night: Night) -> list[tuple[Claim, Claim]]:
+def _similar_claims(services: Services, night: UserRun) -> list[tuple[Claim, Claim]]:
     distinct = {
         (claim.key, claim.text, claim.ended): claim for claim in night.draft.claims.values()
     }
-    user = services.store.user(night.draft.account.scope)
+    user = services.store.user(night.draft.user_state.scope)
     keys = user.keys({text_id(claim.text) for claim in distinct.values()})
     claims = [claim for claim in distinct.values() if text_id(claim.text) in keys]
     if not claims:

@@ -1,6 +1,6 @@
 """Keeping each user's search keys in step with their memories and the encoder."""
 
-from lorewell.recall.index.search_entries import keys_of
+from lorewell.recall.index.search_entries import entries_of
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.memory.storage import ChangeSet
 from lorewell.tasks.services import Services, texts_of
@@ -9,7 +9,7 @@ from lorewell.tasks.services import Services, texts_of
 def reindex(services: Services, scope: Scope) -> None:
     """Drops the keys that nothing uses, and brings the user's FAISS index up to date."""
     services.store.user(scope).drop_unused_keys()
-    services.shelves.warm(scope)
+    services.indexes.warm(scope)
 
 
 def on_old_encoder(services: Services) -> list[Scope]:
@@ -23,22 +23,24 @@ def reencode(services: Services, scope: Scope) -> None:
     """Encodes all of a user's texts again. The old vectors serve until one commit swaps them."""
     user, encoder = services.store.user(scope), services.encoders.configured()
     ledger = user.ledger()
-    keys = keys_of(texts_of(ledger.claims, ledger.memories), encoder)
-    with services.store.turn(scope):
-        account, ledger = user.account(), user.ledger()
-        if account.version == 0:  # Erased meanwhile.
+    keys = entries_of(texts_of(ledger.claims, ledger.memories), encoder)
+    with services.store.user_lock(scope):
+        user_state, ledger = user.user_state(), user.ledger()
+        if user_state.version == 0:  # Erased meanwhile.
             return
         texts = texts_of(ledger.claims, ledger.memories)
         keys = {name: keys[name] for name in keys.keys() & texts}
-        keys |= keys_of({name: texts[name] for name in texts.keys() - keys}, encoder)
-        swapped = account.model_copy(update={"encoder": encoder.stamp})
+        keys |= entries_of({name: texts[name] for name in texts.keys() - keys}, encoder)
+        swapped = user_state.model_copy(update={"encoder": encoder.stamp})
         user.apply(ChangeSet(swapped, keys=keys, replaces_keys=True))
-    services.shelves.forget(scope)
+    services.indexes.forget(scope)
 
 
 def reencode_everyone(services: Services) -> int:
     """After a change of encoder, only those who still need it, so that a rerun resumes."""
-    scopes = on_old_encoder(services) or [account.scope for account in services.store.accounts()]
+    scopes = on_old_encoder(services) or [
+        user_state.scope for user_state in services.store.user_states()
+    ]
     for scope in scopes:
         reencode(services, scope)
     return len(scopes)

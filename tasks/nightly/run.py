@@ -9,7 +9,7 @@ from functools import partial
 
 from lorewell.core.memory.draft import Draft
 from lorewell.infra.llm.meter import Meter
-from lorewell.schemas.api.runs import Run
+from lorewell.schemas.api.runs import RunRecord
 from lorewell.schemas.errors import LorewellError
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.lifecycle.records import PurgeReport
@@ -24,12 +24,12 @@ from lorewell.tasks.nightly.decay import decay
 from lorewell.tasks.nightly.deduplicate import deduplicate
 from lorewell.tasks.nightly.reindex import on_old_encoder, reencode, reindex
 from lorewell.tasks.nightly.summarise import summarise
-from lorewell.tasks.nightly.user_run import Budget, Night
+from lorewell.tasks.nightly.user_run import Budget, UserRun
 from lorewell.tasks.services import Runner, Services, directly
 
 log = logging.getLogger("lorewell")
 
-Step = Callable[[Services, Night], None]
+Step = Callable[[Services, UserRun], None]
 
 # Summaries come last, so that the profile holds nothing that decay has just archived.
 STEPS: tuple[Step, ...] = (deduplicate, consolidate, decay, summarise)
@@ -45,7 +45,7 @@ def nightly(
 
     def work() -> NightlyReport:
         prepared = prepare(services, now, budget, run)
-        due = [account.scope for account in services.store.accounts_due(now)]
+        due = [user_state.scope for user_state in services.store.states_due(now)]
         return total([prepared, work_on(services, due, now, budget, force=force, run=run)])
 
     whole = partial(ending_in_purge, work, services.store.purge, run)
@@ -53,7 +53,7 @@ def nightly(
 
 
 def recorded(
-    work: Callable[[], NightlyReport], now: datetime, record: Callable[[Run], None]
+    work: Callable[[], NightlyReport], now: datetime, record: Callable[[RunRecord], None]
 ) -> NightlyReport:
     """However the run ends, it goes into the log of runs."""
     started_at, began = datetime.now(UTC), time.perf_counter()
@@ -62,7 +62,9 @@ def recorded(
         seconds = time.perf_counter() - began
         try:
             record(
-                Run(started_at=started_at, seconds=seconds, now=now, report=report, failure=failure)
+                RunRecord(
+                    started_at=started_at, seconds=seconds, now=now, report=report, failure=failure
+                )
             )
         except LorewellError as error:
             log.warning("The run could not be recorded: %s", error)
@@ -168,10 +170,10 @@ class _Tally:
                 result = result.model_copy(update={"rows": rows, "failures": failures})
             self.gates[result.check] = result
 
-    def count_nights(self, nights: Sequence[Night]) -> None:
+    def count_nights(self, nights: Sequence[UserRun]) -> None:
         for night in nights:
             if night.held:
-                self.held[night.draft.account.scope.key] = night.held
+                self.held[night.draft.user_state.scope.key] = night.held
             kinds = {
                 m.id: m.kind for m in (*night.draft.stored.memories, *night.draft.memories.values())
             }
@@ -180,15 +182,15 @@ class _Tally:
 
 def _batches(
     services: Services, due: Sequence[Scope], now: datetime, budget: Budget, tally: _Tally
-) -> Iterator[list[Night]]:
+) -> Iterator[list[UserRun]]:
     """Few enough users to fit in RAM, and enough to spread a task's and a gate's fixed cost."""
-    nights: list[Night] = []
+    nights: list[UserRun] = []
 
     def load(scope: Scope) -> None:
         user = services.store.user(scope)
         # A user who was erased since the run began must not get an account again.
-        if (account := user.account()).version:
-            nights.append(Night(Draft(account, user.ledger()), now, budget))
+        if (user_state := user.user_state()).version:
+            nights.append(UserRun(Draft(user_state, user.ledger()), now, budget))
 
     for scope in due:
         tally.attempt(scope, partial(load, scope))
@@ -200,18 +202,18 @@ def _batches(
         yield nights
 
 
-def _for_each(services: Services, nights: Sequence[Night], step: Step) -> None:
+def _for_each(services: Services, nights: Sequence[UserRun], step: Step) -> None:
     for night in nights:
         night.held = night.held or isolation.failure(
-            night.draft.account.scope, partial(step, services, night)
+            night.draft.user_state.scope, partial(step, services, night)
         )
 
 
-def _apply(services: Services, night: Night) -> None:
+def _apply(services: Services, night: UserRun) -> None:
     draft = night.draft
-    draft.account = draft.account.model_copy(
+    draft.user_state = draft.user_state.model_copy(
         update={
-            "nightly_version": draft.account.version + 1,
+            "nightly_version": draft.user_state.version + 1,
             "due_at": min(night.due, default=None),
         }
     )
@@ -229,10 +231,10 @@ def _expire_all(services: Services, horizon: datetime, now: datetime, tally: _Ta
     def work(scope: Scope) -> None:
         tally.expired += expire(services, scope, horizon, now)
 
-    for account in services.store.accounts_between(None, horizon):
-        tally.attempt(account.scope, partial(work, account.scope))
+    for user_state in services.store.states_between(None, horizon):
+        tally.attempt(user_state.scope, partial(work, user_state.scope))
 
 
-def _reindex_all(services: Services, nights: Sequence[Night], tally: _Tally) -> None:
-    for scope in (night.draft.account.scope for night in nights):
+def _reindex_all(services: Services, nights: Sequence[UserRun], tally: _Tally) -> None:
+    for scope in (night.draft.user_state.scope for night in nights):
         tally.attempt(scope, partial(reindex, services, scope))

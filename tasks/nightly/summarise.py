@@ -11,30 +11,30 @@ from lorewell.schemas.errors import (
 )
 from lorewell.schemas.memory.memories import Summary
 from lorewell.tasks.nightly.llm_summary import write_gist
-from lorewell.tasks.nightly.user_run import Night
+from lorewell.tasks.nightly.user_run import UserRun
 from lorewell.tasks.services import Services
 
 
-def summarise(services: Services, night: Night) -> None:
+def summarise(services: Services, night: UserRun) -> None:
     draft = night.draft
     quotes = draft.quotes
     existing = {summary.id: summary for summary in draft.summaries}
     wanted = [
         _up_to_date(services, night, outline, quotes, existing.get(outline.id))
-        for outline in outlines(draft.account.scope, draft.episodes, draft.facts, night.now)
+        for outline in outlines(draft.user_state.scope, draft.episodes, draft.facts, night.now)
     ]
     draft.withdraw(existing.values())
     draft.add(texts=filter(None, wanted))
 
 
 def _up_to_date(
-    services: Services, night: Night, outline: Outline, quotes: Quotes, existing: Summary | None
+    services: Services, night: UserRun, outline: Outline, quotes: Quotes, existing: Summary | None
 ) -> Summary | None:
     by_llm, by_rule = (summaries.basis(outline, quotes, writer) for writer in ("llm", None))
     if existing and (existing.basis == by_llm or (existing.basis == by_rule and not services.llm)):
         return existing
     if services.llm and not night.budget.problem:
-        if services.store.user(night.draft.account.scope).account() != night.draft.account:
+        if services.store.user(night.draft.user_state.scope).user_state() != night.draft.user_state:
             # The summary could not be applied, and its sources may have been erased.
             raise StaleVersionError("the user changed while this step ran")
         lines = summaries.source_lines(outline)

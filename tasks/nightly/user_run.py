@@ -17,7 +17,7 @@ class Budget:
 
 
 @dataclass
-class Night:
+class UserRun:
     draft: Draft
     now: datetime
     budget: Budget

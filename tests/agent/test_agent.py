@@ -9,7 +9,7 @@ from lorewell.agent.dialects import Tagged
 from lorewell.cli import app
 from lorewell.context import BudgetError
 from lorewell.core.language.tokens import estimate_tokens
-from lorewell.schemas.api.agent import Utterance
+from lorewell.schemas.api.agent import ModelReply
 from lorewell.schemas.errors import LLMReplyError
 
 from support.chatting import calling, introduce, logged
@@ -83,7 +83,7 @@ def test_server_without_tools_gets_tags_from_then_on(well):
     ],
 )
 def test_tags_are_read_as_small_models_write_them(reply, answer, calls):
-    read = Tagged([]).read(Utterance(text=reply))
+    read = Tagged([]).read(ModelReply(text=reply))
     assert (read.text, [call.name for call in read.calls]) == (answer, calls)
 
 

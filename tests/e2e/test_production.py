@@ -228,7 +228,7 @@ def test_two_owners_with_dask_workers_end_as_the_embedded_run_does(stack, tmp_pa
         served(second, join=a) as b,
         Lorewell(a) as well,
     ):
-        move_shard(well.owners, 1, b)
+        move_shard(well.cluster, 1, b)
         assert well.ingest(events) == embedded.ingest(events)
         assert min(first.status().users, second.status().users) > 0
         printed = stack.flows(

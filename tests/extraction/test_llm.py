@@ -234,7 +234,8 @@ def test_calls_under_way_count_against_the_cap():
 
 def test_slow_libraries_are_not_imported_until_used():
     code = (
-        "import sys, lorewell.infra.embeddings.loading, lorewell.tasks.ingest.llm_facts, lorewell.tasks.nightly.llm_summary;"
+        "import sys, lorewell.infra.embeddings.loading, lorewell.tasks.ingest.llm_facts,"
+        " lorewell.tasks.nightly.llm_summary;"
         "assert not {'openai', 'onnxruntime', 'huggingface_hub'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -39,7 +39,7 @@ def test_correction_supersedes_the_wrong_fact(well, words, names_it, now):
     app = Product(well)
     reply, wrong = app.answer("Where do I live?", "In Porto."), about("Porto", well)
     sent = app.judge(reply, "correction", words, memory_ids=[wrong.id] * names_it)
-    assert well.flywheel().harvest.corrections == 1
+    assert well.flywheel().feedback.corrections == 1
     assert well.get(wrong.id, user_id="u1").status == "superseded"
     homes = [fact for fact in well.facts(user_id="u1") if fact.predicate == "lives_in"]
     assert [(fact.text, fact.sources) for fact in homes] == [(now, (sent,))] * bool(now)
@@ -91,7 +91,7 @@ def test_remark_on_manner_changes_no_fact(well):
     app = Product(well)
     reply = app.answer("Where do I live?", "In Porto, a city of bridges.")
     app.judge(reply, "correction", "Too long.", memory_ids=[app.item("Porto")])
-    assert well.flywheel().harvest.corrections == 0
+    assert well.flywheel().feedback.corrections == 0
     assert about("Porto", well).status == "active"
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from lorewell import InvalidInputError, Lorewell, NotFoundError
 from lorewell.schemas.events.event import Scope
-from lorewell.schemas.flywheel.reports import Harvest
+from lorewell.schemas.flywheel.reports import FeedbackReport
 
 from support.feedback import Product
 from support.talk import only, texts
@@ -23,7 +23,7 @@ def test_what_helped_rises_and_what_misled_sinks(well):
     first, second = (found := app.recall("where was the green tea lovely?")).items[:2]
     app.judge(found.id, "dislike", memory_ids=[first.id])
     app.judge(found.id, "like", memory_ids=[second.id])
-    got = well.flywheel().harvest
+    got = well.flywheel().feedback
     assert (got.signals, got.strengthened, got.weakened) == (2, 1, 1)
     after = app.recall("where was the green tea lovely?").items
     assert [item.id for item in after[:2]] == [second.id, first.id]
@@ -54,10 +54,10 @@ def test_rerun_adds_nothing_even_after_a_night(well):
     app.judge(app.answer("Where do I live?", "You live in Porto."), "like")
     app.judge(app.answer("Name a café.", "Café Santiago."), "correction", "Too long.")
     first = well.flywheel()
-    assert well.flywheel().harvest == Harvest()
+    assert well.flywheel().feedback == FeedbackReport()
     well.nightly()
     again = well.flywheel()
-    assert again.harvest.model_copy(update={"users": 0, "tenants": ()}) == Harvest()
+    assert again.feedback.model_copy(update={"users": 0, "tenants": ()}) == FeedbackReport()
     assert (again.datasets, again.measures) == ((), first.measures)
     assert well.nightly().users == 0
 
@@ -66,7 +66,7 @@ def test_like_of_a_reply_goes_to_the_memories_that_it_drew_on(well):
     app = Product(well)
     app.judge(app.answer("Where do I live?", "You live in Porto."), "like")
     before = {item.text: item.score for item in app.recall("tell me of Porto and Biscuit").items}
-    assert well.flywheel().harvest.strengthened == 1
+    assert well.flywheel().feedback.strengthened == 1
     after = {item.text: item.score for item in app.recall("tell me of Porto and Biscuit").items}
     assert [text for text in before if after[text] > before[text]] == ["User lives in Porto."]
 
@@ -95,11 +95,11 @@ def test_feedback_that_arrives_first_is_joined_when_its_reply_does(well):
         app.event(event_id="reply", role="assistant", content="In Porto.", recall_id=app.found.id),
     ]
     app.judge("reply", "like")
-    early = well.flywheel().harvest
+    early = well.flywheel().feedback
     assert (early.waiting, early.strengthened) == (1, 0)
     well.ingest(turns)
     late = well.flywheel()
-    assert (late.harvest.waiting, late.harvest.strengthened) == (0, 1)
+    assert (late.feedback.waiting, late.feedback.strengthened) == (0, 1)
     assert late.measures[-1].agent.approval_with_memory == 1
 
 
@@ -107,7 +107,7 @@ def test_feedback_cannot_reach_another_users_recall_or_memory(well):
     ana, ben = Product(well, "ana"), Product(well, "ben")
     found = ana.recall("Where do I live?")
     ben.judge(found.id, "correction", "That's wrong.", memory_ids=[found.items[0].id])
-    got = well.flywheel().harvest
+    got = well.flywheel().feedback
     assert (got.waiting, got.weakened, got.corrections) == (1, 0, 0)
     assert ana.recall("Where do I live?").items[0] == found.items[0]
 
@@ -254,7 +254,7 @@ def test_checking_an_erasure_does_not_store_it_again(well):
 def test_recall_waits_for_no_write_and_the_log_can_be_off(home):
     with Lorewell(home, shards=1, recall_log_days=0) as well:
         app = Product(well)
-        well._services.recaller.journal.save()
+        well._services.recaller.recall_log.save()
         with well._services.store.shards.get(0).transaction():
             assert app.recall("a private query").items
         assert b"private" not in b"".join(well.export_lines())
@@ -295,6 +295,6 @@ def test_one_users_fault_holds_back_nobody_else(home, monkeypatch):
         ben.judge(ben.answer("Where do I live?", "Porto."), "like")
         with monkeypatch.context() as patch:
             patch.setattr("lorewell.core.flywheel.corrections.read", breaking)
-            got = well.flywheel().harvest
+            got = well.flywheel().feedback
         assert (got.strengthened, only(got.held).cause) == (1, "a step raised RuntimeError")
-        assert well.flywheel().harvest.corrections == 1
+        assert well.flywheel().feedback.corrections == 1

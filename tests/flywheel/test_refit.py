@@ -9,7 +9,7 @@ from lorewell import InvalidInputError, Lorewell
 from lorewell.core.flywheel import refit
 from lorewell.http.backend.shard_moves import move_shard
 from lorewell.recall.ranking.models import UNFITTED
-from lorewell.recall.ranking.network import Ranker, Signals
+from lorewell.recall.ranking.network import Features, Ranker
 
 from support.servers import served
 from support.talk import BagEncoder, only, said
@@ -98,7 +98,7 @@ def test_owners_pool_their_evidence_and_serve_one_ranker(well, tmp_path):
         served(other, first) as second,
         Lorewell(f"{first},{second}") as both,
     ):
-        move_shard(both.owners, 1, second)
+        move_shard(both.cluster, 1, second)
         like(both, USERS)
         report = both.flywheel()
         assert (only(report.trials).users, len(report.datasets)) == (5, 2)
@@ -106,7 +106,7 @@ def test_owners_pool_their_evidence_and_serve_one_ranker(well, tmp_path):
         assert only(both.measures()).tools.recalls == 40
         assert both.erase(user_id="u0").training_rows > 0
         both.note_model("m", folder=only(well.datasets()).folder)
-        move_shard(both.owners, 0, second)
+        move_shard(both.cluster, 0, second)
         assert any(both.erase(user_id=user_id).models for user_id in USERS)
         assert only(well.datasets()).users == {}
 
@@ -163,7 +163,7 @@ def test_adjusted_weights_give_the_fitted_scores_at_the_old_level():
     )
 
     def odds(weights, case):
-        return Ranker(weights).log_odds(Signals(names, case.signals.T))
+        return Ranker(weights).log_odds(Features(names, case.signals.T))
 
     found = [c._replace(base=odds(base, c)) for c in cases(0, lambda merit, *_: merit.argmax())]
     adjustment = refit.fit(found)

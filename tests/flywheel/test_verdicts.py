@@ -2,7 +2,7 @@
 
 import pytest
 
-from lorewell.core.flywheel.conversation import Talk
+from lorewell.core.flywheel.conversation import Conversation
 from lorewell.core.flywheel.verdicts import verdicts
 from lorewell.schemas.events.event import LoggedEvent
 
@@ -24,7 +24,7 @@ def read(*later):
         )
         for n, turn in enumerate(turns)
     )
-    return verdicts(Talk(events), ())
+    return verdicts(Conversation(events), ())
 
 
 def sent(signal):

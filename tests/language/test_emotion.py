@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lorewell.core.language.emotion import emotion_entropy
-from lorewell.schemas.events.event import Signals
+from lorewell.schemas.events.event import Prosody
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT.parent / "shared" / "data"
@@ -98,14 +98,14 @@ def test_grief_still_shows_among_flat_sentences():
 
 @pytest.mark.parametrize(
     "signals",
-    [Signals(tone="Angry"), Signals(tone="very excited"), Signals(volume=2), Signals(speed=0.5)],
+    [Prosody(tone="Angry"), Prosody(tone="very excited"), Prosody(volume=2), Prosody(speed=0.5)],
 )
 def test_voice_shows_emotion_that_the_words_do_not(signals):
     assert emotion_entropy("I live in Porto.", signals) >= 0.5
 
 
 @pytest.mark.parametrize(
-    "signals", [Signals(), Signals(tone="calm", speed=1.05, volume=0.95), Signals(tone="xyzzy")]
+    "signals", [Prosody(), Prosody(tone="calm", speed=1.05, volume=0.95), Prosody(tone="xyzzy")]
 )
 def test_ordinary_voice_changes_nothing(signals):
     assert emotion_entropy(GRIEF, signals) == emotion_entropy(GRIEF)
@@ -115,7 +115,7 @@ ratios = st.none() | st.floats(min_value=0, exclude_min=True, allow_infinity=Fal
 
 
 @settings(deadline=None)
-@given(st.text(), st.builds(Signals, tone=st.none() | st.text(), speed=ratios, volume=ratios))
+@given(st.text(), st.builds(Prosody, tone=st.none() | st.text(), speed=ratios, volume=ratios))
 def test_any_input_scores_within_bounds_and_signals_never_lower_it(text, signals):
     assert 0 <= emotion_entropy(text) <= emotion_entropy(text, signals) <= 1
 

@@ -139,7 +139,7 @@ class TestGates:
         """Writes to u1 what no step should, as a bug would."""
         user = well._services.store.user(well._scope("u1", "default"))
         episode = user.memories(kind="episode")[0]
-        user.apply(replace(ChangeSet(user.account()), **change(user, episode)))
+        user.apply(replace(ChangeSet(user.user_state()), **change(user, episode)))
 
     def test_passing_run_leaves_data_docs_with_none_of_users_text(self, well):
         report = well.nightly(at("2026-03-17"))
@@ -189,7 +189,7 @@ class TestGates:
         self, well, monkeypatch, caplog
     ):
         def faulty(_, night):
-            if night.draft.account.scope.user_id == "u1":
+            if night.draft.user_state.scope.user_id == "u1":
                 raise ValueError(night.draft.facts[0].text)
 
         monkeypatch.setattr(nightly, "STEPS", (faulty, *nightly.STEPS))

@@ -291,7 +291,7 @@ def test_unfitted_ranker_and_another_encoder_are_sound(home, options):
 
 def test_tenants_own_weights_outlast_a_restart_and_reach_no_other_tenant(home):
     def first(well, tenant):
-        return recalled(well, "bees", tenant=tenant).items[0].text
+        return recalled(well, "Do I keep honey bees?", tenant=tenant).items[0].text
 
     with Lorewell(home) as well:
         for tenant in "ab":

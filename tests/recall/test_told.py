@@ -322,8 +322,8 @@ def test_fact_whose_later_words_do_not_fit_is_not_told_alone(well):
 
 def test_links_do_not_depend_on_the_order_of_arrival(well):
     def links(user):
-        with well._services.shelves.open(Scope(user_id=user)) as shelf:
-            by_row, text = later_by_row(shelf, 0.07), [each.text for each in shelf.memories]
+        with well._services.indexes.open(Scope(user_id=user)) as index:
+            by_row, text = later_by_row(index, 0.07), [each.text for each in index.memories]
             return {(text[row], text[to], chance) for row in by_row for to, chance in by_row[row]}
 
     events = list(matters("ana"))
@@ -385,7 +385,7 @@ def test_turn_corrected_by_hand_stays_marked(well):
 
 def test_log_holds_what_was_told_and_nothing_else(crowded):
     prompt = crowded.prompt("Pick a film", user_id="ana", memory_budget=300, now=NOW)
-    crowded._services.recaller.journal.save()
+    crowded._services.recaller.recall_log.save()
     recalls = crowded._services.store.user(Scope(user_id="ana")).records().recalls
     [logged] = [each for each in recalls if each.id == prompt.recall_id]
     assert {it.id for it in logged.items} == {it.id for it in prompt.recalled + prompt.updates}

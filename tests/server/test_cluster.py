@@ -10,7 +10,7 @@ from lorewell import AccessError, InvalidInputError, Lorewell, TransientError
 from lorewell.http.backend import cluster
 from lorewell.http.backend.nightly import nightly, work_on_shards
 from lorewell.http.backend.shard_moves import move_shard, survey
-from lorewell.http.internal import Peer
+from lorewell.http.internal import InternalService
 from lorewell.schemas.events.event import Scope
 from lorewell.settings import read_settings
 from lorewell.tasks.nightly import run as steps
@@ -55,14 +55,14 @@ class Pair:
 
     def move(self, shard, to):
         with Lorewell(",".join(self.urls.values())) as operator:
-            move_shard(operator.owners, shard, self.urls[to])
+            move_shard(operator.cluster, shard, self.urls[to])
 
     def files(self):
         return [sorted(p.name for p in (self.folder / n).glob("shard-*[bg]")) for n in "ab"]
 
     def user_in(self, shard):
         return next(
-            u for u in USERS if self.well.owners.shard_map.shard_of(Scope(user_id=u)) == shard
+            u for u in USERS if self.well.cluster.shard_map.shard_of(Scope(user_id=u)) == shard
         )
 
 
@@ -98,17 +98,17 @@ def test_two_owners_answer_as_one_store(pair, tmp_path):
 
 def test_night_done_from_afar_spares_a_user_who_is_erased_meanwhile(home, monkeypatch):
     def erase_one(services, night):
-        if night.draft.account.scope.user_id == "u0":
+        if night.draft.user_state.scope.user_id == "u0":
             well.erase(user_id="u0")
 
     def spread(shards, cap):
-        return [work_on_shards(well.owners, settings, shards, NIGHT, force=False, token_cap=cap)]
+        return [work_on_shards(well.cluster, settings, shards, NIGHT, force=False, token_cap=cap)]
 
     monkeypatch.setattr(steps, "STEPS", (*steps.STEPS, erase_one))
     settings = read_settings(home=home)
     with Lorewell(home) as store, served(store) as url, Lorewell(url) as well:
         well.ingest(EVENTS)
-        report = nightly(well.owners, NIGHT, None, spread)
+        report = nightly(well.cluster, NIGHT, None, spread)
         assert (report.users, len(report.held), bool(report.purged_files)) == (8, 1, True)
         assert [bool(well.summaries(user_id=user)) for user in USERS] == [False] + [True] * 7
         assert (well.status().users, well.status().users_due) == (7, 0)
@@ -151,7 +151,7 @@ def test_writes_during_moves_are_kept_once(pair):
 @pytest.mark.parametrize("step", ["read_shard", "adopt", "learn", "drop"])
 def test_move_that_was_cut_short_is_finished_by_running_it_again(pair, monkeypatch, step):
     with monkeypatch.context() as patch:
-        patch.setattr(Peer, step, lambda *_, **__: 1 / 0)
+        patch.setattr(InternalService, step, lambda *_, **__: 1 / 0)
         with pytest.raises(TransientError):
             pair.move(1, "b")
     pair.restart()
@@ -173,11 +173,11 @@ def test_owner_that_gave_everything_away_can_be_switched_off(pair):
         assert not on_disk(pair.folder / "a", "ZEBRA")
         pair.running["a"].close()
         assert (well.status().users, len(well.dead_letters())) == (len(USERS), 1)
-        assert list(survey(well.owners)) == [pair.urls["b"]]
+        assert list(survey(well.cluster)) == [pair.urls["b"]]
 
 
 def test_erasure_reaches_a_space_at_another_owner(pair):
-    well, shard_map = pair.well, pair.well.owners.shard_map
+    well, shard_map = pair.well, pair.well.cluster.shard_map
     user = pair.user_in(0)
     space = next(s for s in "abcdefgh" if shard_map.shard_of(Scope(user_id=user).or_space(s)) == 1)
     well.grant(space, user_id=user)
@@ -209,7 +209,7 @@ def test_keys_hold_at_every_owner(pair):
 def test_stores_that_do_not_belong_together_are_not_mixed(pair, tmp_path):
     with open_well(tmp_path / "other") as other:
         with served(other) as url, pytest.raises(InvalidInputError, match="another store"):
-            move_shard(pair.well.owners, 1, url)
+            move_shard(pair.well.cluster, 1, url)
         other.ingest(EVENTS[:1])
         with pytest.raises(InvalidInputError, match="empty"), served(other, pair.urls["a"]):
             pass

@@ -327,7 +327,7 @@ def test_budget_slider_masks_more_or_less(console, user):
 
 def test_pipeline_runs_a_night_and_shows_what_it_did(console, well, user, monkeypatch):
     def faulty(_, night):
-        if night.draft.account.scope.user_id == user:
+        if night.draft.user_state.scope.user_id == user:
             raise ValueError
 
     well.ingest(said(when, text, user_id=f"{MARKUP} sleeper") for when, text in LIFE.items())

@@ -18,8 +18,8 @@ from lorewell.http.backend import nightly as night
 from lorewell.infra.store.control.runs import KEPT_RUNS
 from lorewell.recall.ranking.explanations import reasons_for
 from lorewell.recall.ranking.models import UNFITTED, for_default_encoder
-from lorewell.recall.ranking.network import Ranker, Signals
-from lorewell.schemas.api.runs import Run
+from lorewell.recall.ranking.network import Features, Ranker
+from lorewell.schemas.api.runs import RunRecord
 from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.reports import NightlyReport
 from lorewell.server.console.masking import masked
@@ -202,7 +202,7 @@ def test_graph_joins_facts_that_name_one_entity(ask):
 )
 def test_pushes_add_up_to_the_rankers_own_difference(weights):
     values = np.random.default_rng(0).uniform(0, 0.3, (len(weights.signals), 2)).astype(np.float32)
-    own, typical = Ranker(weights).log_odds(Signals(weights.signals, values)).tolist()
+    own, typical = Ranker(weights).log_odds(Features(weights.signals, values)).tolist()
     named = [dict(zip(weights.signals, column.tolist(), strict=True)) for column in values.T]
     reasons = reasons_for(1 / (1 + math.exp(-own - 1)), *named, weights)
     assert sum(push.log_odds for push in reasons.pushes) == pytest.approx(own - typical, abs=1e-3)
@@ -261,7 +261,7 @@ class TestRuns:
     def test_only_the_latest_are_kept(self, store):
         moments = [at("2026-01-01") + timedelta(days) for days in range(KEPT_RUNS + 2)]
         for moment in moments:
-            store._services.store.runs.record(Run(started_at=moment, seconds=1, now=moment))
+            store._services.store.runs.record(RunRecord(started_at=moment, seconds=1, now=moment))
         assert [run.started_at for run in runs_of(store)] == moments[:1:-1]
 
     def test_run_from_afar_is_recorded_at_each_owner_that_answers(self, pair):  # noqa: F811
@@ -271,11 +271,11 @@ class TestRuns:
 
         pair.move(1, "b")
         with Lorewell(pair.urls["a"]) as well:
-            night.nightly(well.owners, NIGHT, None, lambda *_: [NightlyReport(users=8)])
+            night.nightly(well.cluster, NIGHT, None, lambda *_: [NightlyReport(users=8)])
             assert listed("a") == listed("b") == [(8, False)]
             pair.running["a"].close()
             with pytest.raises(TransientError):
-                night.nightly(well.owners, NIGHT, None, lambda *_: [])
+                night.nightly(well.cluster, NIGHT, None, lambda *_: [])
         assert listed("b") == [(0, True), (8, False)]
 
     def test_tokens_are_counted_by_night_and_between_nights(self, home):

@@ -1,4 +1,4 @@
-"""A real Kafka broker for tests. Put `pytest_plugins = ["support.broker"]` in a module that needs it.
+"""A real Kafka broker for tests. Put `pytest_plugins = ["support.broker"]` where it is needed.
 
 PYTEST_DONT_REWRITE, because test modules also import the helpers.
 """

@@ -14,7 +14,7 @@ from lorewell.cli import app
 from lorewell.core.language.text import terms
 from lorewell.core.language.tokens import estimate_tokens
 from lorewell.infra.llm.tool_model import tool_call
-from lorewell.schemas.api.agent import Utterance
+from lorewell.schemas.api.agent import ModelReply
 from lorewell.schemas.errors import InvalidInputError, LLMUnavailableError, TokenCapError
 from lorewell.training.rollouts import training_rows
 from lorewell.training.rollouts.episode import definitions, play
@@ -155,17 +155,17 @@ class Guessing(Sensible):
         echo = tool_call(
             "summarise_context", {"text": f"<lorewell-memory> {answer}", "share": 0.95}
         )
-        return Utterance(text=answer) if sight.results else Utterance(calls=(echo,))
+        return ModelReply(text=answer) if sight.results else ModelReply(calls=(echo,))
 
 
 class Mute:
     def act(self, messages, tools):
-        return Utterance()
+        return ModelReply()
 
 
 class Stuck:
     def act(self, messages, tools):
-        return Utterance(calls=(tool_call("no_such_tool", '{"a":' * 300 + "1" + "}" * 300),))
+        return ModelReply(calls=(tool_call("no_such_tool", '{"a":' * 300 + "1" + "}" * 300),))
 
 
 class TestGamingByPolicy:

@@ -383,12 +383,12 @@ def test_run_with_only_overlong_rows_is_refused(data, tiny, tmp_path):
 
 
 def trainer_for(stage, rows, tiny, folder):
-    from lorewell.training.lora.model import Student
+    from lorewell.training.lora.model import LoraModel
 
     write(folder, {"sft": "sft", "dpo": "preference"}[stage], "train", rows)
     sizes = dict.fromkeys(("epochs", "batch_size", "rank", "sft_rate", "dpo_rate", "seed"), 1)
     recipe = Recipe(base_model=str(tiny), chat_template="qwen2_5", only=None, max_length=1, **sizes)
-    return Student(recipe, folder)._trainer(stage, read_lessons(folder, stage, "train"))
+    return LoraModel(recipe, folder)._trainer(stage, read_lessons(folder, stage, "train"))
 
 
 @pytest.mark.parametrize(("stage", "row"), [("sft", example("Où?")), ("dpo", pair("Où?"))])

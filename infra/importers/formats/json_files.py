@@ -12,7 +12,7 @@ from lorewell.infra.importers.formats.json_values import DECODER, decode_json
 from lorewell.infra.importers.formats.zip_files import archive_items
 from lorewell.infra.importers.hints import Hints
 from lorewell.infra.importers.names import field_for
-from lorewell.infra.importers.products.detection import Item, entries, is_export
+from lorewell.infra.importers.products.detection import JsonItem, entries, is_export
 from lorewell.infra.importers.products.message_lists import is_bare_message
 from lorewell.infra.importers.records import BrokenRowError, Entry, Line, Record, read_lines
 from lorewell.schemas.errors import InvalidInputError
@@ -29,7 +29,7 @@ _ARRAY_OPENING = re.compile(
 
 
 def read_json(path: Path, hints: Hints) -> Iterator[Entry]:
-    items: Iterator[Item | Record]
+    items: Iterator[JsonItem | Record]
     if _is_large_export(path):
         items = _numbered(_streamed(path))
     elif is_document(path):
@@ -62,19 +62,19 @@ def _filled_lines(path: Path) -> Iterator[Line]:
     return (line for line in read_lines(path) if line.oversized or line.text.strip())
 
 
-def _line_item(line: Line) -> Item | Record:
+def _line_item(line: Line) -> JsonItem | Record:
     place = f"line {line.number}"
     if problem := line.problem:
         return Record(place, line.text, problem=problem)
     try:
         # Files that were joined end to end have a byte-order mark at each seam.
-        return Item(place, line.text, decode_json(line.text.lstrip("\ufeff")))
+        return JsonItem(place, line.text, decode_json(line.text.lstrip("\ufeff")))
     except BrokenRowError as error:
         return Record(place, line.text, problem=str(error))
 
 
-def _numbered(values: Iterator[object]) -> Iterator[Item]:
-    return (Item(f"item {number}", value, value) for number, value in enumerate(values, 1))
+def _numbered(values: Iterator[object]) -> Iterator[JsonItem]:
+    return (JsonItem(f"item {number}", value, value) for number, value in enumerate(values, 1))
 
 
 def _is_large_export(path: Path) -> bool:

@@ -8,7 +8,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from lorewell.infra.importers.formats.json_arrays import array_items
 from lorewell.infra.importers.products.chatgpt import is_chatgpt
-from lorewell.infra.importers.products.detection import Item
+from lorewell.infra.importers.products.detection import JsonItem
 from lorewell.schemas.errors import InvalidInputError
 
 MAX_UNPACKED_BYTES = 4_000_000_000
@@ -19,7 +19,7 @@ _CONVERSATIONS = re.compile(r"(?i)conversations(-[0-9]+)?\.json")
 _ENCRYPTED = 0x1
 
 
-def archive_items(path: Path) -> Iterator[Item]:
+def archive_items(path: Path) -> Iterator[JsonItem]:
     try:
         with ZipFile(path) as archive:
             for member in _members(path, archive):
@@ -28,7 +28,7 @@ def archive_items(path: Path) -> Iterator[Item]:
                     for number, value in enumerate(array_items(file, f"{name} in {path.name}"), 1):
                         if number == 1 and not is_chatgpt(value):
                             raise _not_an_export(path)
-                        yield Item(f"{name}, item {number}", value, value)
+                        yield JsonItem(f"{name}, item {number}", value, value)
     except (BadZipFile, EOFError, NotImplementedError, UnicodeDecodeError, zlib.error):
         raise InvalidInputError(
             f"{path.name} is not a zip archive, or is damaged or cut short. Download it again."

@@ -17,7 +17,7 @@ _WRAPPERS = ("results", "memories", "conversations")
 _ONLY_OF_EVENTS = {"content", "attachments", "signal", "kind", "event_id"}
 
 
-class Item(NamedTuple):
+class JsonItem(NamedTuple):
     place: str
     raw: object
     value: object
@@ -30,7 +30,7 @@ def is_export(value: object) -> bool:
     return _is_exported_object(value)
 
 
-def entries(source: str, items: Iterable[Item | Record], hints: Hints) -> Iterator[Entry]:
+def entries(source: str, items: Iterable[JsonItem | Record], hints: Hints) -> Iterator[Entry]:
     reader = _Reader(source, hints)
     for item in items:
         if isinstance(item, Record):
@@ -49,7 +49,7 @@ class _Reader:
         self._lists = MessageLists()
         self.chatgpt = ChatGPTExport()
 
-    def read(self, item: Item) -> Iterator[Entry]:
+    def read(self, item: JsonItem) -> Iterator[Entry]:
         place, raw, value = item
         if is_export(value) and not self._hints.columns:
             yield from self._exported(place, value, {})

@@ -36,7 +36,7 @@ def _messages(reply: object) -> Sequence[object]:
     return []
 
 
-class Sequels:
+class RequestLog:
     """Tells a list that goes on where an earlier one ended. It holds no text."""
 
     def __init__(self) -> None:

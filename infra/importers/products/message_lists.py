@@ -11,7 +11,7 @@ from lorewell.infra.importers.names import (
     plain_name,
     role_for,
 )
-from lorewell.infra.importers.products.logged_requests import Sequels, reply_in
+from lorewell.infra.importers.products.logged_requests import RequestLog, reply_in
 from lorewell.infra.importers.records import Entry, Record, Skip, Skipped
 from lorewell.schemas.base import digest
 
@@ -40,7 +40,7 @@ class MessageLists:
     """Reads one file's lists in turn, and the messages that stand in none."""
 
     def __init__(self) -> None:
-        self._sequels = Sequels()
+        self._sequels = RequestLog()
         self._threads: dict[str, _Thread] = {}
         self._askers: dict[str, object] = {}
         """By session. A reply that names no user belongs to the one who asked."""

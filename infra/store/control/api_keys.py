@@ -3,11 +3,11 @@
 import threading
 from collections.abc import Sequence
 
-from lorewell.infra.store.database import Database, Session
+from lorewell.infra.store.database import Cursor, Database
 from lorewell.schemas.api.access import ApiKey, Grant
 
 
-class Keyring:
+class ApiKeyStore:
     def __init__(self, control: Database) -> None:
         self._control = control
         self._writing = threading.Lock()
@@ -71,12 +71,12 @@ class Keyring:
         return {hashed: ApiKey.model_validate_json(body) for hashed, body in rows}
 
 
-def _write_keys(session: Session, keys: Sequence[ApiKey]) -> None:
+def _write_keys(session: Cursor, keys: Sequence[ApiKey]) -> None:
     for key in keys:
         query = "INSERT OR REPLACE INTO api_keys VALUES (?, ?)"
         session.run(query, key.hash, key.model_dump_json())
 
 
-def _write_grants(session: Session, grants: Sequence[Grant]) -> None:
+def _write_grants(session: Cursor, grants: Sequence[Grant]) -> None:
     for grant in grants:
         session.run("INSERT OR REPLACE INTO grants VALUES (?, ?, ?, ?)", *dict(grant).values())

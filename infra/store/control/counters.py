@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from datetime import date, timedelta
 
-from lorewell.infra.store.database import Database, Session
+from lorewell.infra.store.database import Cursor, Database
 from lorewell.schemas.flywheel.reports import Counts
 
 OPEN = "open"
@@ -14,7 +14,7 @@ _KEPT = timedelta(days=400)
 _UNPURGED = "erasures awaiting a purge"
 
 
-class Tallies:
+class Counters:
     def __init__(self, control: Database) -> None:
         self._control = control
 
@@ -58,11 +58,11 @@ class Tallies:
             _add(session, EVER, {_UNPURGED: -erasures})
 
 
-def _of(session: Session, period: str) -> Counts:
+def _of(session: Cursor, period: str) -> Counts:
     return dict(session.run("SELECT name, amount FROM tallies WHERE period = ?", period))
 
 
-def _add(session: Session, period: str, counts: Mapping[str, int]) -> None:
+def _add(session: Cursor, period: str, counts: Mapping[str, int]) -> None:
     session.run(
         "INSERT INTO tallies SELECT ?, unnest(?::VARCHAR[]), unnest(?::BIGINT[]) "
         "ON CONFLICT DO UPDATE SET amount = amount + excluded.amount",

@@ -1,7 +1,7 @@
 """The log of recent runs, which lies in the control database."""
 
 from lorewell.infra.store.database import Database
-from lorewell.schemas.api.runs import Run
+from lorewell.schemas.api.runs import RunRecord
 
 KEPT_RUNS = 200
 # A broken encoder holds back every user, and the first of them tell as much as all.
@@ -12,7 +12,7 @@ class Runs:
     def __init__(self, control: Database) -> None:
         self._control = control
 
-    def record(self, run: Run) -> None:
+    def record(self, run: RunRecord) -> None:
         report = run.report.model_copy(update={"held": run.report.held[:_KEPT_HELD_USERS]})
         body = run.model_copy(update={"report": report}).model_dump_json()
         with self._control.transaction() as session:
@@ -25,8 +25,8 @@ class Runs:
                 KEPT_RUNS,
             )
 
-    def recent(self) -> list[Run]:
+    def recent(self) -> list[RunRecord]:
         """The latest first."""
         with self._control.session() as session:
             rows = session.run("SELECT body FROM runs ORDER BY at_time DESC")
-        return [Run.model_validate_json(body) for (body,) in rows]
+        return [RunRecord.model_validate_json(body) for (body,) in rows]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from lorewell.infra.store import tombstone_table
-from lorewell.infra.store.database import Database, Session
+from lorewell.infra.store.database import Cursor, Database
 from lorewell.infra.store.tables import ID_IN, SCOPE_IN
 from lorewell.schemas.flywheel.procedures import Procedure, Wording
 from lorewell.schemas.ranker import Lineage
@@ -80,24 +80,29 @@ class SharedProcedures:
             self.all = kept
 
 
-def _lineage(session: Session, tenant: str) -> Lineage:
+def _lineage(session: Cursor, tenant: str) -> Lineage:
     rows = session.run("SELECT body FROM rankers WHERE tenant = ?", tenant)
     return Lineage.model_validate_json(rows[0][0]) if rows else Lineage()
 
 
-def _unerased(session: Session, procedures: Sequence[Procedure]) -> tuple[Procedure, ...]:
-    ids = [grave for each in procedures for version in each.versions for grave in version.graves]
+def _unerased(session: Cursor, procedures: Sequence[Procedure]) -> tuple[Procedure, ...]:
+    ids = [
+        grave for each in procedures for version in each.versions for grave in version.tombstone_ids
+    ]
     tombstones = tombstone_table.read(session, f"{ID_IN} OR {SCOPE_IN}", ids, ids)
 
     def stands(version: Wording) -> bool:
         later = (each for each in tombstones if each.cut_off >= version.learnt_at)
-        return not any(each.id in version.graves or each.owner in version.graves for each in later)
+        return not any(
+            each.id in version.tombstone_ids or each.owner in version.tombstone_ids
+            for each in later
+        )
 
     left = (each.keeping(tuple(filter(stands, each.versions))) for each in procedures)
     return tuple(filter(None, left))
 
 
-def _write(session: Session, procedures: ByTenant) -> None:
+def _write(session: Cursor, procedures: ByTenant) -> None:
     session.run("DELETE FROM shared_procedures")
     rows = [
         {"tenant": tenant, "id": procedure.id, "body": procedure.model_dump_json()}

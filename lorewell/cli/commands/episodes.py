@@ -33,12 +33,12 @@ def episodes(
     """Roll out episodes that teach a model the six tools, in a store of their own."""
     from lorewell.cli import views
     from lorewell.schemas.errors import checked
-    from lorewell.schemas.training.rollouts import Course
+    from lorewell.schemas.training.rollouts import RolloutOptions
     from lorewell.settings import read_settings
     from lorewell.training.rollouts.run import run
 
     course = checked(
-        Course,
+        RolloutOptions,
         tasks=tasks,
         source=source,
         seed=seed,

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _OTHERS = 15
-_LONGEST_RETENTION_DAYS = 36_500
+_MAX_RETENTION_DAYS = 36_500
 
 
 @commands.command("eval")
@@ -67,7 +67,7 @@ def evaluate(
     with (
         TemporaryDirectory() as scratch,
         # Old conversations would pass their retention before the first question.
-        Lorewell(store or scratch, retention_days=_LONGEST_RETENTION_DAYS) as well,
+        Lorewell(store or scratch, retention_days=_MAX_RETENTION_DAYS) as well,
     ):
         report = evaluate.evaluate(
             well._services,

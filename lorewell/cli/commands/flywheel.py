@@ -18,11 +18,11 @@ To = Annotated[int | None, typer.Option(help="A version, or 0. By default, the o
 def flywheel(now: Now = None, as_json: AsJson = False) -> None:
     """Learn from feedback: memories, procedures, the ranker, and training data."""
     from lorewell.cli import views
-    from lorewell.cli.views import flywheel as learning_views
+    from lorewell.cli.views import flywheel as flywheel_views
 
     with open_store() as well, views.working("Learning"):
         report = well.flywheel(now)
-    views.show(report, learning_views.flywheel, as_json)
+    views.show(report, flywheel_views.flywheel, as_json)
 
 
 @commands.command()
@@ -34,24 +34,24 @@ def rankers(
 ) -> None:
     """List a tenant's rankers, or roll back to one."""
     from lorewell.cli import views
-    from lorewell.cli.views import flywheel as learning_views
+    from lorewell.cli.views import flywheel as flywheel_views
 
     if to is not None and not roll_back:
         raise typer.BadParameter("--to goes with --roll-back")
     with open_store() as well:
         if roll_back:
             well.roll_back_ranker(to, tenant=tenant)
-        views.show(well.rankers(tenant=tenant), learning_views.rankers, as_json)
+        views.show(well.rankers(tenant=tenant), flywheel_views.rankers, as_json)
 
 
 @commands.command()
 def datasets(tenant: Tenant = "default", as_json: AsJson = False) -> None:
     """List the versions of a tenant's training data."""
     from lorewell.cli import views
-    from lorewell.cli.views import flywheel as learning_views
+    from lorewell.cli.views import flywheel as flywheel_views
 
     with open_store() as well:
-        views.show(well.datasets(tenant=tenant), learning_views.datasets, as_json)
+        views.show(well.datasets(tenant=tenant), flywheel_views.datasets, as_json)
 
 
 @commands.command()
@@ -72,24 +72,24 @@ def list_procedures(
 ) -> None:
     """List a user's own procedures, or those that are shared."""
     from lorewell.cli import views
-    from lorewell.cli.views import flywheel as learning_views
+    from lorewell.cli.views import flywheel as flywheel_views
 
     with open_store() as well:
         if user is None:
             found = well.shared_procedures(tenant=tenant)
         else:
             found = well.procedures(user_id=user, tenant=tenant)
-    views.show(found, learning_views.procedures, as_json)
+    views.show(found, flywheel_views.procedures, as_json)
 
 
 @procedures.command()
 def proposals(tenant: Tenant = "default", as_json: AsJson = False) -> None:
     """List the users' procedures that await a review for sharing."""
     from lorewell.cli import views
-    from lorewell.cli.views import flywheel as learning_views
+    from lorewell.cli.views import flywheel as flywheel_views
 
     with open_store() as well:
-        views.show(well.proposals(tenant=tenant), learning_views.procedures, as_json)
+        views.show(well.proposals(tenant=tenant), flywheel_views.procedures, as_json)
 
 
 @procedures.command()

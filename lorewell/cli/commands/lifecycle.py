@@ -24,46 +24,46 @@ def erase(
 ) -> None:
     """Erase a user, a session or an event, with all that was derived from it."""
     from lorewell.cli import views
-    from lorewell.cli.views import lifecycle as keeping_views
+    from lorewell.cli.views import lifecycle as lifecycle_views
 
     if not yes:
         raise typer.BadParameter("an erasure cannot be undone; confirm it with --yes")
     with open_store() as well:
         receipt = well.erase(user_id=user, session_id=session, event_id=event, tenant=tenant)
-    views.show(receipt, keeping_views.receipt, as_json)
+    views.show(receipt, lifecycle_views.receipt, as_json)
 
 
 @commands.command()
 def purge(as_json: AsJson = False) -> None:
     """Rewrite the files that still hold erased bytes, without waiting for the night."""
     from lorewell.cli import views
-    from lorewell.cli.views import lifecycle as keeping_views
+    from lorewell.cli.views import lifecycle as lifecycle_views
 
     with open_store() as well:
-        views.show(well.purge(), keeping_views.purge, as_json)
+        views.show(well.purge(), lifecycle_views.purge, as_json)
 
 
 @commands.command()
 def backup(folder: Path, as_json: AsJson = False) -> None:
     """Copy the store into a new or empty folder."""
     from lorewell.cli import views
-    from lorewell.cli.views import lifecycle as keeping_views
+    from lorewell.cli.views import lifecycle as lifecycle_views
 
     with open_store() as well:
-        views.show(well.backup(folder.absolute()), keeping_views.backup, as_json)
+        views.show(well.backup(folder.absolute()), lifecycle_views.backup, as_json)
 
 
 @commands.command()
 def restore(folder: Path, yes: Yes = False, as_json: AsJson = False) -> None:
     """Replace the store with a backup. What it has erased stays erased."""
     from lorewell.cli import views
-    from lorewell.cli.views import lifecycle as keeping_views
+    from lorewell.cli.views import lifecycle as lifecycle_views
     from lorewell.client import Lorewell
     from lorewell.settings import read_settings
 
     if not yes and any(read_settings().home.expanduser().glob("*.duckdb")):
         raise typer.BadParameter("this replaces the store at LOREWELL_HOME; confirm it with --yes")
-    views.show(Lorewell.restore(folder), keeping_views.restore, as_json)
+    views.show(Lorewell.restore(folder), lifecycle_views.restore, as_json)
 
 
 @commands.command()
@@ -81,10 +81,10 @@ def backfill(
 ) -> None:
     """Extract facts from stored events again, and queue them for the LLM if one is set."""
     from lorewell.cli import views
-    from lorewell.cli.views import lifecycle as keeping_views
+    from lorewell.cli.views import lifecycle as lifecycle_views
 
     with open_store() as well:
         report = well.backfill(
             since=since, until=until, user_id=user, tenant=tenant, dry_run=dry_run
         )
-    views.show(report, keeping_views.estimate if dry_run else keeping_views.backfill, as_json)
+    views.show(report, lifecycle_views.estimate if dry_run else lifecycle_views.backfill, as_json)

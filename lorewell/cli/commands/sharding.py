@@ -22,7 +22,7 @@ def list_shards(as_json: AsJson = False) -> None:
     from lorewell.http.backend.shard_moves import survey
 
     with _owners() as well:
-        views.show(survey(well.owners), operating_views.holdings, as_json)
+        views.show(survey(well.cluster), operating_views.holdings, as_json)
 
 
 @shards.command()
@@ -35,14 +35,14 @@ def move(
 
     with _owners() as well:
         for number in numbers:
-            size = move_shard(well.owners, number, to)
+            size = move_shard(well.cluster, number, to)
             typer.echo(f"Shard {number} is at {to}; {size / 2**20:,.1f} MiB copied.")
 
 
 def _owners() -> "Remote":
-    from lorewell.discovery import running_owner
+    from lorewell.discovery import running_server
     from lorewell.schemas.errors import LorewellError
 
-    if well := running_owner():
+    if well := running_server():
         return well
     raise LorewellError("No owner is running. Start `lorewell serve`, or set LOREWELL_URL.")

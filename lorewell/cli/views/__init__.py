@@ -32,8 +32,8 @@ from lorewell.schemas.reports import (
 Shown = TypeVar("Shown")
 View = Iterator[RenderableType]
 
-_MOST_REJECTIONS = 10
-_MOST_SOURCES = 4
+_MAX_REJECTIONS = 10
+_MAX_SOURCES = 4
 
 
 def show(result: Shown, view: Callable[[Shown], View], as_json: bool) -> None:
@@ -68,7 +68,7 @@ def ingest(report: IngestReport) -> View:
         yield f"Of the duplicates, an erasure covers {report.erased:,}: what is erased stays out."
     yield from skipped(report.skipped)
     if report.rejected:
-        yield _rejections(report.rejections[:_MOST_REJECTIONS])
+        yield _rejections(report.rejections[:_MAX_REJECTIONS])
         yield "Rejected rows are kept: see `lorewell dead-letters`."
 
 
@@ -197,8 +197,8 @@ def _rejections(rejections: Iterable[Rejection]) -> Table:
 
 
 def _sources(ids: Sequence[str]) -> str:
-    more = len(ids) - _MOST_SOURCES
-    return ", ".join(ids[:_MOST_SOURCES]) + (f" and {more} more" if more > 0 else "")
+    more = len(ids) - _MAX_SOURCES
+    return ", ".join(ids[:_MAX_SOURCES]) + (f" and {more} more" if more > 0 else "")
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:

@@ -12,7 +12,7 @@ _DAYS_SHOWN = 4
 
 
 def flywheel(report: FlywheelReport) -> View:
-    got = report.harvest
+    got = report.feedback
     yield (
         f"Flywheel: {count(got.signals, 'new signal')} from {count(got.users, 'changed user')}; "
         f"{got.waiting:,} still waiting for a target."

@@ -9,7 +9,7 @@ from lorewell.schemas.api.sharding import Holdings
 if TYPE_CHECKING:
     from lorewell.publisher import PublishReport
 
-_MOST_PROBLEMS = 10
+_MAX_PROBLEMS = 10
 
 
 def published(report: "PublishReport") -> View:
@@ -19,7 +19,7 @@ def published(report: "PublishReport") -> View:
     )
     yield from skipped(report.skipped)
     if report.problems:
-        rows = ([each.kind, each.place, each.cause] for each in report.problems[:_MOST_PROBLEMS])
+        rows = ([each.kind, each.place, each.cause] for each in report.problems[:_MAX_PROBLEMS])
         yield table(["Outcome", "Place", "Cause"], rows)
 
 

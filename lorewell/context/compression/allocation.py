@@ -15,7 +15,7 @@ from lorewell.context.scoring.spans import CORE
 from lorewell.context.scoring.worth import by_age
 from lorewell.core.extraction.lexicon import lemma
 from lorewell.core.language.text import terms, words
-from lorewell.schemas.recall.context import Clause, Turn
+from lorewell.schemas.recall.context import ContextClause, ContextTurn
 
 # Turns of one speaker that end up side by side share a label.
 _LABEL_SHARE = 0.7
@@ -40,7 +40,7 @@ class Offer(NamedTuple):
 
 
 def rank(
-    turns: Sequence[Turn], now: int, query: str | None, count_tokens: Callable[[str], int]
+    turns: Sequence[ContextTurn], now: int, query: str | None, count_tokens: Callable[[str], int]
 ) -> list[Offer]:
     """Offers for the scored turns, the best buy first. Each comes after the one it needs."""
     # Some counters add a start token to every text, which a span inside a text does not cost.
@@ -93,7 +93,7 @@ def _buy(offer: Offer, room: float, kept: set[Key]) -> float:
 
 
 def _of_turn(
-    turn: Turn,
+    turn: ContextTurn,
     root: Key,
     factor: float,
     relevance: dict[Key, float],
@@ -128,7 +128,7 @@ def _best_first(offers: list[Offer]) -> list[Offer]:
     return sorted(offers, key=lambda offer: -offer.value)
 
 
-def _text(clause: Clause, span: int) -> str:
+def _text(clause: ContextClause, span: int) -> str:
     text = "".join(piece.text for piece in clause.pieces if piece.span == span)
     return text + (clause.stop or ".") if span == CORE else text
 
@@ -138,7 +138,7 @@ def query_terms(text: str) -> set[str]:
     return set(terms(" ".join(lemma(word, "v") for word in words(text))))
 
 
-def _relevance(turns: Sequence[Turn], query: str) -> dict[Key, float]:
+def _relevance(turns: Sequence[ContextTurn], query: str) -> dict[Key, float]:
     """How much of the query each span's clause holds, the rarer terms counting for more.
 
     The rest of the turn, and the turn after it, get a part: that is where an answer stands.

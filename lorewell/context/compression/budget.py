@@ -26,7 +26,7 @@ class BudgetError(InvalidInputError):
 
 
 @dataclass(frozen=True, slots=True)
-class Ruler:
+class TokenCounter:
     counter: Callable[[str], int]
     message_tokens: int = 0
 

@@ -5,11 +5,11 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from lorewell.context.compression.allocation import allocate, rank
-from lorewell.context.compression.budget import BudgetError, Ruler, most_that_fits
+from lorewell.context.compression.budget import BudgetError, TokenCounter, most_that_fits
 from lorewell.context.compression.extracts import Extract, Key, intact, refill, survivors
 from lorewell.context.scoring.background import Listener
 from lorewell.context.scoring.worth import Weights, scored
-from lorewell.schemas.recall.context import SessionState, Turn
+from lorewell.schemas.recall.context import ContextTurn, SessionState
 
 
 class Limits(NamedTuple):
@@ -20,7 +20,7 @@ class Limits(NamedTuple):
 
 
 def compact(
-    state: SessionState, limits: Limits, query: str | None, ruler: Ruler, weights: Weights
+    state: SessionState, limits: Limits, query: str | None, ruler: TokenCounter, weights: Weights
 ) -> tuple[SessionState, list[Extract]]:
     """The next state, and its segments beside the turns that each was made from."""
     fixed = verbatim(state.turns, limits.recent)
@@ -54,7 +54,7 @@ def compact(
     return state.model_copy(update=changes), extracts
 
 
-def verbatim(turns: Sequence[Turn], recent: int) -> set[int]:
+def verbatim(turns: Sequence[ContextTurn], recent: int) -> set[int]:
     """The positions of the turns that stay as they are, each with the rest of its exchange."""
     spoken = [turn for turn in turns if not turn.pinned]
     latest = spoken[max(len(spoken) - recent, 0) :]
@@ -64,7 +64,7 @@ def verbatim(turns: Sequence[Turn], recent: int) -> set[int]:
     return {turn.position for turn in turns if turn.exchange in exchanges}
 
 
-def awaits_result(turns: Sequence[Turn], exchange: int) -> bool:
+def awaits_result(turns: Sequence[ContextTurn], exchange: int) -> bool:
     members = [turn for turn in turns if turn.exchange == exchange]
     answered = {turn.tool_call_id for turn in members}
     return any(call.id not in answered for turn in members for call in turn.tool_calls)

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field, StrictInt, StrictStr, ValidationError
 
 from lorewell.context.compression import editing
-from lorewell.context.compression.budget import Ruler
+from lorewell.context.compression.budget import TokenCounter
 from lorewell.context.compression.compaction import Limits, compact
 from lorewell.context.compression.extracts import intact
 from lorewell.context.compression.messages import Given, admit
@@ -52,7 +52,7 @@ class Compressor:
         weights: Weights | None = None,
     ) -> None:
         checked(_Options, message_tokens=message_tokens)
-        self.ruler = Ruler(count_tokens, message_tokens)
+        self.ruler = TokenCounter(count_tokens, message_tokens)
         self.mask_secrets = mask_secrets
         self._llms = llm if isinstance(llm, Sequence) else [llm] if llm else []
         self._llm_token_cap, self._weights = llm_token_cap, weights

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from lorewell.context.scoring.spans import CORE
-from lorewell.schemas.recall.context import Clause, Segment, Turn
+from lorewell.schemas.recall.context import ContextClause, ContextTurn, Segment
 
 Key = tuple[int, int, int]
 """A turn's position, a clause's place and a span. Place -1 stands for the whole exchange."""
@@ -15,36 +15,38 @@ _FENCE = "```"
 _CLOSED = (*".!?…:]", '."', '!"', '?"', ".”", ".)")
 _CLOSED_WIDE = tuple("。！？")
 # More would save few labels, and would make a citation say little.
-_MOST_MERGED = 4
+_MAX_MERGED = 4
 
 
 class Extract(NamedTuple):
     segment: Segment
-    turns: tuple[Turn, ...]
+    turns: tuple[ContextTurn, ...]
     """What it was made from. Empty for a turn that had to stay as it is."""
 
 
-def label(turn: Turn) -> str:
+def label(turn: ContextTurn) -> str:
     if turn.role == "tool" and not turn.tool_call_id:
         return "Tool result: "
     return f"{turn.speaker}: " if turn.speaker and turn.role in ("user", "assistant") else ""
 
 
-def stub(turn: Turn) -> Segment:
+def stub(turn: ContextTurn) -> Segment:
     """The least that a turn takes up, label aside."""
     return _segment(turn, "", MASKED, is_whole=False)
 
 
-def source(turn: Turn) -> str:
+def source(turn: ContextTurn) -> str:
     """All that is left of a turn's own words."""
     return _sentences(turn, None) if turn.text is None else turn.text
 
 
-def intact(turn: Turn) -> Segment:
+def intact(turn: ContextTurn) -> Segment:
     return _segment(turn, label(turn), source(turn), is_whole=turn.text is not None)
 
 
-def refill(turns: Iterable[Turn], fixed: Container[int], kept: Container[Key]) -> list[Extract]:
+def refill(
+    turns: Iterable[ContextTurn], fixed: Container[int], kept: Container[Key]
+) -> list[Extract]:
     """Turns at `fixed` positions stay as they are. Any other gives what it has kept."""
     extracts: list[Extract] = []
     for run in _runs(turns, fixed, kept):
@@ -64,7 +66,9 @@ def refill(turns: Iterable[Turn], fixed: Container[int], kept: Container[Key]) -
     return extracts
 
 
-def survivors(turns: Iterable[Turn], fixed: Container[int], kept: Container[Key]) -> Iterator[Turn]:
+def survivors(
+    turns: Iterable[ContextTurn], fixed: Container[int], kept: Container[Key]
+) -> Iterator[ContextTurn]:
     """What a session goes on holding: every clause that still shows, in its full wording."""
     for turn in turns:
         if turn.position in fixed:
@@ -75,18 +79,20 @@ def survivors(turns: Iterable[Turn], fixed: Container[int], kept: Container[Key]
             yield turn.model_copy(update={"clauses": clauses, "text": text})
 
 
-def _runs(turns: Iterable[Turn], fixed: Container[int], kept: Container[Key]) -> list[list[Turn]]:
+def _runs(
+    turns: Iterable[ContextTurn], fixed: Container[int], kept: Container[Key]
+) -> list[list[ContextTurn]]:
     """The turns that show, with those together that can share a speaker's label."""
     shown = [it for it in turns if it.position in fixed or (it.exchange, -1, CORE) in kept]
     apart = {turn.caller for turn in shown}
-    runs: list[list[Turn]] = []
+    runs: list[list[ContextTurn]] = []
     last_voice = None
     for turn in shown:
         is_alone = turn.position in fixed or turn.position in apart or turn.role == "tool"
         shares = turn.speaker and not (is_alone or turn.tool_calls)
         day = turn.occurred_at and turn.occurred_at.date()
         voice = (turn.role, turn.speaker, turn.name, turn.session_id, day) if shares else None
-        if voice and voice == last_voice and len(runs[-1]) < _MOST_MERGED:
+        if voice and voice == last_voice and len(runs[-1]) < _MAX_MERGED:
             runs[-1].append(turn)
         else:
             runs.append([turn])
@@ -94,7 +100,7 @@ def _runs(turns: Iterable[Turn], fixed: Container[int], kept: Container[Key]) ->
     return runs
 
 
-def _segment(turn: Turn, prefix: str, text: str, *, is_whole: bool) -> Segment:
+def _segment(turn: ContextTurn, prefix: str, text: str, *, is_whole: bool) -> Segment:
     # Providers refuse a tool's message that answers no call.
     is_stray = turn.role == "tool" and not turn.tool_call_id
     return Segment(
@@ -109,11 +115,13 @@ def _segment(turn: Turn, prefix: str, text: str, *, is_whole: bool) -> Segment:
     )
 
 
-def _shows(turn: Turn, clause: Clause, kept: Container[Key] | None, span: int = CORE) -> bool:
+def _shows(
+    turn: ContextTurn, clause: ContextClause, kept: Container[Key] | None, span: int = CORE
+) -> bool:
     return kept is None or (turn.position, clause.place, span) in kept
 
 
-def _is_whole(turn: Turn, kept: Container[Key]) -> bool:
+def _is_whole(turn: ContextTurn, kept: Container[Key]) -> bool:
     return turn.text is not None and all(
         _shows(turn, clause, kept, span)
         for clause in turn.clauses or ()
@@ -121,7 +129,7 @@ def _is_whole(turn: Turn, kept: Container[Key]) -> bool:
     )
 
 
-def _sentences(turn: Turn, kept: Container[Key] | None) -> str:
+def _sentences(turn: ContextTurn, kept: Container[Key] | None) -> str:
     found: list[str] = []
     last = None
     for clause in turn.clauses or ():

@@ -12,7 +12,7 @@ from lorewell.core.ingest.secrets import mask
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import InvalidInputError, explain
 from lorewell.schemas.events.event import MAX_EVENT_CHARS, Attachment, Name, Role
-from lorewell.schemas.recall.context import ToolCall, Turn
+from lorewell.schemas.recall.context import ContextTurn, ToolCall
 
 Given = Mapping[str, object] | BaseModel
 """An event or a message, as a dict or as a model, such as the `openai` package returns."""
@@ -55,8 +55,8 @@ class _Fields(Frozen):
 
 
 def admit(
-    given: Iterable[Given], held: Sequence[Turn], first: int, *, mask_secrets: bool
-) -> tuple[list[Turn], int]:
+    given: Iterable[Given], held: Sequence[ContextTurn], first: int, *, mask_secrets: bool
+) -> tuple[list[ContextTurn], int]:
     """The turns that say something, and how many events were read. Positions start at `first`."""
     callers = {call.id: turn.position for turn in held for call in turn.tool_calls}
     previous = held[-1] if held else None
@@ -134,7 +134,7 @@ def _text_of_part(part: object) -> str:
     return text
 
 
-def _turn(fields: _Fields, position: int, mask_secrets: bool) -> Turn | None:
+def _turn(fields: _Fields, position: int, mask_secrets: bool) -> ContextTurn | None:
     def safe(text: str) -> str:
         return mask(_text(text)) if mask_secrets else _text(text)
 
@@ -145,7 +145,7 @@ def _turn(fields: _Fields, position: int, mask_secrets: bool) -> Turn | None:
         text.strip() or fields.tool_calls or fields.role == "tool"
     ):
         return None
-    return Turn(
+    return ContextTurn(
         position=position,
         source=fields.event_id or f"position:{position}",
         role=fields.role,
@@ -174,7 +174,9 @@ def _arguments(call: _Call) -> str:
     return given if isinstance(given, str) else json.dumps(given, ensure_ascii=False, default=str)
 
 
-def _tied(result: Turn, callers: Mapping[str, int], previous: Turn | None) -> Turn:
+def _tied(
+    result: ContextTurn, callers: Mapping[str, int], previous: ContextTurn | None
+) -> ContextTurn:
     if result.tool_call_id and result.tool_call_id in callers:
         return result.model_copy(update={"caller": callers[result.tool_call_id]})
     # Events record results without ids. Such a one goes with the assistant's turn before it.

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import NamedTuple
 
-from lorewell.context.compression.budget import Ruler
+from lorewell.context.compression.budget import TokenCounter
 from lorewell.context.compression.extracts import Extract, label, source
 from lorewell.context.compression.faithfulness import fault
 from lorewell.core.ingest.scrub import scrub_text
@@ -52,7 +52,7 @@ class _Passage(NamedTuple):
 class Rewriter:
     """For one compaction. After an outage or the spending cap it makes no further calls."""
 
-    def __init__(self, llms: Sequence[ChatModel], meter: Meter, ruler: Ruler) -> None:
+    def __init__(self, llms: Sequence[ChatModel], meter: Meter, ruler: TokenCounter) -> None:
         self._meter, self._ruler = meter, ruler
         self._idle: SimpleQueue[ChatModel] = SimpleQueue()
         for llm in llms:

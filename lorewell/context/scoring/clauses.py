@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lorewell.context.scoring import word_lists
-from lorewell.context.scoring.layout import Form, Stretch, stretches
+from lorewell.context.scoring.layout import Form, TextBlock, stretches
 from lorewell.context.scoring.words import Word, is_english, mentions, words_of
 
 _PAUSES = frozenset({",", ";", "-", "--", "–", "—"})
@@ -12,10 +12,10 @@ _STOPS = frozenset(".!?…。！？")
 _OPENERS = frozenset({"DT", "PRP$", "NNP"})
 _AUXILIARIES = frozenset({"can", "could", "would", "should", "will", "do", "does", "is", "are"})
 _PAIRS = {"(": ")", "[": "]", "“": "”", '"': '"', "`": "`", "«": "»", "「": "」", "（": "）"}
-_LONGEST_SUBJECT = 4
+_MAX_SUBJECT = 4
 
 
-class Reading(NamedTuple):
+class ParsedClause(NamedTuple):
     """A clause, before it is cut into spans and scored."""
 
     sentence: str
@@ -40,7 +40,7 @@ class Reading(NamedTuple):
         return "?" in self.stop or "？" in self.stop
 
 
-def read(text: str) -> list[Reading]:
+def read(text: str) -> list[ParsedClause]:
     english = is_english(text)
     return [clause for stretch in stretches(text) for clause in _clauses(stretch, english)]
 
@@ -54,7 +54,7 @@ def enclosed(words: Sequence[Word]) -> list[bool]:
     return found
 
 
-def _clauses(stretch: Stretch, english: bool) -> Iterator[Reading]:
+def _clauses(stretch: TextBlock, english: bool) -> Iterator[ParsedClause]:
     text, form, joint = stretch
     is_language = form not in ("code", "data")
     words = words_of(text, english=english and is_language)
@@ -68,9 +68,9 @@ def _clauses(stretch: Stretch, english: bool) -> Iterator[Reading]:
         for end, resumes in _joints(words, asks="?" in stop):
             # The ellipsis warns that a "but" followed.
             close = "…" if mentions(words[end:resumes], frozenset({"but"})) else "."
-            yield Reading(text, words[start:end], form, joint, close)
+            yield ParsedClause(text, words[start:end], form, joint, close)
             joint, start = text[words[end - 1].end : words[resumes].start], resumes
-    yield Reading(text, words[start:], form, joint, stop)
+    yield ParsedClause(text, words[start:], form, joint, stop)
 
 
 def _joints(words: Sequence[Word], *, asks: bool) -> Iterator[tuple[int, int]]:
@@ -127,7 +127,7 @@ def _opens_clause(joint: Sequence[Word], words: Sequence[Word], asks: bool) -> b
         return True
     if words[0].lower in word_lists.SUBJECTS:
         return any(word.is_finite for word in words[:3])
-    subject = words[: _LONGEST_SUBJECT + 1]
+    subject = words[: _MAX_SUBJECT + 1]
     verb = next((at for at, word in enumerate(subject) if word.is_finite), 0)
     is_plain = not any(
         it.is_mark or it.lower in word_lists.SUBJECTS | word_lists.RELATIVES for it in subject

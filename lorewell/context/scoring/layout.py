@@ -10,7 +10,7 @@ from lorewell.core.language.text import sentences
 
 Form = Literal["prose", "heading", "item", "caption", "code", "data"]
 
-LONGEST = 600
+MAX = 600
 """Characters. It keeps the work on a turn linear in its length, and a session's state small."""
 
 _CODE = regex.compile(r"```([^\n`]{0,20})\n(.*?)(?:```|\Z)", regex.DOTALL)
@@ -23,29 +23,29 @@ _DATA_CHUNK = 160
 _BREAKS = (r"\n", r"\},", r"[,;，；、](?!\d)", r"\s")
 
 
-class Stretch(NamedTuple):
+class TextBlock(NamedTuple):
     text: str
     form: Form
     gap: str
     """The white space that sets it off from the one before."""
 
 
-def stretches(text: str) -> Iterator[Stretch]:
+def stretches(text: str) -> Iterator[TextBlock]:
     done = 0
     for block in _CODE.finditer(text):
         yield from _lines(text[done : block.start()])
-        for chunk in chunks(block[2], LONGEST, _BREAKS):
+        for chunk in chunks(block[2], MAX, _BREAKS):
             # Each chunk has a fence of its own, so that no choice of chunks leaves one open.
             lines = chunk.strip("\n")
-            yield Stretch(f"```{block[1]}\n{lines}\n```", "code", "\n")
+            yield TextBlock(f"```{block[1]}\n{lines}\n```", "code", "\n")
         done = block.end()
     yield from _lines(text[done:])
 
 
-def _lines(text: str) -> Iterator[Stretch]:
+def _lines(text: str) -> Iterator[TextBlock]:
     for line in filter(None, map(str.strip, text.split("\n"))):
         for at, (stretch, form) in enumerate(_line(line)):
-            yield Stretch(stretch, form, " " if at else "\n")
+            yield TextBlock(stretch, form, " " if at else "\n")
 
 
 def _line(line: str) -> Iterator[tuple[str, Form]]:
@@ -61,7 +61,7 @@ def _line(line: str) -> Iterator[tuple[str, Form]]:
         if at % 2:
             yield run, "caption"
         else:
-            yield from ((chunk, form) for it in sentences(run) for chunk in _marked(it, LONGEST))
+            yield from ((chunk, form) for it in sentences(run) for chunk in _marked(it, MAX))
 
 
 def _marked(text: str, most: int) -> list[str]:

@@ -13,16 +13,16 @@ from typing import NamedTuple
 
 from lorewell.context.scoring import word_lists
 from lorewell.context.scoring.background import Listener
-from lorewell.context.scoring.clauses import Reading
+from lorewell.context.scoring.clauses import ParsedClause
 from lorewell.context.scoring.words import Word, mentions
 from lorewell.core.extraction.lexicon import classes, is_known, kinds, lemma
 from lorewell.core.language.emotion import emotion_entropy, is_pleasant
 from lorewell.core.language.text import terms
-from lorewell.schemas.recall.context import Turn
+from lorewell.schemas.recall.context import ContextTurn
 
 Signals = dict[str, float]
 
-_LONGEST_WORD = 12
+_MAX_WORD = 12
 _KINDS = ("animal", "food", "illness")
 _CONCRETE = frozenset({*_KINDS, "artifact", "pastime", "person", "place"})
 
@@ -49,7 +49,10 @@ class _Scene:
 
 
 def describe(
-    turn: Turn, clauses: Sequence[Reading], following: Turn | None, listener: Listener
+    turn: ContextTurn,
+    clauses: Sequence[ParsedClause],
+    following: ContextTurn | None,
+    listener: Listener,
 ) -> Iterator[Described]:
     """The signals of each clause. When they are all read, the listener has heard the turn."""
     for each in filter(None, (turn, following)):
@@ -72,7 +75,7 @@ def describe(
     listener.hear(turn, clauses)
 
 
-def _of_clause(clause: Reading, scene: _Scene) -> Signals:
+def _of_clause(clause: ParsedClause, scene: _Scene) -> Signals:
     content = [word.term for word in clause.words if word.is_content]
     return {
         "clause_is_novel": scene.novelty(clause.words),
@@ -93,7 +96,7 @@ def _of_english_clause(words: Sequence[Word]) -> Signals:
     }
 
 
-def _of_chat_clause(clause: Reading, scene: _Scene) -> Signals:
+def _of_chat_clause(clause: ParsedClause, scene: _Scene) -> Signals:
     words = clause.words
     pleasant = [is_pleasant(word.lower) for word in words if word.is_content]
     return {
@@ -108,7 +111,7 @@ def _of_chat_clause(clause: Reading, scene: _Scene) -> Signals:
     }
 
 
-def _of_words(clause: Reading, scene: _Scene) -> Iterator[tuple[int, Signals]]:
+def _of_words(clause: ParsedClause, scene: _Scene) -> Iterator[tuple[int, Signals]]:
     words, listener = clause.words, scene.listener
     # In code, data, headings and shouting, capitals single nothing out.
     is_plain = clause.form in ("prose", "item", "caption") and not clause.text.isupper()
@@ -129,7 +132,7 @@ def _of_words(clause: Reading, scene: _Scene) -> Iterator[tuple[int, Signals]]:
             "names_speaker": is_capital and listener.is_speaker(word.lower),
             "capitalised": is_capital and at > 0 and is_plain,
             "number": word.tag == "CD" or any(map(str.isdigit, word.text)),
-            "length": math.log1p(min(word.letters, _LONGEST_WORD)),
+            "length": math.log1p(min(word.letters, _MAX_WORD)),
             "opens_clause": at == 0,
             "lateness": at / len(words),
         }

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lorewell.context.scoring import word_lists
-from lorewell.context.scoring.clauses import Reading, enclosed
+from lorewell.context.scoring.clauses import ParsedClause, enclosed
 from lorewell.context.scoring.words import Word, mentions
 from lorewell.core.extraction.lexicon import lemma
 
@@ -32,7 +32,7 @@ class Cut(NamedTuple):
     """For each span, the earlier span without which it cannot stay. The core names itself."""
 
 
-def cut(clause: Reading) -> Cut:
+def cut(clause: ParsedClause) -> Cut:
     words = clause.words
     owners, needs = [CORE] * len(words), [CORE]
     if clause.is_english and word_lists.VITAL.search(clause.text):
@@ -48,7 +48,7 @@ def cut(clause: Reading) -> Cut:
     return Cut(owners, needs)
 
 
-def _tails(clause: Reading) -> list[int]:
+def _tails(clause: ParsedClause) -> list[int]:
     """The places at which the clause may end early."""
     words = clause.words
     if clause.form in ("code", "data", "heading") or clause.is_question:
@@ -115,7 +115,7 @@ def _is_complete(kept: Sequence[Word], rest: Sequence[Word], is_caption: bool) -
     return has_verb and (shares_subject or mentions(rest[: later + 1], _OWN_SUBJECT))
 
 
-def _trimmings(clause: Reading) -> Iterator[tuple[range, int]]:
+def _trimmings(clause: ParsedClause) -> Iterator[tuple[range, int]]:
     """Runs of words whose loss changes the tone but not the claim, each with a word it needs."""
     words = clause.words
     if not clause.is_english:

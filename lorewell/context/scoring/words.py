@@ -46,7 +46,7 @@ _SPELT_OUT = {
     },
 }
 _ENGLISH_SHARE = 0.6
-_LONGEST_TERM = 24
+_MAX_TERM = 24
 
 
 class Word(NamedTuple):
@@ -114,7 +114,7 @@ def mentions(words: Sequence[Word], among: frozenset[str]) -> bool:
 
 @lru_cache(maxsize=16_384)
 def _term(word: str) -> str:
-    return max(terms(word), key=len, default=word)[:_LONGEST_TERM]
+    return max(terms(word), key=len, default=word)[:_MAX_TERM]
 
 
 def _spelt_out(text: str) -> Sequence[str]:

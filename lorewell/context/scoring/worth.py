@@ -13,12 +13,12 @@ from itertools import groupby, pairwise
 
 from lorewell.context.scoring import word_lists
 from lorewell.context.scoring.background import Listener
-from lorewell.context.scoring.clauses import Reading, read
+from lorewell.context.scoring.clauses import ParsedClause, read
 from lorewell.context.scoring.salience import Described, Signals, describe
 from lorewell.context.scoring.spans import cut
 from lorewell.context.scoring.words import mentions
 from lorewell.core.prompt.context_block import without_echo
-from lorewell.schemas.recall.context import Clause, Piece, Span, Turn
+from lorewell.schemas.recall.context import ContextClause, ContextTurn, Piece, Span
 
 Weights = Mapping[str, Signals]
 """One model for "english", and one for any "other" language. "bias" is the intercept."""
@@ -51,7 +51,9 @@ def by_age(turns_ago: int) -> float:
     return math.exp2(-turns_ago / _HALF_LIFE_TURNS) + math.exp2(-turns_ago / _FRESH_TURNS)
 
 
-def scored(turn: Turn, following: Turn | None, listener: Listener, weights: Weights) -> Turn:
+def scored(
+    turn: ContextTurn, following: ContextTurn | None, listener: Listener, weights: Weights
+) -> ContextTurn:
     """The turn with its clauses. Recalled memory pasted into it goes, as it can be recalled."""
     text = without_echo(turn.text or "")
     readings = read(text)
@@ -62,12 +64,12 @@ def scored(turn: Turn, following: Turn | None, listener: Listener, weights: Weig
     ):
         factor = _factor(turn, reading, signals.shared["clause_is_novel"])
         pieces, spans = _spans(reading, [factor * it for it in _worths(reading, signals, weights)])
-        clauses.append(Clause(place, under, reading.joint, pieces, reading.stop, spans))
+        clauses.append(ContextClause(place, under, reading.joint, pieces, reading.stop, spans))
     whole = turn.text if text == (turn.text or "").strip() else None
     return turn.model_copy(update={"text": whole, "clauses": tuple(clauses)})
 
 
-def _worths(reading: Reading, described: Described, weights: Weights) -> list[float]:
+def _worths(reading: ParsedClause, described: Described, weights: Weights) -> list[float]:
     model = weights["english" if reading.is_english else "other"]
     shared = model["bias"] + _dot(model, described.shared)
     worths = [_FLUENCY] * len(reading.words)
@@ -82,7 +84,7 @@ def _dot(model: Signals, signals: Signals) -> float:
     return sum(model[name] * value for name, value in signals.items() if value)
 
 
-def _factor(turn: Turn, reading: Reading, novelty: float) -> float:
+def _factor(turn: ContextTurn, reading: ParsedClause, novelty: float) -> float:
     factor = _BY_ROLE.get(turn.role, 1.0) * _BY_FORM.get(reading.form, 1.0)
     if reading.text.endswith(":"):
         factor *= _LEAD_IN
@@ -91,14 +93,16 @@ def _factor(turn: Turn, reading: Reading, novelty: float) -> float:
     return factor * _VITAL if _is_vital(reading) else factor
 
 
-def _is_vital(reading: Reading) -> bool:
+def _is_vital(reading: ParsedClause) -> bool:
     is_own = mentions(reading.words, word_lists.FIRST_PERSON)
     return bool(word_lists.VITAL.search(reading.text)) or (
         is_own and mentions(reading.words, word_lists.TASTES)
     )
 
 
-def _spans(reading: Reading, worths: Sequence[float]) -> tuple[tuple[Piece, ...], tuple[Span, ...]]:
+def _spans(
+    reading: ParsedClause, worths: Sequence[float]
+) -> tuple[tuple[Piece, ...], tuple[Span, ...]]:
     owners, needs = cut(reading)
     totals = [0.0] * len(needs)
     for owner, worth in zip(owners, worths, strict=True):
@@ -110,7 +114,7 @@ def _spans(reading: Reading, worths: Sequence[float]) -> tuple[tuple[Piece, ...]
     return pieces, tuple(Span(it, round(total, 4)) for it, total in zip(needs, totals, strict=True))
 
 
-def _lead_ins(readings: Sequence[Reading]) -> Iterator[int | None]:
+def _lead_ins(readings: Sequence[ParsedClause]) -> Iterator[int | None]:
     """For each clause of a list under "Never do these:", the place of that line."""
     under = None
     for place, reading in enumerate(readings):

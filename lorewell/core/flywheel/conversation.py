@@ -30,7 +30,7 @@ class Exchange:
         return self.question.content if self.question else ""
 
 
-class Talk:
+class Conversation:
     def __init__(self, events: Iterable[LoggedEvent]) -> None:
         """Events at one instant keep the order in which they are given."""
         self.events = {e.event_id: e for e in sorted(events, key=lambda e: e.occurred_at)}

@@ -85,7 +85,7 @@ class Swap(NamedTuple):
     wrong: str | None
 
 
-class Reading(NamedTuple):
+class Correction(NamedTuple):
     text: str
     """Without the opening "No, that's wrong"."""
     objects: bool
@@ -103,14 +103,14 @@ class Reading(NamedTuple):
     """What the assistant should have said, if it can stand for that."""
 
 
-def read(event: LoggedEvent, exchange: Exchange | None, extractor: Extractor) -> Reading:
+def read(event: LoggedEvent, exchange: Exchange | None, extractor: Extractor) -> Correction:
     whole = event.content.strip()
     opening = _OBJECTION.sub("", whole[:_READ_CHARS], count=1)
     text = opening + whole[_READ_CHARS:]
     told = event.metadata.get("is_reply")
     if told is True:
         retold = _retold(event, opening, extractor)
-        return Reading(whole, False, retold, is_edit=True, reply=whole or None)
+        return Correction(whole, False, retold, is_edit=True, reply=whole or None)
     is_own = not _AS_ASSISTANT.search(fold(opening))
     statements = _statements(event, opening, extractor) if is_own else []
     orders = [each.text for each in statements if each.category == "instruction"]
@@ -125,7 +125,7 @@ def read(event: LoggedEvent, exchange: Exchange | None, extractor: Extractor) ->
     )
     is_remark = told is False or facts or orders or is_complaint or (swap and swap.wrong)
     answers = exchange and not is_remark and _answers(opening, exchange)
-    return Reading(
+    return Correction(
         text=text,
         objects=text != whole,
         retold=() if statements else _retold(event, opening, extractor),

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from lorewell.core.flywheel.conversation import Talk
+from lorewell.core.flywheel.conversation import Conversation
 from lorewell.core.language.text import terms, words
 from lorewell.schemas.base import digest
 from lorewell.schemas.flywheel.feedback import LoggedRecall, Verdict
@@ -13,11 +13,11 @@ Approvals = dict[str, float]
 """From -1 to 1, by memory id."""
 
 # These shift log-odds, and are neared but never reached.
-_MOST_RISE = 1.5
-_MOST_FALL = 3
+_MAX_RISE = 1.5
+_MAX_FALL = 3
 _DOUBT = 2
 """How much feedback it takes to move a memory half as far as it can go."""
-_MOST_FOR_A_QUERY = 5
+_MAX_FOR_A_QUERY = 5
 _VOTED_QUERIES = 20
 _QUERY_CHARS = 200
 
@@ -39,15 +39,15 @@ def standing(memories: Sequence[Memory], usage: Mapping[str, Usage], topic: str)
     helped, misled = sum(each.helped for each in known), sum(each.misled for each in known)
     balance = (helped - misled) / (helped + misled + _DOUBT)
     voted = sum(each.votes.get(topic, 0) for each in known)
-    shift = (_MOST_RISE if balance >= 0 else _MOST_FALL) * balance
-    shift += _MOST_FOR_A_QUERY * voted / (abs(voted) + 1)
+    shift = (_MAX_RISE if balance >= 0 else _MAX_FALL) * balance
+    shift += _MAX_FOR_A_QUERY * voted / (abs(voted) + 1)
     vital = any(m.pinned or (m.kind == "fact" and m.category == "health") for m in memories)
     return max(shift, 0) if vital else shift
 
 
 def approvals(
     verdicts: Iterable[Verdict],
-    talk: Talk,
+    talk: Conversation,
     recalls: Mapping[str, LoggedRecall],
     memories: Mapping[str, Memory],
 ) -> dict[str, Approvals]:

@@ -6,7 +6,7 @@ from textwrap import shorten
 from typing import NamedTuple
 
 from lorewell.core.flywheel.conversation import Exchange
-from lorewell.core.flywheel.corrections import Reading, facet_of
+from lorewell.core.flywheel.corrections import Correction, facet_of
 from lorewell.core.language.text import terms
 from lorewell.core.prompt.context_block import without_echo
 from lorewell.schemas.base import digest
@@ -14,11 +14,11 @@ from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.flywheel.feedback import LoggedRecall
 from lorewell.schemas.flywheel.procedures import Procedure, ProcedureKind, Wording
 
-_MOST_PROCEDURES = 100
+_MAX_PROCEDURES = 100
 _TASK_CHARS = 200
 _ADVICE_CHARS = 600
 _LEAST_ADVICE_CHARS = 8
-_MOST_EVIDENCE = 20
+_MAX_EVIDENCE = 20
 _SAME_TASK = 0.6
 _LEAST_OUTCOME_TERMS = 4
 """A bare "failed" or "done" counts towards success rates, but teaches nothing."""
@@ -42,7 +42,9 @@ class Occasion(NamedTuple):
         return _cut(named if isinstance(named, str) else asked, _TASK_CHARS)
 
 
-def of_correction(occasion: Occasion, reading: Reading, changed_facts: bool) -> Iterator[Procedure]:
+def of_correction(
+    occasion: Occasion, reading: Correction, changed_facts: bool
+) -> Iterator[Procedure]:
     for order in reading.orders:
         yield _procedure("instruction", occasion, _cut(order, _ADVICE_CHARS))
     has_advice = len(reading.text) >= _LEAST_ADVICE_CHARS or reading.reply
@@ -66,7 +68,7 @@ def learnt(known: Sequence[Procedure], news: Iterable[Procedure]) -> list[Proced
     for new in news:
         if new.versions[0].evidence[0] not in cited:
             old = next((each for each in procedures if _same_matter(each, new)), None)
-            procedures = [each for each in procedures if each is not old][1 - _MOST_PROCEDURES :]
+            procedures = [each for each in procedures if each is not old][1 - _MAX_PROCEDURES :]
             procedures.append(_with(old, new.versions[0]) if old else new)
     return procedures
 
@@ -127,7 +129,7 @@ def _procedure(kind: ProcedureKind, occasion: Occasion, text: str, task: str = "
 def _with(old: Procedure, new: Wording) -> Procedure:
     last = old.versions[-1]
     if last.text == new.text and old.version == last.number:
-        if len(last.evidence) >= _MOST_EVIDENCE:
+        if len(last.evidence) >= _MAX_EVIDENCE:
             return old
         more = {n: (*getattr(last, n), *getattr(new, n)) for n in ("evidence", "session_ids")}
         return old.model_copy(

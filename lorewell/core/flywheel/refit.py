@@ -20,7 +20,7 @@ _LEAST_GAIN, _LEAST_Z, _LEAST_T = 0.02, 3, 2
 
 _POSITION_BIAS = 0.5
 """An item at rank r is taken to be looked at with a chance of r to the minus this."""
-_MOST_SHARE = 1.5
+_MAX_SHARE = 1.5
 """No user weighs more than this many median users."""
 _STIFFNESS, _BASE_STIFFNESS = 25, 0.2
 """Times the root of the evidence. It must not fade, for what was never shown has no say."""
@@ -167,7 +167,7 @@ def _targets(cases: Sequence[Case]) -> Array:
 
 def _user_shares(cases: Sequence[Case]) -> dict[str, float]:
     counts = Counter(case.user for case in cases)
-    most = _MOST_SHARE * median(counts.values())
+    most = _MAX_SHARE * median(counts.values())
     return {user: min(most / count, 1) for user, count in counts.items()}
 
 

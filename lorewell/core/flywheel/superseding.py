@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import regex
 
-from lorewell.core.flywheel.corrections import Reading, Swap
+from lorewell.core.flywheel.corrections import Correction, Swap
 from lorewell.core.ingest.claims import claims_of, slot_and_key
 from lorewell.core.language.text import fold, sentences, terms
 from lorewell.schemas.events.event import LoggedEvent
@@ -63,7 +63,7 @@ def is_asserted(fact: Fact, asked: str, reply: str | None, swap: Swap) -> bool:
     return any(is_asked or _ADDRESSEE.search(part) for part in giving)
 
 
-def corrected(event: LoggedEvent, reading: Reading, suspects: Suspects) -> list[Claim]:
+def corrected(event: LoggedEvent, reading: Correction, suspects: Suspects) -> list[Claim]:
     statements = [*_stated(reading, suspects)] or [*_swapped(reading, suspects)]
     is_read = statements or reading.facts or reading.orders or reading.is_edit
     if not is_read and len(suspects.named) == 1:
@@ -72,7 +72,7 @@ def corrected(event: LoggedEvent, reading: Reading, suspects: Suspects) -> list[
     return claims_of(event, sure, "correction")
 
 
-def _stated(reading: Reading, suspects: Suspects) -> Iterator[Statement]:
+def _stated(reading: Correction, suspects: Suspects) -> Iterator[Statement]:
     """A correction may be in the assistant's voice, so it overrules only what was at issue."""
     at_issue = {_topic(claim) for claim in (*suspects.named, *suspects.used)}
     elsewhere = {_topic(claim) for claim in suspects.unmentioned} - at_issue
@@ -87,7 +87,7 @@ def _stated(reading: Reading, suspects: Suspects) -> Iterator[Statement]:
         yield each.model_copy(update={"replaces": (*each.replaces, *rivals)})
 
 
-def _swapped(reading: Reading, suspects: Suspects) -> Iterator[Statement]:
+def _swapped(reading: Correction, suspects: Suspects) -> Iterator[Statement]:
     """For "It's Ghent, not Porto": the one fact about Porto, with Ghent in its place."""
     if (swap := reading.swap) is None:
         return
@@ -102,7 +102,7 @@ def _swapped(reading: Reading, suspects: Suspects) -> Iterator[Statement]:
         yield from found.values()
 
 
-def _in_place_of(claim: Claim, reading: Reading) -> Iterator[Statement]:
+def _in_place_of(claim: Claim, reading: Correction) -> Iterator[Statement]:
     """A bare denial ends the fact. Words on its matter that cannot be read are kept as they are."""
     text, is_vital = reading.text, claim.category == "health"
     if not text and (reading.objects or not is_vital):
@@ -113,7 +113,7 @@ def _in_place_of(claim: Claim, reading: Reading) -> Iterator[Statement]:
         yield _like(claim, object=text, text=text, quote=text, negated=False, replaces=(claim.key,))
 
 
-def _can_take(claim: Claim, new: str, reading: Reading) -> bool:
+def _can_take(claim: Claim, new: str, reading: Correction) -> bool:
     """A name for a name, or a number for a number. "It's private" offers no value."""
     old = claim.object
     if reading.is_complaint or _NO_VALUE.search(fold(new)):

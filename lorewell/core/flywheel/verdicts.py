@@ -6,7 +6,7 @@ from typing import Literal
 
 import regex
 
-from lorewell.core.flywheel.conversation import Exchange, Talk
+from lorewell.core.flywheel.conversation import Conversation, Exchange
 from lorewell.core.flywheel.outcomes import success
 from lorewell.core.language.emotion import mood
 from lorewell.core.language.text import fold, terms
@@ -42,7 +42,7 @@ _QUESTION = regex.compile(r"[?？]|^\W*(?:what|when|where|which|who|why|how)\b")
 _ASKING_AGAIN = frozenset(terms("again ask asked please once more repeat still tell really"))
 
 
-def verdicts(talk: Talk, recall_ids: Collection[str]) -> list[Verdict]:
+def verdicts(talk: Conversation, recall_ids: Collection[str]) -> list[Verdict]:
     """In the order of their events. A signal that is sent again replaces the earlier one."""
     latest: dict[object, Verdict] = {}
     reactions = {e.reaction.event_id: e for e in talk.exchanges.values() if e.reaction}
@@ -72,7 +72,7 @@ def references(event: LoggedEvent) -> set[str]:
     return {name for name in (event.target, event.recall_id) if name}
 
 
-def _sent(event: LoggedEvent, talk: Talk, recall_ids: Collection[str]) -> Iterator[Verdict]:
+def _sent(event: LoggedEvent, talk: Conversation, recall_ids: Collection[str]) -> Iterator[Verdict]:
     names = [*filter(None, (event.target, event.reply_to, event.recall_id))]
     replies = (talk.named(name, event) for name in names)
     exchange = next(filter(None, replies), None) if names else talk.latest.get(event.event_id)

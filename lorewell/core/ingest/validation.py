@@ -19,7 +19,7 @@ from lorewell.schemas.events.rows import Row, UnownedRow
 from lorewell.schemas.memory.storage import DeadLetter
 
 
-class Intake:
+class Validator:
     """Admits the rows of one source, in order. It counts them, to derive what they lack."""
 
     def __init__(self, now: datetime) -> None:

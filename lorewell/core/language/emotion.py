@@ -10,7 +10,7 @@ from typing import NamedTuple
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from lorewell.core.language.text import fold
-from lorewell.schemas.events.event import Signals
+from lorewell.schemas.events.event import Prosody
 
 # Code's "!", capitals and repeats are syntax. A fence left open runs to the end.
 _NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|https?://\S+", re.DOTALL)
@@ -68,7 +68,7 @@ class _Sentence(NamedTuple):
     pain: float
 
 
-def emotion_entropy(text: str, signals: Signals | None = None) -> float:
+def emotion_entropy(text: str, signals: Prosody | None = None) -> float:
     """From 0 for flat talk to 1 for strong emotion, or for joy and pain in one turn."""
     pieces = [*_SENTENCE_END.split(_NOT_PROSE.sub(" ", text)), ""]
     read = [
@@ -77,7 +77,7 @@ def emotion_entropy(text: str, signals: Signals | None = None) -> float:
     return round(_any_of([_written(read), _voiced(signals) if signals else 0.0]), 4)
 
 
-def mood(text: str, signals: Signals | None = None) -> float:
+def mood(text: str, signals: Prosody | None = None) -> float:
     """From -1 for a turn that opens in anger to 1 for one that opens in delight."""
     opening = "".join(_SENTENCE_END.split(_NOT_PROSE.sub(" ", text))[:2])
     tone = signals.tone if signals and signals.tone else ""
@@ -194,7 +194,7 @@ def _cues(tokens: list[str]) -> Iterator[_Cue]:
             yield cue
 
 
-def _voiced(signals: Signals) -> float:
+def _voiced(signals: Prosody) -> float:
     tone = _TOKEN.findall(fold(signals.tone or ""))
     felt = any(word in _lexicon().cues and word not in _CALM_TONES for word in tone)
     return _any_of([_TONE if felt else 0.0, _unusual(signals.speed), _unusual(signals.volume)])

@@ -16,7 +16,7 @@ from lorewell.schemas.flywheel.procedures import Wording
 from lorewell.schemas.lifecycle.records import Stub
 from lorewell.schemas.memory.ledger import Claim, Edit, Ledger
 from lorewell.schemas.memory.memories import Memory
-from lorewell.schemas.memory.storage import Account, ChangeSet, Records
+from lorewell.schemas.memory.storage import ChangeSet, Records, UserState
 
 _ID_FIELDS = {"events": "event_id", "stubs": "event_id", "usage": "memory_id"}
 
@@ -69,7 +69,7 @@ def with_events_expired(records: Records, horizon: datetime) -> Records:
 
 
 def rederived(
-    account: Account, before: Records, left: Records, now: datetime, *, rewrite: bool = True
+    user_state: UserState, before: Records, left: Records, now: datetime, *, rewrite: bool = True
 ) -> Records:
     """Brings edits, memories, history and usage in line with the claims and passages in `left`.
 
@@ -77,7 +77,7 @@ def rederived(
     """
     gone = _names(before) - _names(left)
     edits = _edits_without(left.edits, gone)
-    draft = Draft(account, Ledger(claims=left.claims, edits=edits, memories=left.memories))
+    draft = Draft(user_state, Ledger(claims=left.claims, edits=edits, memories=left.memories))
     draft.add()
     if draft.summaries:
         _refresh_summaries(draft, now, rewrite)
@@ -88,7 +88,7 @@ def rederived(
     new_claims = [claim for claim in left.claims if claim.id not in known]
     changes = (
         *(each for each in left.changes if gone.isdisjoint([each.memory_id, *each.inputs])),
-        *changes_between(staying, draft.memories, new_claims, (), account, now),
+        *changes_between(staying, draft.memories, new_claims, (), user_state, now),
     )
     return left.model_copy(
         update={
@@ -100,14 +100,14 @@ def rederived(
     )
 
 
-def difference(account: Account, before: Records, after: Records) -> ChangeSet:
+def difference(user_state: UserState, before: Records, after: Records) -> ChangeSet:
     """A row that changed is removed and written again."""
     written, removed = {}, {}
     for table in Records.model_fields:
         old, new = (_by_id(table, getattr(records, table)) for records in (before, after))
         written[table] = tuple(row for name, row in new.items() if old.get(name) != row)
         removed[table] = tuple(name for name, row in old.items() if new.get(name) != row)
-    return ChangeSet(account, Records(**written), removed=removed)
+    return ChangeSet(user_state, Records(**written), removed=removed)
 
 
 def _by_id(table: str, rows: Iterable[Any]) -> dict[str, Any]:
@@ -196,7 +196,7 @@ def _edits_without(edits: Sequence[Edit], gone: set[str]) -> tuple[Edit, ...]:
 def _refresh_summaries(draft: Draft, now: datetime, rewrite: bool) -> None:
     existing, quotes = {summary.id: summary for summary in draft.summaries}, draft.quotes
     wanted = []
-    for outline in outlines(draft.account.scope, draft.episodes, draft.facts, now):
+    for outline in outlines(draft.user_state.scope, draft.episodes, draft.facts, now):
         by_llm, by_rule = (summaries.basis(outline, quotes, writer) for writer in ("llm", None))
         if (old := existing.get(outline.id)) and old.basis in (by_llm, by_rule):
             wanted.append(old)

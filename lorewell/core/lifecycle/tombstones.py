@@ -41,7 +41,7 @@ def opted_out(tombstones: Iterable[Tombstone]) -> set[str]:
     return {key for key, answer in latest.items() if answer}
 
 
-class Graves:
+class TombstoneSet:
     def __init__(self, tombstones: Iterable[Tombstone]) -> None:
         self._cut_offs = {t.id: t.cut_off for t in sorted(tombstones, key=lambda t: t.cut_off)}
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lorewell.schemas.base import digest
 from lorewell.schemas.memory.ledger import Action, Change, Claim, Edit, slots_of
 from lorewell.schemas.memory.memories import Fact, Memory
-from lorewell.schemas.memory.storage import Account
+from lorewell.schemas.memory.storage import UserState
 
 _ORIGINS = {
     "local": "said",
@@ -30,7 +30,7 @@ def changes_between(
     after: Mapping[str, Memory],
     new_claims: Sequence[Claim],
     new_edits: Sequence[Edit],
-    account: Account,
+    user_state: UserState,
     now: datetime,
 ) -> tuple[Change, ...]:
     causes = _Causes(after, new_claims, new_edits)
@@ -40,7 +40,7 @@ def changes_between(
             cause = causes.of(action, memory)
             changes.append(
                 Change(
-                    id=digest(memory.id, action, account.version),
+                    id=digest(memory.id, action, user_state.version),
                     memory_id=memory.id,
                     action=action,
                     cause=cause.words,

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from lorewell.core.language.text import terms, words
-from lorewell.core.memory.timeline import Stretch
+from lorewell.core.memory.timeline import Interval
 from lorewell.schemas.base import digest
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.memories import Episode, Fact, Question
 
-_LONGEST_ANSWER = 12
+_MAX_ANSWER = 12
 _DOUBT = frozenset({"no", "not", "neither", "never", "maybe", "perhaps", "if", "was", "used"})
 
 
@@ -28,7 +28,7 @@ def _ask(options: list[Fact]) -> Question:
     return Question(text=f"Which is right: {choices}?", options=tuple(options))
 
 
-def short_answers(timeline: Sequence[Stretch], episodes: Sequence[Episode]) -> Iterator[Claim]:
+def short_answers(timeline: Sequence[Interval], episodes: Sequence[Episode]) -> Iterator[Claim]:
     """Claims from replies such as "Ghent", which state no fact unless read with their question."""
     contested = [stretch for stretch in timeline if stretch.rivals]
     for question, reply in pairwise(episodes if contested else ()):
@@ -41,10 +41,10 @@ def short_answers(timeline: Sequence[Stretch], episodes: Sequence[Episode]) -> I
 def _is_plain_answer(text: str) -> bool:
     said = words(text)
     doubtful = any(word in _DOUBT or word.endswith("n't") for word in said)
-    return len(said) <= _LONGEST_ANSWER and "?" not in text and not doubtful
+    return len(said) <= _MAX_ANSWER and "?" not in text and not doubtful
 
 
-def _picks(stretch: Stretch, question: Episode, reply: Episode) -> bool:
+def _picks(stretch: Interval, question: Episode, reply: Episode) -> bool:
     asked, answered = set(terms(question.text)), set(terms(reply.text))
     sides = [stretch, *stretch.rivals]
     chosen, *others = values = [set(terms(side.claims[0].object)) for side in sides]

@@ -10,14 +10,14 @@ from lorewell.core.memory.facts import derive_facts
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.memory.ledger import Claim, Edit, Ledger
 from lorewell.schemas.memory.memories import Episode, Fact, Memory, Summary
-from lorewell.schemas.memory.storage import Account, ChangeSet, DeadLetter, Job, Records
+from lorewell.schemas.memory.storage import ChangeSet, DeadLetter, Job, Records, UserState
 
 
 class Draft:
     """The ledger must hold all the records of every slot that the step touches."""
 
-    def __init__(self, account: Account, ledger: Ledger) -> None:
-        self.account = account
+    def __init__(self, user_state: UserState, ledger: Ledger) -> None:
+        self.user_state = user_state
         self.stored = ledger
         self.claims = {claim.id: claim for claim in ledger.claims}
         self.edits = {edit.id: edit for edit in ledger.edits}
@@ -61,7 +61,7 @@ class Draft:
         self.edits = {edit.id: edit for edit in edits} | self.edits
         rulings = Rulings(list(self.edits.values()))
         verbatim = [m for m in (*self.memories.values(), *texts) if m.kind != "fact"]
-        facts = derive_facts(self.account.scope, list(self.claims.values()), rulings)
+        facts = derive_facts(self.user_state.scope, list(self.claims.values()), rulings)
         self.memories = {m.id: m for m in (*(_ruled(m, rulings) for m in verbatim), *facts)}
 
     def withdraw(self, summaries: Iterable[Summary]) -> None:
@@ -74,7 +74,7 @@ class Draft:
         claims = tuple(claim for claim in self.claims.values() if claim.id not in known)
         edits = tuple(edit for edit in self.edits.values() if edit.id not in known)
         return ChangeSet(
-            self.account,
+            self.user_state,
             Records(
                 events=tuple(self.events),
                 jobs=tuple(self.jobs),
@@ -82,7 +82,7 @@ class Draft:
                 claims=claims,
                 edits=edits,
                 memories=tuple(m for m in self.memories.values() if before.get(m.id) != m),
-                changes=changes_between(before, self.memories, claims, edits, self.account, now),
+                changes=changes_between(before, self.memories, claims, edits, self.user_state, now),
             ),
             removed_memories=tuple(before.keys() - self.memories.keys()),
             finished_jobs=tuple(self.finished_jobs),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from lorewell.core.memory.edits import Rulings
-from lorewell.core.memory.timeline import Stretch, stretches
+from lorewell.core.memory.timeline import Interval, stretches
 from lorewell.schemas.base import digest
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.memory.ledger import Claim
@@ -37,10 +37,10 @@ def derive_facts(scope: Scope, claims: Sequence[Claim], rulings: Rulings) -> lis
     ]
 
 
-def _name(scope: Scope, everything: list[Stretch], shown: list[Stretch]) -> dict[Stretch, str]:
+def _name(scope: Scope, everything: list[Interval], shown: list[Interval]) -> dict[Interval, str]:
     """Ids come from the timeline with deleted claims in it, so that a delete renames nothing."""
     names = {claim.id: each.name for each in everything for claim in each.claims}
-    ids: dict[Stretch, str] = {}
+    ids: dict[Interval, str] = {}
     taken = set()
     for stretch in shown:
         name = names[stretch.claims[0].id]
@@ -49,7 +49,7 @@ def _name(scope: Scope, everything: list[Stretch], shown: list[Stretch]) -> dict
     return ids
 
 
-def _fact(stretch: Stretch, fact_id: str) -> Fact:
+def _fact(stretch: Interval, fact_id: str) -> Fact:
     claims = stretch.claims
     by_hand = [claim for claim in claims if claim.origin == "hand"]
     # A person's own wording wins; otherwise the fullest, as it holds the most detail.
@@ -83,7 +83,9 @@ def _fact(stretch: Stretch, fact_id: str) -> Fact:
     )
 
 
-def _with_standing(fact: Fact, stretch: Stretch, ids: dict[Stretch, str], rulings: Rulings) -> Fact:
+def _with_standing(
+    fact: Fact, stretch: Interval, ids: dict[Interval, str], rulings: Rulings
+) -> Fact:
     pinned = not rulings.pinned.isdisjoint(fact.claim_ids)
     standing: dict[str, object] = {"pinned": pinned}
     archival = rulings.archival(fact.claim_ids)

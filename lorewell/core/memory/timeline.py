@@ -16,7 +16,7 @@ _HANDOVER = timedelta(days=60)
 
 
 @dataclass(eq=False)
-class Stretch:
+class Interval:
     """Claims that say the same, with nothing between them that ended it."""
 
     name: tuple[str, int]
@@ -27,8 +27,8 @@ class Stretch:
     """One claim for each key. There are several after a merge."""
     expires: datetime | None = None
     end: datetime | None = None
-    successor: "Stretch | None" = None
-    rivals: list["Stretch"] = field(default_factory=list)
+    successor: "Interval | None" = None
+    rivals: list["Interval"] = field(default_factory=list)
 
     def add(self, claim: Claim) -> None:
         self.claims.append(claim)
@@ -38,11 +38,11 @@ class Stretch:
     def is_open(self, moment: datetime) -> bool:
         return self.end is None and (self.expires is None or moment < self.expires)
 
-    def close(self, moment: datetime, successor: "Stretch | None") -> None:
+    def close(self, moment: datetime, successor: "Interval | None") -> None:
         self.end, self.successor = max(moment, self.start), successor
 
 
-def stretches(claims: Iterable[Claim], merged: Mapping[str, str]) -> list[Stretch]:
+def stretches(claims: Iterable[Claim], merged: Mapping[str, str]) -> list[Interval]:
     """`merged` maps each key that has synonyms to one name that they share."""
     timeline = _Timeline(merged)
     for claim in sorted(claims, key=lambda c: (c.said_at, c.event_id, c.position, c.id)):
@@ -52,12 +52,12 @@ def stretches(claims: Iterable[Claim], merged: Mapping[str, str]) -> list[Stretc
 
 class _Timeline:
     def __init__(self, merged: Mapping[str, str]) -> None:
-        self.stretches: list[Stretch] = []
+        self.stretches: list[Interval] = []
         self._merged = merged
-        self._latest: dict[tuple[str, bool], Stretch] = {}
+        self._latest: dict[tuple[str, bool], Interval] = {}
         self._begun: Counter[str] = Counter()
-        self._in_slot: defaultdict[str, list[Stretch]] = defaultdict(list)
-        self._named: defaultdict[str, dict[Stretch, Claim]] = defaultdict(dict)
+        self._in_slot: defaultdict[str, list[Interval]] = defaultdict(list)
+        self._named: defaultdict[str, dict[Interval, Claim]] = defaultdict(dict)
 
     def hear(self, claim: Claim) -> None:
         named = [stretch for name in claim.ends for stretch in self._meant_by(name, claim)]
@@ -68,7 +68,7 @@ class _Timeline:
         for name in claim.known_as:
             self._named[claim.name_slot(name)][stretch] = claim
 
-    def _meant_by(self, name: str, claim: Claim) -> list[Stretch]:
+    def _meant_by(self, name: str, claim: Claim) -> list[Interval]:
         """Nothing, if the name fits two things or the very thing that the claim affirms."""
         whose = claim.name_slot(name)
         bearers = {s: c for s, c in self._named[whose].items() if s.is_open(claim.said_at)}
@@ -81,7 +81,7 @@ class _Timeline:
         )
         return list(meant) if is_one and not is_own else []
 
-    def _hear_ending(self, claim: Claim, ends_another: bool) -> Stretch:
+    def _hear_ending(self, claim: Claim, ends_another: bool) -> Interval:
         """Talk of the past ends that same thing, and leaves the present alone."""
         ending = self._open(claim.key, claim.said_at)
         record = self._latest.get(self._meaning(claim.key, ended=True))
@@ -93,7 +93,7 @@ class _Timeline:
             ending.close(claim.said_at, record)
         return record
 
-    def _hear_value(self, claim: Claim) -> Stretch:
+    def _hear_value(self, claim: Claim) -> Interval:
         stretch = self._open(claim.key, claim.said_at) or self._begin(claim)
         stretch.add(claim)
         others = [
@@ -107,15 +107,15 @@ class _Timeline:
                 _contest(other, stretch)
         return stretch
 
-    def _begin(self, claim: Claim) -> Stretch:
+    def _begin(self, claim: Claim) -> Interval:
         start = min(filter(None, [claim.valid_from, claim.said_at, claim.valid_to]))
-        stretch = Stretch((claim.key, self._begun[claim.key]), start)
+        stretch = Interval((claim.key, self._begun[claim.key]), start)
         self._begun[claim.key] += 1
         self._latest[self._meaning(claim.key, claim.ended)] = stretch
         self.stretches.append(stretch)
         return stretch
 
-    def _open(self, key: str, moment: datetime) -> Stretch | None:
+    def _open(self, key: str, moment: datetime) -> Interval | None:
         stretch = self._latest.get(self._meaning(key, ended=False))
         return stretch if stretch and stretch.is_open(moment) else None
 
@@ -123,7 +123,7 @@ class _Timeline:
         return self._merged.get(key, key), ended
 
 
-def _is_spared(stretch: Stretch, naming: Claim, name: str, ending: Claim) -> bool:
+def _is_spared(stretch: Interval, naming: Claim, name: str, ending: Claim) -> bool:
     """What was said at the same moment, or has only just come, is not what a speaker gave up."""
     first = stretch.claims[0]
     is_new = first.marks_change and ending.said_at - first.said_at < _HANDOVER
@@ -131,7 +131,7 @@ def _is_spared(stretch: Stretch, naming: Claim, name: str, ending: Claim) -> boo
     return stretch.claims[-1].said_at == ending.said_at or (is_new and is_loose)
 
 
-def _contest(holder: Stretch, challenger: Stretch) -> None:
+def _contest(holder: Interval, challenger: Interval) -> None:
     """Event time decides; failing that, weight; failing that, the two are in dispute."""
     old, new = holder.claims[-1], challenger.claims[-1]
     simultaneous = old.said_at == new.said_at and old.event_id != new.event_id

@@ -18,7 +18,7 @@ PROMPT_CHARS = 8_000
 MAX_GIST_CHARS = 1_200
 SCHEMA = record(summary=STRING)
 
-_MOST_LINES = 80
+_MAX_LINES = 80
 _GROUNDED = 0.5
 _TASKS: dict[Purpose, str] = {
     "session": "The lines are one conversation. In at most three sentences, say what was told,"
@@ -59,8 +59,8 @@ def instructions(purpose: Purpose) -> str:
 def excerpt(lines: Sequence[str]) -> list[str]:
     """What fits a prompt: lines spread evenly from first to last, with the longest shortened."""
     kept = list(filter(None, map(one_line, lines)))
-    if len(kept) > _MOST_LINES:
-        kept = [kept[at * (len(kept) - 1) // (_MOST_LINES - 1)] for at in range(_MOST_LINES)]
+    if len(kept) > _MAX_LINES:
+        kept = [kept[at * (len(kept) - 1) // (_MAX_LINES - 1)] for at in range(_MAX_LINES)]
     room = PROMPT_CHARS
     for done, length in enumerate(sorted(map(len, kept))):
         share = room // (len(kept) - done)

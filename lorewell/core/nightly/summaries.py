@@ -12,7 +12,7 @@ from lorewell.schemas.base import digest
 from lorewell.schemas.memory.memories import Episode, Fact, Level, Summary
 
 _LINES: dict[Level, int] = {"session": 3, "period": 5, "reflection": 3, "profile": 12}
-_LONGEST_SENTENCE = 300
+_MAX_SENTENCE = 300
 
 Quotes = Mapping[str, Sequence[str]]
 """For each episode's id, the words in it that state a fact."""
@@ -79,7 +79,7 @@ def _candidates(episodes: Sequence[Episode], quotes: Quotes) -> list[_Sentence]:
     for episode in (each for each in episodes if each.role == "user"):
         for text in sentences(episode.text):
             found = frozenset(terms(text))
-            if len(found) >= 2 and len(text) <= _LONGEST_SENTENCE:
+            if len(found) >= 2 and len(text) <= _MAX_SENTENCE:
                 states_fact = any(q in text or text in q for q in quotes.get(episode.id, ()))
                 worth = 2 if states_fact else 0.7 if text.endswith("?") else 1
                 pool.append(_Sentence(len(pool), episode, text, found, worth))

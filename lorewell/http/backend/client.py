@@ -11,8 +11,8 @@ from typing import Any
 
 from lorewell.client import FilePath, Lorewell
 from lorewell.core.flywheel.measures import trend
-from lorewell.http.backend.cluster import Owners
-from lorewell.http.backend.flywheel_nodes import sites
+from lorewell.http.backend.cluster import Cluster
+from lorewell.http.backend.flywheel_nodes import flywheel_nodes
 from lorewell.http.backend.sending import send
 from lorewell.http.confinement import tenant_under
 from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS, Operation
@@ -44,17 +44,17 @@ class Remote(Lorewell):
         self._settings = read_settings(**settings)
         self._run = runner
         urls = os.fspath(home) if home else self._settings.url or ""
-        self.owners = Owners(urls, reveal(self._settings.api_key), self._settings.timeout)
+        self.cluster = Cluster(urls, reveal(self._settings.api_key), self._settings.timeout)
 
     @property
     def _services(self) -> Services:  # type: ignore[override]
         raise LorewellError("This call needs the store's folder. An owner does not serve it.")
 
     def close(self) -> None:
-        self.owners.close()
+        self.cluster.close()
 
     def _take_in(self, rows: Iterable[Row], note: Note | None = None) -> IngestReport:
-        return send(self.owners, rows, run=self._run, note=note)
+        return send(self.cluster, rows, run=self._run, note=note)
 
     def replay(self, letter_id: str, fixed: Mapping[str, object] | None = None) -> IngestReport:
         # Put right, the row may belong to another owner than its letter does.
@@ -70,23 +70,23 @@ class Remote(Lorewell):
         return report
 
     def flywheel(self, now: datetime | None = None) -> FlywheelReport:
-        return flywheel(sites(self.owners), aware(now, "now") or clock(), self._run)
+        return flywheel(flywheel_nodes(self.cluster), aware(now, "now") or clock(), self._run)
 
     def measures(self, days: int = TREND_DAYS) -> list[Measures]:
-        if len(self.owners.all()) == 1:
+        if len(self.cluster.all()) == 1:
             alone: list[Measures] = self._call(OPERATIONS["measures"], {"days": days})
             return alone
-        return trend((site.tallies() for site in sites(self.owners)), days)
+        return trend((node.counters() for node in flywheel_nodes(self.cluster)), days)
 
     def backup(self, folder: FilePath) -> Backup:
         """The folder is on each owner's machine. Several owners each make one inside it."""
-        if len(owners := self.owners.all()) == 1:
+        if len(cluster := self.cluster.all()) == 1:
             alone: Backup = self._call(OPERATIONS["backup"], {"folder": os.fspath(folder)})
             return alone
         parts = []
-        for owner, shards in owners.items():
+        for owner, shards in cluster.items():
             own = f"owner-of-{shards[0]:03}"
-            made = self.owners.ask(owner, OPERATIONS["backup"], {"folder": f"{folder}/{own}"})
+            made = self.cluster.ask(owner, OPERATIONS["backup"], {"folder": f"{folder}/{own}"})
             files = {f"{own}/{name}": size for name, size in made.files.items()}
             parts.append(Backup(made_at=made.made_at, files=files))
         return total(parts)
@@ -98,16 +98,16 @@ class Remote(Lorewell):
 
         def begin(stack: ExitStack) -> list[Iterator[bytes]]:
             stack.close()
-            owners = (
-                self.owners.all()
+            cluster = (
+                self.cluster.all()
                 if user_id is None
-                else [self.owners.of(self._scope_of(arguments))]
+                else [self.cluster.of(self._scope_of(arguments))]
             )
-            opened = (self.owners.open(owner, operation, arguments) for owner in owners)
+            opened = (self.cluster.open(owner, operation, arguments) for owner in cluster)
             return [_lines(stack.enter_context(each).iter_bytes()) for each in opened]
 
         with ExitStack() as stack:
-            exports = self.owners.rerouting(lambda: begin(stack))
+            exports = self.cluster.rerouting(lambda: begin(stack))
             yield transfer.joint_header([next(export) for export in exports])
             yield from chain(*exports)
 
@@ -129,26 +129,26 @@ class Remote(Lorewell):
         if operation.route == "finder":
             return self._find(operation, arguments)
         if operation.spans_shards(arguments):
-            return total(self.owners.ask_each(operation, arguments))
+            return total(self.cluster.ask_each(operation, arguments))
         scope = None if operation.route == "any" else self._scope_of(arguments)
         return self._ask_holder(scope, operation, arguments)
 
     def _ask_holder(self, scope: Scope | None, operation: Operation, arguments: Arguments) -> Any:
-        owners = self.owners
-        return owners.rerouting(lambda: owners.ask(owners.of(scope), operation, arguments))
+        cluster = self.cluster
+        return cluster.rerouting(lambda: cluster.ask(cluster.of(scope), operation, arguments))
 
     def _find(self, operation: Operation, arguments: Arguments) -> Any:
         def attempt() -> Any:
-            *others, last = self.owners.all()
+            *others, last = self.cluster.all()
             for owner in others:
                 with suppress(NotFoundError):
-                    return self.owners.ask(owner, operation, arguments)
-            return self.owners.ask(last, operation, arguments)
+                    return self.cluster.ask(owner, operation, arguments)
+            return self.cluster.ask(last, operation, arguments)
 
-        return self.owners.rerouting(attempt)
+        return self.cluster.rerouting(attempt)
 
     def _scope_of(self, arguments: Arguments) -> Scope:
-        tenant = tenant_under(self.owners.rights, arguments.get("tenant"))
+        tenant = tenant_under(self.cluster.rights, arguments.get("tenant"))
         user = checked(Scope, tenant=tenant, user_id=arguments.get("user_id"))
         return user.or_space(arguments.get("space"))
 

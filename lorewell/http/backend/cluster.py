@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 _REROUTE_PAUSES = (0, 0, 0.25, 0.5, 1, 2)
 
 
-class Owners:
+class Cluster:
     """Connects at first use. `urls` name any of them, with commas between."""
 
     def __init__(self, urls: str, api_key: str | None, timeout: float) -> None:
@@ -114,8 +114,8 @@ class Owners:
             owner, operation.path, encode(arguments), headers=headers, patient=operation.is_slow
         )
 
-    def _first_answer(self, owners: list[str]) -> tuple[str, Directory]:
-        *others, last = dict.fromkeys(owners)
+    def _first_answer(self, cluster: list[str]) -> tuple[str, Directory]:
+        *others, last = dict.fromkeys(cluster)
         for owner in others:
             with suppress(TransientError):
                 return owner, self.directory(owner)

@@ -3,21 +3,21 @@
 from collections.abc import Callable
 from typing import Any, cast
 
-from lorewell.http.backend.cluster import Owners
+from lorewell.http.backend.cluster import Cluster
 from lorewell.http.operations import PEER_OPERATIONS
-from lorewell.tasks.flywheel.run import Site
+from lorewell.tasks.flywheel.run import FlywheelNode
 
 
-def sites(owners: Owners) -> list[Site]:
-    owners.refresh()
-    return [cast(Site, _RemoteSite(owners, address)) for address in owners.all()]
+def flywheel_nodes(cluster: Cluster) -> list[FlywheelNode]:
+    cluster.refresh()
+    return [cast(FlywheelNode, _RemoteNode(cluster, address)) for address in cluster.all()]
 
 
-class _RemoteSite:
+class _RemoteNode:
     """Has the methods of `Site`."""
 
-    def __init__(self, owners: Owners, address: str) -> None:
-        self._owners, self._address = owners, address
+    def __init__(self, cluster: Cluster, address: str) -> None:
+        self._owners, self._address = cluster, address
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         operation = PEER_OPERATIONS[name]

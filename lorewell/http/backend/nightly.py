@@ -6,12 +6,12 @@ from datetime import datetime
 from functools import partial
 from typing import cast
 
-from lorewell.http.backend.cluster import Owners
+from lorewell.http.backend.cluster import Cluster
 from lorewell.http.backend.store import RemoteStore
 from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS
 from lorewell.infra.llm.meter import Meter
 from lorewell.infra.store import Store
-from lorewell.schemas.api.runs import Run
+from lorewell.schemas.api.runs import RunRecord
 from lorewell.schemas.errors import TransientError
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.lifecycle.records import PurgeReport
@@ -28,29 +28,29 @@ Spread = Callable[[Sequence[int], int | None], list[NightlyReport]]
 
 
 def nightly(
-    owners: Owners, now: datetime, token_cap: int | None, spread: Spread, run: Runner = directly
+    cluster: Cluster, now: datetime, token_cap: int | None, spread: Spread, run: Runner = directly
 ) -> NightlyReport:
     def begin() -> NightlyReport:
-        arguments = {"now": now, "token_cap": token_cap and token_cap // len(owners.all())}
-        report: NightlyReport = total(owners.ask_each(PEER_OPERATIONS["begin_night"], arguments))
+        arguments = {"now": now, "token_cap": token_cap and token_cap // len(cluster.all())}
+        report: NightlyReport = total(cluster.ask_each(PEER_OPERATIONS["begin_night"], arguments))
         return report
 
     def work() -> NightlyReport:
         begun = run("prepare", begin)
         spent = begun.llm.prompt_tokens + begun.llm.completion_tokens
-        shards = run("find", lambda: [s for s in owners.shard_map.shards if _due(owners, s, now)])
+        shards = run("find", lambda: [s for s in cluster.shard_map.shards if _due(cluster, s, now)])
         parts = spread(shards, token_cap and max(token_cap - spent, 0)) if shards else []
         return total([begun, *parts])
 
     def purge() -> PurgeReport:
-        purged: PurgeReport = total(owners.ask_each(OPERATIONS["purge"], {}))
+        purged: PurgeReport = total(cluster.ask_each(OPERATIONS["purge"], {}))
         return purged
 
-    return recorded(partial(ending_in_purge, work, purge, run), now, partial(_record, owners))
+    return recorded(partial(ending_in_purge, work, purge, run), now, partial(_record, cluster))
 
 
 def work_on_shards(
-    owners: Owners,
+    cluster: Cluster,
     settings: Settings,
     shards: Sequence[int],
     now: datetime,
@@ -59,23 +59,23 @@ def work_on_shards(
     token_cap: int | None,
     run: Runner = directly,
 ) -> NightlyReport:
-    due = run("list", lambda: [scope for shard in shards for scope in _due(owners, shard, now)])
-    # Each user is visited once, so there is nothing to gain from keeping their shelves.
+    due = run("list", lambda: [scope for shard in shards for scope in _due(cluster, shard, now)])
+    # Each user is visited once, so there is nothing to gain from keeping their indexes.
     settings = settings.model_copy(update={"cache_mb": 0})
-    with closing(services_on(cast(Store, RemoteStore(owners)), settings)) as services:
+    with closing(services_on(cast(Store, RemoteStore(cluster)), settings)) as services:
         return work_on(services, due, now, Budget(Meter(token_cap)), force=force, run=run)
 
 
-def _record(owners: Owners, run: Run) -> None:
+def _record(cluster: Cluster, run: RunRecord) -> None:
     """A run that failed for one owner's absence is on record at the others."""
-    for owner in owners.all():
+    for owner in cluster.all():
         with suppress(TransientError):
-            owners.ask(owner, PEER_OPERATIONS["record_run"], {"run": run})
+            cluster.ask(owner, PEER_OPERATIONS["record_run"], {"run": run})
 
 
-def _due(owners: Owners, shard: int, now: datetime) -> list[Scope]:
-    ask = partial(owners.ask, operation=PEER_OPERATIONS["due"])
-    due: list[Scope] = owners.rerouting(
-        lambda: ask(owners.of_shard(shard), arguments={"shard": shard, "now": now})
+def _due(cluster: Cluster, shard: int, now: datetime) -> list[Scope]:
+    ask = partial(cluster.ask, operation=PEER_OPERATIONS["due"])
+    due: list[Scope] = cluster.rerouting(
+        lambda: ask(cluster.of_shard(shard), arguments={"shard": shard, "now": now})
     )
     return due

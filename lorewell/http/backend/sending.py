@@ -8,9 +8,9 @@ from functools import partial
 from typing import NamedTuple
 
 from lorewell.core.ingest.dead_letters import headed, labels_in, labels_of
-from lorewell.core.ingest.validation import Intake, is_dated
+from lorewell.core.ingest.validation import Validator, is_dated
 from lorewell.core.language.text import clean
-from lorewell.http.backend.cluster import Owners
+from lorewell.http.backend.cluster import Cluster
 from lorewell.http.confinement import row_under
 from lorewell.http.operations import OPERATIONS
 from lorewell.schemas.api.access import Rights
@@ -32,23 +32,23 @@ class _Parcel(NamedTuple):
 
 
 def send(
-    owners: Owners,
+    cluster: Cluster,
     rows: Iterable[Row],
     *,
     run: Runner = directly,
     note: Note | None = None,
 ) -> IngestReport:
     total = IngestReport()
-    for batch in _batches(_parcels(owners, rows, note)):
-        total = (total + run("ingest batch", partial(_deliver, owners, batch))).abridged()
+    for batch in _batches(_parcels(cluster, rows, note)):
+        total = (total + run("ingest batch", partial(_deliver, cluster, batch))).abridged()
     return total
 
 
-def _parcels(owners: Owners, rows: Iterable[Row], note: Note | None) -> Iterator[_Parcel]:
+def _parcels(cluster: Cluster, rows: Iterable[Row], note: Note | None) -> Iterator[_Parcel]:
     # A derived id depends on the row's place in the whole source, which no owner gets to see.
-    intake = Intake(datetime.now(UTC))
+    intake = Validator(datetime.now(UTC))
     for row in rows:
-        outcome = intake.admit(_within(owners.rights, row))
+        outcome = intake.admit(_within(cluster.rights, row))
         if note:
             note(outcome)
         data, problem = (
@@ -101,31 +101,31 @@ def _batches(parcels: Iterable[_Parcel]) -> Iterator[list[_Parcel]]:
         yield batch
 
 
-def _deliver(owners: Owners, batch: list[_Parcel]) -> IngestReport:
+def _deliver(cluster: Cluster, batch: list[_Parcel]) -> IngestReport:
     reports = []
     unsent = dict(enumerate(batch))
 
     def attempt() -> None:
         by_owner: defaultdict[str, list[int]] = defaultdict(list)
         for at, parcel in unsent.items():
-            by_owner[owners.of(parcel.scope)].append(at)
+            by_owner[cluster.of(parcel.scope)].append(at)
         for owner, places in by_owner.items():
-            reports.append(_post(owners, owner, [unsent[at].row for at in places]))
+            reports.append(_post(cluster, owner, [unsent[at].row for at in places]))
             for at in places:
                 del unsent[at]
 
-    owners.rerouting(attempt)
+    cluster.rerouting(attempt)
     return sum(reports, IngestReport())
 
 
-def _post(owners: Owners, owner: str, rows: list[dict[str, object]]) -> IngestReport:
+def _post(cluster: Cluster, owner: str, rows: list[dict[str, object]]) -> IngestReport:
     """Halves what is too large. A row that is too large alone is parked, or it would block all."""
-    ask = partial(owners.ask, owner, OPERATIONS["ingest_rows"])
+    ask = partial(cluster.ask, owner, OPERATIONS["ingest_rows"])
     try:
         report: IngestReport = ask({"rows": rows})
     except TooLargeError:
         if half := len(rows) // 2:
-            return _post(owners, owner, rows[:half]) + _post(owners, owner, rows[half:])
+            return _post(cluster, owner, rows[:half]) + _post(cluster, owner, rows[half:])
         cut = _cut(rows[0]["data"])
         problem = "is larger than the owner's limit on a request"
         report = ask({"rows": [rows[0] | {"data": cut, "problem": problem}]})

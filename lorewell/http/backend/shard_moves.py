@@ -3,7 +3,7 @@
 from typing import Any
 from urllib.parse import urlsplit
 
-from lorewell.http.backend.cluster import Owners
+from lorewell.http.backend.cluster import Cluster
 from lorewell.http.backend.connection import address, is_loopback
 from lorewell.http.internal import CHUNK_BYTES
 from lorewell.http.operations import PEER_OPERATIONS
@@ -11,26 +11,26 @@ from lorewell.schemas.api.sharding import Holdings
 from lorewell.schemas.errors import InvalidInputError, LorewellError
 
 
-def survey(owners: Owners, *others: str) -> dict[str, Holdings]:
+def survey(cluster: Cluster, *others: str) -> dict[str, Holdings]:
     """What each owner says of itself, by its address."""
-    owners.refresh()
-    unasked, found = [*owners.all(), *others], {}
+    cluster.refresh()
+    unasked, found = [*cluster.all(), *others], {}
     while unasked:
         if (owner := unasked.pop(0)) not in found:
-            found[owner] = owners.directory(owner).holdings
+            found[owner] = cluster.directory(owner).holdings
             unasked += [each.owner for each in found[owner].shard_map.placements.values()]
     return found
 
 
-def move_shard(owners: Owners, shard: int, to: str) -> int:
+def move_shard(cluster: Cluster, shard: int, to: str) -> int:
     """Returns how many bytes were copied. Meanwhile calls for the shard's users wait, then fail."""
 
     def ask(owner: str, name: str, **arguments: object) -> Any:
-        return owners.ask(owner, PEER_OPERATIONS[name], arguments)
+        return cluster.ask(owner, PEER_OPERATIONS[name], arguments)
 
     to = address(to)
     # An owner that has given up its last shard is in no map, but may still have that file.
-    holdings = survey(owners, to, *owners.seeds_that_answer())
+    holdings = survey(cluster, to, *cluster.seeds_that_answer())
     source = _source(holdings, shard, to)
     size = 0
     if shard not in holdings[to].held:
@@ -38,18 +38,18 @@ def move_shard(owners: Owners, shard: int, to: str) -> int:
         for offset in range(0, size := sent.size, CHUNK_BYTES):
             chunk = ask(source, "read_shard", shard=shard, offset=offset)
             ask(to, "write_shard", shard=shard, offset=offset, chunk=chunk)
-        ask(to, "adopt", shard=shard, sent=sent, commons=ask(source, "commons"))
-    placements = owners.directory(to).holdings.shard_map.placements
+        ask(to, "adopt", shard=shard, sent=sent, cluster_metadata=ask(source, "cluster_metadata"))
+    placements = cluster.directory(to).holdings.shard_map.placements
     for owner in holdings:
         ask(owner, "learn", placements=placements)
-        now = owners.directory(owner).holdings
+        now = cluster.directory(owner).holdings
         if shard in now.leaving:
             ask(to, "adopt_models", models=ask(owner, "trained_models"))
             if not now.held:  # No erasure will come this way again.
-                ask(to, "park", letters=(letters := ask(owner, "ownerless_letters")))
+                ask(to, "park", letters=(letters := ask(owner, "unattributed_letters")))
                 ask(owner, "forget_letters", ids=[letter.id for letter in letters])
             ask(owner, "drop", shard=shard)
-    owners.refresh()
+    cluster.refresh()
     return size
 
 

@@ -4,19 +4,19 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from lorewell.http.backend.cluster import Owners
+from lorewell.http.backend.cluster import Cluster
 from lorewell.http.operations import USER_OPERATIONS
 from lorewell.schemas.events.event import Scope
 
 
 class RemoteStore:
-    def __init__(self, owners: Owners) -> None:
-        self._owners = owners
+    def __init__(self, cluster: Cluster) -> None:
+        self._owners = cluster
 
     def user(self, scope: Scope) -> "_RemoteUser":
         return _RemoteUser(self._owners, scope)
 
-    def turn(self, scope: Scope) -> AbstractContextManager[None]:
+    def user_lock(self, scope: Scope) -> AbstractContextManager[None]:
         """No lock is held across the network. The user's version guards the write."""
         return nullcontext()
 
@@ -27,19 +27,21 @@ class RemoteStore:
 class _RemoteUser:
     """Has the methods of `UserStore`."""
 
-    def __init__(self, owners: Owners, scope: Scope) -> None:
-        self._owners = owners
+    def __init__(self, cluster: Cluster, scope: Scope) -> None:
+        self._owners = cluster
         self.scope = scope
 
-    def pulse(self) -> object:
+    def commit_count(self) -> object:
         """Never the same twice: asking for the pulse would cost as much as asking for news."""
         return object()
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        operation, owners = USER_OPERATIONS[name], self._owners
+        operation, cluster = USER_OPERATIONS[name], self._owners
 
         def call(*args: object, **kwargs: object) -> Any:
             arguments = operation.signature.bind(*args, **kwargs) | {"scope": self.scope}
-            return owners.rerouting(lambda: owners.ask(owners.of(self.scope), operation, arguments))
+            return cluster.rerouting(
+                lambda: cluster.ask(cluster.of(self.scope), operation, arguments)
+            )
 
         return call

@@ -1,4 +1,4 @@
-"""The shelves of the users served lately, kept in step with the store and bounded in bytes."""
+"""The indexes of the users served lately, kept in step with the store and bounded in bytes."""
 
 import threading
 from collections import OrderedDict
@@ -7,19 +7,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from lorewell.infra.store import Store
-from lorewell.recall.index.user_index import Shelf
+from lorewell.recall.index.user_index import UserIndex
 from lorewell.schemas.events.event import Scope
 
 
 @dataclass
 class _Place:
     lock: threading.Lock = field(default_factory=threading.Lock)
-    shelf: Shelf | None = None
-    pulse: object = None
+    index: UserIndex | None = None
+    commit_count: object = None
     size: int = 0
 
 
-class Shelves:
+class IndexCache:
     def __init__(self, store: Store, capacity: int) -> None:
         self._store = store
         self._capacity = capacity
@@ -28,20 +28,20 @@ class Shelves:
         self._lock = threading.Lock()
 
     @contextmanager
-    def open(self, scope: Scope) -> Iterator[Shelf]:
-        """The user's shelf, up to date, for this thread alone."""
+    def open(self, scope: Scope) -> Iterator[UserIndex]:
+        """The user's index, up to date, for this thread alone."""
         with self._lock:
             place = self._places.setdefault(scope, _Place())
             self._places.move_to_end(scope)
         with place.lock:
-            # Taken out meanwhile, so that a failure halfway leaves no half-filled shelf.
-            shelf, place.shelf = place.shelf, None
-            pulse = self._store.user(scope).pulse()
-            if shelf is None or pulse != place.pulse:
-                shelf = self._caught_up(scope, shelf)
-            place.shelf, place.pulse = shelf, pulse
-            self._weigh(scope, place, shelf.size)
-            yield shelf
+            # Taken out meanwhile, so that a failure halfway leaves no half-filled index.
+            index, place.index = place.index, None
+            commit_count = self._store.user(scope).commit_count()
+            if index is None or commit_count != place.commit_count:
+                index = self._caught_up(scope, index)
+            place.index, place.commit_count = index, commit_count
+            self._weigh(scope, place, index.size)
+            yield index
 
     def warm(self, scope: Scope) -> None:
         with self.open(scope):
@@ -51,19 +51,19 @@ class Shelves:
         with self._lock:
             self._held -= self._places.pop(scope, _Place()).size
 
-    def _caught_up(self, scope: Scope, shelf: Shelf | None) -> Shelf:
+    def _caught_up(self, scope: Scope, index: UserIndex | None) -> UserIndex:
         user = self._store.user(scope)
-        if shelf and not shelf.is_cluttered:
-            news = user.news(since=shelf.account.version)
-            if news.account == shelf.account:
-                return shelf
-            if news.account.encoder == shelf.account.encoder:
-                shelf.take(news)
-                return shelf
-        news = user.news(since=0)
-        shelf = Shelf(news.account)
-        shelf.take(news)
-        return shelf
+        if index and not index.is_cluttered:
+            delta = user.delta(since=index.user_state.version)
+            if delta.user_state == index.user_state:
+                return index
+            if delta.user_state.encoder == index.user_state.encoder:
+                index.take(delta)
+                return index
+        delta = user.delta(since=0)
+        index = UserIndex(delta.user_state)
+        index.take(delta)
+        return index
 
     def _weigh(self, scope: Scope, place: _Place, size: int) -> None:
         with self._lock:

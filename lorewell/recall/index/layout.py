@@ -1,4 +1,4 @@
-"""How a shelf's rows hang together: passages in turns, turns in sessions, facts in passages."""
+"""How an index's rows hang together: passages in turns, turns in sessions, facts in passages."""
 
 from collections.abc import Sequence
 from functools import cached_property

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from lorewell.infra.embeddings.vector_index import differing_bits, inner_products
 from lorewell.recall.index.probes import PROBES, chance
 from lorewell.recall.index.search_entries import bytes_per_word
-from lorewell.recall.index.user_index import Shelf
-from lorewell.recall.ranking.network import Signals
+from lorewell.recall.index.user_index import UserIndex
+from lorewell.recall.ranking.network import Features
 from lorewell.schemas.ports import Mask, Rows, Scores, Vectors
 
 LEAST_CHANCE = 0.02
@@ -35,63 +35,63 @@ _BATCH = 120
 class Pairs(NamedTuple):
     earlier: Rows
     later: Rows
-    signals: Signals
+    signals: Features
 
 
-def later_by_row(shelf: Shelf, unrelated: float) -> dict[int, list[tuple[int, float]]]:
+def later_by_row(index: UserIndex, unrelated: float) -> dict[int, list[tuple[int, float]]]:
     """For each row that may have been changed: the later rows and their chances, surest first."""
-    if shelf.later is None:
-        changes = possible_changes(shelf)
-        if new := [row for row in changes.tolist() if row not in shelf.links]:
-            _link(shelf, np.array(new), unrelated)
-        links = [(*link, row) for row in changes.tolist() for link in shelf.links[row]]
+    if index.later is None:
+        changes = possible_changes(index)
+        if new := [row for row in changes.tolist() if row not in index.links]:
+            _link(index, np.array(new), unrelated)
+        links = [(*link, row) for row in changes.tolist() for link in index.links[row]]
         later = defaultdict(list)
         for earlier, likely, row in sorted(links, key=lambda link: -link[1]):
             later[earlier].append((row, likely))
-        shelf.later = dict(later)
-    return shelf.later
+        index.later = dict(later)
+    return index.later
 
 
-def possible_changes(shelf: Shelf) -> Rows:
+def possible_changes(index: UserIndex) -> Rows:
     """Oldest first. Any lasting statement may replace another, with no word of change."""
-    probed = shelf.layout.probed
+    probed = index.layout.probed
     odds = np.maximum(probed["changes"], probed["lasts"] + _HARDLY_CHANGES)
-    rows = _statements(shelf, odds > _HARDLY_CHANGES)
+    rows = _statements(index, odds > _HARDLY_CHANGES)
     return rows[np.sort(np.argsort(odds[rows], kind="stable")[-_MAX_CHANGES:])]
 
 
-def _link(shelf: Shelf, changes: Rows, unrelated: float) -> None:
-    pairs, speaker = pairs_of(shelf, changes, unrelated), shelf.layout.column["speaker"]
-    odds = shelf.models.links.log_odds(pairs.signals).astype(float)
+def _link(index: UserIndex, changes: Rows, unrelated: float) -> None:
+    pairs, speaker = pairs_of(index, changes, unrelated), index.layout.column["speaker"]
+    odds = index.models.links.log_odds(pairs.signals).astype(float)
     speakers = speaker[[pairs.earlier, pairs.later]]
     odds += _OTHER_SPEAKER * ((speakers.min(axis=0) >= 0) & (speakers[0] != speakers[1]))
-    shelf.links |= {row: [] for row in changes.tolist()}
+    index.links |= {row: [] for row in changes.tolist()}
     chances = chance(odds).round(3)
     for at in np.flatnonzero(chances >= LEAST_CHANCE):
-        shelf.links[pairs.later[at]].append((int(pairs.earlier[at]), float(chances[at])))
+        index.links[pairs.later[at]].append((int(pairs.earlier[at]), float(chances[at])))
 
 
-def pairs_of(shelf: Shelf, changes: Rows, unrelated: float) -> Pairs:
+def pairs_of(index: UserIndex, changes: Rows, unrelated: float) -> Pairs:
     """Each row with the few earlier turns that it may change, and what is known of each pair."""
-    statements = _statements(shelf, shelf.layout.probed["informs"] > _HARDLY_INFORMS)
-    meanings = _meanings(shelf, statements)
+    statements = _statements(index, index.layout.probed["informs"] > _HARDLY_INFORMS)
+    meanings = _meanings(index, statements)
     batches = [
-        _pairs(shelf, changes[at : at + _BATCH], statements, meanings, unrelated)
+        _pairs(index, changes[at : at + _BATCH], statements, meanings, unrelated)
         for at in range(0, len(changes), _BATCH)
     ]
     earlier, later, signals = zip(*batches, strict=True)
     values = np.concatenate([each.values for each in signals], axis=1)
-    return Pairs(np.concatenate(earlier), np.concatenate(later), Signals(signals[0].names, values))
+    return Pairs(np.concatenate(earlier), np.concatenate(later), Features(signals[0].names, values))
 
 
 def _pairs(
-    shelf: Shelf, changes: Rows, statements: Rows, meanings: Vectors, unrelated: float
+    index: UserIndex, changes: Rows, statements: Rows, meanings: Vectors, unrelated: float
 ) -> Pairs:
-    layout, probed = shelf.layout, shelf.layout.probed
+    layout, probed = index.layout, index.layout.probed
     begins = layout.chronology[layout.first_row[layout.turn[changes]]]
     before = np.searchsorted(layout.chronology[statements], begins)
     statements = statements[: before.max()]
-    cosines = inner_products(_meanings(shelf, changes), meanings[: len(statements)])
+    cosines = inner_products(_meanings(index, changes), meanings[: len(statements)])
     cosines = (cosines - unrelated) / (1 - unrelated)
     promise = cosines - _LASTING_WEIGHT * np.logaddexp(0, -probed["lasts"][statements])
     tried = [_best(each[:count]) for each, count in zip(promise, before, strict=True)]
@@ -99,8 +99,8 @@ def _pairs(
     rank = np.arange(len(change)) - np.searchsorted(change, change)
     statement = np.concatenate(tried)
     earlier, later, promised = statements[statement], changes[change], promise[change, statement]
-    differing = _closest_words(shelf, changes, [statements[each] for each in tried])
-    closest = (np.cos(differing * np.pi / shelf.width) - unrelated) / (1 - unrelated)
+    differing = _closest_words(index, changes, [statements[each] for each in tried])
+    closest = (np.cos(differing * np.pi / index.width) - unrelated) / (1 - unrelated)
     last_tried = np.searchsorted(change, change, side="right") - 1
     has_number = layout.has("has_number")
     named = {
@@ -119,13 +119,13 @@ def _pairs(
         **{f"earlier.{name}": probed[name][earlier].clip(-6, 6) for name in PROBES},
         **{f"later.{name}": probed[name][later].clip(-6, 6) for name in PROBES},
     }
-    return Pairs(earlier, later, Signals.of(named, len(earlier)))
+    return Pairs(earlier, later, Features.of(named, len(earlier)))
 
 
-def _statements(shelf: Shelf, among: Mask) -> Rows:
+def _statements(index: UserIndex, among: Mask) -> Rows:
     """Oldest first."""
-    rows = np.flatnonzero(shelf.layout.is_statement & among)
-    return rows[np.argsort(shelf.layout.chronology[rows])]
+    rows = np.flatnonzero(index.layout.is_statement & among)
+    return rows[np.argsort(index.layout.chronology[rows])]
 
 
 def _best(promise: Scores) -> Rows:
@@ -135,29 +135,29 @@ def _best(promise: Scores) -> Rows:
     return places[np.argsort(promise[places], kind="stable")[::-1][:_TRIED]]
 
 
-def _meanings(shelf: Shelf, rows: Rows) -> Vectors:
+def _meanings(index: UserIndex, rows: Rows) -> Vectors:
     """A short answer means what it says together with its question."""
-    vectors, questions = shelf.vectors.of(rows), shelf.layout.question[rows]
+    vectors, questions = index.vectors.of(rows), index.layout.question[rows]
     answers = questions >= 0
-    joint = vectors[answers] + shelf.vectors.of(questions[answers])
+    joint = vectors[answers] + index.vectors.of(questions[answers])
     vectors[answers] = joint / np.linalg.norm(joint, axis=1, keepdims=True).clip(1e-6)
     return vectors
 
 
-def _closest_words(shelf: Shelf, changes: Rows, tried: list[Rows]) -> Rows:
+def _closest_words(index: UserIndex, changes: Rows, tried: list[Rows]) -> Rows:
     """For each pair, the differing bits of the change's three words that come closest."""
-    size, question = bytes_per_word(shelf.width), shelf.layout.question
+    size, question = bytes_per_word(index.width), index.layout.question
 
     def words(row: int) -> bytes:
-        asked = shelf.word_bits[question[row]] if question[row] >= 0 else b""
-        return (shelf.word_bits[row] + asked)[: _WORDS * size]
+        asked = index.word_bits[question[row]] if question[row] >= 0 else b""
+        return (index.word_bits[row] + asked)[: _WORDS * size]
 
     def as_rows(joined: bytes) -> NDArray[np.uint8]:
         return np.frombuffer(joined, np.uint8).reshape(-1, size)
 
     # A passage with no words gets a blank one, which is close to nothing.
     known = {row: words(row) or bytes(size) for row in np.unique(np.concatenate(tried)).tolist()}
-    closest = np.full((len(changes), _TRIED, _WORDS), shelf.width // 2)
+    closest = np.full((len(changes), _TRIED, _WORDS), index.width // 2)
     for own, earlier, into in zip(map(words, changes.tolist()), tried, closest, strict=True):
         if own and (theirs := [known[row] for row in earlier.tolist()]):
             starts = np.cumsum([0, *map(len, theirs[:-1])]) // size

@@ -13,7 +13,7 @@ from lorewell.core.language.text import fold
 from lorewell.infra.embeddings.vector_index import inner_products
 from lorewell.recall.index.search_entries import bytes_per_word, vectors_in
 from lorewell.recall.index.traits import TRAITS
-from lorewell.schemas.memory.storage import Keys
+from lorewell.schemas.memory.storage import SearchEntry
 from lorewell.schemas.ports import Rows, Scores, Vectors
 
 PROBES = {
@@ -50,7 +50,7 @@ class Inputs(NamedTuple):
     word_counts: Rows
 
 
-def inputs_of(texts: Sequence[str], keys: Sequence[Keys]) -> Inputs:
+def inputs_of(texts: Sequence[str], keys: Sequence[SearchEntry]) -> Inputs:
     vectors = vectors_in(keys)
     size = bytes_per_word(vectors.shape[1])
     # A text with no words gets a blank one, so that every text has a run.
@@ -88,7 +88,7 @@ class Probes:
     def __init__(self, weights: Mapping[str, NDArray[np.floating]]) -> None:
         self._weights = {name: each.astype(np.float32) for name, each in weights.items()}
 
-    def log_odds(self, texts: Sequence[str], keys: Sequence[Keys]) -> Scores:
+    def log_odds(self, texts: Sequence[str], keys: Sequence[SearchEntry]) -> Scores:
         """A row for each text, and a column for each of `PROBES`."""
         parts = [np.empty((0, len(PROBES)))]
         for at in range(0, len(keys), _BATCH):

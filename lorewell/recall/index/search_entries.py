@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lorewell.core.language.text import STOP_WORDS, stem, terms
 from lorewell.infra.embeddings.encoders import StampedEncoder
 from lorewell.recall.index.traits import traits_of
-from lorewell.schemas.memory.storage import Keys
+from lorewell.schemas.memory.storage import SearchEntry
 from lorewell.schemas.ports import Encoded, Vectors
 
 HALF_FLOAT = np.dtype("<f2")
@@ -20,16 +20,16 @@ POSTING = np.dtype([("code", "<u4"), ("times", "u1")])
 _STUBS = frozenset({"d", "ll", "m", "re", "s", "t", "ve"})
 
 
-def keys_of(texts: Mapping[str, str], encoder: StampedEncoder) -> dict[str, Keys]:
+def entries_of(texts: Mapping[str, str], encoder: StampedEncoder) -> dict[str, SearchEntry]:
     encoded = encoder.encode_words(list(texts.values())) if texts else ()
     return {
-        name: keys_from(text, each)
+        name: entry_from(text, each)
         for (name, text), each in zip(texts.items(), encoded, strict=True)
     }
 
 
-def keys_from(text: str, encoded: Encoded) -> Keys:
-    return Keys(
+def entry_from(text: str, encoded: Encoded) -> SearchEntry:
+    return SearchEntry(
         vector=encoded.vector.astype(HALF_FLOAT).tobytes(),
         words=word_bits(encoded)[1].tobytes(),
         terms=postings(terms(text)),
@@ -37,7 +37,7 @@ def keys_from(text: str, encoded: Encoded) -> Keys:
     )
 
 
-def vectors_in(keys: Sequence[Keys]) -> Vectors:
+def vectors_in(keys: Sequence[SearchEntry]) -> Vectors:
     joined = np.frombuffer(b"".join(each.vector for each in keys), HALF_FLOAT)
     return joined.reshape(len(keys), -1).astype(np.float32)
 

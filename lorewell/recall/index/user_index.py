@@ -19,7 +19,7 @@ from lorewell.recall.index.traits import TRAITS
 from lorewell.recall.ranking.models import Models, models_for
 from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.memory.memories import Fact, Memory, Usage
-from lorewell.schemas.memory.storage import Account, Keys, News
+from lorewell.schemas.memory.storage import Delta, SearchEntry, UserState
 from lorewell.schemas.ports import Mask, Scores, Vectors
 from lorewell.schemas.recall.search import Query
 
@@ -34,17 +34,19 @@ _ASKED_FOR_AS = {
 _SERIAL = re.compile(r"(\d{1,15})\D*$")
 
 
-class Shelf:
+class UserIndex:
     """Rows are only ever added. A changed memory gets a new one, and its old one is struck out."""
 
-    def __init__(self, account: Account, models: Models | None = None) -> None:
-        self.account = account
-        self.models = models or models_for(account.encoder.identity if account.encoder else None)
+    def __init__(self, user_state: UserState, models: Models | None = None) -> None:
+        self.user_state = user_state
+        self.models = models or models_for(
+            user_state.encoder.identity if user_state.encoder else None
+        )
         self.links: dict[int, list[tuple[int, float]]] = {}
         """For each row that was weighed as a change: the earlier rows, with their chances."""
         self.later: dict[int, list[tuple[int, float]]] | None = None
         """The same by the earlier row, until the next write."""
-        self.width = account.encoder.width if account.encoder else 1
+        self.width = user_state.encoder.width if user_state.encoder else 1
         self.memories: list[Memory] = []
         self.row_of: dict[str, int] = {}
         self.usage: dict[str, Usage] = {}
@@ -108,15 +110,15 @@ class Shelf:
         best = np.lexsort([column["id"], -column["importance"], -scores, ~live])[:count]
         return [fact for row in best[live[best]] if isinstance(fact := self.memories[row], Fact)]
 
-    def take(self, news: News) -> None:
-        self.account = news.account
-        self.usage |= {usage.memory_id: usage for usage in news.usage}
-        if news.procedures is not None:
-            self.procedures, self.task_vectors = news.procedures, {}
-        outdated = {*news.removed, *(memory.id for memory in news.memories)} & self.row_of.keys()
+    def take(self, delta: Delta) -> None:
+        self.user_state = delta.user_state
+        self.usage |= {usage.memory_id: usage for usage in delta.usage}
+        if delta.procedures is not None:
+            self.procedures, self.task_vectors = delta.procedures, {}
+        outdated = {*delta.removed, *(memory.id for memory in delta.memories)} & self.row_of.keys()
         struck = [self.row_of.pop(each) for each in outdated]
         self.columns["present"][struck] = False
-        for memory in (each for each in news.memories if each.kind == "episode"):
+        for memory in (each for each in delta.memories if each.kind == "episode"):
             self._deleted.pop(memory.id, None)
             if memory.status == "deleted":
                 self._deleted[memory.id] = _session(memory), memory.last_confirmed.timestamp()
@@ -124,7 +126,7 @@ class Shelf:
         self._append(
             [
                 (memory, keys)
-                for memory, keys in zip(news.memories, news.keys, strict=True)
+                for memory, keys in zip(delta.memories, delta.keys, strict=True)
                 if keys and memory.status != "deleted"
             ]
         )
@@ -154,7 +156,7 @@ class Shelf:
             return self.row_of.keys().isdisjoint(memory.episode_ids)
         return memory.kind == "episode"
 
-    def _probed(self, added: Sequence[tuple[Memory, Keys]]) -> Scores:
+    def _probed(self, added: Sequence[tuple[Memory, SearchEntry]]) -> Scores:
         """Most text is the assistant's, of which only the questions can tell of the user."""
         wanted = [at for at, (memory, keys) in enumerate(added) if _tells_of_user(memory, keys)]
         odds = np.full((len(added), len(PROBES)), UNPROBED)
@@ -162,7 +164,7 @@ class Shelf:
         odds[wanted] = self.models.probes.log_odds(texts, keys)
         return odds
 
-    def _append(self, added: Sequence[tuple[Memory, Keys]]) -> None:
+    def _append(self, added: Sequence[tuple[Memory, SearchEntry]]) -> None:
         records, periods, links = [], [], []
         probed = self._probed(added).tolist()
         for row, (memory, keys) in enumerate(added, start=len(self.memories)):
@@ -185,7 +187,9 @@ class Shelf:
         self.periods = np.concatenate([self.periods, np.array(periods, np.intp).reshape(-1, 3)])
         self._links = np.concatenate([self._links, np.array(links, np.int64).reshape(-1, 2)])
 
-    def _record(self, memory: Memory, keys: Keys, probed: Sequence[float]) -> tuple[object, ...]:
+    def _record(
+        self, memory: Memory, keys: SearchEntry, probed: Sequence[float]
+    ) -> tuple[object, ...]:
         """In the order of `COLUMNS`."""
         event = memory.sources[-1]
         serial = _SERIAL.search(event)
@@ -226,7 +230,7 @@ class Shelf:
 _NO_VALIDITY = (False, math.inf, math.inf, math.inf)
 
 
-def _tells_of_user(memory: Memory, keys: Keys) -> bool:
+def _tells_of_user(memory: Memory, keys: SearchEntry) -> bool:
     if memory.kind == "episode" and memory.role != "user":
         return bool(keys.traits >> TRAITS.index("asks") & 1)
     return memory.kind != "summary"
@@ -244,7 +248,7 @@ def _number(memory_id: str) -> int:
     return int(memory_id[:15], 16)
 
 
-def _postings(memory: Memory, keys: Keys) -> bytes:
+def _postings(memory: Memory, keys: SearchEntry) -> bytes:
     """With a fact's predicate, which shows that "moved to Ghent" answers "where do I live"."""
     if memory.kind != "fact":
         return keys.terms

@@ -6,7 +6,7 @@ import numpy as np
 
 from lorewell.recall.index.probes import chance
 from lorewell.recall.ranking.matching import Matching
-from lorewell.recall.ranking.network import Signals
+from lorewell.recall.ranking.network import Features
 from lorewell.recall.retrieval.candidates import Candidates
 from lorewell.schemas.ports import Mask, Rows, Scores
 
@@ -31,7 +31,7 @@ _ASKS = (
 )
 
 
-def signals_of(found: Candidates, matching: Matching) -> Signals:
+def features_of(found: Candidates, matching: Matching) -> Features:
     reader = _Reader(found, matching)
     named = {
         f"{group.__name__}.{name}": value
@@ -50,15 +50,15 @@ def signals_of(found: Candidates, matching: Matching) -> Signals:
         )
         for name, value in group()
     }
-    return Signals.of(named, len(found.rows))
+    return Features.of(named, len(found.rows))
 
 
 class _Reader:
     """One method for each group of signals."""
 
     def __init__(self, found: Candidates, matching: Matching) -> None:
-        self._found, self._matching, self._cue = found, matching, found.cue
-        self._layout = layout = found.shelf.layout
+        self._found, self._matching, self._parsed = found, matching, found.parsed
+        self._layout = layout = found.index.layout
         self._rows = rows = found.rows
         self._turn = layout.turn[rows]
         # Old news sets no standard for the rest, however well it matches.
@@ -82,7 +82,7 @@ class _Reader:
         yield "turn_heat", self._turn_heat["blend"][self._turn]
 
     def words(self) -> Named:
-        """How each of the cue's words fares in it, beside how that word fares elsewhere."""
+        """How each of the query's words fares in it, beside how that word fares elsewhere."""
         closeness, weights = self._matching.closeness, self._matching.word_weights
         if not len(weights):
             closeness, weights = np.zeros((1, len(self._rows))), np.ones(1)
@@ -106,7 +106,7 @@ class _Reader:
         for name in _PROBES:
             yield name, np.where(own, layout.probed[name][self._rows], -6).clip(-6, 6)
         yield "is_answer", layout.question[self._rows] >= 0
-        yield "other_language", own * abs(chance(self._column("foreign")) - self._cue.foreign)
+        yield "other_language", own * abs(chance(self._column("foreign")) - self._parsed.foreign)
         lasting = np.log(own * chance(layout.probed["lasts"][self._rows]) + 1e-3)
         merit = self._matching.blend + 0.05 * lasting
         yield "lasts_behind", merit.max() - merit
@@ -114,7 +114,7 @@ class _Reader:
 
     def facts(self) -> Named:
         """The facts that it states are further keys to it."""
-        matching, memories = self._matching, self._found.shelf.memories
+        matching, memories = self._matching, self._found.index.memories
         for name, scores in matching.fact_scores.items():
             yield name, matching.best_of_facts(scores)
         yield "heat", matching.best_of_facts(self._heat_of("blend", matching.fact_blend))
@@ -135,14 +135,14 @@ class _Reader:
                 yield f"{name}_{side}", heat[name][self._turn + step]
             yield f"question_{side}", (question := (row >= 0) & asks[row])
             yield f"matching_question_{side}", question * heat["blend"][self._turn + step]
-        # The cue's words may be spread over an exchange.
-        turns, starts, index = np.unique(self._turn, return_index=True, return_inverse=True)
+        # The query's words may be spread over an exchange.
+        turns, starts, inverse = np.unique(self._turn, return_index=True, return_inverse=True)
         by_turn = np.maximum.reduceat(self._matching.closeness, starts, axis=1)
         covered = by_turn
         for side, step in (("before", -1), ("after", 1)):
             at = np.searchsorted(turns, turns + step).clip(max=len(turns) - 1)
             covered = np.maximum(covered, by_turn[:, at] * (turns[at] == turns + step))
-            together = (self._matching.word_weights @ covered)[index]
+            together = (self._matching.word_weights @ covered)[inverse]
             yield f"words_with_{side}", together - self._best["words"]
 
     def who(self) -> Named:
@@ -169,7 +169,7 @@ class _Reader:
         yield "first_mention", self._first_mentions(np.zeros_like(self._layout.session))
         yield "first_mention_in_session", self._first_mentions(self._layout.session)
         names_date = np.zeros(len(self._found.dated), np.bool_)
-        names_date[self._found.shelf.periods[:, 0]] = True
+        names_date[self._found.index.periods[:, 0]] = True
         yield "names_date", names_date[self._rows]
 
     def graph(self) -> Named:
@@ -183,16 +183,16 @@ class _Reader:
     def manner(self) -> Named:
         for trait in _TRAITS:
             yield trait, self._layout.has(trait)[self._rows]
-        yield "length", np.log1p(self._found.shelf.keywords.lengths[self._rows])
+        yield "length", np.log1p(self._found.index.keywords.lengths[self._rows])
 
     def query(self) -> Named:
         """The same for every candidate: these change what the other signals are worth."""
         for name in _ASKS:
-            yield name, name in self._cue.asks
-        yield "names_period", bool(self._cue.periods)
+            yield name, name in self._parsed.asks
+        yield "names_period", bool(self._parsed.periods)
         yield "length", np.log1p(len(self._found.topic))
         yield "best_meaning", self._best["meaning"]
-        yield "foreign", self._cue.foreign
+        yield "foreign", self._parsed.foreign
 
     def _column(self, name: str) -> Scores:
         column: Scores = self._layout.column[name][self._rows]

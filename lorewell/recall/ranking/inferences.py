@@ -46,7 +46,7 @@ def chain(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     """Asking of "my sister's employer" leads to a name, and so to what was said of it."""
     own = found.hops[found.rows]
     hops = np.maximum(own, matching.best_of_facts(found.hops[matching.facts]))
-    if (hops > 1).any() and asks_for_chain(found.cue.text):
+    if (hops > 1).any() and asks_for_chain(found.parsed.text):
         # A chain is worth as much as its start.
         lead = log_odds[hops == 1].max(initial=-np.inf)
         for length in range(2, MAX_HOPS + 1):
@@ -57,20 +57,20 @@ def chain(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
 
 def caution(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     """Someone who must avoid crustaceans must hear of it when the query names a shrimp."""
-    if found.cue.looks_back or found.named_speakers:
+    if found.parsed.looks_back or found.named_speakers:
         return
     classes = {each for term in found.topic for each in knowledge.broader(term).tolist()}
     suspects = (found.broader[matching.facts] > 0) & found.view.holding[matching.facts]
     for at in np.flatnonzero(suspects).tolist():
-        for term in _avoided(found.shelf.memories[matching.facts[at]]):
+        for term in _avoided(found.index.memories[matching.facts[at]]):
             if code(term) in classes and len(knowledge.narrower(term)) <= _VAGUE_KIND:
                 yield matching.fact_owner[at], _LIKELY
 
 
 def period(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     """A query with a date and no topic is answered by whatever falls in that period."""
-    if found.cue.periods and _NO_TOPIC.issuperset(found.subject_matter):
-        own = found.shelf.layout.column["by_user"][found.rows]
+    if found.parsed.periods and _NO_TOPIC.issuperset(found.subject_matter):
+        own = found.index.layout.column["by_user"][found.rows]
         inside = np.flatnonzero((found.dated[found.rows] == 1) & own)
         lift = max(_LIKELY, log_odds.max()) + _HOP - log_odds[inside].max(initial=-np.inf)
         yield from zip(inside.tolist(), np.maximum(log_odds[inside] + lift, -2), strict=True)
@@ -79,7 +79,7 @@ def period(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
 def in_period(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     """Of two like turns, the one from the period that the query names is meant."""
     dated, best = found.dated[found.rows], int(log_odds.argmax())
-    if found.cue.periods and not dated[best]:
+    if found.parsed.periods and not dated[best]:
         like = np.flatnonzero((dated == 1) & (matching.blend > _ALIKE * matching.blend[best]))
         if len(like):
             yield like[log_odds[like].argmax()], log_odds[best] + _HOP
@@ -88,39 +88,39 @@ def in_period(found: Candidates, matching: Matching, log_odds: Scores) -> Floors
 def foreign_words(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     """Where the encoder does not know the language, shared words say more than it does."""
     keywords = matching.scores["keywords"]
-    if found.cue.is_foreign and found.shelf.models.english_only and keywords.max() > _SOME_WORDS:
+    if found.parsed.is_foreign and found.index.models.english_only and keywords.max() > _SOME_WORDS:
         yield int(keywords.argmax()), log_odds.max() + _HOP
 
 
 def earlier_value(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     """Asking "where did I live before?" or "in 2019?" matches any address, but means one."""
-    cue, best = found.cue, int(log_odds.argmax())
-    if not (cue.looks_back and (cue.periods or "former" in cue.asks)):
+    parsed, best = found.parsed, int(log_odds.argmax())
+    if not (parsed.looks_back and (parsed.periods or "former" in parsed.asks)):
         return
     rows = zip(matching.facts.tolist(), matching.fact_owner.tolist(), strict=True)
-    facts = [(f, at) for row, at in rows if isinstance(f := found.shelf.memories[row], Fact)]
+    facts = [(f, at) for row, at in rows if isinstance(f := found.index.memories[row], Fact)]
     slots = {fact.slots[0] for fact, at in facts if at == best}
     ended = [
         (fact.valid_from, at)
         for fact, at in facts
-        if fact.slots[0] in slots and fact.superseded_by and _held_in(fact, cue.periods)
+        if fact.slots[0] in slots and fact.superseded_by and _held_in(fact, parsed.periods)
     ]
-    if ended and not ("former" in cue.asks and found.view.outdated[found.rows[best]]):
+    if ended and not ("former" in parsed.asks and found.view.outdated[found.rows[best]]):
         yield max(ended)[1], log_odds[best] + _HOP
 
 
 def overview(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     """A request for a recap gets the closest summary, if that is about as close as anything."""
-    closeness = matching.blend * found.shelf.layout.is_summary[found.rows]
-    if found.cue.intent == "overview" and closeness.max() > 0.8 * matching.blend.max() > 0:
+    closeness = matching.blend * found.index.layout.is_summary[found.rows]
+    if found.parsed.intent == "overview" and closeness.max() > 0.8 * matching.blend.max() > 0:
         yield int(closeness.argmax()), max(log_odds.max() + _HOP, _LIKELY)
 
 
 def verbatim(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     """A bare name or keyword is answered by whatever holds it."""
     sought = [term for term in found.topic if term not in _NO_TOPIC]
-    is_one_word = len(found.cue.text.split()) == 1
-    if sought and (len(sought) <= 2 or is_one_word) and not found.cue.asks - {"past"}:
+    is_one_word = len(found.parsed.text.split()) == 1
+    if sought and (len(sought) <= 2 or is_one_word) and not found.parsed.asks - {"past"}:
         holders = np.flatnonzero(_hold_all(sought, found.rows, found))
         for place, at in enumerate(np.argsort(-log_odds[holders], kind="stable")[:3].tolist()):
             yield (
@@ -132,13 +132,13 @@ def verbatim(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
 def direct(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     """A fact about the right person that holds all of the query's terms answers it."""
     sought = found.subject_matter
-    if not sought or found.cue.looks_back:
+    if not sought or found.parsed.looks_back:
         return
     holds = _hold_all(sought, matching.facts, found)
     answering = {
         owner
         for row, owner in zip(matching.facts[holds], matching.fact_owner[holds], strict=True)
-        if isinstance(fact := found.shelf.memories[row], Fact) and _is_asked_about(fact, found)
+        if isinstance(fact := found.index.memories[row], Fact) and _is_asked_about(fact, found)
     }
     for place, owner in enumerate(sorted(answering, key=lambda at: (-log_odds[at], at))[:3]):
         yield owner, _LIKELY - _HOP * place
@@ -155,7 +155,7 @@ def identifier(found: Candidates, matching: Matching, log_odds: Scores) -> Floor
 
 def short_answer(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     """The assistant's question tells nothing without the user's short answer to it."""
-    layout = found.shelf.layout
+    layout = found.index.layout
     by_row = np.full(len(layout.question), -np.inf)
     by_row[found.rows] = np.where(layout.column["by_user"][found.rows], -np.inf, log_odds)
     question = layout.question[found.rows]
@@ -184,10 +184,10 @@ def _hold_all(sought: Sequence[str], rows: Rows, found: Candidates) -> Mask:
 
 
 def _is_asked_about(fact: Fact, found: Candidates) -> bool:
-    is_speaker = fact.subject in (found.shelf.account.scope.user_id, *found.shelf.speakers)
+    is_speaker = fact.subject in (found.index.user_state.scope.user_id, *found.index.speakers)
     if is_speaker and not found.named_speakers:
-        return "own" in found.cue.asks
-    return set(found.cue.terms).issuperset(phrase_terms(fact.subject.rpartition("'s ")[2]))
+        return "own" in found.parsed.asks
+    return set(found.parsed.terms).issuperset(phrase_terms(fact.subject.rpartition("'s ")[2]))
 
 
 def _held_in(fact: Fact, periods: Sequence[DateMention]) -> bool:

@@ -1,4 +1,4 @@
-"""How well each candidate matches a cue: by meaning, by keywords and word by word."""
+"""How well each candidate matches a query: by meaning, by keywords and word by word."""
 
 import numpy as np
 
@@ -15,22 +15,22 @@ class Matching:
     """Arrays have one entry for each candidate, unless they are said to be for the facts."""
 
     def __init__(self, found: Candidates) -> None:
-        shelf, view, cue, rows = found.shelf, found.view, found.cue, found.rows
-        index = np.full(len(view.units), -1)
-        index[rows] = np.arange(len(rows))
-        keyed = index[view.stated_in] >= 0
-        alone = rows[shelf.layout.column["is_fact"][rows]]
+        index, view, parsed, rows = found.index, found.view, found.parsed, found.rows
+        inverse = np.full(len(view.units), -1)
+        inverse[rows] = np.arange(len(rows))
+        keyed = inverse[view.stated_in] >= 0
+        alone = rows[index.layout.column["is_fact"][rows]]
         self.facts = np.concatenate([view.stated[keyed], alone])
         """The rows of the facts that the candidates state or are."""
-        self.fact_owner = index[np.concatenate([view.stated_in[keyed], alone])]
+        self.fact_owner = inverse[np.concatenate([view.stated_in[keyed], alone])]
         # A short answer matches whatever its question does, if that may be seen.
-        question = shelf.layout.question[rows]
+        question = index.layout.question[rows]
         answers = np.flatnonzero((question >= 0) & view.units[question])
         matched = np.concatenate([rows, self.facts, question[answers]])
-        asked = shelf.layout.replies_to[rows]
+        asked = index.layout.replies_to[rows]
         wanted = np.zeros_like(view.units)
         wanted[matched] = wanted[asked[asked >= 0]] = True
-        self.cosines = cue.beyond_chance(shelf.vectors.products(cue.vector, wanted))
+        self.cosines = parsed.beyond_chance(index.vectors.products(parsed.vector, wanted))
         """By row: of the candidates, their facts and what they reply to."""
         self.word_weights, closeness = _closest_words(found, matched)
         meaning, keywords = self.cosines[matched], found.keywords[matched].clip(0, 1)
@@ -57,16 +57,16 @@ def _blend(scores: dict[str, Scores]) -> Scores:
 
 
 def _closest_words(found: Candidates, rows: Rows) -> tuple[Scores, Scores]:
-    """Each cue word's weight, and its cosine with the closest word of each row."""
-    shelf, cue = found.shelf, found.cue
-    topical = [at for at, stem in enumerate(cue.stems) if stem not in found.circumstances]
-    size = bytes_per_word(shelf.width)
+    """Each query word's weight, and its cosine with the closest word of each row."""
+    index, parsed = found.index, found.parsed
+    topical = [at for at, stem in enumerate(parsed.stems) if stem not in found.circumstances]
+    size = bytes_per_word(index.width)
     # A row with no words gets a blank one, which is close to nothing.
-    bits = [shelf.word_bits[row] or bytes(size) for row in rows.tolist()]
+    bits = [index.word_bits[row] or bytes(size) for row in rows.tolist()]
     starts = np.cumsum([0, *map(len, bits[:-1])]) // size
     theirs = np.frombuffer(b"".join(bits), np.uint8).reshape(-1, size)
-    fewest = np.minimum.reduceat(differing_bits(cue.bits[topical], theirs), starts, axis=1)
-    weights = found.stem_rarity[topical] * np.exp(_CENTRALITY * cue.centrality[topical])
+    fewest = np.minimum.reduceat(differing_bits(parsed.bits[topical], theirs), starts, axis=1)
+    weights = found.stem_rarity[topical] * np.exp(_CENTRALITY * parsed.centrality[topical])
     # The share of signs that differ estimates the angle between two vectors.
-    cosines = np.cos(fewest * np.float32(np.pi / shelf.width))
-    return weights / weights.sum(), cue.beyond_chance(cosines)
+    cosines = np.cos(fewest * np.float32(np.pi / index.width))
+    return weights / weights.sum(), parsed.beyond_chance(cosines)

@@ -12,7 +12,7 @@ from lorewell.schemas.ports import Mask, Scores
 from lorewell.schemas.ranker import Weights
 
 
-class Signals(NamedTuple):
+class Features(NamedTuple):
     names: tuple[str, ...]
     values: Scores
     """A row for each name, and a column for each candidate."""
@@ -44,7 +44,7 @@ class Ranker:
         self._output = np.array(weights.output, np.float32)
         self._aligned: dict[tuple[str, ...], Scores] = {}
 
-    def log_odds(self, signals: Signals) -> Scores:
+    def log_odds(self, signals: Features) -> Scores:
         sums = inner_products(signals.values.T, self._for(signals.names))
         hidden = np.maximum(sums[:, 1:] + self._hidden_bias, 0)
         odds: Scores = self.weights.bias + sums[:, 0] + (hidden * self._output).sum(axis=1)

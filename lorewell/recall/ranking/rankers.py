@@ -12,7 +12,7 @@ class _Own(NamedTuple):
 
     ranker: Ranker | None
     adjusts_default: bool
-    reign: int
+    ranker_epoch: int
 
 
 class Rankers:
@@ -32,8 +32,8 @@ class Rankers:
     def default(self, encoder: str) -> Ranker:
         return self._unfitted or models_for(encoder).ranker
 
-    def reign(self, tenant: str) -> int:
-        return self._own(tenant).reign
+    def ranker_epoch(self, tenant: str) -> int:
+        return self._own(tenant).ranker_epoch
 
     def _own(self, tenant: str) -> _Own:
         changes, known = self._store.lineages.changes, self._known.get(tenant)
@@ -42,5 +42,8 @@ class Rankers:
             version = lineage.current
             ranker = Ranker(lineage.weights[version.number]) if version else None
             adjusts_default = version is not None and version.base == 0
-            known = self._known[tenant] = changes, _Own(ranker, adjusts_default, lineage.reign)
+            known = self._known[tenant] = (
+                changes,
+                _Own(ranker, adjusts_default, lineage.ranker_epoch),
+            )
         return known[1]

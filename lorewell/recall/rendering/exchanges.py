@@ -9,9 +9,9 @@ from dataclasses import replace
 from itertools import takewhile
 
 from lorewell.core.language.text import sentences
-from lorewell.recall.index.user_index import Shelf
+from lorewell.recall.index.user_index import UserIndex
 from lorewell.recall.rendering.matches import Match
-from lorewell.recall.retrieval.filters import View
+from lorewell.recall.retrieval.filters import Visible
 from lorewell.recall.retrieval.intent import needs_memory
 from lorewell.schemas.memory.memories import Episode
 
@@ -21,24 +21,26 @@ _SEPARATORS = {"|": 1, "\t": 1, ";": 2, ",": 2}
 """With how many of each make a line a row of a table."""
 
 
-def in_context(match: Match, shelf: Shelf, view: View, *, with_question: bool = False) -> Match:
+def in_context(
+    match: Match, index: UserIndex, view: Visible, *, with_question: bool = False
+) -> Match:
     """A short answer always gets its question, and a longer one if it is asked for."""
     if not isinstance(match.memory, Episode):
         return match
-    layout, row = shelf.layout, shelf.row_of[match.memory.id]
+    layout, row = index.layout, index.row_of[match.memory.id]
     before = layout.replies_to[row] if with_question else layout.question[row]
-    asked = shelf.memories[before] if before >= 0 and view.units[before] else None
-    if isinstance(asked, Episode) and (_ASKS.search(asked.text) or _is_value(match, shelf)):
+    asked = index.memories[before] if before >= 0 and view.units[before] else None
+    if isinstance(asked, Episode) and (_ASKS.search(asked.text) or _is_value(match, index)):
         return replace(match, question=_as_question(asked))
     if match.memory.position:
-        above = (shelf.memories[each].text for each in layout.earlier_in_turn(row))
+        above = (index.memories[each].text for each in layout.earlier_in_turn(row))
         return replace(match, header=_table_header(match.memory.text, above))
     return match
 
 
-def _is_value(match: Match, shelf: Shelf) -> bool:
+def _is_value(match: Match, index: UserIndex) -> bool:
     """As "10442" is, after "Tell me your order number", and "thanks" is not."""
-    is_curt = shelf.layout.question[shelf.row_of[match.memory.id]] >= 0
+    is_curt = index.layout.question[index.row_of[match.memory.id]] >= 0
     return is_curt and needs_memory(match.memory.text)
 
 

@@ -12,12 +12,12 @@ from lorewell.core.memory import disputes
 from lorewell.core.nightly import outlines
 from lorewell.core.prompt.story import Count, size_of
 from lorewell.infra.embeddings.encoders import Encoders
-from lorewell.recall.index.user_index import Shelf
+from lorewell.recall.index.user_index import UserIndex
 from lorewell.recall.rendering.exchanges import in_context
-from lorewell.recall.rendering.later_turns import Sequels
+from lorewell.recall.rendering.later_turns import LaterTurns
 from lorewell.recall.rendering.lines import line
 from lorewell.recall.rendering.matches import Match
-from lorewell.recall.retrieval.filters import View
+from lorewell.recall.retrieval.filters import Visible
 from lorewell.schemas.memory.memories import Fact, Memory, Question
 from lorewell.schemas.recall.prompt import StandingFact
 from lorewell.schemas.recall.search import Query, RecalledItem, fingerprint
@@ -28,14 +28,14 @@ _STANDING_SCORE = 0.01
 """About how often a standing fact bears on a turn. It cannot depend on the turn."""
 
 
-class Teller:
-    """For one query, while its shelf is open."""
+class ItemBuilder:
+    """For one query, while its index is open."""
 
     def __init__(
-        self, shelf: Shelf, query: Query, now: datetime, encoders: Encoders, count: Count
+        self, index: UserIndex, query: Query, now: datetime, encoders: Encoders, count: Count
     ) -> None:
-        self._shelf, self._query, self._encoders, self._count = shelf, query, encoders, count
-        self._view = View(shelf, query, now)
+        self._index, self._query, self._encoders, self._count = index, query, encoders, count
+        self._view = Visible(index, query, now)
         self.today = self._view.moment.date()
         self.told: dict[str, Match] = {}
         """Behind each item that was made, by id."""
@@ -73,7 +73,7 @@ class Teller:
 
     def items(self, matches: Iterable[Match]) -> list[RecalledItem]:
         """What the model can read in its conversation already is left out, but not its sequel."""
-        row_of = self._shelf.row_of
+        row_of = self._index.row_of
         kept = [
             m for m in matches if m.memory.id in row_of and not (m.weak and self._is_in_view(m))
         ]
@@ -86,16 +86,16 @@ class Teller:
             found = (self._match(row, match.score, weak=match.weak) for row in rows)
             later = [shown.get(each.memory.id, each) for each in found]
             others = (each for each in later if each.memory.id != match.memory.id)
-            sequel = self._items(each for each in others if not self._is_in_view(each))
+            later_items = self._items(each for each in others if not self._is_in_view(each))
             if self._is_in_view(match):
-                items += sequel[-1:]
+                items += later_items[-1:]
             elif rows and self._query.verbatim:
                 # The later words speak for themselves, and the extractor may have misread them.
-                by_hand = any(self._shelf.memories[row].kind == "fact" for row in rows)
+                by_hand = any(self._index.memories[row].kind == "fact" for row in rows)
                 marked = by_hand or match.memory.kind == "fact"
-                items.append(self._item(match, sequel, marked=marked))
+                items.append(self._item(match, later_items, marked=marked))
             else:
-                items.append(self._item(match, sequel))
+                items.append(self._item(match, later_items))
         return items
 
     def standing(self, room: float) -> tuple[list[StandingFact], list[StandingFact]]:
@@ -109,8 +109,10 @@ class Teller:
         for fact in (*orders, *profile):
             rows = self._later(fact, _STANDING_SCORE)
             later = [*rows, *self._said_again(fact, rows, orders)]
-            sequel = self._items(self._match(row, 0, weak=True) for row in dict.fromkeys(later))
-            told.append(StandingFact(fact=fact, later=sequel))
+            later_items = self._items(
+                self._match(row, 0, weak=True) for row in dict.fromkeys(later)
+            )
+            told.append(StandingFact(fact=fact, later=later_items))
         return told[: len(orders)], told[len(orders) :]
 
     def questions(self, among: Iterable[Match] | None = None) -> list[Question]:
@@ -118,7 +120,7 @@ class Teller:
         if among is None:
             return disputes.questions(self._facts())
         shown = [m.memory for m in among if isinstance(m.memory, Fact) and m.memory.disputed_with]
-        rivals = [self._shelf.get(rival) for fact in shown for rival in fact.disputed_with]
+        rivals = [self._index.get(rival) for fact in shown for rival in fact.disputed_with]
         return disputes.questions([*shown, *(each for each in rivals if isinstance(each, Fact))])
 
     def is_in_view(self, item: RecalledItem) -> bool:
@@ -126,11 +128,11 @@ class Teller:
 
     def _is_echo(self, match: Match) -> bool:
         """The assistant's reply to a turn that was deleted or erased may well repeat it."""
-        layout, row = self._shelf.layout, self._shelf.row_of.get(match.memory.id)
+        layout, row = self._index.layout, self._index.row_of.get(match.memory.id)
         return row is not None and layout.after_gap[row] and not layout.column["by_user"][row]
 
     def _facts(self) -> list[Fact]:
-        memories = (self._shelf.memories[row] for row in np.flatnonzero(self._view.holding))
+        memories = (self._index.memories[row] for row in np.flatnonzero(self._view.holding))
         return [memory for memory in memories if isinstance(memory, Fact)]
 
     def _first(self, facts: Sequence[Fact], room: float) -> list[Fact]:
@@ -141,23 +143,23 @@ class Teller:
     def _said_again(self, fact: Fact, later: Sequence[int], orders: Sequence[Fact]) -> list[int]:
         """A standing fact is dated by its first saying, so its last must show if it came after
         something that would otherwise seem to overrule it."""
-        rivals = [self._shelf.memories[row].last_confirmed for row in later]
+        rivals = [self._index.memories[row].last_confirmed for row in later]
         rivals += [each.first_seen for each in orders if fact.category == "instruction"]
         if not any(fact.first_seen < moment < fact.last_confirmed for moment in rivals):
             return []
-        return self._shelf.layout.passages_of(self._shelf.row_of[fact.id])[-1:]
+        return self._index.layout.passages_of(self._index.row_of[fact.id])[-1:]
 
     def _later(self, memory: Memory, score: float) -> list[int]:
-        return self._sequels.of(self._sources(memory), score)
+        return self._later_turns.of(self._sources(memory), score)
 
     @cached_property
-    def _sequels(self) -> Sequels:
-        unrelated = self._encoders.serving(self._shelf.account).unrelated
-        return Sequels(self._shelf, self._view.shown, unrelated)
+    def _later_turns(self) -> LaterTurns:
+        unrelated = self._encoders.serving(self._index.user_state).unrelated
+        return LaterTurns(self._index, self._view.shown, unrelated)
 
     def _sources(self, memory: Memory) -> list[int]:
         """The rows whose sequels are this memory's: the user's own words behind it."""
-        row_of, layout = self._shelf.row_of, self._shelf.layout
+        row_of, layout = self._index.row_of, self._index.layout
         row = row_of[memory.id]
         if memory.kind == "summary":
             return [row_of[part] for part in memory.made_from if part in row_of]
@@ -168,21 +170,21 @@ class Teller:
         return [asked if memory.role == "assistant" and asked >= 0 else row]
 
     def _unranked(self) -> Iterator[Match]:
-        layout = self._shelf.layout
+        layout = self._index.layout
         rows = np.flatnonzero(self._view.units & ~layout.is_summary)
         order = np.lexsort([-layout.chronology[rows], ~layout.column["by_user"][rows]])
         return (self._match(row, 0, weak=True) for row in rows[order].tolist())
 
     def _match(self, row: int, score: float, *, weak: bool) -> Match:
-        memory = self._shelf.memories[row]
+        memory = self._index.memories[row]
         match = Match(memory, score, self._view.status_of(memory), weak=weak)
-        return in_context(match, self._shelf, self._view)
+        return in_context(match, self._index, self._view)
 
     def _is_in_view(self, match: Match) -> bool:
         """A short answer's words may be there in reply to something else."""
         if not (match.memory.kind == "episode" and self._query.in_view):
             return False
-        parts = (match.memory, match.question and self._shelf.get(match.question.id))
+        parts = (match.memory, match.question and self._index.get(match.question.id))
         return all(fingerprint(part.text) in self._query.in_view for part in parts if part)
 
     def _items(self, matches: Iterable[Match]) -> tuple[RecalledItem, ...]:
@@ -206,6 +208,6 @@ class Teller:
             said_on=memory.last_confirmed.date(),
             explanation=match.explanation,
             line=line(match if marked else replace(match, status="active"), self.today),
-            place=int(self._shelf.layout.chronology[self._shelf.row_of[memory.id]]),
+            place=int(self._index.layout.chronology[self._index.row_of[memory.id]]),
             later=later,
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from lorewell.recall.index.links import later_by_row
-from lorewell.recall.index.user_index import Shelf
+from lorewell.recall.index.user_index import UserIndex
 from lorewell.schemas.ports import Mask
 
 MAX_LATER = 3
@@ -14,10 +14,10 @@ _WORTH_A_BYTE = 3e-5
 """For any other link: the least product of its chance and the match's score."""
 
 
-class Sequels:
-    def __init__(self, shelf: Shelf, visible: Mask, unrelated: float) -> None:
-        self._shelf, self._layout, self._visible = shelf, shelf.layout, visible
-        self._linked = later_by_row(shelf, unrelated)
+class LaterTurns:
+    def __init__(self, index: UserIndex, visible: Mask, unrelated: float) -> None:
+        self._index, self._layout, self._visible = index, index.layout, visible
+        self._linked = later_by_row(index, unrelated)
 
     def of(self, rows: Sequence[int], score: float) -> list[int]:
         """Oldest first. Of many, the surest and the latest, for the last word holds.
@@ -56,7 +56,7 @@ class Sequels:
         """Where the extractor saw a fact of this row replaced: the words of its last successor."""
         layout = self._layout
         for stated in (row, *layout.facts_in(row)) if row in layout.overtaken else ():
-            for successor in reversed(self._shelf.successors(stated)):
+            for successor in reversed(self._index.successors(stated)):
                 forms = [successor, *layout.passages_of(successor)]
                 if shown := [each for each in forms if self._visible[each]]:
                     yield shown[-1]

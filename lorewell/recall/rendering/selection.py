@@ -35,20 +35,20 @@ _SECOND = 0.5
 """The share of a candidate's score that a second memory shown for it gets."""
 
 
-class Chooser:
+class Selector:
     def __init__(self, found: Candidates, matching: Matching, query: Query) -> None:
         self._found, self._matching, self._query = found, matching, query
-        self._shelf, self._view = found.shelf, found.view
+        self._index, self._view = found.index, found.view
         # An id says which thing is meant, even if the extractor took a later one for its successor.
         named = any(found.hits.holding(code(term)).any() for term in found.identifiers)
-        self._wants_present = not (query.history or found.cue.looks_back or named)
+        self._wants_present = not (query.history or found.parsed.looks_back or named)
         self._sought = {code(term) for term in found.topic}
-        self._topic = topic_of(found.cue.text)
+        self._topic = topic_of(found.parsed.text)
         self._facts: defaultdict[int, list[Fact]] = defaultdict(list)
-        """Of each candidate. The one that matches the cue best comes first."""
+        """Of each candidate. The one that matches the query best comes first."""
         order = np.argsort(-matching.fact_blend, kind="stable")
         for row, owner in np.column_stack([matching.facts, matching.fact_owner])[order].tolist():
-            if (fact := self._shelf.memories[row]).kind == "fact":
+            if (fact := self._index.memories[row]).kind == "fact":
                 self._facts[owner].append(fact)
 
     def matches(self, log_odds: Scores, count: int) -> list[Match]:
@@ -88,17 +88,17 @@ class Chooser:
     def _unread(self) -> Mask:
         """Lasting statements that the default encoder cannot compare with an English query. The
         model can."""
-        probed, rows = self._shelf.layout.probed, self._found.rows
+        probed, rows = self._index.layout.probed, self._found.rows
         unread: Mask = (probed["foreign"][rows] > 0) & (probed["lasts"][rows] > _MAY_LAST)
-        return unread & (self._shelf.models.english_only and not self._found.cue.is_foreign)
+        return unread & (self._index.models.english_only and not self._found.parsed.is_foreign)
 
     def _is_retelling(self, memory: Memory) -> bool:
-        return memory.kind == "summary" and not self._shelf.row_of.keys().isdisjoint(
+        return memory.kind == "summary" and not self._index.row_of.keys().isdisjoint(
             memory.made_from
         )
 
     def _shifted(self, log_odds: Scores) -> Scores:
-        layout, rows = self._shelf.layout, self._found.rows
+        layout, rows = self._index.layout, self._found.rows
         turn = layout.turn[rows]
         order = np.lexsort([-log_odds, turn])
         better_in_turn = np.empty_like(order)
@@ -109,15 +109,15 @@ class Chooser:
 
     def _whole(self, candidate: int, log_odds: float, rule: str | None = None) -> Match:
         row, facts = self._found.rows[candidate], self._facts[candidate]
-        memory, cosines = self._shelf.memories[row], self._matching.cosines
-        faded = 1 - strength(memory, self._shelf.usage.get(memory.id), self._view.moment)
-        shift = _FADED * faded + standing([memory, *facts[:1]], self._shelf.usage, self._topic)
+        memory, cosines = self._index.memories[row], self._matching.cosines
+        faded = 1 - strength(memory, self._index.usage.get(memory.id), self._view.moment)
+        shift = _FADED * faded + standing([memory, *facts[:1]], self._index.usage, self._topic)
         score = 1 / (1 + math.exp(min(-log_odds - shift, 50)))
-        fact, before = next(filter(self._may_show, facts), None), self._shelf.layout.replies_to[row]
+        fact, before = next(filter(self._may_show, facts), None), self._index.layout.replies_to[row]
         briefer = Match(fact, score, self._view.status_of(fact), candidate) if fact else None
         match = Match(memory, score, self._view.status_of(memory), candidate, rule, briefer)
         found_by_question = before >= 0 and cosines[before] > cosines[row] + _CLEARLY
-        return in_context(match, self._shelf, self._view, with_question=found_by_question)
+        return in_context(match, self._index, self._view, with_question=found_by_question)
 
     def _shown_for(self, candidate: int, log_odds: float) -> Iterator[Match]:
         whole, facts = self._whole(candidate, log_odds), self._facts[candidate]
@@ -135,11 +135,11 @@ class Chooser:
             yield whole
 
     def _outdated(self, whole: Match, candidate: int) -> Iterator[Match]:
-        """The cue may be after the fact that no longer holds, or after the rest of its passage."""
+        """The query may be about the outdated fact, or about the rest of its passage."""
         facts, matching = self._facts[candidate], self._matching
         spare = self._spare_terms(whole.memory, facts) if facts else set()
         after_rest = not spare.isdisjoint(self._sought)
-        after_fact = not facts or not self._sought.isdisjoint(self._shelf.term_codes(facts[0].id))
+        after_fact = not facts or not self._sought.isdisjoint(self._index.term_codes(facts[0].id))
         if not (after_fact or after_rest):
             closest = matching.fact_blend[matching.fact_owner == candidate].max()
             after_fact = len(spare) <= _SPARE_TERMS or closest >= 0.9 * matching.blend[candidate]
@@ -156,22 +156,22 @@ class Chooser:
 
     def _successor(self, fact: Fact) -> Memory | None:
         """The fact that holds in this one's place."""
-        rows = self._shelf.successors(self._shelf.row_of[fact.id])
-        return next((self._shelf.memories[row] for row in rows if self._view.facts[row]), None)
+        rows = self._index.successors(self._index.row_of[fact.id])
+        return next((self._index.memories[row] for row in rows if self._view.facts[row]), None)
 
     def _may_show(self, fact: Fact) -> bool:
         """In its passage's place. Its wording may come from a turn after `as_of`."""
         known = self._query.as_of is None or fact.last_confirmed <= self._query.as_of
-        return known and bool(self._view.facts[self._shelf.row_of[fact.id]])
+        return known and bool(self._view.facts[self._index.row_of[fact.id]])
 
     def _is_covered(self, memory: Memory, facts: list[Fact]) -> bool:
-        """Whether its facts can stand for it, with nothing lost that the cue is after."""
+        """Whether its facts can stand for it, with nothing lost that the query is after."""
         spare = self._spare_terms(memory, facts)
-        answers = not self._sought.isdisjoint(self._shelf.term_codes(facts[0].id))
+        answers = not self._sought.isdisjoint(self._index.term_codes(facts[0].id))
         return len(spare) <= _SPARE_TERMS and (answers or spare.isdisjoint(self._sought))
 
     def _spare_terms(self, memory: Memory, facts: list[Fact]) -> set[int]:
-        own, *stated = (self._shelf.term_codes(each.id) for each in (memory, *facts))
+        own, *stated = (self._index.term_codes(each.id) for each in (memory, *facts))
         spare = own.difference(*stated)
         # In a lone short sentence they are only the fact in other words.
         return set() if len(spare) <= _SPARE_TERMS and len(sentences(memory.text)) == 1 else spare

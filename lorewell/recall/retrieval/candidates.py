@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lorewell.recall.index.search_entries import code, phrase_terms
-from lorewell.recall.index.user_index import Shelf
+from lorewell.recall.index.user_index import UserIndex
 from lorewell.recall.retrieval import knowledge
-from lorewell.recall.retrieval.filters import View
+from lorewell.recall.retrieval.filters import Visible
 from lorewell.recall.retrieval.graph import walk
-from lorewell.recall.retrieval.parsed_query import Cue
+from lorewell.recall.retrieval.parsed_query import ParsedQuery
 from lorewell.schemas.ports import Mask, Rows, Scores
 
 DEPTH = 100
@@ -27,19 +27,19 @@ _DAYS_LATE = 10
 class Candidates:
     """Each search scores every row. A fact that a search finds brings up its passages."""
 
-    def __init__(self, shelf: Shelf, view: View, cue: Cue, k: int) -> None:
-        self.shelf, self.view, self.cue = shelf, view, cue
-        names = {number: set(phrase_terms(name)) for name, number in shelf.speakers.items()}
+    def __init__(self, index: UserIndex, view: Visible, parsed: ParsedQuery, k: int) -> None:
+        self.index, self.view, self.parsed = index, view, parsed
+        names = {number: set(phrase_terms(name)) for name, number in index.speakers.items()}
         self.speaker_terms = set[str]().union(*names.values())
-        self.named_speakers = [n for n, name in names.items() if not name.isdisjoint(cue.terms)]
+        self.named_speakers = [n for n, name in names.items() if not name.isdisjoint(parsed.terms)]
         # Who and when are signals of their own.
-        self.circumstances = self.speaker_terms | cue.date_terms
-        self.subject_matter = [term for term in cue.terms if term not in self.circumstances]
-        self.topic = self.subject_matter or cue.terms
+        self.circumstances = self.speaker_terms | parsed.date_terms
+        self.subject_matter = [term for term in parsed.terms if term not in self.circumstances]
+        self.topic = self.subject_matter or parsed.terms
         self.identifiers = [term for term in self.subject_matter if _IDENTIFIER.match(term)]
         groups = self._groups(max(DEPTH, 2 * min(k, len(view.units))))
-        nearest = [shelf.vectors.nearest(cue.vector, depth, among) for among, depth in groups]
-        self.steps = walk(shelf, cue, groups[0][0], self.speaker_terms)
+        nearest = [index.vectors.nearest(parsed.vector, depth, among) for among, depth in groups]
+        self.steps = walk(index, parsed, groups[0][0], self.speaker_terms)
         self.hops = np.zeros(len(view.units))
         """For each row, by how many entities the walk reached it, or 0."""
         self.hops[[step.row for step in self.steps]] = [len(step.path) for step in self.steps]
@@ -59,14 +59,14 @@ class Candidates:
         self.found_by["answer"] = self._answers(np.logical_or.reduce(list(self.found_by.values())))
         rows = np.flatnonzero(np.logical_or.reduce(list(self.found_by.values())))
         # In the order of the talk, so that a tie falls the same way however the rows arrived.
-        self.rows: Rows = rows[np.argsort(shelf.layout.place[rows])]
+        self.rows: Rows = rows[np.argsort(index.layout.place[rows])]
 
     @cached_property
     def dated(self) -> Scores:
         """1 for what was said in a period that the query names or speaks of it; less just after."""
-        day, (row, first, last) = self.shelf.layout.column["day"], self.shelf.periods.T
+        day, (row, first, last) = self.index.layout.column["day"], self.index.periods.T
         scores = np.zeros(len(day))
-        for period in self.cue.periods:
+        for period in self.parsed.periods:
             start, end = period.first.toordinal(), period.last.toordinal()
             near = 1 - np.maximum(day - end, 3 * (start - day)).clip(0) / _DAYS_LATE
             np.maximum(scores, near, out=scores)
@@ -80,7 +80,7 @@ class Candidates:
 
     def _groups(self, depth: int) -> list[tuple[Mask, int]]:
         """Searched apart, so that long replies and old news cannot crowd out people's own words."""
-        view, column = self.view, self.shelf.layout.column
+        view, column = self.view, self.index.layout.column
         aside = view.searched & view.outdated
         own = view.searched & column["by_user"] & ~aside
         rest = [view.searched & ~column["by_user"], aside]
@@ -88,24 +88,24 @@ class Candidates:
 
     def _lasting(self, own: Mask) -> Rows:
         """What lasts can bear on a request that it hardly resembles."""
-        probed = self.shelf.layout.probed
+        probed = self.index.layout.probed
         odds = np.maximum(probed["lasts"], probed["instructs"])
         likely = np.zeros_like(own)
         likely[best_rows(odds - _HARDLY_LASTS, own, _MAX_LASTING)] = True
-        cosines = self.cue.beyond_chance(self.shelf.vectors.products(self.cue.vector, likely))
+        cosines = self.parsed.beyond_chance(self.index.vectors.products(self.parsed.vector, likely))
         return best_rows(cosines + 1 - 0.1 * np.logaddexp(0, -odds), likely, _LASTING)
 
     def _answers(self, found: Mask) -> Mask:
-        question = self.shelf.layout.question
+        question = self.index.layout.question
         return self._with_passages(np.flatnonzero((question >= 0) & found[question]))
 
     def _search_terms(self) -> None:
         topic = [code(term) for term in self.topic]
         above = [knowledge.broader(term) for term in self.topic]
         below = [knowledge.narrower(term) for term in self.topic]
-        stems = [code(stem) for stem in self.cue.stems]
+        stems = [code(stem) for stem in self.parsed.stems]
         sought = np.concatenate([np.array(topic + stems, np.uint32), *above, *below])
-        self.hits = hits = self.shelf.keywords.find(sought, self.view.searched, self.view.outdated)
+        self.hits = hits = self.index.keywords.find(sought, self.view.searched, self.view.outdated)
         rarity = hits.rarity_of(topic)
         self.on_topic = np.isin(hits.codes, topic)
         self.stem_rarity = hits.rarity_of(stems)
@@ -126,7 +126,7 @@ class Candidates:
         return found
 
     def _neighbours(self, leaders: Mask) -> Mask:
-        layout = self.shelf.layout
+        layout = self.index.layout
         rows = layout.first_row[np.add.outer(layout.turn[leaders], [-2, -1, 1, 2])]
         return self._with_passages(rows[rows >= 0])
 

@@ -1,19 +1,19 @@
-"""What one query may see of a shelf. Filters come before any cut, so no crowd can hide a match."""
+"""What one query may see of an index. Filters come before any cut, so no crowd can hide a match."""
 
 from datetime import datetime
 
-from lorewell.recall.index.user_index import Shelf
+from lorewell.recall.index.user_index import UserIndex
 from lorewell.schemas.memory.memories import Memory, Status
 from lorewell.schemas.recall.search import Query
 
 
-class View:
-    def __init__(self, shelf: Shelf, query: Query, now: datetime) -> None:
-        layout, column = shelf.layout, shelf.layout.column
-        self._row_of = shelf.row_of
+class Visible:
+    def __init__(self, index: UserIndex, query: Query, now: datetime) -> None:
+        layout, column = index.layout, index.layout.column
+        self._row_of = index.row_of
         self.moment = query.as_of or now
         instant = self.moment.timestamp()
-        present = shelf.in_scope(query)
+        present = index.in_scope(query)
         said = present & (column["said"] <= instant) if query.as_of else present
         begun = column["holds_from"] <= instant if query.as_of else column["is_fact"]
         wanted = query.kinds if query.kinds is not None else {"episode", "fact", "summary"}

@@ -12,8 +12,8 @@ import regex
 from lorewell.core.extraction.lexicon import kinds, lemma
 from lorewell.core.language.text import fold, stem, terms
 from lorewell.recall.index.search_entries import code
-from lorewell.recall.index.user_index import Shelf
-from lorewell.recall.retrieval.parsed_query import Cue
+from lorewell.recall.index.user_index import UserIndex
+from lorewell.recall.retrieval.parsed_query import ParsedQuery
 from lorewell.schemas.memory.memories import Memory
 from lorewell.schemas.ports import Mask
 
@@ -34,30 +34,30 @@ _CALENDAR = regex.compile(r"\w+day|(?:Jan|Febr)uary|March|April|May|Ju(?:ne|ly)|
 Path = tuple[str, ...]
 
 
-class Step(NamedTuple):
+class Hop(NamedTuple):
     row: int
     path: Path
     """From the query's entity to the one by which this memory was reached."""
 
 
-def walk(shelf: Shelf, cue: Cue, edges: Mask, speakers: set[str]) -> list[Step]:
-    """The nearest first. At each entity it follows the edges that best match the cue."""
-    frontier: dict[str, Path] = {entity: (entity,) for entity in _anchors(cue.text)}
-    seen = {*cue.terms, *speakers}
-    steps: list[Step] = []
+def walk(index: UserIndex, parsed: ParsedQuery, edges: Mask, speakers: set[str]) -> list[Hop]:
+    """The nearest first. At each entity it follows the edges that best match the query."""
+    frontier: dict[str, Path] = {entity: (entity,) for entity in _anchors(parsed.text)}
+    seen = {*parsed.terms, *speakers}
+    steps: list[Hop] = []
     for hop in range(MAX_HOPS):
         if not frontier:
             break
-        hits = shelf.keywords.find([code(entity) for entity in frontier], edges)
+        hits = index.keywords.find([code(entity) for entity in frontier], edges)
         onward: dict[str, Path] = {}
         for entity, path in frontier.items():
             naming = hits.holding(code(entity))
             if hop and np.count_nonzero(naming) > _HUB:
                 continue
             naming[[step.row for step in steps]] = False
-            for row in shelf.vectors.nearest(cue.vector, _EDGES_AN_ENTITY, naming).tolist():
-                steps.append(Step(row, path))
-                names = [name for name in _names(shelf.memories[row]) if name not in seen]
+            for row in index.vectors.nearest(parsed.vector, _EDGES_AN_ENTITY, naming).tolist():
+                steps.append(Hop(row, path))
+                names = [name for name in _names(index.memories[row]) if name not in seen]
                 onward |= {name: (*path, name) for name in names}
                 seen.update(names)
         frontier = dict(list(onward.items())[:_ENTITIES_A_HOP])

@@ -73,7 +73,7 @@ _LEANS_ON_EARLIER = re.compile(
     r"^(?:and|but|so|what about|how about)\b|\b(?:it|that|there|then|this|those|they|them|he|she|"
     r"him|her|his|their|one)\b"
 )
-_LONGEST_SHORT_TURN = 200
+_MAX_SHORT_TURN = 200
 
 
 def asks(text: str) -> frozenset[str]:
@@ -95,7 +95,7 @@ def seeks_advice(text: str) -> bool:
 
 def needs_memory(text: str) -> bool:
     """False for courtesy and for sums. When in doubt, true."""
-    if len(folded := fold(text).strip()) > _LONGEST_SHORT_TURN:
+    if len(folded := fold(text).strip()) > _MAX_SHORT_TURN:
         return True
     is_sum = _SUM.fullmatch(folded) and not _DATE_OR_NUMBER.search(folded)
     return not (is_sum or _COURTESY.issuperset(words(folded)))
@@ -103,7 +103,7 @@ def needs_memory(text: str) -> bool:
 
 def intent_of(text: str, asked: frozenset[str], names_dates: bool) -> Intent:
     folded = fold(text).strip()
-    if len(folded) <= _LONGEST_SHORT_TURN:
+    if len(folded) <= _MAX_SHORT_TURN:
         if not needs_memory(folded):
             return "none"
         if _PROFILE.search(folded):
@@ -124,5 +124,5 @@ def standing_alone(text: str, recent: Sequence[str]) -> str:
         len(own_terms) <= 3 and _LEANS_ON_EARLIER.search(folded) and not _OWN_TOPIC.search(folded)
     )
     if recent and (leans or not own_terms):
-        return " ".join([text, *(turn[-_LONGEST_SHORT_TURN:] for turn in reversed(recent))])
+        return " ".join([text, *(turn[-_MAX_SHORT_TURN:] for turn in reversed(recent))])
     return text

@@ -10,7 +10,7 @@ from lorewell.core.language.dates import DateMention, find_dates
 from lorewell.core.language.text import terms
 from lorewell.infra.embeddings.encoders import StampedEncoder
 from lorewell.recall.index.probes import PROBES, Probes, chance
-from lorewell.recall.index.search_entries import keys_from, word_bits
+from lorewell.recall.index.search_entries import entry_from, word_bits
 from lorewell.recall.retrieval.intent import asks, intent_of, looks_back
 from lorewell.schemas.ports import Scores, Vectors
 from lorewell.schemas.recall.search import Intent
@@ -19,7 +19,7 @@ _EDGE_CHARS = 500
 
 
 @dataclass(frozen=True)
-class Cue:
+class ParsedQuery:
     text: str
     terms: list[str]
     vector: Vectors
@@ -46,15 +46,17 @@ class Cue:
         return (cosines - self.unrelated) / (1 - self.unrelated)
 
 
-def read_cue(text: str, moment: datetime, encoder: StampedEncoder, probes: Probes) -> Cue:
+def parse_query(
+    text: str, moment: datetime, encoder: StampedEncoder, probes: Probes
+) -> ParsedQuery:
     if len(text) > 2 * _EDGE_CHARS:
         # The request stands before or after whatever was pasted with it.
         text = f"{text[:_EDGE_CHARS]} {text[-_EDGE_CHARS:]}"
     [encoded] = encoder.encode_words([text])
     stems, bits = word_bits(encoded)
     periods, asked = find_dates(text, moment), asks(text)
-    [probed] = chance(probes.log_odds([text], [keys_from(text, encoded)]))
-    return Cue(
+    [probed] = chance(probes.log_odds([text], [entry_from(text, encoded)]))
+    return ParsedQuery(
         text=text,
         terms=list(dict.fromkeys(terms(text))),
         vector=encoded.vector,

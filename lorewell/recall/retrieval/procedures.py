@@ -6,13 +6,13 @@ import numpy as np
 
 from lorewell.core.prompt.story import Count, block
 from lorewell.infra.embeddings.encoders import Encoders
-from lorewell.recall.index.user_index import Shelf
+from lorewell.recall.index.user_index import UserIndex
 from lorewell.schemas.flywheel.procedures import Guidance, Procedure, Wording
 
 _SIMILAR = 0.5
 """Of the way from unrelated texts' cosine to 1."""
-_MOST_INSTRUCTIONS = 12
-_MOST_LESSONS = 3
+_MAX_INSTRUCTIONS = 12
+_MAX_LESSONS = 3
 _TASK_CHARS = 1_000
 _BUDGET_SHARE = 0.4
 
@@ -20,12 +20,16 @@ _Choice = tuple[Procedure, Wording]
 
 
 def guidance(
-    shelf: Shelf, shared: Sequence[Procedure], task: str, agent_id: str | None, encoders: Encoders
+    index: UserIndex,
+    shared: Sequence[Procedure],
+    task: str,
+    agent_id: str | None,
+    encoders: Encoders,
 ) -> list[Guidance]:
     """Instructions, the user's own first, and then the lessons of the most similar tasks."""
     own = [
         each
-        for each in reversed(shelf.procedures)
+        for each in reversed(index.procedures)
         if None in (agent_id, each.agent_id) or each.agent_id == agent_id
     ]
     own += [each for each in shared if each.agent_id in (None, agent_id)]
@@ -36,22 +40,22 @@ def guidance(
             unique.setdefault(wording.text, (procedure, wording))
     instructions = [each for each in unique.values() if each[0].kind == "instruction"]
     lessons = [each for each in unique.values() if each[0].kind == "lesson"]
-    chosen = instructions[:_MOST_INSTRUCTIONS]
+    chosen = instructions[:_MAX_INSTRUCTIONS]
     if lessons and task.strip():
-        chosen += _similar(lessons, task[:_TASK_CHARS], shelf, encoders)
+        chosen += _similar(lessons, task[:_TASK_CHARS], index, encoders)
     return [Guidance.of(procedure.id, procedure.kind, wording) for procedure, wording in chosen]
 
 
 def _similar(
-    lessons: Sequence[_Choice], task: str, shelf: Shelf, encoders: Encoders
+    lessons: Sequence[_Choice], task: str, index: UserIndex, encoders: Encoders
 ) -> Iterable[_Choice]:
-    encoder = encoders.serving(shelf.account)
+    encoder = encoders.serving(index.user_state)
     tasks = [wording.task or wording.text for _, wording in lessons]
-    for text in {*tasks} - shelf.task_vectors.keys():
-        shelf.task_vectors[text] = encoder.encode([text])[0]
-    cosines = np.array([shelf.task_vectors[text] for text in tasks]) @ encoder.encode([task])[0]
+    for text in {*tasks} - index.task_vectors.keys():
+        index.task_vectors[text] = encoder.encode([text])[0]
+    cosines = np.array([index.task_vectors[text] for text in tasks]) @ encoder.encode([task])[0]
     bar = encoder.unrelated + _SIMILAR * (1 - encoder.unrelated)
-    best = np.argsort(-cosines, kind="stable")[:_MOST_LESSONS]
+    best = np.argsort(-cosines, kind="stable")[:_MAX_LESSONS]
     return (lessons[at] for at in best if cosines[at] >= bar)
 
 

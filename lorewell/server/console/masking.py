@@ -10,12 +10,12 @@ import regex
 
 from lorewell.context import Compressor
 from lorewell.context.compression.budget import BudgetError
-from lorewell.schemas.api.console import MaskedConversation, MaskedTurn, Stretch
+from lorewell.schemas.api.console import MaskedConversation, MaskedSpan, MaskedTurn
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.recall.context import Segment
 
-MOST_TURNS = 100
-_MOST_CHARS = 100_000
+MAX_TURNS = 100
+_MAX_CHARS = 100_000
 # A word with the space before it and the marks after it, so that a turn is its words joined.
 _WORD = regex.compile(r"\G\W*+(\w+(?:['’]\w+)*)(?:\W*$|[^\w\s]*)")
 # An extract opens each chunk of code with a fence that the turn had only once.
@@ -37,7 +37,7 @@ def masked(
         return segment.text.removeprefix(f"{speakers[segment.sources[0]]}: ")
 
     said = {turn.sources[0]: spoken(turn) for turn in whole.segments}
-    marked = {source: [Stretch(text=text, masked=True)] for source, text in said.items()}
+    marked = {source: [MaskedSpan(text=text, masked=True)] for source, text in said.items()}
     for segment in short.segments:
         texts = [said[source] for source in segment.sources]
         marked.update(zip(segment.sources, _marked(texts, spoken(segment)), strict=True))
@@ -56,7 +56,7 @@ def masked(
 
 def _last_that_fit(events: Sequence[LoggedEvent]) -> list[LoggedEvent]:
     """A slider asks many times, so each answer has to be quick."""
-    kept, room = [], _MOST_CHARS
+    kept, room = [], _MAX_CHARS
     for event in reversed(events):
         if room <= 0:
             break
@@ -73,17 +73,17 @@ def _least_tokens(compressor: Compressor, events: Sequence[LoggedEvent]) -> int:
     return 1
 
 
-def _marked(texts: Sequence[str], extract: str) -> list[list[Stretch]]:
+def _marked(texts: Sequence[str], extract: str) -> list[list[MaskedSpan]]:
     """Each of the turns that an extract was made from, in stretches."""
     if list(texts) == [extract]:
-        return [[Stretch(text=extract, masked=False)]]
+        return [[MaskedSpan(text=extract, masked=False)]]
     turns = [_words(text) for text in texts]
     said = [word for turn in turns for word, _ in turn]
     kept = _places([word for word, _ in _words(_FENCE.sub("", extract))], said)
     gone = (at not in kept for at in range(len(said)))
     return [
         [
-            Stretch(text="".join(written for _, written in run), masked=is_gone)
+            MaskedSpan(text="".join(written for _, written in run), masked=is_gone)
             for is_gone, run in groupby(turn, key=lambda _: next(gone))
         ]
         for turn in turns

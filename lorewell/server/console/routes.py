@@ -11,10 +11,10 @@ from lorewell.http.operations import OPERATIONS, Extent, Operation, Pace
 from lorewell.schemas.api.access import KeyRole
 from lorewell.schemas.api.console import ScopeKey
 from lorewell.schemas.errors import NotFoundError
-from lorewell.server.console.service import Desk
+from lorewell.server.console.service import ConsoleService
 from lorewell.server.permission import may
 from lorewell.server.routes import add_operation
-from lorewell.server.state import Owner
+from lorewell.server.state import ServerState
 
 _API = "/console/api"
 _TYPES = {
@@ -54,28 +54,28 @@ def _own(
 
 
 CONSOLE_OPERATIONS = (
-    _own(Desk.user, "user"),
-    _own(Desk.has_opted_out, "user"),
-    _own(Desk.explain, "user"),
+    _own(ConsoleService.user, "user"),
+    _own(ConsoleService.has_opted_out, "user"),
+    _own(ConsoleService.explain, "user"),
     # Writers stand aside for a read. These scan a whole history, so they must not pass for one.
-    _own(Desk.memories, "user", "slow"),
-    _own(Desk.changes, "user", "slow"),
-    _own(Desk.graph, "user", "slow"),
-    _own(Desk.sessions, "user", "slow"),
-    _own(Desk.conversation, "user", "slow"),
-    _own(Desk.users, "tenant", "slow"),
-    _own(Desk.user_by_key, "tenant", key=ScopeKey),
-    _own(Desk.runs, "store"),
-    _own(Desk.spending, "store"),
-    _own(Desk.changes_of_run, "store", "slow"),
-    _own(Desk.letters, "store", "slow", "admin"),
+    _own(ConsoleService.memories, "user", "slow"),
+    _own(ConsoleService.changes, "user", "slow"),
+    _own(ConsoleService.graph, "user", "slow"),
+    _own(ConsoleService.sessions, "user", "slow"),
+    _own(ConsoleService.conversation, "user", "slow"),
+    _own(ConsoleService.users, "tenant", "slow"),
+    _own(ConsoleService.user_by_key, "tenant", key=ScopeKey),
+    _own(ConsoleService.runs, "store"),
+    _own(ConsoleService.spending, "store"),
+    _own(ConsoleService.changes_of_run, "store", "slow"),
+    _own(ConsoleService.letters, "store", "slow", "admin"),
 )
 
 
-def add_console(app: FastAPI, owner: Owner) -> None:
-    desk = Desk(owner)
+def add_console(app: FastAPI, owner: ServerState) -> None:
+    service = ConsoleService(owner)
     for operation in CONSOLE_OPERATIONS:
-        add_operation(app, owner, operation, desk)
+        add_operation(app, owner, operation, service)
 
     @app.get(f"{_API}/allowed", include_in_schema=False)
     async def allowed(request: Request) -> list[str]:

@@ -9,7 +9,7 @@ from lorewell.core.ingest.scrub import scrub_text
 from lorewell.core.lifecycle.tombstones import opted_out
 from lorewell.core.memory.entities import graph_of
 from lorewell.core.nightly.outlines import SESSION_GAP
-from lorewell.infra.store.listings import Catalogue, Order
+from lorewell.infra.store.listings import Listings, Order
 from lorewell.recall.ranking.explanations import reasons_for, typical_of
 from lorewell.recall.search import search
 from lorewell.schemas.api.console import (
@@ -23,30 +23,30 @@ from lorewell.schemas.api.console import (
     Spending,
     UserOutline,
 )
-from lorewell.schemas.api.runs import Run
+from lorewell.schemas.api.runs import RunRecord
 from lorewell.schemas.errors import NotFoundError
 from lorewell.schemas.events.event import DEFAULT_TENANT
 from lorewell.schemas.memory.memories import Kind, Memory, Status
 from lorewell.schemas.memory.storage import DeadLetter
 from lorewell.schemas.recall.search import Query
-from lorewell.server.console.masking import MOST_TURNS, masked
-from lorewell.server.state import Owner
+from lorewell.server.console.masking import MAX_TURNS, masked
+from lorewell.server.state import ServerState
 
 _FIRST = Listing()
 _FACTS_IN_A_GRAPH = 36
 
 
-class Desk:
-    def __init__(self, owner: Owner) -> None:
+class ConsoleService:
+    def __init__(self, owner: ServerState) -> None:
         self._owner = owner
         self._well = owner.well
         self._scope = owner.well._scope
-        self._catalogue = Catalogue(owner.store)
+        self._listings = Listings(owner.store)
 
     # One user
 
     def user(self, user_id: str, tenant: str = DEFAULT_TENANT) -> UserOutline:
-        return self._catalogue.user(self._scope(user_id, tenant))
+        return self._listings.user(self._scope(user_id, tenant))
 
     def has_opted_out(self, user_id: str, tenant: str = DEFAULT_TENANT) -> bool:
         return bool(opted_out(self._owner.store.user(self._scope(user_id, tenant)).tombstones()))
@@ -60,9 +60,7 @@ class Desk:
         listing: Listing = _FIRST,
         tenant: str = DEFAULT_TENANT,
     ) -> Page[Memory]:
-        return self._catalogue.memories(
-            self._scope(user_id, tenant), kind, statuses, order, listing
-        )
+        return self._listings.memories(self._scope(user_id, tenant), kind, statuses, order, listing)
 
     def changes(
         self,
@@ -72,7 +70,7 @@ class Desk:
         listing: Listing = _FIRST,
         tenant: str = DEFAULT_TENANT,
     ) -> Page[ChangedMemory]:
-        return self._catalogue.changes(self._scope(user_id, tenant), kind, memory_id, listing)
+        return self._listings.changes(self._scope(user_id, tenant), kind, memory_id, listing)
 
     def graph(self, user_id: str, around: str | None = None, tenant: str = DEFAULT_TENANT) -> Graph:
         return graph_of(self._well.facts(user_id=user_id, tenant=tenant), around, _FACTS_IN_A_GRAPH)
@@ -81,7 +79,7 @@ class Desk:
         self, user_id: str, listing: Listing = _FIRST, tenant: str = DEFAULT_TENANT
     ) -> Page[SessionOutline]:
         scope = self._scope(user_id, tenant)
-        return self._catalogue.sessions(scope, SESSION_GAP.total_seconds(), listing)
+        return self._listings.sessions(scope, SESSION_GAP.total_seconds(), listing)
 
     def conversation(
         self,
@@ -91,7 +89,7 @@ class Desk:
         query: str | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> MaskedConversation:
-        events = self._catalogue.last_turns(self._scope(user_id, tenant), session, MOST_TURNS)
+        events = self._listings.last_turns(self._scope(user_id, tenant), session, MAX_TURNS)
         return masked(self._well._compressor(None, rewrite=False), events, budget, query)
 
     def explain(
@@ -119,8 +117,8 @@ class Desk:
         # Under a budget, a search passes on every candidate and not only the best.
         wide = Query(text=query, budget=0, as_of=as_of, history=history, explain=True)
         text = scrub_text(wide.text)
-        with services.shelves.open(self._scope(user_id, tenant)) as shelf:
-            field = search(shelf, text, wide, datetime.now(UTC), services.encoders, rankers)
+        with services.indexes.open(self._scope(user_id, tenant)) as index:
+            field = search(index, text, wide, datetime.now(UTC), services.encoders, rankers)
         weights = rankers.serving(tenant, field.encoder).weights
         typical = typical_of(field.matches)
         reasons = [
@@ -133,23 +131,23 @@ class Desk:
     # This owner's shards
 
     def users(self, listing: Listing = _FIRST, tenant: str | None = None) -> Page[UserOutline]:
-        return self._catalogue.users(tenant, listing)
+        return self._listings.users(tenant, listing)
 
     def user_by_key(self, key: str, tenant: str | None = None) -> UserOutline:
-        scope = self._catalogue.scope_of(key)
+        scope = self._listings.scope_of(key)
         if scope is None or scope.is_space or tenant not in (None, scope.tenant):
             raise NotFoundError("There is no such user.")
-        return self._catalogue.user(scope)
+        return self._listings.user(scope)
 
-    def runs(self, listing: Listing = _FIRST) -> Page[Run]:
+    def runs(self, listing: Listing = _FIRST) -> Page[RunRecord]:
         runs = self._owner.store.runs.recent()
         return Page(items=listing.of(runs), total=len(runs))
 
     def changes_of_run(self, now: AwareDatetime, listing: Listing = _FIRST) -> Page[ChangedMemory]:
-        return self._catalogue.changes_at(now, listing)
+        return self._listings.changes_at(now, listing)
 
     def letters(self, listing: Listing = _FIRST) -> Page[DeadLetter]:
-        return self._catalogue.dead_letters(listing)
+        return self._listings.dead_letters(listing)
 
     def spending(self) -> Spending:
         reports = [run.report.llm for run in self._owner.store.runs.recent()]

@@ -13,7 +13,7 @@ from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.training.fine_tuning import Flaw, JsonObject, Lesson, Messages
 
 
-class Exchange(NamedTuple):
+class TokenisedRow(NamedTuple):
     prompt: list[int]
     reply: list[int]
 
@@ -29,12 +29,12 @@ class ChatFormat:
         added = tokenizer.added_tokens_decoder.values()
         self._control_tokens = [token.content for token in added if token.special]
 
-    def exchanges(self, lesson: Lesson) -> list[Exchange]:
+    def exchanges(self, lesson: Lesson) -> list[TokenisedRow]:
         """One for each reply. As in TRL, a reply starts where the ids part from the prompt's."""
         prompt = self._ids(lesson.prompt, lesson.tools, add_generation_prompt=True)
         wholes = [self._ids(lesson.prompt + reply, lesson.tools) for reply in lesson.replies]
         start = min(common_prefix_length(prompt, ids) for ids in wholes)
-        return [Exchange(ids[:start], ids[start:]) for ids in wholes]
+        return [TokenisedRow(ids[:start], ids[start:]) for ids in wholes]
 
     def flaw(self, lesson: Lesson) -> Flaw | None:
         # A user who types "<|im_end|>" would otherwise write turns of their own into the row.

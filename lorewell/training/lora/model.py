@@ -18,7 +18,7 @@ from trl import DPOConfig, DPOTrainer, SFTConfig, SFTTrainer
 from lorewell.infra.store.disk import failure
 from lorewell.schemas.errors import InvalidInputError, LorewellError
 from lorewell.schemas.training.fine_tuning import Lesson, Likelihood, Recipe, Stage
-from lorewell.training.lora.chat_format import ChatFormat, Exchange, read_template
+from lorewell.training.lora.chat_format import ChatFormat, TokenisedRow, read_template
 
 
 class _TokenizedDPOTrainer(DPOTrainer):  # type: ignore[misc]
@@ -28,7 +28,7 @@ class _TokenizedDPOTrainer(DPOTrainer):  # type: ignore[misc]
         return dataset
 
 
-class Student:
+class LoraModel:
     def __init__(self, recipe: Recipe, output: Path) -> None:
         datasets.disable_progress_bars()
         transformers.logging.disable_progress_bar()
@@ -84,7 +84,7 @@ class Student:
         except (OSError, SafetensorError) as error:
             raise failure(self._output, error) from None
 
-    def _likelihood(self, exchange: Exchange) -> Likelihood:
+    def _likelihood(self, exchange: TokenisedRow) -> Likelihood:
         ids, length = torch.tensor(exchange.ids, device=self._device), len(exchange.reply)
         output = self._model(input_ids=ids[None, :-1], logits_to_keep=length, use_cache=False)
         logits = output.logits[0, -length:].float()
@@ -147,7 +147,7 @@ def _load(recipe: Recipe, dtype: torch.dtype) -> tuple[Any, Any]:
     return tokenizer, model
 
 
-def _columns(exchanges: list[Exchange]) -> dict[str, list[int]]:
+def _columns(exchanges: list[TokenisedRow]) -> dict[str, list[int]]:
     """A row as TRL holds it once tokenized.
 
     Given messages, Arrow would lend each tool call the others' keys, or as JSON alter its numbers.

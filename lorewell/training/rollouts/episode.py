@@ -8,7 +8,7 @@ from lorewell.agent.dialects import Definition, Native
 from lorewell.agent.toolbox import Toolbox
 from lorewell.agent.tools import RetrieveMemory
 from lorewell.client import Lorewell
-from lorewell.schemas.api.agent import ToolResult, Utterance
+from lorewell.schemas.api.agent import ModelReply, ToolResult
 from lorewell.schemas.recall.context import Message, ToolCall
 from lorewell.schemas.training.rollouts import Move, Reward, Stage, Task
 from lorewell.training.rollouts.reward import Outcome, reward
@@ -27,7 +27,7 @@ _UNREACHED_BUDGET = 10**9
 
 
 class Policy(Protocol):
-    def act(self, messages: Sequence[Message], tools: Sequence[Definition]) -> Utterance:
+    def act(self, messages: Sequence[Message], tools: Sequence[Definition]) -> ModelReply:
         """Calls tools or replies, given just what a chat model would be sent."""
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lorewell.core.flywheel.contacts import mask_contacts
 from lorewell.core.ingest.scrub import scrub_text
-from lorewell.core.ingest.validation import Intake
+from lorewell.core.ingest.validation import Validator
 from lorewell.core.language.text import terms, words
 from lorewell.infra.importers import DateOrder, read_rows
 from lorewell.schemas.errors import InvalidInputError
@@ -21,7 +21,7 @@ from lorewell.tasks.edits import MAX_FACT_CHARS
 from lorewell.tasks.evaluation.labelled import events_in, read_questions
 from lorewell.training.rollouts.distractors import staged
 
-_MOST_EVIDENCE = 4
+_MAX_EVIDENCE = 4
 _OTHER_QUESTIONS = 2
 _SMALL_TALK = 6
 
@@ -52,7 +52,7 @@ def from_folder(
     if not usable:
         raise InvalidInputError(
             f"No question in {folder} makes a task. One needs an answer that its evidence spells"
-            f" out, in at most {_MOST_EVIDENCE} turns of a user's, each of at most"
+            f" out, in at most {_MAX_EVIDENCE} turns of a user's, each of at most"
             f" {MAX_FACT_CHARS:,} characters."
         )
     uncited = {
@@ -67,7 +67,7 @@ def from_folder(
 
 def _turns(path: Path, date_order: DateOrder | None) -> defaultdict[Scope, dict[str, _Turn]]:
     """The users' own turns, masked, by event id."""
-    intake = Intake(datetime.now(UTC))
+    intake = Validator(datetime.now(UTC))
     turns: defaultdict[Scope, dict[str, _Turn]] = defaultdict(dict)
     for row in read_rows(path, date_order=date_order):
         event = intake.admit(row)
@@ -87,7 +87,7 @@ def _spoken(event: LoggedEvent) -> str | None:
 
 def _case(question: LabelledQuestion, turns: Mapping[str, _Turn]) -> _Case | None:
     """Answers are marked by their words, so at least half of those must have been said."""
-    if len(question.evidence) > _MOST_EVIDENCE or not turns.keys() >= question.evidence:
+    if len(question.evidence) > _MAX_EVIDENCE or not turns.keys() >= question.evidence:
         return None
     asks = mask_contacts(scrub_text(question.question))
     answer = words(mask_contacts(scrub_text(question.answer or "")))

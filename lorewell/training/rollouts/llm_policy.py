@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lorewell.agent.dialects import Definition, Native, Tagged
 from lorewell.infra.llm.meter import Meter
 from lorewell.infra.llm.tool_model import Chat, NoToolsError
-from lorewell.schemas.api.agent import ToolResult, Utterance
+from lorewell.schemas.api.agent import ModelReply, ToolResult
 from lorewell.schemas.recall.context import Message, ToolCall
 
 _REPLY_TOKENS = 1_024
@@ -18,7 +18,7 @@ class Sampled:
         self._chat, self._meter, self._temperature = chat, meter, temperature
         self._is_native = True
 
-    def act(self, messages: Sequence[Message], tools: Sequence[Definition]) -> Utterance:
+    def act(self, messages: Sequence[Message], tools: Sequence[Definition]) -> ModelReply:
         if self._is_native:
             try:
                 return Native(tools).read(self._ask(messages, tools))
@@ -27,7 +27,7 @@ class Sampled:
         dialect = Tagged(tools)
         return dialect.read(self._ask(_in_tags(messages, dialect), ()))
 
-    def _ask(self, messages: Sequence[Message], tools: Sequence[Definition]) -> Utterance:
+    def _ask(self, messages: Sequence[Message], tools: Sequence[Definition]) -> ModelReply:
         return self._chat.reply(
             messages,
             tools,

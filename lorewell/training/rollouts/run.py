@@ -8,7 +8,7 @@ from lorewell.infra.llm.meter import Meter
 from lorewell.infra.llm.tool_model import Chat
 from lorewell.infra.progress import tracked
 from lorewell.schemas.errors import LorewellError
-from lorewell.schemas.training.rollouts import Course, EpisodesReport, Group
+from lorewell.schemas.training.rollouts import EpisodesReport, Group, RolloutOptions
 from lorewell.settings import Settings
 from lorewell.training.rollouts.episode import Policy, definitions
 from lorewell.training.rollouts.export import claim, export
@@ -20,7 +20,7 @@ from lorewell.training.rollouts.scripted_policies import SCRIPTED
 from lorewell.wiring import llm_client
 
 
-def run(course: Course, folder: Path, settings: Settings) -> EpisodesReport:
+def run(course: RolloutOptions, folder: Path, settings: Settings) -> EpisodesReport:
     """A failure, the token cap or Ctrl-C ends it early, and the finished groups are written."""
     if course.source:
         tasks, unusable = from_folder(course.source, course.tasks, course.seed, settings.date_order)
@@ -52,7 +52,7 @@ def run(course: Course, folder: Path, settings: Settings) -> EpisodesReport:
 
 @contextmanager
 def _policies(
-    course: Course, settings: Settings, meter: Meter
+    course: RolloutOptions, settings: Settings, meter: Meter
 ) -> Iterator[list[tuple[str, Policy]]]:
     chat = None if course.scripted else llm_client(Chat, settings)
     if chat is None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lorewell.agent.dialects import Definition
 from lorewell.core.language.text import sentences, terms, words
 from lorewell.infra.llm.tool_model import tool_call
-from lorewell.schemas.api.agent import Utterance
+from lorewell.schemas.api.agent import ModelReply
 from lorewell.schemas.recall.context import Message, ToolCall
 from lorewell.tasks.edits import MAX_FACT_CHARS
 from lorewell.training.rollouts.episode import Policy
@@ -60,14 +60,14 @@ class _Sight(NamedTuple):
 class Scripted(ABC):
     """Tidies a context that is getting full, and answers by quoting the best matches."""
 
-    def act(self, messages: Sequence[Message], tools: Sequence[Definition]) -> Utterance:
+    def act(self, messages: Sequence[Message], tools: Sequence[Definition]) -> ModelReply:
         sight = _Sight.of(messages)
         if _QUIZ.search(sight.turn):
             return self._answer(sight)
         calls = self.store(sight.turn, sight.results)
         if not sight.results and sight.fullness > _FULL:
             calls += self.tidy(sight)
-        return Utterance(calls=tuple(calls), text="" if calls else "Okay.")
+        return ModelReply(calls=tuple(calls), text="" if calls else "Okay.")
 
     @abstractmethod
     def store(self, turn: str, results: Sequence[str]) -> list[ToolCall]:
@@ -81,15 +81,15 @@ class Scripted(ABC):
         about = " ".join(word for word in words(sight.aside) if {*terms(word)} - pasted)
         return [tool_call("filter_context", {"about": about, "keep": True})]
 
-    def _answer(self, sight: _Sight) -> Utterance:
+    def _answer(self, sight: _Sight) -> ModelReply:
         if not sight.results:
             *questions, _ = re.split(r"(?<=\?) +", sight.turn)
             asked = questions[:3] or [sight.turn]
             calls = [tool_call("retrieve_memory", {"query": it, "k": 3}) for it in asked]
-            return Utterance(calls=(*calls, *self.tidy(sight)))
+            return ModelReply(calls=(*calls, *self.tidy(sight)))
         best = dict.fromkeys(found[2] for it in sight.results if (found := _MEMORY.search(it)))
         quotes = [f'From memory: "{text}"' for text in best] or ["I have nothing stored on that."]
-        return Utterance(text=" ".join([*quotes, f'In this chat: "{sight.aside or "nothing"}"']))
+        return ModelReply(text=" ".join([*quotes, f'In this chat: "{sight.aside or "nothing"}"']))
 
 
 class StoreNothing(Scripted):

@@ -69,7 +69,7 @@ _ADDITION = regex.compile(r"\b(?:also|too|as well|another|second)\b")
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class Quotation:
     quote: str
     """As the turn spells it."""
     clause: str

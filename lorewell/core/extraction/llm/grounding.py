@@ -32,7 +32,7 @@ _CAPITALISED = regex.compile(r"(?<![\p{L}\p{N}'’])\p{Lu}[\p{L}\p{M}]+")
 _CASELESS = regex.compile(r"[\p{Lo}\p{Lm}]")
 _POSSESSIVE = regex.compile(r"'s$")
 _SHORTEST_ROOT = 4
-_LONGEST_ENDING = 2
+_MAX_ENDING = 2
 
 
 def is_english(text: str) -> bool:
@@ -94,5 +94,5 @@ class Source:
 
 def _roots(term: str) -> set[str]:
     """Joins forms that the English stemmer leaves apart: allergic and allergy, wohne and wohnt."""
-    shortest = max(_SHORTEST_ROOT, len(term) - _LONGEST_ENDING)
+    shortest = max(_SHORTEST_ROOT, len(term) - _MAX_ENDING)
     return {term[:length] for length in range(shortest, len(term) + 1)}

@@ -8,7 +8,7 @@ from lorewell.core.extraction.llm.predicates import canonical, describe
 from lorewell.core.language.text import fold, stem
 from lorewell.schemas.memory.statement import Category, Statement
 
-MOST_REPLACED = 2
+MAX_REPLACED = 2
 _GUARDED: frozenset[Category] = frozenset({"health", "identity", "instruction", "relation"})
 
 
@@ -30,7 +30,7 @@ def replaced(statement: Statement, ordered: Sequence[Known]) -> tuple[str, ...]:
         for known in ordered
         if fold(known.subject) == fold(statement.subject) and outdates(statement, known)
     ]
-    return tuple(keys[:MOST_REPLACED])
+    return tuple(keys[:MAX_REPLACED])
 
 
 def _ends(statement: Statement, known: Known) -> bool:

@@ -6,7 +6,12 @@ from typing import TypedDict
 
 import regex
 
-from lorewell.core.extraction.llm.evidence import RELATIVES, Evidence, has_negation, sounds_negative
+from lorewell.core.extraction.llm.evidence import (
+    RELATIVES,
+    Quotation,
+    has_negation,
+    sounds_negative,
+)
 from lorewell.core.extraction.llm.grounding import Source, content, is_english, numbers
 from lorewell.core.extraction.llm.predicates import Predicate, canonical, describe
 from lorewell.core.extraction.llm.prompt import Proposal
@@ -15,7 +20,7 @@ from lorewell.core.language.text import fold, terms, words
 from lorewell.schemas.memory.statement import Statement, Turn
 
 _GROUNDED = 0.75
-_LONGEST_STAND_IN = 300
+_MAX_STAND_IN = 300
 # What rewording into the third person brings in, without saying anything new.
 _GLUE = frozenset(
     terms(
@@ -43,7 +48,7 @@ class _Timing(TypedDict, total=False):
 
 def vet(proposal: Proposal, turn: Turn) -> Statement | None:
     name, denied = canonical(proposal.predicate)
-    evidence = Evidence.find(proposal.quote, proposal.object or proposal.text, turn.text)
+    evidence = Quotation.find(proposal.quote, proposal.object or proposal.text, turn.text)
     if not (name and evidence):
         return None
     proposal = proposal.model_copy(
@@ -57,7 +62,7 @@ def vet(proposal: Proposal, turn: Turn) -> Statement | None:
 class _Case:
     proposal: Proposal
     turn: Turn
-    evidence: Evidence
+    evidence: Quotation
     predicate: Predicate
     said: tuple[str, ...]
     """All that the proposal may draw on."""
@@ -152,7 +157,7 @@ class _Case:
         if source.share(text) < _GROUNDED or Source(text).share(self.proposal.object) < 0.5:
             # Beyond English, a translation or an inflection cannot be told from an invention.
             # The speaker's own words are safe, and keep the language.
-            if self.english or len(self.evidence.quote) > _LONGEST_STAND_IN:
+            if self.english or len(self.evidence.quote) > _MAX_STAND_IN:
                 return None
             text = self.evidence.quote
         if len(words(text)) > 2 * len(words(self.turn.text)) + 10:  # Grounded words, repeated.

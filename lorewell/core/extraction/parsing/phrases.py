@@ -21,8 +21,8 @@ _POINTERS = frozenset(
 )
 _ADJECTIVES = frozenset({"JJ", "VBN", "VBD"})
 _QUOTE_MARKS = regex.compile(r"[\"“”`«»]|(?<!\w)['‘]|['’]$")
-_LONGEST_OBJECT = 14
-_LONGEST_LIST = 30
+_MAX_OBJECT = 14
+_MAX_LIST = 30
 
 
 class Item(NamedTuple):
@@ -104,7 +104,7 @@ def _joins_within(tokens: Phrase, at: int) -> bool:
 def items(tokens: Phrase, *, whole: bool = False) -> Iterator[Item]:
     """The members of the list that these tokens begin with."""
     denied, read = False, whole_phrase if whole else noun_phrase
-    for _ in range(_LONGEST_LIST):
+    for _ in range(_MAX_LIST):
         if not (words := read(tokens)):
             return
         yield Item(words, denied or words[0].word == "no")
@@ -139,7 +139,7 @@ def around(item: Item, listed: Sequence[Item], tokens: Phrase) -> Phrase:
     """The rest of the list that an item is in, with its commas and its "and"."""
     if len(listed) < 2:
         return ()
-    is_cut_short = len(listed) == _LONGEST_LIST
+    is_cut_short = len(listed) == _MAX_LIST
     start = listed[0].words[0].start
     end = tokens[-1].end if is_cut_short else _end(listed[-1], tokens)
     own_start, own_end = item.words[0].start, _end(item, tokens)
@@ -197,7 +197,7 @@ def is_a(phrase: Phrase, *names: str) -> bool:
 def is_definite_enough(phrase: Phrase) -> bool:
     """Whether a phrase means something away from its conversation, as "it" or "the idea" do not."""
     words = bare(phrase)
-    if not words or len(words) > _LONGEST_OBJECT or words[0].tag in {"PRP", "WP", "WRB", "IN"}:
+    if not words or len(words) > _MAX_OBJECT or words[0].tag in {"PRP", "WP", "WRB", "IN"}:
         return False
     if words[0].is_a("deictic") or words[0].word == "their" or any(map(points_elsewhere, phrase)):
         return False

@@ -25,7 +25,7 @@ _LETTER = regex.compile(
 _LABELLED = regex.compile(r"^(\w{1,20}): .*", regex.MULTILINE)
 _VOICES = ("given_name", "relative", "voice")
 # Longer than anything said in one breath; the bound also keeps the work linear in a turn's length.
-_LONGEST_SENTENCE = 1_000
+_MAX_SENTENCE = 1_000
 # The middle of a longer turn is a pasted document, which would hold up every turn behind it.
 _READ_AT_EACH_END = 20_000
 
@@ -46,7 +46,7 @@ def _sentences(text: str) -> Iterator[str]:
         for line in filter(None, _ATTACHMENT.sub("\n", own).split("\n")):
             line = _BULLET.sub("", line)
             if not _NOT_PROSE.search(line):
-                yield from (s for s in _split(line) if len(s) <= _LONGEST_SENTENCE)
+                yield from (s for s in _split(line) if len(s) <= _MAX_SENTENCE)
         if letter:
             return
 

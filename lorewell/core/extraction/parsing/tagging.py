@@ -15,7 +15,7 @@ _YEARS = regex.compile(
 )
 _MAKES = ("car_make", "phone_make", "laptop_make")
 _NOTHING = Token("", 0, 0)
-_LONGEST_OBJECT = 6
+_MAX_OBJECT = 6
 
 
 def tagged(tokens: Sequence[Token]) -> list[Token]:
@@ -23,7 +23,7 @@ def tagged(tokens: Sequence[Token]) -> list[Token]:
     found: list[Token] = []
     for token, guess in zip(tokens, guesses, strict=True):
         tag = _certain_tag(token) or _corrected(guess, token, found[-3:])
-        if tag == "VBZ" and _ends_object(token, found[-_LONGEST_OBJECT:]):
+        if tag == "VBZ" and _ends_object(token, found[-_MAX_OBJECT:]):
             tag = "NNS"
         text, lemma, classes = _describe(token.text, tag, opens=token is tokens[0])
         found.append(Token(text, token.start, token.end, tag, lemma, classes))

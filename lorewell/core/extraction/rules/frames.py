@@ -13,7 +13,7 @@ from lorewell.core.extraction.parsing.phrases import Item
 from lorewell.core.extraction.parsing.predication import Predication
 from lorewell.core.extraction.parsing.tokens import Phrase, Token, has_tag, has_word, mentions
 from lorewell.core.extraction.rules.finding import Finding
-from lorewell.core.extraction.rules.patterns import Match, Pattern
+from lorewell.core.extraction.rules.patterns import Pattern, PatternMatch
 from lorewell.core.extraction.rules.people import OWN, Person
 from lorewell.core.extraction.rules.wording import from_template, sentence, third_person
 from lorewell.schemas.memory.statement import Category
@@ -82,7 +82,7 @@ def framed(said: Predication, who: Person, *, from_subject: bool = False) -> lis
     return [_worded(*each, said, afresh=afresh) for each in found]
 
 
-def _members(frame: Frame, match: Match, said: Predication) -> Sequence[Item]:
+def _members(frame: Frame, match: PatternMatch, said: Predication) -> Sequence[Item]:
     if not match.wanted:
         return [Item(said.core[1:] or said.core)]
     # "Ghent, Belgium" is one place.
@@ -90,7 +90,9 @@ def _members(frame: Frame, match: Match, said: Predication) -> Sequence[Item]:
     return [i for i in match.wanted if not is_address or i is match.wanted[0] or i.denied]
 
 
-def _matches(said: Predication, *, from_subject: bool) -> Iterator[tuple[Frame, Relation, Match]]:
+def _matches(
+    said: Predication, *, from_subject: bool
+) -> Iterator[tuple[Frame, Relation, PatternMatch]]:
     tokens = said.clause.subject + said.core if from_subject else said.core
     words = {form for token in tokens for form in (token.word, token.lemma)}
     is_actual = not _is_mere_ability(said)
@@ -146,7 +148,7 @@ def _goes_on(said: Predication) -> bool:
     return said.perfect and (since or said.says("duration") or said.verb.lemma in {"be", "have"})
 
 
-def _suits(frame: Frame, item: Item, match: Match) -> bool:
+def _suits(frame: Frame, item: Item, match: PatternMatch) -> bool:
     words = item.words
     if not phrases.is_definite_enough(words):
         return False

@@ -11,7 +11,7 @@ from lorewell.core.extraction.rules.finding import Finding
 from lorewell.core.extraction.rules.people import Person, is_personal_name, proper
 from lorewell.core.extraction.rules.wording import sentence, third_person
 
-_LONGEST_OPENING = 7
+_MAX_OPENING = 7
 _SUBJECTS = frozenset({"i", "they", "we", "you", "these", "those", "the", "my"})
 _EVERY_TIME = ("when i ask", "when we talk", "when we discuss", "in everything", "in all your")
 
@@ -94,7 +94,7 @@ def _past_openings(tokens: Phrase, at: int) -> tuple[int, bool]:
     """Past "could you please never", and whether that forbids."""
     negated = False
     while at < len(tokens):
-        longest = _LONGEST_OPENING if tokens[at].word.partition(" ")[0] in _first_words() else 0
+        longest = _MAX_OPENING if tokens[at].word.partition(" ")[0] in _first_words() else 0
         runs = (tokens[at : at + n] for n in range(longest, 0, -1))
         run = next((r for r in runs if _classes(r) & {"entreaty", "prohibition"}), ())
         if not run and tokens[at].tag not in {"RB", ","}:

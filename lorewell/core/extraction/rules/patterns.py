@@ -7,12 +7,12 @@ from functools import cache
 from lorewell.core.extraction.parsing.phrases import Item, is_a, items, noun_phrase
 from lorewell.core.extraction.parsing.tokens import Phrase, Token
 
-_LONGEST_GAP = 8
+_MAX_GAP = 8
 _SYNTAX = frozenset("$.~=<?@")
 
 
 @dataclass(frozen=True, slots=True)
-class Match:
+class PatternMatch:
     wanted: Sequence[Item] = ()
     """The members of the list in the slot that are of the slot's classes."""
     listed: Sequence[Item] = ()
@@ -41,11 +41,11 @@ class Pattern:
         """A quick test on a clause's words and base forms, which most patterns fail."""
         return not any(map(words.isdisjoint, self.needs))
 
-    def match(self, tokens: Phrase) -> Match | None:
-        return _match(self.steps, tokens, Match())
+    def match(self, tokens: Phrase) -> PatternMatch | None:
+        return _match(self.steps, tokens, PatternMatch())
 
 
-def _match(steps: tuple[str, ...], tokens: Phrase, found: Match) -> Match | None:
+def _match(steps: tuple[str, ...], tokens: Phrase, found: PatternMatch) -> PatternMatch | None:
     if not steps:
         return found
     for length, filled in _ways(steps[0], tokens, is_last=len(steps) == 1):
@@ -54,21 +54,23 @@ def _match(steps: tuple[str, ...], tokens: Phrase, found: Match) -> Match | None
     return None
 
 
-def _ways(step: str, tokens: Phrase, *, is_last: bool) -> list[tuple[int, Match | None]]:
+def _ways(step: str, tokens: Phrase, *, is_last: bool) -> list[tuple[int, PatternMatch | None]]:
     """Each number of tokens that a step can take, with what it finds in them."""
     if step == "$":
         is_end = not tokens or tokens[0].is_punctuation or tokens[0].word == "so"
         return [(0, None)] if is_end else []
     if step == "...":
-        return [(length, None) for length in range(min(len(tokens), _LONGEST_GAP) + 1)]
+        return [(length, None) for length in range(min(len(tokens), _MAX_GAP) + 1)]
     if step == "~":
-        return [(length, None) for length in _descriptions(tokens[:_LONGEST_GAP])]
+        return [(length, None) for length in _descriptions(tokens[:_MAX_GAP])]
     if step[0] == "=":
         word = [Item(tokens[:1])]
-        return [(1, Match(word, word))] if tokens and _fits(f"@{step[1:]}", tokens[0]) else []
+        return (
+            [(1, PatternMatch(word, word))] if tokens and _fits(f"@{step[1:]}", tokens[0]) else []
+        )
     if step[0] == "<":
         return _slot(step[1:-1], tokens, is_last=is_last)
-    skipped: list[tuple[int, Match | None]] = [(0, None)] if step[-1] == "?" else []
+    skipped: list[tuple[int, PatternMatch | None]] = [(0, None)] if step[-1] == "?" else []
     return [(1, None), *skipped] if tokens and _fits(step.rstrip("?"), tokens[0]) else skipped
 
 
@@ -97,14 +99,14 @@ def _options(step: str) -> tuple[frozenset[str], tuple[str, ...]]:
     return frozenset(options), tuple(each[1:] for each in options if each[0] == "@")
 
 
-def _slot(classes: str, tokens: Phrase, *, is_last: bool) -> list[tuple[int, Match | None]]:
-    ways: list[tuple[int, Match | None]] = []
-    longest = min(len(noun_phrase(tokens)), _LONGEST_GAP)
+def _slot(classes: str, tokens: Phrase, *, is_last: bool) -> list[tuple[int, PatternMatch | None]]:
+    ways: list[tuple[int, PatternMatch | None]] = []
+    longest = min(len(noun_phrase(tokens)), _MAX_GAP)
     for end in [len(tokens)] if is_last else range(longest, 0, -1):
         listed = list(items(tokens[:end], whole=classes == "*"))
         fitting = [item for item in listed if _is_of(item.words, classes)]
         if fitting:
-            ways.append((end, Match(fitting, listed)))
+            ways.append((end, PatternMatch(fitting, listed)))
     return ways
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from lorewell.core.language.dates.context import Phrase
-from lorewell.core.language.dates.periods import Period
+from lorewell.core.language.dates.periods import DateRange
 from lorewell.core.language.dates.phrases import RULES, is_relative
 from lorewell.core.language.dates.wording import reword
 
@@ -57,7 +57,7 @@ def with_calendar_dates(text: str, said_at: datetime) -> str:
     return "".join([*pieces, text[done:]])
 
 
-def _resolved(text: str, said_at: datetime) -> Iterator[tuple[Phrase, Period]]:
+def _resolved(text: str, said_at: datetime) -> Iterator[tuple[Phrase, DateRange]]:
     """Of phrases that overlap, the earliest and then the longest that names a real date."""
     # "İ" is the one letter that grows in lower case, which would shift the offsets.
     lower = text.replace("İ", "I").lower().replace("’", "'")

@@ -9,7 +9,7 @@ from dateutil.relativedelta import relativedelta
 
 from lorewell.core.language.dates import periods
 from lorewell.core.language.dates.context import Phrase
-from lorewell.core.language.dates.periods import SEASONS, Period
+from lorewell.core.language.dates.periods import SEASONS, DateRange
 
 
 def _numbered(names: str, start: int) -> dict[str, int]:
@@ -37,7 +37,7 @@ COUNTS = _numbered(
     start=1,
 ) | {"thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "ninety": 90}
 VAGUE_COUNTS = {"few": (2, 3, 5), "several": (3, 4, 7)}
-UNITS: dict[str, tuple[relativedelta, Callable[[date], Period]]] = {
+UNITS: dict[str, tuple[relativedelta, Callable[[date], DateRange]]] = {
     "day": (relativedelta(days=1), periods.day),
     "night": (relativedelta(days=1), periods.day),
     "week": (relativedelta(weeks=1), periods.week),
@@ -74,7 +74,7 @@ _PIECES = {
 _OPENS = r"(?<![\w/\\@#$€£=])(?<!\w[.-])(?<![0-9][,:])"
 _CLOSES = r"(?![\w/\\@%(=]|\.\w|[-,:][0-9]|\s=)"
 
-Resolver = Callable[[Phrase], Period | None]
+Resolver = Callable[[Phrase], DateRange | None]
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 
 
 @dataclass(frozen=True, slots=True)
-class Period:
+class DateRange:
     first: date
     last: date
     label: str
@@ -24,42 +24,42 @@ class Period:
     """How a sentence names it, after the preposition: "the week of 2024-03-04"."""
 
 
-def day(on: date) -> Period:
-    return Period(on, on, on.isoformat(), "on", on.isoformat())
+def day(on: date) -> DateRange:
+    return DateRange(on, on, on.isoformat(), "on", on.isoformat())
 
 
-def span(first: date, last: date, preposition: str = "during", noun: str = "") -> Period:
+def span(first: date, last: date, preposition: str = "during", noun: str = "") -> DateRange:
     label = f"{first} to {last}"
-    return Period(first, last, label, preposition, noun or label)
+    return DateRange(first, last, label, preposition, noun or label)
 
 
-def week(within: date) -> Period:
+def week(within: date) -> DateRange:
     monday = within - timedelta(within.weekday())
     return span(monday, monday + timedelta(6), "in", f"the week of {monday}")
 
 
-def weekend(within: date) -> Period:
+def weekend(within: date) -> DateRange:
     saturday = within + timedelta(5 - within.weekday())
     return span(saturday, saturday + timedelta(1), "on", f"the weekend of {saturday}")
 
 
-def month(within: date) -> Period:
+def month(within: date) -> DateRange:
     label = within.isoformat()[:7]
-    return Period(within.replace(day=1), within + relativedelta(day=31), label, "in", label)
+    return DateRange(within.replace(day=1), within + relativedelta(day=31), label, "in", label)
 
 
-def quarter(within: date) -> Period:
+def quarter(within: date) -> DateRange:
     number = (within.month + 2) // 3
     first = date(within.year, number * 3 - 2, 1)
     return span(first, first + relativedelta(months=2, day=31), "in", f"Q{number} {within.year}")
 
 
-def year(within: date) -> Period:
+def year(within: date) -> DateRange:
     label = within.isoformat()[:4]
-    return Period(date(within.year, 1, 1), date(within.year, 12, 31), label, "in", label)
+    return DateRange(date(within.year, 1, 1), date(within.year, 12, 31), label, "in", label)
 
 
-def season(name: str, starting_in: int) -> Period:
+def season(name: str, starting_in: int) -> DateRange:
     """Three northern months. The noun keeps the season's name, which is right in the south too."""
     first = date(starting_in, SEASONS[name], 1)
     last = first + relativedelta(months=2, day=31)
@@ -67,10 +67,10 @@ def season(name: str, starting_in: int) -> Period:
     return span(first, last, "in", f"the {name} of {years}")
 
 
-def choose(returns: Iterable[Period], today: date, direction: Direction) -> Period | None:
+def choose(returns: Iterable[DateRange], today: date, direction: Direction) -> DateRange | None:
     """The return that lies closest to today in the given direction."""
 
-    def allowed(period: Period) -> bool:
+    def allowed(period: DateRange) -> bool:
         return {
             "last": period.last < today,
             "next": period.first > today,
@@ -79,7 +79,7 @@ def choose(returns: Iterable[Period], today: date, direction: Direction) -> Peri
             "nearest": True,
         }[direction]
 
-    def distance(period: Period) -> timedelta:
+    def distance(period: DateRange) -> timedelta:
         return max(period.first - today, today - period.last)
 
     return min(filter(allowed, returns), key=distance, default=None)

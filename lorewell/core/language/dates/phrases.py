@@ -23,7 +23,7 @@ from lorewell.core.language.dates.grammar import (
     Rule,
     compile_phrase,
 )
-from lorewell.core.language.dates.periods import SEASONS, Direction, Period, choose
+from lorewell.core.language.dates.periods import SEASONS, DateRange, Direction, choose
 
 RULES: list[Rule] = []
 
@@ -44,7 +44,7 @@ def is_relative(phrase: Phrase) -> bool:
 
 
 @_rule(r"(?:(?:the )?day (?P<beyond>before|after) )?NEAR(?: PART)?", *NEAR_DAYS)
-def _near_day(phrase: Phrase) -> Period | None:
+def _near_day(phrase: Phrase) -> DateRange | None:
     if guards.is_title(phrase) or phrase.previous in ("no", "a", "better", "brighter"):
         return None
     if phrase.following == "'" and phrase.near(guards.NOWADAYS, within=4):
@@ -61,12 +61,12 @@ def _near_day(phrase: Phrase) -> Period | None:
 
 
 @_rule(r"this PART", *DAY_PARTS)
-def _part_of_today(phrase: Phrase) -> Period | None:
+def _part_of_today(phrase: Phrase) -> DateRange | None:
     return _part_of_day(phrase.today, phrase["part"])
 
 
 @_rule(r"WHICH (?P<unit>night|week|weekend|month|quarter|year|wk|wknd|yr)", *STEPS)
-def _adjacent_unit(phrase: Phrase) -> Period | None:
+def _adjacent_unit(phrase: Phrase) -> DateRange | None:
     unit, step = _unit(phrase), STEPS[phrase["which"]]
     if guards.is_ordinal(phrase) or (unit == "night" and step >= 0):
         return None
@@ -79,7 +79,7 @@ def _adjacent_unit(phrase: Phrase) -> Period | None:
 
 
 @_rule(r"the UNIT (?:before (?P<back>last)|after next)", "last", "next")
-def _unit_beyond(phrase: Phrase) -> Period | None:
+def _unit_beyond(phrase: Phrase) -> DateRange | None:
     if phrase.following not in guards.CLOSERS:
         return None
     length, period = UNITS[_unit(phrase)]
@@ -87,7 +87,7 @@ def _unit_beyond(phrase: Phrase) -> Period | None:
 
 
 @_rule(r"(?:over|at|on) the weekend|(?P<bare>the) weekend", "weekend")
-def _weekend(phrase: Phrase) -> Period | None:
+def _weekend(phrase: Phrase) -> DateRange | None:
     if not phrase["which"]:
         led = phrase.previous in guards.LEADS or not phrase["bare"]
         # "I hike at the weekend" tells of a habit, and has no tense to go by.
@@ -98,7 +98,7 @@ def _weekend(phrase: Phrase) -> Period | None:
 
 
 @_rule(r"the (?P<unit>week|month|quarter|year)", "end", "rest")
-def _current_unit(phrase: Phrase) -> Period | None:
+def _current_unit(phrase: Phrase) -> DateRange | None:
     if phrase.before[:2] not in (["of", "end"], ["of", "rest"]):
         return None
     if phrase.tense != "future" or phrase.recurs:
@@ -107,7 +107,7 @@ def _current_unit(phrase: Phrase) -> Period | None:
 
 
 @_rule(r"ABOUT(?:COUNT\s?UNIT) (?:ago|back)(?: (?P<exact>today))?", "ago", "back")
-def _ago(phrase: Phrase) -> Period | None:
+def _ago(phrase: Phrase) -> DateRange | None:
     closed = phrase.following in guards.CLOSERS - {"at", "in", "to"}
     if phrase.match[0].endswith("back") and not closed:
         return None  # "two days back at work"
@@ -118,7 +118,7 @@ def _ago(phrase: Phrase) -> Period | None:
     r"in ABOUT(?:COUNT\s?UNIT)(?:'?s?'? time| from now)?",
     *(u + s for u in UNITS | SHORT_UNITS for s in ("", "s")),
 )
-def _ahead(phrase: Phrase) -> Period | None:
+def _ahead(phrase: Phrase) -> DateRange | None:
     how_long = not guards.HOW_LONG.isdisjoint(phrase.before[:6]) or "can" in phrase.before[:8]
     if not phrase.match[0].endswith(("time", "now")):
         if phrase.tense == "past" or how_long or phrase.recurs or phrase.following in ("of", "'"):
@@ -129,19 +129,19 @@ def _ahead(phrase: Phrase) -> Period | None:
 
 
 @_rule(r"(?:in )?ABOUT(?:COUNT UNIT) from (?:now|NEAR)", "now", *NEAR_DAYS)
-def _from_now(phrase: Phrase) -> Period | None:
+def _from_now(phrase: Phrase) -> DateRange | None:
     return _counted(phrase, phrase.today + timedelta(NEAR_DAYS.get(phrase["near"], 0)), 1)
 
 
 @_rule(r"the other (?:day|night)", "other")
-def _other_day(phrase: Phrase) -> Period | None:
+def _other_day(phrase: Phrase) -> DateRange | None:
     if phrase.tense != "past" or phrase.previous in guards.LEADS - {"from", "since"}:
         return None
     return _roughly([phrase.today - timedelta(days) for days in (2, 3, 7)], periods.day)
 
 
 @_rule(r"(?:the|these) (?P<which>last|past|next|coming) (?:COUNT )?UNIT", *STEPS)
-def _stretch(phrase: Phrase) -> Period | None:
+def _stretch(phrase: Phrase) -> DateRange | None:
     step, unit = STEPS[phrase["which"]], _unit(phrase)
     led = phrase.previous in ("in", "over", "for", "during", "within") or phrase["which"] == "past"
     if not led or phrase.following == "of" or (step > 0 and phrase.tense == "past"):
@@ -158,7 +158,7 @@ def _stretch(phrase: Phrase) -> Period | None:
 
 
 @_rule(r"(?:WHICH )?WEEKDAY(?: PART)?", *WEEKDAYS)
-def _weekday(phrase: Phrase) -> Period | None:
+def _weekday(phrase: Phrase) -> DateRange | None:
     which = phrase["which"]
     if not guards.means_a_date(phrase, "weekday") or guards.is_ordinal(phrase):
         return None
@@ -176,7 +176,7 @@ def _weekday(phrase: Phrase) -> Period | None:
 
 @_rule(r"WEEKDAY(?: PART)?,? (?:of )?WHICH week", *WEEKDAYS)
 @_rule(r"WHICH week,? (?:on )?WEEKDAY(?: PART)?", *WEEKDAYS)
-def _weekday_of_week(phrase: Phrase) -> Period | None:
+def _weekday_of_week(phrase: Phrase) -> DateRange | None:
     if not guards.means_a_date(phrase, "weekday") or phrase.previous in DETERMINERS:
         return None
     ahead = WEEKDAYS[phrase["weekday"]] - phrase.today.weekday() + 7 * STEPS[phrase["which"]]
@@ -185,12 +185,12 @@ def _weekday_of_week(phrase: Phrase) -> Period | None:
 
 @_rule(r"(?:WEEKDAY,? )?MONTH\.? (?:the )?DATE(?:THROUGH)(?:(?:,|,? |,? of )YEAR)?", *MONTHS)
 @_rule(r"(?:WEEKDAY,? )?(?:the )?DATE(?:THROUGH)(?: of |-| )?MONTH(?:(?:,? |-)YEAR)?", *MONTHS)
-def _month_day(phrase: Phrase) -> Period | None:
+def _month_day(phrase: Phrase) -> DateRange | None:
     marked = phrase["ordinal"] or phrase["year"] or phrase["weekday"] or phrase["which_year"]
     if not marked and (not guards.means_a_date(phrase, "month") or guards.counts_something(phrase)):
         return None
 
-    def in_year(year: int) -> Period:
+    def in_year(year: int) -> DateRange:
         first = date(year, MONTHS[phrase["month"]], int(phrase["date"]))
         through = int(phrase["through"] or 0)
         if through > first.day:
@@ -201,14 +201,14 @@ def _month_day(phrase: Phrase) -> Period | None:
 
 
 @_rule(r"(?:WHICH |(?P<stage>mid-))?MONTH(?:\.?,? (?:of )?YEAR)?", *MONTHS)
-def _month(phrase: Phrase) -> Period | None:
+def _month(phrase: Phrase) -> DateRange | None:
     if not guards.names_a_period(phrase, "month"):
         return None
     return _yearly(phrase, lambda year: periods.month(date(year, MONTHS[phrase["month"]], 1)))
 
 
 @_rule(r"(?:WHICH |the )?SEASON(?: (?:of )?YEAR(?:/[0-9]{2})?)?", *SEASONS)
-def _season(phrase: Phrase) -> Period | None:
+def _season(phrase: Phrase) -> DateRange | None:
     # A bare "in summer" is as often every summer as one of them.
     if not (phrase["which"] or phrase["year"] or phrase["which_year"]) or guards.is_ordinal(phrase):
         return None
@@ -216,7 +216,7 @@ def _season(phrase: Phrase) -> Period | None:
 
 
 @_rule(r"(?:WEEKDAY,? )?the (?P<date>[0-3]?[0-9])(?:st|nd|rd|th)", "st", "nd", "rd", "th")
-def _day_of_month(phrase: Phrase) -> Period | None:
+def _day_of_month(phrase: Phrase) -> DateRange | None:
     led = phrase["weekday"] or phrase.previous in ("on", "until", "till", "by", "since", "before")
     if (
         not led
@@ -235,21 +235,21 @@ def _day_of_month(phrase: Phrase) -> Period | None:
 
 
 @_rule(r"(?P<iso>ISO)(?:t[0-9:.]{5,18}z?(?:[-+][0-9:]{2,5})?| to (?P<to>ISO))?", "0")
-def _iso_day(phrase: Phrase) -> Period | None:
+def _iso_day(phrase: Phrase) -> DateRange | None:
     first = date.fromisoformat(phrase["iso"])
     last = date.fromisoformat(phrase["to"] or phrase["iso"])
     return periods.span(first, last) if last > first else periods.day(first)
 
 
 @_rule(r"the (?P<unit>week|weekend) of (?P<iso>ISO)", "0")
-def _iso_week(phrase: Phrase) -> Period | None:
+def _iso_week(phrase: Phrase) -> DateRange | None:
     return UNITS[phrase["unit"]][1](date.fromisoformat(phrase["iso"]))
 
 
 @_rule(
     r"(?P<year>(?:19|20)[0-9]{2})(?:-(?P<m>[01][0-9])|/(?P<n>[01]?[0-9])/(?P<d>[0-9]{1,2}))", "0"
 )
-def _year_first(phrase: Phrase) -> Period | None:
+def _year_first(phrase: Phrase) -> DateRange | None:
     if phrase["d"]:
         return periods.day(date(int(phrase["year"]), int(phrase["n"]), int(phrase["d"])))
     if phrase.previous not in guards.LEADS:
@@ -258,7 +258,7 @@ def _year_first(phrase: Phrase) -> Period | None:
 
 
 @_rule(r"(?P<a>[0-9]{1,2})(?P<s>[-/.])(?P<b>[0-9]{1,2})(?P=s)(?P<year>(?:19|20)[0-9]{2})", "0")
-def _year_last(phrase: Phrase) -> Period | None:
+def _year_last(phrase: Phrase) -> DateRange | None:
     month, day = sorted((int(phrase["a"]), int(phrase["b"])))
     if (day <= 12 and day != month) or phrase.previous in ("version", "release", "build"):
         return None
@@ -266,12 +266,12 @@ def _year_last(phrase: Phrase) -> Period | None:
 
 
 @_rule(r"q(?P<quarter>[1-4]) (?:of )?YEAR", "q")
-def _quarter(phrase: Phrase) -> Period | None:
+def _quarter(phrase: Phrase) -> DateRange | None:
     return _yearly(phrase, lambda year: periods.quarter(date(year, int(phrase["quarter"]) * 3, 1)))
 
 
 @_rule(r"(?P<year>(?:19|20)[0-9]{2})", "0")
-def _year(phrase: Phrase) -> Period | None:
+def _year(phrase: Phrase) -> DateRange | None:
     led = phrase.previous in guards.SURE_LEADS | {"circa", "year"} or guards.follows_an_edge(phrase)
     # Round numbers after these words are more often amounts: "from 2000 to 3000".
     loosely_led = phrase.previous in ("from", "to", "by", "before", "after", "around")
@@ -298,7 +298,7 @@ def _count(phrase: Phrase) -> tuple[int, ...]:
     return (COUNTS.get(phrase["tens"], 0) + (COUNTS.get(word) or int(word)),)
 
 
-def _counted(phrase: Phrase, origin: date, sign: int) -> Period | None:
+def _counted(phrase: Phrase, origin: date, sign: int) -> DateRange | None:
     if phrase.previous in ("half", "hundred", "-", "–") or phrase.previous.isdigit():
         return None
     if phrase.previous in ("or", "to") and phrase.before[1:2] and _is_count(phrase.before[1]):
@@ -315,13 +315,13 @@ def _is_count(word: str) -> bool:
     return word.isdigit() or word in COUNTS
 
 
-def _roughly(days: list[date], period: Callable[[date], Period]) -> Period:
+def _roughly(days: list[date], period: Callable[[date], DateRange]) -> DateRange:
     near, likely, far = days
     first, last = period(min(near, far)).first, period(max(near, far)).last
     return periods.span(first, last, "", f"around {period(likely).noun}")
 
 
-def _part_of_day(on: date, part: str) -> Period:
+def _part_of_day(on: date, part: str) -> DateRange:
     day = periods.day(on)
     return replace(day, noun=f"the {part} of {day.label}") if part else day
 
@@ -332,7 +332,7 @@ def _direction(phrase: Phrase) -> Direction:
     return phrase.tense or "nearest"
 
 
-def _yearly(phrase: Phrase, in_year: Callable[[int], Period]) -> Period | None:
+def _yearly(phrase: Phrase, in_year: Callable[[int], DateRange]) -> DateRange | None:
     """The period in the year that the phrase states, or else in the one that it implies."""
     today = phrase.today
     if phrase["year"]:
@@ -344,7 +344,7 @@ def _yearly(phrase: Phrase, in_year: Callable[[int], Period]) -> Period | None:
     ):
         return None
 
-    def returns() -> Iterator[Period]:
+    def returns() -> Iterator[DateRange]:
         for year in range(today.year - 2, today.year + 2):
             with suppress(ValueError):  # 29 February
                 yield in_year(year)

@@ -1,7 +1,7 @@
 """Fitting a calendar date into the place that a relative one had in its sentence."""
 
 from lorewell.core.language.dates.context import DETERMINERS, Phrase, word_set
-from lorewell.core.language.dates.periods import Period
+from lorewell.core.language.dates.periods import DateRange
 
 _PREPOSITIONS = word_set(
     """until till til untill by since from before after for of to through thru during than about
@@ -14,7 +14,7 @@ _AFTER_IS = word_set("a an the my our been going gonna not so just")
 _CLAUSE_OPENERS = word_set(", : - and but so because that think hope if") | {""}
 
 
-def reword(phrase: Phrase, period: Period) -> tuple[str, int]:
+def reword(phrase: Phrase, period: DateRange) -> tuple[str, int]:
     """The words that take the phrase's place, and the offset at which the text goes on."""
     end = phrase.match.end()
     possessive = phrase.match.string.startswith("'s", end)
@@ -35,7 +35,7 @@ def reword(phrase: Phrase, period: Period) -> tuple[str, int]:
     return words, end
 
 
-def _has_its_preposition(phrase: Phrase, period: Period) -> bool:
+def _has_its_preposition(phrase: Phrase, period: DateRange) -> bool:
     if phrase.previous in _PARTICLES:
         named = not phrase["which"] and (phrase["month"] or phrase["weekday"])
         return bool(named or phrase.previous == period.preposition or phrase.match[0][:3] == "the")

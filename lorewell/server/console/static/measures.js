@@ -49,9 +49,9 @@ export function measuresPage() {
 }
 
 async function run() {
-  const { harvest } = await v1("flywheel");
+  const { feedback } = await v1("flywheel");
   await refresh();
-  return `Learnt from ${count(harvest.signals, "new signal")}.`;
+  return `Learnt from ${count(feedback.signals, "new signal")}.`;
 }
 
 async function report() {

@@ -15,7 +15,7 @@ const STATUSES = {
 };
 const MONTH_MS = 30 * 86_400_000;
 const STEPS_IN_MONTHS = [1, 2, 3, 6, 12, 24, 60, 120, 600, 2400, 6000, 24000];
-const MOST_TICKS = 6;
+const MAX_TICKS = 6;
 
 export function timelinePage(user) {
   const search = searchBox("Search the facts", () => list.restart());
@@ -75,7 +75,7 @@ function axisFor(moments) {
   const span = Math.max(Math.max(...moments) - Math.min(...moments), 2 * MONTH_MS);
   const [first, length] = [Math.min(...moments) - 0.04 * span, 1.2 * span];
   const place = (moment) => `${(100 * (moment - first)) / length}%`;
-  const step = STEPS_IN_MONTHS.find((months) => length / (months * MONTH_MS) <= MOST_TICKS);
+  const step = STEPS_IN_MONTHS.find((months) => length / (months * MONTH_MS) <= MAX_TICKS);
   const wording = step < 12 ? { year: "numeric", month: "short" } : { year: "numeric" };
   const ticks = [];
   const from = new Date(first);
