@@ -1,1 +1,1 @@
-"""One adapter for each outside thing."""
+"""Adapters for the outside world: the store, Kafka, files, LLMs and encoders."""

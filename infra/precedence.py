@@ -1,6 +1,6 @@
-"""Letting a recall go ahead of the writes that share its process.
+"""Gives recalls priority over the writes that run in the same process.
 
-The state is the module's own, because what they compete for is the process's: the interpreter.
+The state is global because the threads compete for one interpreter.
 """
 
 import threading
@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _MAX_WAIT_SECONDS = 0.1
-# After a wait, this share of its length is free of waits, so no flood of recalls stops the writes.
-_MADE_UP = 0.25
+# After a wait, a thread runs unhindered for this share of the wait, so that a flood of recalls
+# cannot stop the writes.
+_FREE_SHARE = 0.25
 
 _changed = threading.Condition()
 _urgent: set[int] = set()
-_own = threading.local()
+_thread_state = threading.local()
 
 
 @contextmanager
@@ -30,11 +31,11 @@ def urgent() -> Iterator[None]:
 
 
 def give_way() -> None:
-    """Between two short pieces of work: waits while another thread does something urgent."""
+    """Waits briefly while another thread is `urgent`. Call it between short pieces of work."""
     if not _urgent or threading.get_ident() in _urgent:
         return
-    if (began := time.monotonic()) >= getattr(_own, "free_until", 0):
+    if (began := time.monotonic()) >= getattr(_thread_state, "free_until", 0):
         with _changed:
             _changed.wait_for(lambda: not _urgent, _MAX_WAIT_SECONDS)
         now = time.monotonic()
-        _own.free_until = now + _MADE_UP * (now - began)
+        _thread_state.free_until = now + _FREE_SHARE * (now - began)

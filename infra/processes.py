@@ -1,4 +1,4 @@
-"""A child program with a log file, stopped together with whatever it started."""
+"""Starts and stops a child process, with a log file, together with its own children."""
 
 import os
 import signal
@@ -13,7 +13,7 @@ from lorewell.schemas.errors import LorewellError
 
 
 class Child:
-    """`start` after `kill` is a restart.
+    """A child process. Calling `start` after `kill` restarts it.
 
     Without `own_session` it gets the terminal's signals too, and what it starts is not stopped.
     """
@@ -71,12 +71,12 @@ class Child:
             time.sleep(0.2)
 
     def finish(self, good: Collection[int] = (0,)) -> None:
-        """For a program that ends by itself, with one of the `good` exit statuses."""
+        """Waits for the program to end by itself. Raises unless its exit status is in `good`."""
         if self._process and self._process.wait() not in good:
             raise self.failure("failed")
 
     def stop(self, seconds: float = 30) -> int | None:
-        """Returns its exit status."""
+        """Terminates it, kills it after `seconds`, and returns its exit status."""
         if (process := self._process) is None:
             return None
         try:

@@ -1,4 +1,4 @@
-"""Progress bars. They draw on standard error, and not at all where that is no terminal."""
+"""Progress bars, drawn on standard error if that is a terminal."""
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What all models share."""
+"""The base classes of all models, and `digest`, which derives ids."""
 
 import hashlib
 import json
@@ -27,5 +27,5 @@ class Tally(Frozen):
 
 
 def digest(*parts: object, length: int = 16) -> str:
-    """A stable hexadecimal id. Ids are derived, never drawn, so that a replay finds its own."""
+    """A stable hexadecimal id. Ids are derived, not random, so a replay gets the same ones."""
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:length]

@@ -24,7 +24,7 @@ class NotFoundError(LorewellError, LookupError):
 
 
 class TooLargeError(InvalidInputError):
-    """The request is over the owner's limit."""
+    """The request is over the server's size limit."""
 
 
 class AccessError(LorewellError):
@@ -36,15 +36,15 @@ class UnknownKeyError(AccessError):
 
 
 class RateLimitError(TransientError):
-    """The key is over its rate, or the owner has too much waiting."""
+    """The key is over its rate limit, or the server has too many requests waiting."""
 
 
 class WrongOwnerError(TransientError):
-    """The shard is with another owner, or on its way there."""
+    """The shard is on another server, or is being moved to one."""
 
 
 class StoreInUseError(LorewellError):
-    """Another process owns the store."""
+    """Another process has the store open."""
 
 
 class NewerFormatError(LorewellError):
@@ -64,7 +64,7 @@ class EncoderError(LorewellError):
 
 
 class LLMUnavailableError(TransientError):
-    """The LLM server is down, busy or refuses the key. No turn is at fault, so none loses a try."""
+    """The LLM server is down, busy or refuses the key. It does not count as a try for any turn."""
 
 
 class LLMReplyError(LorewellError):
@@ -93,7 +93,7 @@ def checked(model: type[Model], **fields: object) -> Model:
 
 
 def check_encodable(**texts: object) -> None:
-    """For what reaches a database or a path without passing through a model."""
+    """Refuses lone surrogates in text that goes to a database or a path, bypassing the models."""
     for name, text in texts.items():
         if isinstance(text, str) and any("\ud800" <= char <= "\udfff" for char in text):
             raise InvalidInputError(f"{name}: must be valid Unicode, with no lone surrogate")

@@ -1,4 +1,4 @@
-"""The shapes of an LLM's replies, in the subset of JSON Schema that strict servers take."""
+"""Helpers that build JSON Schemas for LLM replies, in the subset that strict servers accept."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The small interfaces behind which models can be swapped."""
+"""The protocols that an encoder or an extractor must implement, and NumPy type aliases."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -20,14 +20,14 @@ class Encoder(Protocol):
         """Differs between any two models whose vectors cannot be compared."""
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        """One row of unit length for each text, whatever other texts come with it."""
+        """One unit-length row for each text. A row must not depend on the other texts."""
 
 
 class Encoded(NamedTuple):
     vector: Vectors
     words: Sequence[str]
     word_vectors: Vectors
-    """A row for each word, as it is meant in this text. Only directions count."""
+    """A contextual vector for each word. Only its direction matters."""
 
 
 @runtime_checkable
@@ -38,4 +38,4 @@ class WordEncoder(Encoder, Protocol):
 
 class Extractor(Protocol):
     def extract(self, turns: Sequence[Turn]) -> list[list[Statement]]:
-        """The statements of each turn, whatever other turns come with it."""
+        """The statements of each turn. They must not depend on the other turns."""

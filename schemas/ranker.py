@@ -1,4 +1,4 @@
-"""The weights by which recall ranks, their versions, and what new ones are tried on."""
+"""The recall ranker's weights, their version history, and the trials of new versions."""
 
 from datetime import datetime
 from typing import Self
@@ -42,7 +42,7 @@ class Weights(Frozen):
 
 
 class Trial(Frozen):
-    """How a refitted ranker fared against the serving one, on users that it was not fitted on."""
+    """How a refitted ranker compared with the serving one, on users that it was not fitted on."""
 
     tenant: str
     at: AwareDatetime
@@ -50,12 +50,12 @@ class Trial(Frozen):
     reason: str
     recalls: int
     users: int
-    """Those that it was tested on."""
+    """How many recalls and users it was tested on."""
     gain: float | None = None
-    """In how high approved items stand, from 0 to 1, averaged over users."""
+    """The gain in how high approved items rank (a score of 0 to 1), averaged over users."""
     z_recalls: float | None = None
     t_users: float | None = None
-    """The gain in standard errors, taking recalls or users for independent."""
+    """The gain in standard errors, treating recalls (z) or users (t) as independent."""
     basis: str = Field(default="", repr=False)
     """Internal: changes whenever the evidence does."""
 
@@ -66,7 +66,7 @@ class RankerVersion(Frozen):
     trial: Trial | None = None
     """None if it was set by hand."""
     base: int = 0
-    """The version that it adjusts, or is itself. 0 is the default ranker."""
+    """The version that it was refitted from, or its own if set by hand. 0 is the default ranker."""
 
 
 class RankerHistory(Frozen):
@@ -100,7 +100,7 @@ class Lineage(RankerHistory):
         return self.model_copy(update=update).switched(number)
 
     def switched(self, to: int | None) -> Self:
-        """By default, to the version before the serving one."""
+        """A copy that serves version `to`; by default, the one before the serving one."""
         if to is None:
             to = max((number for number in self.weights if number < self.serving), default=0)
         if to and to not in self.weights:
@@ -115,7 +115,7 @@ class Lineage(RankerHistory):
 
 
 class Judgement(Frozen):
-    """A recall in which something was approved. It holds numbers only."""
+    """A recall in which feedback approved an item, for refitting the ranker. It holds no text."""
 
     user: str
     signals: str
@@ -125,7 +125,7 @@ class Judgement(Frozen):
 
 
 class Evidence(Frozen):
-    """What one owner knows that bears on a tenant's ranker."""
+    """What one server contributes to refitting a tenant's ranker."""
 
     base: Weights
     ranker_epoch: int

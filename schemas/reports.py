@@ -1,4 +1,4 @@
-"""What the steps report. Reports hold counts and opaque keys, never users' text."""
+"""Reports of ingest, nightly runs, imports and store status. They hold no user's text."""
 
 from collections import Counter
 from typing import Self
@@ -28,13 +28,13 @@ class IngestReport(Tally):
     accepted: int = 0
     duplicates: int = 0
     erased: int = 0
-    """Of the duplicates, the rows that an erasure covers."""
+    """How many of the duplicates are rows that an erasure covers."""
     rejected: int = 0
     skipped: Counter[str] = Field(default_factory=Counter)
     """What an export held besides people's turns, by the reason for leaving it out."""
     episodes: int = 0
     facts: int = 0
-    """Facts that are new, as against confirmed."""
+    """New facts. Those that were only confirmed are not counted."""
     rejections: tuple[Rejection, ...] = ()
     """The first rejected rows. All of them are dead letters."""
     event_ids: tuple[str | None, ...] = ()
@@ -78,7 +78,7 @@ class HeldUser(Frozen):
 
 class NightlyReport(Frozen):
     users: int = 0
-    """Those that had changed or had something due."""
+    """How many users had changed or had work due."""
     changes: dict[str, int] = {}  # noqa: RUF012
     """By kind and action: "fact merged", "summary created"."""
     reencoded_users: int = 0
@@ -98,7 +98,7 @@ class RunReport(Frozen):
 class ImportReport(Frozen):
     users: int = 0
     skipped_users: int = 0
-    """Those that the store has already, or has erased. An import never changes them."""
+    """Users that the store already has, or has erased. An import never changes them."""
 
 
 class StoreStatus(Frozen):
@@ -112,4 +112,4 @@ class StoreStatus(Frozen):
     llm_queue: int
     dead_letters: int
     encoders: dict[str, int]
-    """How many users each encoder serves."""
+    """How many users' vectors each encoder made."""

@@ -1,4 +1,4 @@
-"""How a data set looks on disk: each provider's rows, and its card."""
+"""The row formats of training data (TRL and OpenAI), and a data set's README card."""
 
 from collections.abc import Callable
 from typing import get_args
@@ -31,7 +31,7 @@ def _triplet(example: Example) -> Row:
 
 
 def _openai_chat(example: Example) -> Row:
-    # Nobody vouched for the earlier replies, so the model is not to learn them.
+    # No feedback approved the earlier replies, so they get no weight in training.
     earlier = (m | {"weight": 0} if m["role"] == "assistant" else m for m in _prompt(example))
     return {"messages": [*earlier, *_reply(example.chosen)]}
 
@@ -59,7 +59,7 @@ _ABOUT: dict[ExampleKind, str] = {
 
 
 def card(dataset: Dataset) -> str:
-    """It holds counts only."""
+    """The data set's README, in Markdown. It holds counts and no user's text."""
     rows = "\n".join(
         f"| `{kind}` | {_ABOUT[kind]} | {counts.get('train', 0):,} | {counts.get('test', 0):,} |"
         for kind, counts in dataset.rows.items()

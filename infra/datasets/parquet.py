@@ -10,12 +10,12 @@ from lorewell.infra.store.disk import failure
 
 
 def to_parquet(jsonl: Path, columns: Mapping[str, str]) -> None:
-    """Beside the file. `columns` gives each field's SQL type, such as `JSON[]`."""
+    """Writes the Parquet file next to `jsonl`. `columns` gives SQL types, such as `JSON[]`."""
     target = jsonl.with_suffix(".parquet")
     try:
         target.touch(mode=0o600)
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-            # DuckDB takes a path for a pattern.
+            # DuckDB reads a path as a glob pattern.
             rows = database.read_json(
                 glob.escape(str(jsonl.resolve())),
                 columns=dict(columns),

@@ -1,4 +1,4 @@
-"""A store's data sets: `datasets/TENANT/vNUMBER`, each written whole or not at all."""
+"""Versioned training data sets in `datasets/TENANT/vNUMBER`, each written atomically."""
 
 import json
 import shutil
@@ -36,7 +36,7 @@ class Placed(NamedTuple):
     user: str
     example: Example
     twins: list[str]
-    """The other users who had this very row."""
+    """The other users who had an identical row."""
 
 
 class Datasets:
@@ -45,7 +45,7 @@ class Datasets:
         self.lock = threading.RLock()
 
     def all(self, tenant: str | None = None) -> list[Dataset]:
-        """Each tenant's oldest first."""
+        """The versions of one tenant or of all, each tenant's oldest first."""
         with self._open():
             indexes = self._root.glob("*") if tenant is None else [self._index(tenant)]
             return [_read(folder) for index in indexes for folder in _versions(index)]
@@ -65,7 +65,7 @@ class Datasets:
             return _read(folder)
 
     def holds_just(self, tenant: str, rows: Sequence[Placed], basis: str) -> bool:
-        """Whether the last version has these very rows. If so, it is noted as being up to date."""
+        """Whether the latest version has exactly these rows. If so, stores `basis` in it."""
         with self._open():
             if not (versions := _versions(self._index(tenant))):
                 return not rows
@@ -77,7 +77,7 @@ class Datasets:
             return same
 
     def remove(self, tenant: str, goes: Callable[[str, str], bool]) -> int:
-        """`goes` is given a user's key and a row's id. Returns how many rows went, in all."""
+        """Removes rows from all versions where `goes(user_key, row_id)`, and counts them."""
         with self._open():
             return sum(_remove(folder, goes) for folder in _versions(self._index(tenant)))
 
@@ -101,7 +101,7 @@ class Datasets:
 
     @contextmanager
     def _open(self) -> Iterator[None]:
-        """First ends what a crash cut short: a leftover would be beyond erasure."""
+        """Locks, and first cleans up after any crash: erasure would miss a leftover folder."""
         with self.lock:
             try:
                 for new in self._root.glob("*/v*.new"):
@@ -115,7 +115,7 @@ class Datasets:
 
 
 def note_model(folder: Path, name: str) -> bool:
-    """Records that a model is trained on that version. False if it is none of a store's."""
+    """Records that a model was trained on a version. False if `folder` is not in a store."""
     folder = folder.resolve()
     if not ((folder / _MANIFEST).is_file() and (folder / "../../.." / CONTROL).exists()):
         return False
@@ -190,7 +190,7 @@ def _write_rows(folder: Path, rows: Sequence[Placed]) -> None:
 
 
 def _write_lines(path: Path, lines: Sequence[bytes]) -> None:
-    """With their Parquet twin."""
+    """Writes a JSON Lines file, and a Parquet copy next to it."""
     if lines:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text := b"".join(lines))
@@ -224,7 +224,7 @@ def _describe(folder: Path, heading: dict[str, object], trace: pl.DataFrame) -> 
 
 
 def _write_manifest(folder: Path, dataset: Dataset) -> None:
-    """Without the path, which changes when the store is moved."""
+    """Leaves out the folder's path, which changes when the store is moved."""
     portable = dataset.model_copy(update={"folder": "", "models": ()})
     _write_whole(folder / _MANIFEST, portable.model_dump_json(indent=2))
 

@@ -1,4 +1,4 @@
-"""A model that reads a query and a passage together, which is slower and surer than vectors."""
+"""The ONNX cross-encoder that reranks passages: slower than vectors, but more accurate."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,7 +9,7 @@ from lorewell.schemas.errors import EncoderError
 
 
 class CrossEncoder:
-    """Loads nothing until it is asked."""
+    """Loads the model on first use."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

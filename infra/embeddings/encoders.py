@@ -1,4 +1,4 @@
-"""Which encoder serves which user: the one that made their vectors, until they are reindexed."""
+"""Picks each user's encoder: the one that made their vectors, until they are reindexed."""
 
 import logging
 import threading
@@ -31,7 +31,7 @@ class StampedEncoder:
         return self.model.encode(texts)
 
     def encode_words(self, texts: Sequence[str]) -> Iterator[Encoded]:
-        """With no words, from an encoder that gives only whole texts' vectors."""
+        """If the encoder has no word vectors, each result has an empty list of words."""
         if self._knows_words:
             return cast(WordEncoder, self.model).encode_words(texts)
         return (Encoded(vector, [], vector[None][:0]) for vector in self.encode(texts))

@@ -10,7 +10,7 @@ from lorewell.schemas.errors import EncoderError, TransientError
 from lorewell.schemas.ports import Vectors
 
 BATCH = 32  # The lowest limit among common servers.
-MAX_CHARS = 2_000  # As with local encoders, a text is known by its beginning.
+MAX_CHARS = 2_000  # As with local encoders, only the start of a long text is encoded.
 _SETTINGS = "LOREWELL_ENCODER, LOREWELL_ENCODER_URL and LOREWELL_ENCODER_API_KEY"
 
 
@@ -26,7 +26,7 @@ class EndpointEncoder:
         retries: int = 3,
         retry_wait: float = 0.5,
     ) -> None:
-        # The URL is no part of it: a model that moves to another host needs no reindex.
+        # The identity leaves out the URL, so a model that moves to another host needs no reindex.
         self.identity = f"endpoint:{model}" + (f"@{dimensions}" if dimensions else "")
         self._server = OpenAIServer(
             base_url, api_key, timeout=timeout, retries=retries, retry_wait=retry_wait

@@ -1,4 +1,4 @@
-"""Choosing an encoder by name: from the model hub, from a folder or behind an endpoint."""
+"""Loads an encoder by name: from the model hub, from a folder or behind an endpoint."""
 
 import json
 import os
@@ -43,7 +43,10 @@ def load_encoder(
     api_key: str | None = None,
     dimensions: int | None = None,
 ) -> Encoder:
-    """`name` is "default", "multilingual", a folder or "endpoint:<model>"; the rest is for that."""
+    """`name` is "default", "multilingual", a folder or "endpoint:<model>".
+
+    The other arguments apply only to an endpoint.
+    """
     if name.startswith(_ENDPOINT):
         from lorewell.infra.embeddings.endpoint_encoder import EndpointEncoder
 
@@ -106,7 +109,7 @@ def _from_folder(folder: Path) -> Encoder:
 
 
 def _pools_first_token(folder: Path) -> bool:
-    """As Sentence Transformers records it. A folder that does not say gets the mean."""
+    """Whether the Sentence Transformers config asks for CLS pooling. The default is the mean."""
     path = folder / "1_Pooling" / "config.json"
     try:
         config = dict(json.loads(path.read_bytes())) if path.is_file() else {}

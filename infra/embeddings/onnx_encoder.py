@@ -68,7 +68,7 @@ class OnnxEncoder:
 
     def _encode_one(self, text: str) -> Encoded:
         ids, output = self._model.run(text)
-        if output.ndim == 1:  # Some exports pool for themselves.
+        if output.ndim == 1:  # Some ONNX exports do their own pooling.
             return Encoded(output / np.linalg.norm(output), [], output[None][:0])
         pooled = output[0] if self._first_token else output.mean(axis=0)
         return Encoded(pooled / np.linalg.norm(pooled), *self._words(ids, output))
@@ -86,7 +86,7 @@ class OnnxEncoder:
         return words, np.add.reduceat(tokens, starts)
 
     def _read_piece(self, token_id: int) -> tuple[str, bool]:
-        """A token's text, and whether the tokenizer writes it onto the word before."""
+        """A token's text, and whether it continues the previous word."""
         decode = self._model.tokenizer.decode
         alone, twice = (decode([token_id] * times).strip() for times in (1, 2))
         return alone.removeprefix("##"), alone[-1:].isalnum() and " " not in twice

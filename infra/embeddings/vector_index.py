@@ -20,7 +20,7 @@ class VectorIndex:
         )
 
     def append(self, half_floats: bytes) -> None:
-        """Takes vectors as the store keeps them. Rows are numbered in the order of their adding."""
+        """Adds float16 vectors, as the store keeps them. Rows are numbered in the order added."""
         codes = np.frombuffer(half_floats, np.uint8).reshape(-1, self._index.code_size)
         self._index.add_sa_codes(codes)
 
@@ -30,11 +30,11 @@ class VectorIndex:
         return vectors
 
     def nearest(self, query: Vectors, count: int, among: Mask) -> Rows:
-        """The best first."""
+        """The `count` nearest rows of those in the mask, best first."""
         return self._search(query, count, among)[1]
 
     def products(self, query: Vectors, among: Mask) -> Scores:
-        """For each row, its inner product with the query if it is among these, or else 0."""
+        """Each row's inner product with the query, or 0 for rows outside the mask."""
         found, rows = self._search(query, max(int(np.count_nonzero(among)), 1), among)
         products = np.zeros(len(among), np.float32)
         products[rows] = found
@@ -51,7 +51,7 @@ class VectorIndex:
 
 
 def inner_products(ours: Vectors, theirs: Vectors) -> Vectors:
-    """Of each of our rows with each of theirs.
+    """The inner product of each row of `ours` with each row of `theirs`.
 
     In tiles, because BLAS hands a large product to threads whose spinning costs more than the work.
     """
@@ -76,7 +76,7 @@ def differing_bits(ours: NDArray[np.uint8], theirs: NDArray[np.uint8]) -> NDArra
 
 
 def similar_pairs(vectors: Vectors, threshold: float) -> list[tuple[int, int]]:
-    """The rows, lower first, whose inner product passes the threshold."""
+    """The pairs of rows, lower number first, whose inner product is above the threshold."""
     index = faiss.IndexFlatIP(vectors.shape[1])
     index.add(vectors)
     limits, _, neighbours = index.range_search(vectors, threshold)

@@ -62,7 +62,7 @@ def read_rows(
 
 
 def count_rows(path: Path) -> int | None:
-    """About how many rows there are, for a progress bar. None if that is costly to tell."""
+    """About how many rows there are, for a progress bar. None if counting would be slow."""
     try:
         read = _reader_for(path)
         if read is read_parquet:
@@ -91,7 +91,7 @@ def _reader_for(path: Path) -> _Reader:
 
 
 class _File:
-    """It is read anew for each question, so that none of it is held."""
+    """One input file. Each pass reads it again, so that it is never held in memory."""
 
     def __init__(self, path: Path, hints: Hints) -> None:
         self._path, self._hints, self._read = path, hints, _reader_for(path)
@@ -101,7 +101,7 @@ class _File:
         return map(in_our_words, entries) if self._hints.given else entries
 
     def check_columns(self) -> None:
-        """JSON has no header, so a misspelt column would leave its field empty in silence."""
+        """Refuses a mapped column that no record has. JSON has no header to catch a misspelling."""
         unseen, has_rows = dict(self._hints.columns), False
         for entry in self._read(self._path, self._hints):
             if isinstance(entry, Record) and not entry.problem:
@@ -139,7 +139,7 @@ class _File:
     def _broken(self, record: Record, problem: str) -> Row:
         data: object = record.text
         if self._hints.user_id is not None and self._names_no_user:
-            # Or an erasure of that user would not find the dead letter.
+            # Without the user id, an erasure of that user would not find the dead letter.
             data = {"user_id": self._hints.user_id, "content": data}
         return Row(self._path.name, record.place, data, problem)
 

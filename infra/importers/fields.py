@@ -1,4 +1,4 @@
-"""Putting a record's values under the event's own field names, in the event's own forms."""
+"""Maps a record's keys to event fields, and converts the values to the fields' types."""
 
 import re
 import unicodedata
@@ -16,7 +16,7 @@ _IDS = {name for name in Event.model_fields if name.endswith("_id")} | {"reply_t
 
 
 def event_fields(pairs: Iterable[tuple[str, object]], order: DateOrder | None) -> dict[str, object]:
-    """Missing values are left out, and what is no field of an event goes under metadata."""
+    """Leaves out missing values, and puts unknown keys under metadata."""
     event: dict[str, object] = {}
     others: list[tuple[str, object]] = []
     for name, value in pairs:
@@ -58,7 +58,7 @@ def _tidied(field: str, value: object, order: DateOrder | None) -> object:
 
 
 def _id_text(field: str, number: float) -> str:
-    """A data frame turns a column of whole numbers into floats as soon as one is missing."""
+    """A numeric id as text. Data frames turn integers into floats if any value is missing."""
     if isinstance(number, int):
         return str(number)
     if abs(number) >= 2**53:

@@ -1,4 +1,4 @@
-"""What the caller knows of a file that the file does not say: its user, and its columns."""
+"""The caller's hints for reading a file: `--user` and `--column`."""
 
 from collections.abc import Iterable, Mapping
 
@@ -22,16 +22,22 @@ class Hints:
 
     @property
     def given(self) -> bool:
-        """A file that needs any was not written for Lorewell."""
+        """Whether any hint is set, which means that the file was not written for Lorewell."""
         return self.user_id is not None or bool(self.columns)
 
     @property
     def takes_messages(self) -> bool:
-        """Without a user, a lone role and content are an event that an API key may yet own."""
+        """Whether to read a bare role and content as a chat message.
+
+        Without `user_id` it is read as an event, whose user an API key may still supply.
+        """
         return self.user_id is not None and not self.columns
 
     def renamed(self, column: str) -> str:
-        """A column with a field's name goes under metadata, if that field is in another."""
+        """The field that a column is mapped to, or else its own name.
+
+        A column named like a field that is mapped to another column goes under metadata.
+        """
         if not self.columns:
             return column
         displaced = field_for(column) in self.columns

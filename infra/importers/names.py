@@ -1,4 +1,4 @@
-"""What a column, a key or a role means, however it is spelled."""
+"""Matches column, key and role names to an event's, however they are spelled."""
 
 import re
 import unicodedata
@@ -46,5 +46,5 @@ def is_blank(value: object) -> bool:
 
 
 def role_for(role: object) -> object:
-    """An event's word for what another product calls "Human" or "bot"."""
+    """The event role for another product's name, such as "Human" or "bot"."""
     return _ROLES.get(plain := plain_name(role), plain) if isinstance(role, str) else role

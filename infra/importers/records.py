@@ -1,4 +1,4 @@
-"""What each format's reader hands on: records as the file has them, or the reason why not."""
+"""What every file reader yields (`Record`, `Skipped`), and reading a file line by line."""
 
 import json
 import reprlib
@@ -28,7 +28,7 @@ class Record:
     fields: Sequence[tuple[str, object]] = ()
     problem: str | None = None
     delay: int = 0
-    """Microseconds to add to a time that it took over from the record before it."""
+    """Microseconds to add to a time inherited from the previous record, to keep their order."""
 
     @classmethod
     def of(cls, place: str, fields: Mapping[str, object], *, delay: int = 0) -> Self:

@@ -1,4 +1,4 @@
-"""The roles and the time of a row that another product wrote in its own words."""
+"""Maps another product's role names and time columns to an event's `role` and `occurred_at`."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -15,13 +15,13 @@ def in_our_words(entry: Entry) -> Entry:
         (name, role_for(it) if field_for(name) == "role" else it) for name, it in entry.fields
     ]
     if not entry.has("occurred_at"):
-        # Undated, it would pass for today's news, and come twice with a later export.
+        # Without a time, it would be dated today, and a later export would add it again.
         fields.append(("occurred_at", _time(dict(fields))))
     return replace(entry, fields=fields)
 
 
 def _time(fields: dict[str, object]) -> object:
-    """The first that is a whole date: a column named "Time" may as well hold a duration."""
+    """The first time column that holds a full date. One named "Time" may hold a duration."""
     for name in TIMES:
         if (time := first_of(fields, [name])) is None:
             continue

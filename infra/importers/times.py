@@ -1,4 +1,4 @@
-"""Reading the time of an event, however it is spelled, without guessing."""
+"""Parses an event's time in any common format, and refuses to guess at ambiguous ones."""
 
 import re
 import unicodedata
@@ -18,7 +18,7 @@ DateOrder = Literal["dmy", "mdy"]
 _MAX_CHARS = 100
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NUMBER = re.compile(r"-?([0-9]+)(?:[.,][0-9]+)?(?:[eE][-+]?[0-9]+)?")
-# By its number of digits, a count since 1970 is in seconds, or in thousandths of them, and so on.
+# Units per second of a Unix timestamp, by its number of digits.
 _PER_SECOND = {9: 1, 10: 1, 12: 10**3, 13: 10**3, 15: 10**6, 16: 10**6, 18: 10**9, 19: 10**9}
 _YEAR_LAST = re.compile(
     r"(?<![\w:./+-])([0-9]{1,2})([-/. ]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})(?![0-9:])"
@@ -45,7 +45,10 @@ def read_time(value: object, order: DateOrder | None) -> datetime:
 
 
 def settle_order(file_name: str, times: Iterable[tuple[str, object]]) -> DateOrder | None:
-    """The order that a file's dates prove, given each with its place. None if none is needed."""
+    """The day and month order that a file's dates prove, or None if none is ambiguous.
+
+    `times` holds each value with its place in the file.
+    """
     proven: set[DateOrder] = set()
     in_doubt = None
     for place, value in times:

@@ -56,8 +56,8 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
     def _note(self, connection: Any, error: BaseException) -> None:
         if refuses_login(error):
             self._refusal = error
-        # A broker hangs up as it refuses, and kafka-python drops a reply that comes with the end
-        # of the stream. What is left to see is a broker that greets and then hangs up, each time.
+        # A broker disconnects as it refuses a login, and kafka-python drops a reply that arrives
+        # with the end of the stream. So repeated disconnects after the handshake count as refusal.
         elif connection.sasl_enabled and connection.broker_version and "disconnected" in str(error):
             self._hang_ups += 1
             if self._hang_ups == _HANG_UPS_THAT_MEAN_NO:
@@ -101,7 +101,7 @@ def _tls(settings: KafkaSettings) -> ssl.SSLContext:
 
 
 def _keep_messages_out_of_logs() -> None:
-    """At DEBUG, kafka-python logs whole messages and logins. It must be asked for by name."""
+    """At DEBUG, kafka-python logs messages and logins, so it must not inherit that level."""
     logger = logging.getLogger("kafka")
     if logger.level == logging.NOTSET:
         logger.setLevel(max(logger.getEffectiveLevel(), logging.INFO))

@@ -1,4 +1,4 @@
-"""kafka-python's errors as Lorewell's own, which say what to do."""
+"""Translates kafka-python's errors into Lorewell's, whose messages say what to do."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,7 +38,7 @@ def translating(settings: KafkaSettings) -> Iterator[None]:
 
 
 def refuses_login(error: BaseException) -> bool:
-    """Whether a connection failed for a reason that waiting will not mend."""
+    """Whether a connection failed on its login or certificate, which waiting will not fix."""
     sasl = errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError
     return isinstance(error, sasl) or _distrusted(error)
 

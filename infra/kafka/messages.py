@@ -1,4 +1,4 @@
-"""From a Kafka message, whoever wrote it, to a row."""
+"""Converts a Kafka message from any producer into an input row."""
 
 import hashlib
 from contextlib import suppress
@@ -45,7 +45,7 @@ def _read(message: Message, date_order: DateOrder | None) -> tuple[object, str |
         return text[:MAX_EVENT_CHARS], str(error)
     if not isinstance(value, dict):
         return text[:MAX_EVENT_CHARS], "is not a JSON object"
-    # A broken object stays an object, so that its dead letter has an owner and can be erased.
+    # A broken object stays an object, so that its dead letter has a user and can be erased.
     if (shallow := _pruned(value)) != value:
         return shallow, f"is nested deeper than {MAX_NESTING} levels"
     try:

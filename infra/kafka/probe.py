@@ -1,4 +1,4 @@
-"""Asking a broker what it has, without joining the group or creating the topic."""
+"""Checks that the topic exists, without joining the group or creating the topic."""
 
 from contextlib import closing
 

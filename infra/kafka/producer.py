@@ -1,4 +1,4 @@
-"""Sending messages in the background, and learning what became of each."""
+"""The Kafka producer: sends messages in the background, and reports each one's outcome."""
 
 import threading
 from collections.abc import Callable
@@ -26,7 +26,7 @@ class _Pending:
 
 
 class Producer:
-    """Threads may share it."""
+    """Thread-safe."""
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings

@@ -72,7 +72,7 @@ class KafkaSettings(BaseSettings):
 
 
 def read_kafka_settings(**overrides: object) -> KafkaSettings:
-    """The environment's settings, under any overrides that are not None."""
+    """The settings from the environment, with any overrides that are not None applied."""
     try:
         return KafkaSettings(**{name: v for name, v in overrides.items() if v is not None})  # type: ignore[arg-type]
     except ValidationError as error:

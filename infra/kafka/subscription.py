@@ -1,4 +1,4 @@
-"""One member of the consumer group. It commits only when told to."""
+"""The Kafka consumer: one member of the group, which commits only when told to."""
 
 import threading
 import time
@@ -17,7 +17,7 @@ _POLL_MS = 250
 
 
 class Subscription:
-    """It joins the group at the first poll, so asking for the backlog disturbs nobody."""
+    """Joins the group only at the first poll, so reading the backlog causes no rebalance."""
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
@@ -28,7 +28,7 @@ class Subscription:
             group_id=settings.group,
             enable_auto_commit=False,
             auto_offset_reset="earliest",
-            # What a producer's aborted transaction wrote never happened.
+            # Skips the messages of aborted transactions.
             isolation_level="read_committed",
             max_poll_records=settings.batch_size,
             fetch_max_bytes=MAX_MESSAGE_BYTES,
@@ -68,7 +68,7 @@ class Subscription:
             self._client.seek(TopicPartition(self._settings.topic, partition), offset)
 
     def pause(self, seconds: float, stop: threading.Event) -> None:
-        """Takes nothing for a while. It polls all the same, or the group would drop this member."""
+        """Consumes nothing for a while. It keeps polling, or the group would drop this member."""
         until = time.monotonic() + seconds
         while time.monotonic() < until and not stop.is_set():
             self._client.pause(*self._client.assignment())

@@ -35,7 +35,7 @@ _PROBE = _Question("Answer in JSON.", "Say ok.", record(say=STRING), max_tokens=
 
 @dataclass(frozen=True, slots=True)
 class _Dialect:
-    """The form of request that a server takes. Servers say so only by refusing the others."""
+    """The request format that a server accepts, found by trying others until one is not refused."""
 
     output: Literal["json_schema", "json_object", "plain"] = "json_schema"
     limit: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
@@ -73,7 +73,7 @@ class _Dialect:
 
 
 class ChatModel:
-    """Opens nothing until it is asked. Threads may share it: they take turns."""
+    """Connects on first use. Threads may share it, and their calls run one at a time."""
 
     def __init__(
         self,
@@ -91,7 +91,7 @@ class ChatModel:
         )
         self._dialect = _Dialect()
         self.floor = threading.RLock()
-        """Held for each question, as local servers take one at a time. Hold it to ask several."""
+        """A lock held for each call, or across several: local servers take one call at a time."""
 
     def ask(self, system: str, user: str, schema: Json, *, meter: Meter, max_tokens: int) -> Json:
         """An object with the schema's required keys, whose contents are not to be trusted.
@@ -104,16 +104,16 @@ class ChatModel:
             try:
                 reply = self._complete(question, meter)
             except (OutageError, RefusedError) as failure:
-                reply = self._second_opinion(question, failure, meter)
+                reply = self._retry_after_probe(question, failure, meter)
         return reply.parse(schema)
 
     def close(self) -> None:
         self._server.close()
 
-    def _second_opinion(
+    def _retry_after_probe(
         self, question: _Question, failure: OutageError | RefusedError, meter: Meter
     ) -> Reply:
-        """Tell a failing server from a prompt that it fails on, which would block a queue."""
+        """Tells a failing server from a bad prompt, which would otherwise block a queue."""
         if not (_may_be_the_prompt(failure) and self._answers_probe(meter)):
             raise _unavailable(failure) from None
         try:

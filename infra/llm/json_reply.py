@@ -1,4 +1,4 @@
-"""Finding the JSON that was asked for in whatever a chat model answered."""
+"""Finds the requested JSON in a chat model's reply, among any reasoning and prose."""
 
 import json
 import re

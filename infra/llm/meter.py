@@ -1,4 +1,4 @@
-"""Counting what LLM calls spend, and stopping at a cap."""
+"""Counts the tokens that LLM calls spend, and stops at a cap."""
 
 import threading
 from collections.abc import Iterator

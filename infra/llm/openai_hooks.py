@@ -1,4 +1,4 @@
-"""A copy of a product's own `openai` client, whose chat completions pass through a hook."""
+"""Copies a product's `openai` client so that its chat completions pass through a hook."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -12,14 +12,14 @@ Request = dict[str, Any]
 
 
 class CallHook(Protocol):
-    """One call. Its methods do not raise."""
+    """The hook for one chat completion. Its methods must not raise."""
 
     @property
     def request(self) -> Request:
         """What is sent in place of the product's own arguments."""
 
     def accepted(self) -> None:
-        """The server has begun to stream. It does not block."""
+        """Called when the server begins to stream. It must not block."""
 
     def answered(self, text: str, response_id: str | None) -> None:
         """Called once, unless the request fails or its stream is left open. It may block."""
@@ -29,7 +29,7 @@ Hook = Callable[[Request], CallHook]
 
 
 def hooked(client: Client, hook: Hook) -> Client:
-    """A real client of the same class, so that whatever takes the original takes this."""
+    """A hooked copy of the same class, so that it works wherever the original does."""
     import openai
 
     if not isinstance(client, openai.OpenAI | openai.AsyncOpenAI):
@@ -37,7 +37,8 @@ def hooked(client: Client, hook: Hook) -> Client:
     around = _around_async if isinstance(client, openai.AsyncOpenAI) else _around
 
     def copy(source: Any, **options: Any) -> Any:
-        # By the class, so that wrapping a wrapped client replaces its hook and does not add one.
+        # The class's own `copy`, so that wrapping a wrapped client replaces its hook and does not
+        # add a second.
         made = type(source).copy(source, **options)
         completions = made.chat.completions
         # The SDK's `stream` and `with_raw_response` call `create`.
@@ -77,7 +78,7 @@ def _around_async(call: Callable[..., Awaitable[Any]], hook: Hook) -> Callable[.
 
 
 class _Tap:
-    """Passes a stream's chunks on as they come, and tells the exchange what they added up to."""
+    """Passes a stream's chunks on as they come, and gives the hook the full text at the end."""
 
     def __init__(self, stream: Any, exchange: CallHook) -> None:
         self._stream, self._exchange = stream, exchange
@@ -147,7 +148,7 @@ class _AsyncStream(_Tap):
 
 
 def _answer_in(result: Any, request: Request) -> tuple[str, str | None]:
-    """Its text and its id. Empty for a raw response whose body is still the caller's to read."""
+    """The reply's text and id. Empty for a raw response whose body the caller has yet to read."""
     import openai
     from openai._legacy_response import LegacyAPIResponse
 
@@ -164,7 +165,7 @@ def _id_of(body: Any) -> str | None:
 
 
 def _first_choice(body: Any, part: str) -> str:
-    """The SDK checks no shapes, so a server's oddities arrive here as they are."""
+    """The first choice's text. The SDK validates nothing, so any field may be missing or odd."""
     choices = getattr(body, "choices", None)
     for choice in choices if isinstance(choices, list) else ():
         text = getattr(getattr(choice, part, None), "content", None)

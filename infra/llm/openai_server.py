@@ -1,4 +1,4 @@
-"""Requests to one OpenAI-compatible server: its key, its outages and its refusals."""
+"""HTTP requests to an OpenAI-compatible server, with its API key, retries and errors."""
 
 import json
 import random
@@ -48,7 +48,7 @@ class RefusedError(Exception):
         super().__init__(f"refused the request (HTTP {status})")
         self.status = status
         self.complaint = complaint.lower()
-        """To be searched and never shown: servers echo the request in it."""
+        """The error's body. Never show it: servers echo the request in it."""
 
 
 class OpenAIServer:
@@ -114,7 +114,7 @@ class OpenAIServer:
             max_retries=0,
             http_client=httpx2.Client(
                 follow_redirects=False,
-                trust_env=self._host not in _THIS_MACHINE,  # A proxy has no business in between.
+                trust_env=self._host not in _THIS_MACHINE,  # Never use a proxy for localhost.
                 event_hooks={"request": [self._keep_own_headers]},
             ),
         )

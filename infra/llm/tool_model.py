@@ -1,4 +1,4 @@
-"""A chat model behind any OpenAI-compatible server, asked for its next turn."""
+"""A chat model behind any OpenAI-compatible server, asked for a reply or tool calls."""
 
 import json
 import uuid
@@ -17,7 +17,7 @@ class NoToolsError(LLMReplyError):
 
 
 class Chat:
-    """Opens nothing until it is asked."""
+    """Connects on first use."""
 
     def __init__(
         self, *, base_url: str, model: str, api_key: str | None, timeout: float, retries: int
@@ -78,7 +78,7 @@ class Chat:
 
 
 def tool_call(name: object, arguments: object, call_id: object = None) -> ToolCall:
-    """From whatever a model gave. Whether it makes sense is for the tool to say."""
+    """Builds a call from whatever a model gave. The tool validates the arguments."""
     if not isinstance(arguments, str):
         arguments = json.dumps({} if arguments is None else arguments, ensure_ascii=False)
     return ToolCall(
@@ -97,7 +97,7 @@ def _calls(completion: Json) -> Iterator[ToolCall]:
 
 
 def _usage(completion: Json) -> tuple[int, int] | None:
-    """Some servers leave it out, or give zeros."""
+    """The prompt and completion tokens, or None if the server left them out or gave zeros."""
     match completion.get("usage"):
         case {"prompt_tokens": int(read), "completion_tokens": int(written)} if read > 0:
             return read, max(written, 0)
@@ -109,5 +109,5 @@ def _tokens_in(body: Json) -> int:
 
 
 def _encodable(text: str) -> str:
-    """Without the half of an emoji that a token limit may leave."""
+    """Drops lone surrogates, which are left when a token limit cuts an emoji in half."""
     return text.encode(errors="ignore").decode()

@@ -1,4 +1,4 @@
-"""The store: DuckDB files in one folder, owned by one process."""
+"""The store: DuckDB files in one folder, which one process has open at a time."""
 
 from lorewell.infra.store.store import Store
 

@@ -1,4 +1,4 @@
-"""A backup is a folder with a copy of each database, and a manifest."""
+"""Writes and restores backups: folders with a copy of each database, and a manifest."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -34,7 +34,7 @@ from lorewell.schemas.lifecycle.records import Backup, Tombstone
 
 @dataclass
 class Staged:
-    """A copy of a backup that is about to replace a store, and what must outlast that store."""
+    """A copy of a backup that will replace a store, and what to carry over from that store."""
 
     home: Path
     backup: Backup
@@ -42,7 +42,7 @@ class Staged:
     keys: list[ApiKey] = field(default_factory=list)
     grants: list[Grant] = field(default_factory=list)
     deployment: str | None = None
-    """None if its control database cannot be read."""
+    """The replaced store's deployment id. None if its control database cannot be read."""
     unreadable: list[str] = field(default_factory=list)
 
 
@@ -70,7 +70,7 @@ def write(databases: Sequence[Database], folder: Path, now: datetime) -> Backup:
 
 @contextmanager
 def restoring(folder: Path, home: Path) -> Iterator[Staged]:
-    """The store at `home` is replaced only if the block ends well."""
+    """Stages a backup. It replaces the store at `home` only if the block raises nothing."""
     if folder.resolve() == home.resolve():
         raise InvalidInputError("A backup cannot be restored onto itself. Set LOREWELL_HOME.")
     staged = Staged(home / STAGING, _manifest(folder))
@@ -107,7 +107,10 @@ def _manifest(folder: Path) -> Backup:
 
 
 def _salvage(home: Path, staged: Staged) -> None:
-    """A tombstone lies in two files, because a damaged file is the usual reason to restore."""
+    """Reads the tombstones, keys and grants from whichever of the old store's files still open.
+
+    Each tombstone is stored in two files, because a damaged file is the usual reason to restore.
+    """
     for path in sorted(home.glob("*.duckdb")):
         scripts = migrations("control" if path.name == CONTROL else "shard")
         try:

@@ -1,4 +1,4 @@
-"""One DuckDB file, brought up to this release's format as it opens."""
+"""One DuckDB file: opening, migrating, transactions, copying and purging."""
 
 import shutil
 import threading
@@ -22,7 +22,7 @@ _CONFIG: dict[str, Any] = {
     "storage_compatibility_version": "v1.4.0",
     # A column takes whole blocks, so the default 256 KB makes small stores many times larger.
     "default_block_size": 16_384,
-    # Queries touch one user's rows: more threads only add hand-overs.
+    # Queries touch one user's rows, so more threads would only add overhead.
     "threads": 1,
 }
 _LEAST_MEMORY_MB = 128
@@ -54,7 +54,7 @@ class Cursor:
 
 
 class _ArrowStream:
-    """DuckDB reads a polars frame through pyarrow, but a bare Arrow stream by itself."""
+    """Wraps a polars frame as an Arrow stream, which DuckDB can read without pyarrow."""
 
     def __init__(self, frame: pl.DataFrame) -> None:
         self.__arrow_c_stream__ = frame.__arrow_c_stream__
@@ -68,7 +68,7 @@ class Database:
         self._rewritten = path.with_name(f"{path.name}.new")
         self._copier = threading.Lock()
         self._writer = threading.Lock()
-        self._gate = ReadWriteLock()
+        self._connection_lock = ReadWriteLock()
         self._memory_mb = max(memory_mb, _LEAST_MEMORY_MB)
         self._config = _CONFIG | {"memory_limit": f"{self._memory_mb}MiB"}
         self._closed: LorewellError | None = None
@@ -76,9 +76,9 @@ class Database:
         self.failure: str | None = None
         """Why the last write failed, until one succeeds."""
         with self._reporting_failures():
-            # A purge that crashed left a copy, which no later erasure would reach.
+            # A purge that crashed may have left a copy, which no later erasure would reach.
             disk.remove_database(self._rewritten)
-            # So would the rows that DuckDB had spilled from RAM.
+            # The same goes for rows that DuckDB had spilled to disk.
             shutil.rmtree(path.with_name(f"{path.name}.tmp"), ignore_errors=True)
             self._connection = duckdb.connect(path, config=self._config)
         try:
@@ -88,23 +88,27 @@ class Database:
             raise
 
     def close(self, because: LorewellError | None = None) -> None:
-        """Later calls raise an error like `because`."""
-        with self._writer, self._gate.shut():
+        """Closes the file. Later calls raise a copy of `because`."""
+        with self._writer, self._connection_lock.writing():
             self._closed = because or LorewellError("The store is closed.")
             self._connection.close()
             self.commits += 1
 
     @contextmanager
     def session(self) -> Iterator[Cursor]:
-        """A thread holds one at a time."""
+        """A cursor outside any transaction. A thread must hold only one at a time."""
         if self._needs_reopening:
             self._reopen()
-        with self._gate.passing(), self._reporting_failures(), self._connection.cursor() as cursor:
+        with (
+            self._connection_lock.reading(),
+            self._reporting_failures(),
+            self._connection.cursor() as cursor,
+        ):
             yield Cursor(cursor)
 
     @contextmanager
     def transaction(self) -> Iterator[Cursor]:
-        """Closing the cursor rolls back whatever did not reach the commit."""
+        """Commits when the block ends. On an error, closing the cursor rolls it back."""
         with self._writer, self.session() as session:
             session.run("BEGIN")
             yield session
@@ -113,7 +117,7 @@ class Database:
             self.failure = None
 
     def copy_to(self, target: Path) -> None:
-        """Every table as of one moment. Readers and writers go on meanwhile."""
+        """Copies a snapshot of every table. Readers and writers are not blocked."""
         with self._copier:
             self._copy(target)
 
@@ -144,7 +148,7 @@ class Database:
                 session.run("INSERT INTO migrations VALUES (?)", number)
 
     def _copy(self, target: Path, *amendments: str) -> None:
-        """Row by row into a new file, which so gets none of the deleted bytes."""
+        """Copies row by row into a new file, so that no deleted bytes are carried over."""
         source, path = self._path.stem, str(target).replace("'", "''")
         with self.session() as session:
             session.run(f"ATTACH '{path}' AS target")
@@ -166,7 +170,7 @@ class Database:
             disk.flush(target)
 
     def _swap(self) -> None:
-        with self._gate.shut(), self._reporting_failures():
+        with self._connection_lock.writing(), self._reporting_failures():
             self._needs_reopening = True
             # Empties the log, which a crash would otherwise leave to be replayed into the new file.
             self._connection.execute("CHECKPOINT")
@@ -178,7 +182,7 @@ class Database:
             self._connect_again()
 
     def _reopen(self) -> None:
-        with self._gate.shut(), self._reporting_failures():
+        with self._connection_lock.writing(), self._reporting_failures():
             if self._needs_reopening and not self._closed:
                 self._connection.close()
                 self._connect_again()

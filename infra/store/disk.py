@@ -1,4 +1,4 @@
-"""Making files durable, and saying clearly when the disk refuses."""
+"""File helpers: fsync, removing a database, and clear errors for a full disk."""
 
 import errno
 import os
@@ -10,7 +10,7 @@ _NO_ROOM = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))
 
 
 def flush(path: Path) -> None:
-    """A file or a folder. Never an open database: closing it here would drop DuckDB's lock."""
+    """Syncs a file or a folder. Not for an open database: closing it would drop DuckDB's lock."""
     if path.is_dir() and os.name == "nt":
         return
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)

@@ -1,4 +1,4 @@
-"""The flywheel's queries that span the users of all shards held here."""
+"""The recall log's writes and the flywheel's queries, across all shards on this server."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -29,7 +29,7 @@ class FeedbackQueries:
         self._shards = shards
 
     def log(self, recalls: Mapping[Scope, Sequence[LoggedRecall]]) -> None:
-        """One transaction for each shard. Nothing is kept of a user who has no account."""
+        """Logs recalls, in one transaction per shard. Those of unknown users are dropped."""
         by_shard: defaultdict[Database, dict[str, Sequence[LoggedRecall]]] = defaultdict(dict)
         for scope, own in recalls.items():
             with suppress(WrongOwnerError):
@@ -50,7 +50,7 @@ class FeedbackQueries:
                 session.run(f"DELETE FROM {expired}", *times)
 
     def unread(self) -> list[Scope]:
-        """The users who have changed since their bookmark."""
+        """The users who have changed since their flywheel checkpoint."""
         rows = self._shards.everywhere(
             "SELECT scope, accounts.body FROM accounts LEFT JOIN bookmarks USING (scope) "
             "WHERE bookmarks.version IS DISTINCT FROM (accounts.body->>'$.version')::BIGINT"
@@ -61,7 +61,7 @@ class FeedbackQueries:
     def approved_recalls(
         self, tenant: str, each_user: int, in_all: int
     ) -> list[tuple[str, LoggedRecall]]:
-        """The latest, each with its user's key."""
+        """The latest recalls with an approved item, each with its user's key."""
         rows = self._shards.everywhere(
             f"SELECT made_at, scope, body FROM recalls WHERE approved AND {_OF_TENANT} "
             "QUALIFY row_number() OVER (PARTITION BY scope ORDER BY made_at DESC) <= ? "
@@ -93,7 +93,7 @@ class FeedbackQueries:
             yield key, EXAMPLES.model.validate_json(body)
 
     def tombstones(self, keys: Collection[str]) -> list[Tombstone]:
-        """Of these users."""
+        """The tombstones of the users with these keys."""
         found = []
         for shard in self._shards.held():
             with shard.session() as session:
@@ -104,7 +104,10 @@ class FeedbackQueries:
 def _unquoted(
     recalls: Sequence[LoggedRecall], key: str, tombstones: Sequence[Tombstone]
 ) -> list[LoggedRecall]:
-    """People check an erasure by asking for what was erased, and that must not store it again."""
+    """Blanks the queries made within a day of an erasure.
+
+    People check an erasure by asking for what was erased, and that must not store it again.
+    """
     erasures = {each.cut_off for each in tombstones if each.owner == key and each.opts_out is None}
     return [
         recall.model_copy(update={"query": ""})

@@ -24,7 +24,7 @@ def take_ownership(home: Path) -> FileLock:
         settle(home)
     except Timeout:
         raise StoreInUseError(
-            f"The store at {home} is already open, and it can have only one owner. Wait for that "
+            f"The store at {home} is already open, and it can have only one server. Wait for that "
             "program or close its Lorewell client; within one program, share one client between "
             "threads. To use another store, set LOREWELL_HOME."
         ) from None
@@ -35,7 +35,7 @@ def take_ownership(home: Path) -> FileLock:
 
 
 def adopt_staged(home: Path) -> None:
-    """The point of no return of a restore: after it, `settle` completes what a crash cut short."""
+    """Commits a restore. If a crash follows, `settle` completes it."""
     disk.flush(home / STAGING)
     (home / STAGING).rename(home / _READY)
     disk.flush(home)

@@ -1,4 +1,4 @@
-"""Looking into a store's folder without owning it, migrating it or writing to it."""
+"""Inspects a store's folder for `lorewell doctor`, without migrating it or writing to it."""
 
 import os
 import shutil
@@ -20,22 +20,25 @@ from lorewell.schemas.totals import total
 LEAST_FREE_BYTES = 100_000_000
 
 _RESTORE = "Restore the store from a backup, with `lorewell restore`."
-_LETTERS = "SELECT count(*) FROM dead_letters"
+_COUNT_DEAD_LETTERS = "SELECT count(*) FROM dead_letters"
 
 
 def inspect(home: Path) -> Contents | None:
-    """None where there is no store yet. Raises what an owner would meet, or StoreInUseError."""
+    """A store's contents, or None if there is no store yet.
+
+    Raises the errors that opening the store would raise, including StoreInUseError.
+    """
     _check_room(home)
     if not (home / CONTROL).exists():
         if any(home.glob("shard-*.duckdb")):
             raise LorewellError(f"{home / CONTROL} is missing. {_RESTORE}")
         return None
     with _read_only(home / CONTROL, "control") as control:
-        [(ownerless,)] = control.run(_LETTERS)
+        [(unattributed,)] = control.run(_COUNT_DEAD_LETTERS)
         stored = control.run("SELECT body FROM holdings")
     held = Holdings.model_validate_json(stored[0][0]).held if stored else frozenset()
     shards = (_contents(home / f"shard-{number:03}.duckdb") for number in sorted(held))
-    return total([Contents(dead_letters=ownerless), *shards])
+    return total([Contents(dead_letters=unattributed), *shards])
 
 
 def _check_room(home: Path) -> None:
@@ -51,14 +54,15 @@ def _check_room(home: Path) -> None:
 
 def _contents(path: Path) -> Contents:
     with _read_only(path, "shard") as shard:
-        [(users, events, letters)] = shard.run(
-            f"SELECT (SELECT count(*) FROM accounts), (SELECT count(*) FROM events), ({_LETTERS})"
+        [(users, events, dead_letters)] = shard.run(
+            "SELECT (SELECT count(*) FROM accounts), (SELECT count(*) FROM events), "
+            f"({_COUNT_DEAD_LETTERS})"
         )
         stamps = shard.run(
             "SELECT DISTINCT body->>'$.encoder' AS stamp FROM accounts WHERE stamp IS NOT NULL"
         )
     encoders = tuple(EncoderStamp.model_validate_json(stamp) for (stamp,) in stamps)
-    return Contents(users=users, events=events, dead_letters=letters, encoders=encoders)
+    return Contents(users=users, events=events, dead_letters=dead_letters, encoders=encoders)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Lists for people to read, a page at a time. Only a page's rows are turned into models."""
+"""Paged queries for the console: users, memories, changes, sessions and dead letters."""
 
 import math
 from collections import defaultdict
@@ -19,7 +19,7 @@ Order = Literal["newest", "by_subject"]
 
 _ORDERS: dict[Order, str] = {
     "newest": "(body->>'last_confirmed')::TIMESTAMPTZ DESC, rowid DESC",
-    # Facts that took each other's place share a slot, and so stand together.
+    # Facts that replaced each other share a slot, and so are listed together.
     "by_subject": "lower(body->>'subject'), "
     "min((body->>'valid_from')::TIMESTAMPTZ) OVER (PARTITION BY slots[1]), slots[1], "
     "(body->>'valid_from')::TIMESTAMPTZ, id",
@@ -44,13 +44,13 @@ _SESSIONS = f"""(
 
 
 class Listings:
-    """Of the shards that this owner holds."""
+    """Covers only the shards that this server holds."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
 
     def users(self, tenant: str | None, listing: Listing) -> Page[UserOutline]:
-        """A search also finds the user whom a report names by an opaque key."""
+        """A page of users. The search matches part of a user id, or a report's opaque key."""
         rows, total = _merged(
             self._store.shards.held(),
             "lower(body->>'$.scope.user_id'), scope",
@@ -123,7 +123,7 @@ class Listings:
         return Page(items=self._with_texts(changes), total=total)
 
     def changes_at(self, moment: datetime, listing: Listing) -> Page[ChangedMemory]:
-        """Of all users. Those that only made or reworded a memory come last."""
+        """All users' changes at that time. Those that created or revised a memory come last."""
         rows, total = _merged(
             self._store.shards.held(),
             "action IN ('created', 'revised'), scope, id",
@@ -150,7 +150,7 @@ class Listings:
         return Page(items=items, total=len(rows))
 
     def last_turns(self, scope: Scope, of: SessionOutline | None, most: int) -> list[LoggedEvent]:
-        """Of that session, or of the whole history, in the order in which they were said."""
+        """The last turns of a session, or of the whole history, oldest first."""
         span = (of.began.timestamp(), of.ended.timestamp()) if of else (-math.inf, math.inf)
         bodies, _ = _page(
             self._shard(scope.key),

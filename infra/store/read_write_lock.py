@@ -1,4 +1,4 @@
-"""Letting many threads use a connection, and now and then one replace it."""
+"""A lock that lets many threads use a connection, or one thread replace it."""
 
 import threading
 from collections.abc import Iterator
@@ -6,35 +6,35 @@ from contextlib import contextmanager
 
 
 class ReadWriteLock:
-    """Not re-entrant. One who waits to shut it goes first, or busy readers would starve them."""
+    """Not re-entrant. A waiting writer goes first, or busy readers would starve it."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._inside = 0
-        self._is_shut = False
+        self._readers = 0
+        self._has_writer = False
 
     @contextmanager
-    def passing(self) -> Iterator[None]:
+    def reading(self) -> Iterator[None]:
         with self._changed:
-            self._changed.wait_for(lambda: not self._is_shut)
-            self._inside += 1
+            self._changed.wait_for(lambda: not self._has_writer)
+            self._readers += 1
         try:
             yield
         finally:
             with self._changed:
-                self._inside -= 1
+                self._readers -= 1
                 self._changed.notify_all()
 
     @contextmanager
-    def shut(self) -> Iterator[None]:
+    def writing(self) -> Iterator[None]:
         with self._changed:
-            self._changed.wait_for(lambda: not self._is_shut)
-            self._is_shut = True
+            self._changed.wait_for(lambda: not self._has_writer)
+            self._has_writer = True
         try:
             with self._changed:
-                self._changed.wait_for(lambda: not self._inside)
+                self._changed.wait_for(lambda: not self._readers)
             yield
         finally:
             with self._changed:
-                self._is_shut = False
+                self._has_writer = False
                 self._changed.notify_all()

@@ -1,4 +1,4 @@
-"""How a command finds the owner that is running on its folder."""
+"""The address and key files by which a command finds the server running on a store's folder."""
 
 import os
 from pathlib import Path
@@ -10,7 +10,7 @@ _KEY = "owner.key"
 
 
 def local_key(home: Path) -> str:
-    """An operator's key for whoever can read the folder, and so could read the store anyway."""
+    """The folder's operator key, made on first use. Whoever can read it can read the store too."""
     path = home / _KEY
     if not path.exists():
         _write(path, new_secret())
@@ -26,7 +26,7 @@ def take_down(home: Path) -> None:
 
 
 def read(home: Path) -> tuple[str, str] | None:
-    """The address and the local key. A killed owner leaves them behind, so try the lock first."""
+    """The address and the local key. A killed server leaves them behind, so try the lock first."""
     try:
         return (home / _ADDRESS).read_text().strip(), (home / _KEY).read_text().strip()
     except OSError:

@@ -1,6 +1,6 @@
-"""The shards that this owner holds, and handing one over to another owner.
+"""The shards that this server holds, and moving one to another server.
 
-A shard is given up durably before its file is read, so no crash leaves it with two owners.
+A shard is released durably before its file is read, so no crash leaves it on two servers.
 """
 
 import hashlib
@@ -63,7 +63,7 @@ class Shards:
     def everywhere(
         self, query: str, *parameters: object, shard: int | None = None
     ) -> list[tuple[Any, ...]]:
-        """The rows from every shard held here, or from that one."""
+        """Runs a query on every shard held here, or only on `shard`, and returns all rows."""
         rows = []
         for database in self.held() if shard is None else [self.get(shard)]:
             with database.session() as session:
@@ -80,7 +80,7 @@ class Shards:
 
     @contextmanager
     def staying(self) -> Iterator[Holdings]:
-        """No shard comes or goes until the block ends."""
+        """Keeps shards from being moved in or out until the block ends."""
         with self._changing:
             self._staying += 1
         try:
@@ -91,7 +91,7 @@ class Shards:
                 self._changing.notify_all()
 
     def start_over(self, deployment: str, shard_map: ShardMap) -> None:
-        """Makes an empty store an owner of another deployment, with no shards yet."""
+        """Makes an empty store a member of another deployment, with no shards yet."""
         with self._quiet():
             self._save(deployment=deployment, shard_map=shard_map, held=frozenset())
             self.close()
@@ -104,7 +104,7 @@ class Shards:
             self._save(shard_map=self.holdings.shard_map.updated(others))
 
     def release(self, number: int, here: str, to: str) -> ShardFile:
-        """Stops serving a shard. It bears repeating, until the shard is dropped."""
+        """Stops serving a shard. It is safe to repeat until the shard is dropped."""
         with self._quiet():
             was = self.holdings
             if number not in was.held | was.leaving:
@@ -116,7 +116,7 @@ class Shards:
                 held=was.held - {number},
                 leaving=was.leaving | {number},
             )
-            # After a crash it is opened once more, to take its log into the file.
+            # After a crash it is opened once more, to merge its write-ahead log into the file.
             database = self._open.get(number) or self._connect(number)
             self._open = {n: each for n, each in self._open.items() if n != number}
             database.close(because=_elsewhere(number))
@@ -151,7 +151,7 @@ class Shards:
         with self._quiet():
             was = self.holdings
             if number in was.held:
-                raise InvalidInputError(f"This owner holds shard {number} already.")
+                raise InvalidInputError(f"This server holds shard {number} already.")
             disk.remove_database(self._path(number))
             arrived.replace(self._path(number))
             disk.flush(self._home)
@@ -176,7 +176,7 @@ class Shards:
 
     def _require_leaving(self, number: int) -> None:
         if number not in self.holdings.leaving:
-            raise InvalidInputError(f"Shard {number} is not on its way from this owner.")
+            raise InvalidInputError(f"Shard {number} is not on its way from this server.")
 
     def _save(self, **changes: object) -> None:
         holdings = self.holdings.model_copy(update=changes)
@@ -186,7 +186,7 @@ class Shards:
         self.holdings = holdings
 
     def _sweep(self) -> None:
-        """Removes what a move left behind as it crashed, which no erasure would reach."""
+        """Removes the files left by a move that crashed, which no erasure would reach."""
         kept = self.holdings.held | self.holdings.leaving
         for number in range(BUCKETS) if self.holdings.shard_map.placements else ():
             self._arriving(number).unlink(missing_ok=True)
@@ -216,5 +216,5 @@ def _describe(path: Path) -> ShardFile:
 
 def _elsewhere(number: int) -> WrongOwnerError:
     return WrongOwnerError(
-        f"Shard {number} is with another owner, or on its way there. See `lorewell shards list`."
+        f"Shard {number} is with another server, or on its way there. See `lorewell shards list`."
     )

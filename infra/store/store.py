@@ -1,4 +1,4 @@
-"""The folder as a whole: who owns it, which shard holds whom, and what spans users."""
+"""`Store`: opens the folder, finds each user's shard, and runs the queries that span users."""
 
 import math
 import threading
@@ -30,8 +30,8 @@ _DUE = "changed OR due_at <= ?"
 
 class Store:
     def __init__(self, home: Path, shards: int, memory_mb: int = 0) -> None:
-        """`shards` counts only for a new store. After that the stored map decides."""
-        self._turns = [threading.RLock() for _ in range(BUCKETS)]
+        """`shards` applies only to a new store. After that the stored map decides."""
+        self._user_locks = [threading.RLock() for _ in range(BUCKETS)]
         with ExitStack() as opened:
             opened.callback(take_ownership(home).release)
             self._control = Database(home / CONTROL, migrations("control"))
@@ -51,7 +51,7 @@ class Store:
 
     def user_lock(self, scope: Scope) -> AbstractContextManager[bool]:
         """Held from a step's read to its write, so that writers queue instead of colliding."""
-        return self._turns[bucket_of(scope.key)]
+        return self._user_locks[bucket_of(scope.key)]
 
     def holds(self, scope: Scope) -> bool:
         return self.holds_key(scope.key)
@@ -60,13 +60,13 @@ class Store:
         return self._count("accounts") > 0
 
     def user_states(self) -> list[UserState]:
-        return self._accounts("true")
+        return self._states_where("true")
 
     def states_due(self, now: datetime, shard: int | None = None) -> list[UserState]:
-        return self._accounts(_DUE, now.timestamp(), shard=shard)
+        return self._states_where(_DUE, now.timestamp(), shard=shard)
 
     def spaces_with(self, id_prefix: str) -> list[Scope]:
-        """Those that have an event whose id begins so."""
+        """The spaces that have an event whose id starts with the prefix."""
         spaces = "SELECT scope FROM accounts WHERE body->>'$.scope.is_space' = 'true'"
         if not self.shards.everywhere(f"{spaces} LIMIT 1"):
             return []
@@ -74,31 +74,33 @@ class Store:
             f"SELECT scope FROM {log} WHERE scope IN ({spaces}) AND starts_with(id, $1)"
             for log in ("events", "stubs")
         )
-        return [user_state.scope for user_state in self._accounts(f"scope IN ({found})", id_prefix)]
+        return [
+            user_state.scope for user_state in self._states_where(f"scope IN ({found})", id_prefix)
+        ]
 
     def accounts_with_jobs(self) -> list[UserState]:
-        return self._accounts("scope IN (SELECT scope FROM jobs)")
+        return self._states_where("scope IN (SELECT scope FROM jobs)")
 
     def states_between(self, since: datetime | None, until: datetime | None) -> list[UserState]:
-        """Those with an event from `since` up to but not including `until`."""
-        return self._accounts(
+        """The users with an event from `since` up to but not including `until`."""
+        return self._states_where(
             "scope IN (SELECT scope FROM events WHERE occurred_at >= ? AND occurred_at < ?)",
             since.timestamp() if since else -math.inf,
             until.timestamp() if until else math.inf,
         )
 
     def accounts_off_encoder(self, identity: str, width: int) -> list[UserState]:
-        return self._accounts(
+        return self._states_where(
             "(body->>'$.encoder.identity') != ? OR (body->>'$.encoder.width')::INT != ?",
             identity,
             width,
         )
 
-    def park(self, letters: Sequence[DeadLetter]) -> None:
-        by_owner: defaultdict[Scope | None, dict[str, DeadLetter]] = defaultdict(dict)
-        for letter in letters:
-            by_owner[letter.scope][letter.id] = letter
-        for scope, own in by_owner.items():
+    def park(self, dead_letters: Sequence[DeadLetter]) -> None:
+        by_scope: defaultdict[Scope | None, dict[str, DeadLetter]] = defaultdict(dict)
+        for letter in dead_letters:
+            by_scope[letter.scope][letter.id] = letter
+        for scope, own in by_scope.items():
             with self._database_of(scope).transaction() as session:
                 DEAD_LETTERS.write(session, scope.key if scope else NO_OWNER, [*own.values()])
 
@@ -109,30 +111,30 @@ class Store:
             )
 
     def dead_letters(self) -> list[DeadLetter]:
-        letters = []
+        dead_letters = []
         for database in self.databases():
             with database.session() as session:
-                letters += DEAD_LETTERS.select(session, "true")
-        return sorted(letters, key=lambda letter: letter.at)
+                dead_letters += DEAD_LETTERS.select(session, "true")
+        return sorted(dead_letters, key=lambda letter: letter.at)
 
     def unattributed_letters(self) -> list[DeadLetter]:
         with self._control.session() as session:
             return DEAD_LETTERS.select(session, "true")
 
     def tombstones(self, scope: Scope | None, ids: Collection[str]) -> list[Tombstone]:
-        """Of a user whom another owner holds, the control database knows the erasures' own."""
+        """Read from the user's shard if it is here, or else from the control database's copy."""
         if scope and self.holds(scope):
             return self.user(scope).tombstones(ids)
         with self._control.session() as session:
-            owner = scope.key if scope else NO_OWNER
-            return tombstone_table.read(session, f"scope = ? AND {ID_IN}", owner, list(ids))
+            scope_key = scope.key if scope else NO_OWNER
+            return tombstone_table.read(session, f"scope = ? AND {ID_IN}", scope_key, list(ids))
 
     def record_erasure(self, tombstones: Sequence[Tombstone], letter_ids: Collection[str]) -> None:
-        """The control database's part: its copy of the tombstones, and its dead letters."""
+        """Applies an erasure to the control database: adds tombstones, deletes dead letters."""
         with self._control.transaction() as session:
             tombstone_table.write(session, tombstones)
             DEAD_LETTERS.delete(session, NO_OWNER, letter_ids)
-            # Even with none to delete: one that was discarded earlier may lie in the file.
+            # Even with none to delete: a dead letter discarded earlier may still be in the file.
             tombstone_table.ask_for_purge(session)
         self.shared_procedures.drop_erased()
 
@@ -143,15 +145,15 @@ class Store:
             wanted[self._control].add(tombstone)
             if tombstone.owner != NO_OWNER and self.holds_key(tombstone.owner):
                 wanted[self.shards.get(self.shards.number_of(tombstone.owner))].add(tombstone)
-        owners: set[str] = set()
+        scope_keys: set[str] = set()
         for database, own in wanted.items():
             with database.transaction() as session:
                 if missing := own.difference(tombstone_table.read(session)):
                     tombstone_table.write(session, list(missing))
                     tombstone_table.ask_for_purge(session)
-                    owners.update(tombstone.owner for tombstone in missing)
+                    scope_keys.update(tombstone.owner for tombstone in missing)
         self.shared_procedures.drop_erased()
-        return owners
+        return scope_keys
 
     def purge(self) -> PurgeReport:
         erasures = self.counters.unpurged()
@@ -182,11 +184,11 @@ class Store:
         self.shared_procedures.replace(cluster_metadata.procedures)
 
     def join(self, cluster_metadata: ClusterMetadata, other: str) -> None:
-        """Becomes a further owner, with no shards yet, beside the one at `other`."""
+        """Joins the deployment of the server at `other`, with no shards yet."""
         self.take_cluster_metadata(cluster_metadata)
-        whereabouts = dict.fromkeys(cluster_metadata.shard_map.shards, Placement(owner=other))
+        placements = dict.fromkeys(cluster_metadata.shard_map.shards, Placement(owner=other))
         self.shards.start_over(
-            cluster_metadata.deployment, cluster_metadata.shard_map.updated(whereabouts)
+            cluster_metadata.deployment, cluster_metadata.shard_map.updated(placements)
         )
 
     def failures(self) -> list[str]:
@@ -205,7 +207,7 @@ class Store:
         ):
             encoders[name] += count
         with self._control.session() as session:
-            [(ownerless,)] = session.run("SELECT count(*) FROM dead_letters")
+            [(unattributed,)] = session.run("SELECT count(*) FROM dead_letters")
         return StoreStatus(
             format_version=len(migrations("shard")),
             shards=len(self.shards.holdings.held),
@@ -214,7 +216,7 @@ class Store:
             events=self._count("events"),
             memories={kind: dict(counts) for kind, counts in sorted(memories.items())},
             llm_queue=self._count("jobs"),
-            dead_letters=self._count("dead_letters") + ownerless,
+            dead_letters=self._count("dead_letters") + unattributed,
             encoders=dict(encoders),
         )
 
@@ -227,7 +229,7 @@ class Store:
     def holds_key(self, key: str) -> bool:
         return self.shards.number_of(key) in self.shards.holdings.held
 
-    def _accounts(
+    def _states_where(
         self, where: str, *parameters: object, shard: int | None = None
     ) -> list[UserState]:
         query = f"SELECT scope, body FROM accounts WHERE {where}"

@@ -1,4 +1,4 @@
-"""How each model lies in its table: as JSON, beside the columns that queries filter on."""
+"""How each model is stored in its table: as JSON, plus the columns that queries filter on."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,11 @@ SCOPE_IN = "scope IN (SELECT unnest(?::VARCHAR[]))"
 
 
 def rows_of_scope(table: str, parameter: str = "?") -> str:
-    """DuckDB uses the index only if the scope is a scan's sole filter. OFFSET keeps others out."""
+    """A subquery for one scope's rows.
+
+    DuckDB uses the index only if the scope is the scan's sole filter, and OFFSET stops other
+    filters from being pushed into it.
+    """
     return f"(SELECT rowid, * FROM {table} WHERE scope = {parameter} OFFSET 0)"
 
 

@@ -1,4 +1,4 @@
-"""The tombstones of one file, and its note that erased bytes may still lie in it."""
+"""SQL for the tombstones table, and for marking a database file as due for a purge."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -10,8 +10,8 @@ from lorewell.schemas.lifecycle.records import Tombstone
 def read(session: Cursor, where: str = "true", *parameters: object) -> list[Tombstone]:
     rows = session.run(f"SELECT scope, id, cut_off FROM tombstones WHERE {where}", *parameters)
     return [
-        Tombstone(owner=owner, id=name, cut_off=datetime.fromisoformat(cut_off))
-        for owner, name, cut_off in rows
+        Tombstone(owner=scope_key, id=name, cut_off=datetime.fromisoformat(cut_off))
+        for scope_key, name, cut_off in rows
     ]
 
 
@@ -21,5 +21,5 @@ def write(session: Cursor, tombstones: Sequence[Tombstone]) -> None:
 
 
 def ask_for_purge(session: Cursor) -> None:
-    """In the transaction that deletes, so that no crash can part the two."""
+    """Call it in the transaction that deletes, so that no crash can separate the two."""
     session.run("INSERT INTO purge_due VALUES (true)")

@@ -1,4 +1,4 @@
-"""One user's part of a shard. Every query here is bound to that user's scope."""
+"""`UserStore`: reads and writes one user's rows in a shard. Every query is bound to that user."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -37,12 +37,12 @@ class UserStore:
         self._key = scope.key
 
     def user_state(self) -> UserState:
-        """Read this before anything else: then a later write shows as a stale version."""
+        """Read this first, so that any later write by another is detected as a stale version."""
         with self._shard.session() as session:
             return self._user_state(session)
 
     def commit_count(self) -> int:
-        """Costs no query. While it stays the same, nothing of this user has changed."""
+        """The shard's number of commits, with no query. If it is unchanged, so is this user."""
         return self._shard.commits
 
     def events(self, ids: Collection[str] | None = None, *, since: int = 0) -> list[LoggedEvent]:
@@ -71,7 +71,7 @@ class UserStore:
         )
 
     def memory_ids(self, *, since: int) -> set[str]:
-        """Of the memories written after that version."""
+        """The ids of the memories written after that version."""
         with self._shard.session() as session:
             query = "SELECT id FROM memories WHERE scope = ? AND version > ?"
             return {found for (found,) in session.run(query, self._key, since)}
@@ -103,7 +103,7 @@ class UserStore:
                 self._key,
                 since,
             )
-            # Usage is saved as a night begins, so it is news only after one.
+            # Usage is saved as a nightly run begins, so only that or feedback can change it.
             learnt = user_state.learnt_version > since or not since
             overnight = learnt or user_state.nightly_version > since
             procedures = (
@@ -151,7 +151,7 @@ class UserStore:
         return Checkpoint.model_validate_json(rows[0][0]) if rows else Checkpoint()
 
     def put_checkpoint(self, checkpoint: Checkpoint) -> None:
-        """Being read is no change, so the version stays."""
+        """Saves the checkpoint without raising the user's version."""
         with self._shard.transaction() as session:
             session.run("DELETE FROM bookmarks WHERE scope = ?", self._key)
             row = self._key, checkpoint.version, checkpoint.model_dump_json()
@@ -193,7 +193,7 @@ class UserStore:
             return {found for (found,) in session.run(query, self._key)}
 
     def records(self) -> Records:
-        """Everything but the search keys, as of one moment."""
+        """A snapshot of all the user's rows except the search entries."""
         with self._shard.session() as session:
             session.run("BEGIN")
             return Records.model_validate(
@@ -236,7 +236,7 @@ class UserStore:
             tombstone_table.ask_for_purge(session)
 
     def record_usage(self, recent: Sequence[Usage]) -> None:
-        """Adds to the counts. Being recalled is no change, so the version stays."""
+        """Adds to the usage counts without raising the user's version."""
         with self._shard.transaction() as session:
             ids = [usage.memory_id for usage in recent]
             # A recall may end after the erasure of what it found.
@@ -299,7 +299,7 @@ class UserStore:
         with self._shard.session() as session:
             if ids is None:
                 return table.select_own(session, self._key, where, *parameters)
-            # A scan for a few ids decodes no other row's body, as the index would.
+            # For a few ids a scan is faster than the index, which decodes all the user's rows.
             where = f"scope = ? AND {where} AND {ID_IN}"
             return table.select(session, where, self._key, *parameters, list(ids))
 

@@ -1,4 +1,4 @@
-"""How much of a question's evidence a ranked list holds, and whether a prompt tells the truth."""
+"""Evaluation metrics: evidence recall, reciprocal rank, and whether a prompt is up to date."""
 
 import re
 from collections.abc import Iterable, Sequence, Set

@@ -1,4 +1,4 @@
-"""Who may do what: API keys, and grants to shared spaces."""
+"""API keys with their rights, and users' grants to shared spaces."""
 
 import hashlib
 import secrets
@@ -15,7 +15,7 @@ KeyRole = Literal["publish", "read", "admin"]
 
 
 def hash_of(secret: str) -> str:
-    """A secret is 256 random bits, so a slow hash would add nothing."""
+    """Plain SHA-256: a secret is 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
@@ -29,7 +29,7 @@ class Rights(Frozen):
     tenant: Name | None
     """None stands for every tenant, and for the store as a whole."""
     user_id: Name | None = None
-    """If set, the only user that it reaches."""
+    """If set, the only user that the key can access."""
 
     @model_validator(mode="after")
     def _user_has_a_tenant(self) -> Self:
@@ -46,7 +46,7 @@ OPERATOR = Rights(roles=frozenset(["admin"]), tenant=None)
 
 
 class ApiKey(Rights):
-    """What is kept of a key."""
+    """An API key as it is stored: a hash of its secret, never the secret itself."""
 
     id: str
     hash: str = Field(pattern=r"^[0-9a-f]{64}$", repr=False)
@@ -58,7 +58,7 @@ class ApiKey(Rights):
 class NewKey(Frozen):
     key: ApiKey
     secret: str = Field(repr=False)
-    """Shown this once."""
+    """Shown only once, when the key is created."""
 
     @classmethod
     def draw(cls, **fields: object) -> Self:

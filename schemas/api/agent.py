@@ -1,4 +1,4 @@
-"""What tools and agents did."""
+"""Results of the agent's work: tool results, model replies, steps and whole runs."""
 
 from typing import Literal
 
@@ -13,7 +13,7 @@ class ToolResult(Frozen):
     text: str
     """What the model is told."""
     status: Literal["done", "refused", "unavailable"] = "done"
-    """A refused call is the model's to put right. An unavailable store may be back later."""
+    """`refused`: the model must fix its call. `unavailable`: the store may be back later."""
     change_id: str | None = None
     """If long-term memory changed, the id that `Lorewell.undo` takes."""
     before: SessionState | None = Field(default=None, exclude=True, repr=False)
@@ -37,7 +37,7 @@ class ModelReply(Frozen):
 
 
 class Step(Frozen):
-    """One call of the model, and what came of it."""
+    """One call to the model, and the results of the tools that it called."""
 
     thought: str
     results: tuple[ToolResult, ...]
@@ -45,13 +45,13 @@ class Step(Frozen):
 
 
 class Run(Frozen):
-    """An agent's work on one turn of the user's."""
+    """An agent's work on one user turn."""
 
     answer: str | None
     """None if the model had given none by its last step."""
     steps: tuple[Step, ...]
     event_id: str
-    """Of the assistant's event, which feedback can name as its target."""
+    """The id of the assistant's event, which feedback can name as its target."""
 
     @property
     def changes(self) -> list[ToolResult]:

@@ -1,4 +1,4 @@
-"""What the console's own operations take and return. None of it is public."""
+"""Requests and responses of the web console. They are not part of the public API."""
 
 from typing import Annotated, Generic, TypeVar
 
@@ -12,11 +12,11 @@ from lorewell.schemas.recall.search import Recall
 
 Item = TypeVar("Item")
 ScopeKey = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
-"""What names a user in an address, so that no id is left in a browser's history."""
+"""Stands for a user in URLs, so that no user id is left in a browser's history."""
 
 
 class Listing(Frozen):
-    """Which part of a list is wanted."""
+    """Which page of a list is wanted."""
 
     offset: int = Field(default=0, ge=0, le=10**9)
     limit: int = Field(default=25, ge=1, le=100)
@@ -37,7 +37,7 @@ class UserOutline(Frozen):
     key: ScopeKey
     events: int
     facts: int
-    """Those that are active or disputed."""
+    """How many are active or disputed."""
     disputed: int
     first_event: AwareDatetime | None
     last_event: AwareDatetime | None
@@ -45,7 +45,7 @@ class UserOutline(Frozen):
 
 class SessionOutline(Frozen):
     session_id: Name | None
-    """None for events that name no session. Then a long silence ends it."""
+    """None for events that name no session. A long silence ends such a session."""
     began: AwareDatetime
     ended: AwareDatetime
     turns: int
@@ -55,18 +55,18 @@ class ChangedMemory(Frozen):
     scope: Scope
     change: Change
     text: str | None
-    """The memory's, as it is now. None once it has been merged or withdrawn."""
+    """The memory's current text. None once it has been merged or withdrawn."""
 
 
 class Spending(Frozen):
-    """An LLM's tokens."""
+    """How many LLM tokens have been spent."""
 
     has_llm: bool
     cap: int | None
     since_start: int
-    """By this owner, between nights too."""
+    """Spent by this server since it started, in nightly runs or outside them."""
     by_runs: int
-    """By the nightly runs on record, wherever they worked."""
+    """Spent by the recorded nightly runs, whichever process made the calls."""
 
 
 class Link(Frozen):
@@ -74,16 +74,16 @@ class Link(Frozen):
     target: str
     label: str
     fact_id: str | None = None
-    """None where a name alone shows the link, as "Ana's brother" does."""
+    """None for a link that only a name implies, as "Ana's brother" implies one to Ana."""
     status: Status = "active"
 
 
 class Graph(Frozen):
     names: dict[str, str]
-    """How each entity is written, by the key that links know it by."""
+    """Each entity's display name, by the key that links use for it."""
     links: list[Link]
     facts: int
-    """How many there were to choose from."""
+    """How many facts matched, including those left out of the graph."""
 
 
 class Push(Frozen):
@@ -98,7 +98,7 @@ class Push(Frozen):
 class Reasons(Frozen):
     pushes: list[Push]
     by_rules: float
-    """What rules then added to the ranker's log-odds, or took from them."""
+    """How much the rules then added to the ranker's log-odds. It may be negative."""
 
 
 class ExplainedRecall(Frozen):
@@ -125,5 +125,5 @@ class MaskedConversation(Frozen):
     budget: int
     tokens: int
     least_tokens: int
-    """What has to stay verbatim."""
+    """The size of the part that must stay verbatim."""
     whole_tokens: int

@@ -28,10 +28,10 @@ class Checkup(Frozen):
 
 
 class Contents(Frozen):
-    """Of a store's folder."""
+    """What `lorewell doctor` counts in a store's folder."""
 
     users: int = 0
     events: int = 0
     dead_letters: int = 0
     encoders: tuple[EncoderStamp, ...] = ()
-    """Those that made its vectors."""
+    """The encoders that made the stored vectors."""

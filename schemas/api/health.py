@@ -1,4 +1,4 @@
-"""How a write is getting on, and how an owner is."""
+"""The status of a write, and the health of a server."""
 
 from typing import Literal
 
@@ -15,7 +15,7 @@ class WriteStatus(Frozen):
 
 
 class Health(Frozen):
-    """Without a key for every tenant, only `status` is given."""
+    """A server's health. A key that does not cover every tenant sees only `status`."""
 
     status: Literal["ok", "degraded"]
     problems: tuple[str, ...] | None = None

@@ -1,4 +1,4 @@
-"""The record of a run, as the console lists it. Like a report, it holds no user's text."""
+"""The record of a nightly run, as the console lists it. It holds no user's text."""
 
 from pydantic import AwareDatetime
 
@@ -10,7 +10,7 @@ class RunRecord(Frozen):
     started_at: AwareDatetime
     seconds: float
     now: AwareDatetime
-    """The moment that its rules were given, and so the time of each change that it logged."""
+    """The time that the run used as "now". Each change that it logged has this time."""
     report: NightlyReport = NightlyReport()
     failure: str | None = None
-    """Why it ended early, and so reported nothing."""
+    """If the run ended early, the reason. The report is then empty."""

@@ -1,4 +1,4 @@
-"""Which shard holds a user, and which owner holds that shard."""
+"""The shard map: which shard holds a user, and which server holds that shard."""
 
 from typing import Self
 
@@ -18,15 +18,15 @@ def bucket_of(scope_key: str) -> int:
 
 class Placement(Frozen):
     owner: str
-    """Its address."""
+    """The address of the server that holds the shard."""
     moves: int = 0
-    """Of two reports on one shard, the one with more moves is the later."""
+    """How often the shard has moved. Of two placements, the one with more moves is newer."""
 
 
 class ShardMap(Frozen):
     shard_of_bucket: tuple[int, ...]
     placements: dict[int, Placement] = {}  # noqa: RUF012
-    """By shard. Empty until the first move, while one owner holds them all."""
+    """By shard. Empty until the first move, while one server holds them all."""
 
     @property
     def shards(self) -> list[int]:
@@ -45,14 +45,14 @@ class ShardMap(Frozen):
 
 
 class Holdings(Frozen):
-    """One owner's view. About others it may be out of date; about itself it never is."""
+    """One server's view of the shards: exact for its own, possibly out of date for others'."""
 
     deployment: str
-    """The same at all owners that share one set of shards."""
+    """An id that is the same on all servers that share one set of shards."""
     shard_map: ShardMap
     held: frozenset[int]
     leaving: frozenset[int] = frozenset()
-    """Given up, but kept on disk until their next owner has them."""
+    """Shards that were released, but stay on disk until their next server has them."""
 
 
 class Directory(Frozen):
@@ -63,7 +63,7 @@ class Directory(Frozen):
 
 
 class ClusterMetadata(Frozen):
-    """What every owner keeps a copy of."""
+    """The shared settings and records that every server keeps a copy of."""
 
     deployment: str
     shard_map: ShardMap

@@ -1,1 +1,1 @@
-"""Events, and the rows that they arrive as."""
+"""Events, and the raw rows that they are read from."""

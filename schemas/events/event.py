@@ -33,14 +33,14 @@ Role = Literal["user", "assistant", "system", "developer", "tool"]
 
 
 class Scope(Frozen):
-    """Whose memory it is. Nothing is ever read, merged or replaced across scopes."""
+    """The user or space that a memory belongs to. No read, merge or update crosses scopes."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     tenant: Name = DEFAULT_TENANT
     user_id: Name
     is_space: bool = Field(default=False, exclude_if=operator.not_)
-    """Then `user_id` holds the name of a shared space."""
+    """If true, `user_id` holds the name of a shared space."""
 
     @property
     def key(self) -> str:
@@ -48,7 +48,7 @@ class Scope(Frozen):
         return digest(self.tenant, self.user_id, *["space"] * self.is_space, length=32)
 
     def or_space(self, space: str | None) -> "Scope":
-        """That space of the same tenant, if one is named."""
+        """The scope of the named space in the same tenant, or this scope if `space` is None."""
         if space is None:
             return self
         return checked(Scope, tenant=self.tenant, user_id=space, is_space=True)
@@ -112,14 +112,14 @@ class Event(Frozen):
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
     reply_to: Name | None = None
     recall_id: Name | None = None
-    """The recall behind an assistant's turn."""
+    """For an assistant's turn: the id of the recall that it used."""
     target: Name | None = None
     """For feedback: the id of a recall or of an assistant's event."""
     signal: Literal["like", "dislike", "correction", "copy", "interrupt", "regenerate"] | None = (
         None
     )
     memory_ids: tuple[Name, ...] = ()
-    """For feedback: the recalled items that are meant."""
+    """For feedback: the ids of the recalled items that it is about."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -138,7 +138,7 @@ class Event(Frozen):
 
     @property
     def scope(self) -> Scope:
-        """Where it is kept."""
+        """Where the event is stored: in its space if it has one, or else with its author."""
         return self.author.or_space(self.space)
 
     @property
@@ -155,4 +155,4 @@ class LoggedEvent(Event):
     content: str
     occurred_at: datetime
     fingerprint: str
-    """Of what was sent, to tell a replay from another event under the same id."""
+    """A hash of what was sent, to tell a replay from a different event with the same id."""

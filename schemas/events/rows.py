@@ -1,4 +1,4 @@
-"""A record on its way in, before it is known to be an event."""
+"""A raw input row, before it is validated as an event."""
 
 from dataclasses import dataclass
 
@@ -10,14 +10,14 @@ class Row:
     place: str
     """Where a person would look for it: "line 412", "row 7", "item 3"."""
     data: object
-    """A dict under the event's own field names; or, with a problem, whatever could be read."""
+    """A dict with the event's field names. If there is a `problem`, whatever could be read."""
     problem: str | None = None
     """Why the reader could not make sense of it, without quoting its content."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class UnownedRow(Row):
-    """From a file that names no user at all. A key that is bound to one may yet supply it."""
+    """A row from a file that names no user. An API key bound to a user may still supply one."""
 
     refusal: str
-    """What to say, once, if nothing does."""
+    """The error message to raise if no user is supplied."""

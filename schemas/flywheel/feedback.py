@@ -1,4 +1,4 @@
-"""What feedback is joined to, and what it is read as."""
+"""Logged recalls, and the verdicts on them that the flywheel derives from feedback."""
 
 from typing import Literal
 
@@ -27,7 +27,7 @@ class Shown(Frozen):
     status: Status
     weak: bool = False
     column: int | None = None
-    """Which of the recall's signals are its own. None if the ranker did not place it."""
+    """Its column in the recall's `signals`. None if the ranker did not score it."""
     approval: float = 0
     """From -1 to 1, by the feedback on this recall."""
 
@@ -40,12 +40,12 @@ class LoggedRecall(Frozen):
     seconds: float
     items: tuple[Shown, ...]
     procedures: dict[str, int] = {}  # noqa: RUF012
-    """The version of each that it carried, by id."""
+    """The version of each procedure that the recall returned, by id."""
     signals: str = ""
-    """As `Signals.packed` writes them."""
+    """The ranker's input features for the items, as `Features.packed` writes them."""
     encoder: str = ""
     ranker_epoch: int = Field(default=0, alias="reign")
-    """Of the tenant's ranker."""
+    """The epoch of the tenant's ranker at the time of the recall."""
     judged: bool = False
     """Some feedback concerns it, so it is kept for longer."""
 
@@ -67,7 +67,7 @@ class Verdict(Frozen):
 
 
 class Checkpoint(Frozen):
-    """How far the flywheel has read a user."""
+    """How far the flywheel has processed a user's events."""
 
     version: int = 0
     waiting: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""Standing instructions and lessons, learnt from corrections and outcomes."""
+"""Procedures: standing instructions and lessons, learnt from corrections and outcomes."""
 
 from datetime import date
 from typing import Literal, Self
@@ -28,11 +28,11 @@ class Wording(Frozen):
     learnt_at: AwareDatetime
     successes: int = 0
     failures: int = 0
-    """Of the judged replies whose recall carried it."""
+    """Both count the judged replies whose recall included this version."""
     quotes_query: bool = Field(default=False, repr=False)
-    """Internal: no event stands behind its task, so any erasure of its user's might cover that."""
+    """Internal: `task` is a query, not an event's text, so any of the user's erasures may apply."""
     tombstone_ids: tuple[str, ...] = Field(default=(), repr=False, alias="graves")
-    """Internal: the tombstones that would take a shared version back, by id or owner."""
+    """Internal: a tombstone with one of these ids or scope keys withdraws this shared version."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -50,7 +50,7 @@ class Procedure(Frozen):
     """None for any agent."""
     versions: tuple[Wording, ...] = Field(min_length=1)
     version: int = 1
-    """The number of the one in force, or 0 for none."""
+    """The number of the version in force, or 0 for none."""
     reviewed: int = 0
     """The last version that was approved or declined for sharing."""
 
@@ -72,7 +72,7 @@ class Procedure(Frozen):
         return self.model_copy(update={"version": to})
 
     def keeping(self, versions: tuple[Wording, ...]) -> Self | None:
-        """With only those versions, or nothing if there are none."""
+        """A copy with only those versions, or None if there are none."""
         if not versions:
             return None
         left = self.model_copy(update={"versions": versions})
@@ -80,7 +80,7 @@ class Procedure(Frozen):
 
 
 class Guidance(Frozen):
-    """A procedure as a recall carries it: without its evidence, which may be another user's."""
+    """A procedure as a recall returns it: without its evidence, which may be another user's."""
 
     id: str
     version: int

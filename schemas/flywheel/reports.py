@@ -10,13 +10,13 @@ from lorewell.schemas.reports import HeldUser
 from lorewell.schemas.training.datasets import Dataset
 
 Counts = dict[str, int]
-"""By name. They add up over batches, days and owners, and every measure follows from them."""
+"""Counts by name. They add up over batches, days and servers; measures are computed from them."""
 
 
 class ToolMeasures(Frozen):
     events: int
     write_ms: float | None
-    """The mean for an event, until it can be recalled."""
+    """The mean time to write an event, until it can be recalled."""
     recalls: int
     read_ms_p50: float | None
     read_ms_p95: float | None
@@ -38,24 +38,24 @@ class AgentMeasures(Frozen):
     """What such a recall took, on average."""
     approval_with_memory: float | None
     approval_without_memory: float | None
-    """Of the judged replies, the share that went down well."""
+    """Of the judged replies, the share with positive feedback."""
 
 
 class SystemMeasures(Frozen):
     lag_seconds_p50: float | None
     """From an event's time until it could be recalled."""
     age_days_p50: float | None
-    """Of recalled items, since they were last said."""
+    """The median time since a recalled item was last said."""
     stale_served: int
     contradictory_served: int
     secrets_masked: int
     erasures: int
     erasures_completed: int
-    """Those whose bytes have left the disk."""
+    """Erasures whose data has been purged from the disk."""
 
 
 class Measures(Frozen):
-    """Of what happened between the runs of an earlier day and the last run of this one."""
+    """One day's measures: from the last run of an earlier day to the last run of this one."""
 
     day: date
     tools: ToolMeasures
@@ -64,7 +64,7 @@ class Measures(Frozen):
 
 
 class FeedbackReport(Frozen):
-    """What a run took from the users who had changed."""
+    """What a flywheel run learnt from the feedback of the users who had changed."""
 
     users: int = 0
     signals: int = 0
@@ -73,12 +73,12 @@ class FeedbackReport(Frozen):
     strengthened: int = 0
     weakened: int = 0
     corrections: int = 0
-    """Those that changed a fact."""
+    """Corrections that changed a fact."""
     procedures: int = 0
-    """New ones, and new versions."""
+    """New procedures, and new versions of existing ones."""
     examples: int = 0
     tenants: tuple[str, ...] = ()
-    """Those whose ranker has new evidence."""
+    """The tenants whose ranker has new evidence."""
     held: tuple[HeldUser, ...] = ()
 
 
@@ -88,7 +88,7 @@ class FlywheelReport(Frozen):
     datasets: tuple[Dataset, ...] = ()
     """The versions that this run wrote."""
     measures: tuple[Measures, ...] = ()
-    """The last days', oldest first."""
+    """For the most recent days, oldest first."""
 
 
 def trends(days: Sequence[Measures]) -> dict[str, list[float | None]]:

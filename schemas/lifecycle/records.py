@@ -1,4 +1,4 @@
-"""Erasure, retention, backups and backfills: what they leave in the store, and their reports."""
+"""Tombstones, stubs, receipts and reports of erasure, retention, backups and backfills."""
 
 from datetime import datetime
 from typing import Literal, Self
@@ -19,7 +19,7 @@ OUT_OF_REACH = (
 
 
 class Selection(Frozen):
-    """Which part of a user to erase. With neither id, all."""
+    """Which part of a user's data to erase. With neither id, all of it."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -38,33 +38,33 @@ class Selection(Frozen):
 
 
 class Tombstone(Frozen):
-    """All that an erasure leaves. It names nobody and quotes nothing."""
+    """The record that something was erased. It holds no names and no text."""
 
     owner: str
-    """The scope's opaque key, or empty for a dead letter that had no owner."""
+    """The scope's opaque key, or empty for a dead letter with no known user."""
     id: str
     """A hash of the id of the user, session, event or dead letter."""
     cut_off: AwareDatetime
-    """What is dated later is new, even under the same id."""
+    """Events dated after this are not erased, even under the same id."""
 
     @staticmethod
-    def consent_ids(owner: str) -> tuple[str, str]:
-        """Of an opt-in, and of an opt-out."""
-        return digest(owner, False, length=32), digest(owner, True, length=32)
+    def consent_ids(scope_key: str) -> tuple[str, str]:
+        """The tombstone ids that record an opt-in to training and an opt-out, in that order."""
+        return digest(scope_key, False, length=32), digest(scope_key, True, length=32)
 
     @classmethod
-    def of_consent(cls, owner: str, *, opts_out: bool, at: datetime) -> Self:
-        """An opt-out is kept as one, so that it outlasts a restore and the user's own erasure."""
-        return cls(owner=owner, id=cls.consent_ids(owner)[opts_out], cut_off=at)
+    def of_consent(cls, scope_key: str, *, opts_out: bool, at: datetime) -> Self:
+        """Records consent as a tombstone, so that it survives a restore and the user's erasure."""
+        return cls(owner=scope_key, id=cls.consent_ids(scope_key)[opts_out], cut_off=at)
 
     @property
     def opts_out(self) -> bool | None:
-        """None if it is an erasure's."""
+        """Whether it records an opt-out or an opt-in. None if it records an erasure."""
         return dict(zip(self.consent_ids(self.owner), (False, True), strict=True)).get(self.id)
 
 
 class Stub(Frozen):
-    """What stays of an event past retention, so that facts can cite it and a replay is known."""
+    """What is left of an expired event, so that facts can cite it and a replay is recognised."""
 
     event_id: str
     session_id: str | None = None
@@ -95,13 +95,13 @@ class Receipt(Frozen):
     training_rows: int = 0
     """Taken out of the data sets' files, in all their versions."""
     models: tuple[str, ...] = ()
-    """Those known to have been trained on any rows of this user. They are not changed."""
+    """Models known to have been trained on this user's rows. Erasure does not change them."""
     out_of_reach: tuple[str, ...] = OUT_OF_REACH
 
 
 class PurgeReport(Frozen):
     files: tuple[str, ...] = ()
-    """Those that were written anew. The others held nothing erased."""
+    """The files that were rewritten. The others held no erased data."""
 
 
 class Backup(Frozen):
@@ -117,13 +117,13 @@ class RestoreReport(Frozen):
     users: int
     events: int
     erased_again: int
-    """Events of the backup that this deployment had erased since."""
+    """Events in the backup that had been erased since it was made, and so were erased again."""
     unreadable: tuple[str, ...] = ()
     """Files of the replaced store whose tombstones could not be read."""
 
 
 class BackfillReport(Tally):
-    """A dry run gives the same numbers, and writes nothing."""
+    """What a backfill changed. A dry run gives the same numbers, and writes nothing."""
 
     users: int = 0
     events: int = 0
@@ -131,7 +131,7 @@ class BackfillReport(Tally):
     claims_removed: int = 0
     claims_reworded: int = 0
     queued: int = 0
-    """Events put in the LLM's queue. None if no LLM is set."""
+    """Events put in the LLM's queue. Zero if no LLM is set."""
     llm_calls: int = 0
     prompt_tokens: int = 0
     """An estimate for an LLM that reads the whole range, with no retries."""

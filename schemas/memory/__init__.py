@@ -1,1 +1,1 @@
-"""Memories, and the records behind them."""
+"""Memories, and the claims and edits that they are derived from."""

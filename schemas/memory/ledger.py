@@ -1,4 +1,4 @@
-"""The records from which facts are derived, and the log of what that did to memories."""
+"""Claims and edits, from which facts are derived, and the change log of memories."""
 
 from typing import Literal
 
@@ -16,7 +16,7 @@ class Claim(Statement):
     slot: str
     """Only claims in one slot can contradict each other."""
     key: str
-    """Claims with one key say the same. It begins with the slot and a dot."""
+    """Claims with the same key say the same thing. A key is the slot, a dot and a hash."""
     event_id: str
     episode_id: str | None = None
     said_at: AwareDatetime
@@ -28,7 +28,10 @@ class Claim(Statement):
 
     @property
     def slots(self) -> tuple[str, ...]:
-        """All that it can affect. Each name has one, where its bearers meet what ends it."""
+        """Every slot that it can affect: its own, those that it replaces, and one for each name.
+
+        A name's slot holds both the claims known by that name and the claims that end it.
+        """
         named = (self.name_slot(name) for name in (*self.known_as, *self.ends))
         return (self.slot, *(key.partition(".")[0] for key in self.replaces), *named)
 
@@ -81,7 +84,7 @@ class Change(Frozen):
 
 
 class Ledger(Frozen):
-    """Claims and edits, with the memories that they bear on."""
+    """A set of claims and edits, with the memories that they affect."""
 
     claims: tuple[Claim, ...] = ()
     edits: tuple[Edit, ...] = ()

@@ -16,7 +16,7 @@ Level = Literal["session", "period", "reflection", "profile"]
 
 
 def text_id(text: str) -> str:
-    """The name under which a text's vector is kept, so that no text is encoded twice."""
+    """The id under which a text's vector is stored, so that no text is encoded twice."""
     return digest(text)
 
 
@@ -59,7 +59,7 @@ class Episode(_Remembered):
     """Which passage of its event it is."""
     dates: tuple[Period, ...] = ()
     after_gap: bool = Field(default=False, exclude_if=operator.not_)
-    """The turn before it was erased, so it does not reply to the one that now stands there."""
+    """The turn before it was erased, so it is not a reply to the turn that now precedes it."""
 
     @property
     def search_text(self) -> str:
@@ -88,11 +88,11 @@ class Fact(_Remembered):
     episode_ids: tuple[str, ...] = ()
     """The passages that state it."""
     key: str = Field(repr=False)
-    """Internal: what its claims have in common."""
+    """Internal: the key of the claim whose wording it uses."""
     claim_ids: tuple[str, ...] = Field(repr=False)
     """Internal: the claims from which it is derived."""
     slots: tuple[str, ...] = Field(repr=False)
-    """Internal: where those claims compete with others."""
+    """Internal: the slots of those claims."""
 
     def is_live(self, now: datetime) -> bool:
         """Expiry needs no sweep: a fact past its date is not live, whatever its status."""
@@ -119,12 +119,12 @@ class Summary(_Remembered):
     level: Level
     title: str
     made_from: tuple[str, ...] = ()
-    """The episodes or facts whose words it holds or rewrites."""
+    """The ids of the episodes or facts that it quotes or rewrites."""
     parts: tuple[str, ...] = ()
     """For a period: the summaries of its sessions."""
     abstractive: bool = False
     basis: str = Field(repr=False)
-    """Internal: changes whenever the summary needs writing again."""
+    """Internal: a hash of its inputs. It changes when the summary must be rewritten."""
 
 
 Memory = Annotated[Episode | Fact | Summary, Field(discriminator="kind")]
@@ -139,7 +139,7 @@ class Usage(Frozen):
     helped: float = 0
     misled: float = 0
     votes: dict[str, float] = {}  # noqa: RUF012
-    """Those of feedback that named it, added up for each query. The key is a digest."""
+    """Summed weights of the feedback that named this memory, by a digest of the query."""
 
     @property
     def balance(self) -> float:

@@ -1,4 +1,4 @@
-"""What an extractor reads and what it returns."""
+"""An extractor's input and output: turns, and the statements that they make."""
 
 from datetime import date
 from typing import Literal
@@ -22,7 +22,7 @@ Category = Literal[
 
 
 class Turn(Frozen):
-    """A person's own words, with secrets masked and echoes of recalled memory removed."""
+    """A person's own words, with secrets masked and any pasted memory block removed."""
 
     event_id: str
     text: str
@@ -61,7 +61,7 @@ class Statement(Frozen):
     marks_change: bool = False
     """It announces an update ("moved", "now", "any more"), which settles a tie in time."""
     denies_past: bool = False
-    """A negation that covers earlier times too ("I have never..."), so being later is no proof."""
+    """A negation of the past too ("I have never..."), so it does not win just by being later."""
     valid_from: AwareDatetime | None = None
     """When it began to hold, if the turn says so: "since 2019", "moved last week"."""
     valid_to: AwareDatetime | None = None

@@ -1,4 +1,4 @@
-"""What passes between the steps and the store."""
+"""What the pipeline reads from and writes to the store: user state, records and change sets."""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -15,7 +15,7 @@ from lorewell.schemas.memory.memories import Memory, Usage
 from lorewell.schemas.training.examples import Example
 
 NO_OWNER = ""
-"""In place of a scope's key."""
+"""Stands in for the scope's key on rows with no known user."""
 
 
 class EncoderStamp(Frozen):
@@ -30,17 +30,17 @@ class EncoderStamp(Frozen):
 
 
 class UserState(Frozen):
-    """The store's own notes on one user."""
+    """The store's bookkeeping for one user: versions, due time and encoder."""
 
     scope: Scope
     version: int = 0
     """Rises by one with every change set."""
     epoch: int = 0
-    """Versions begin again after an erasure. This tells the new ones from the old."""
+    """Versions restart after an erasure. The epoch tells the new versions from the old."""
     nightly_version: int = 0
     """The version that the last nightly run left."""
     learnt_version: int = 0
-    """The version that last changed the procedures, or what feedback says of memories."""
+    """The version at which the procedures, or the feedback on memories, last changed."""
     due_at: AwareDatetime | None = None
     """When the nightly run has work even if nothing changes, such as an expiry."""
     encoder: EncoderStamp | None = None
@@ -54,7 +54,7 @@ class Job(Frozen):
 
 
 class DeadLetter(Frozen):
-    """A row that could not be taken in, or an event that the LLM kept failing on."""
+    """A row that could not be ingested, or an event that the LLM kept failing on."""
 
     id: str
     stage: Literal["ingest", "llm"]
@@ -64,7 +64,7 @@ class DeadLetter(Frozen):
     raw: str
     """The row, with secrets masked. At the `llm` stage, the id of the stored event."""
     replayable: bool = True
-    """False if `raw` is not the whole event. Then a replay needs the row put right."""
+    """False if `raw` is not the whole event. A replay then needs a corrected row."""
     scope: Scope | None = None
     at: AwareDatetime
 
@@ -87,7 +87,7 @@ class Records(Frozen):
 
 
 class SearchEntry(NamedTuple):
-    """What recall needs of a text. It is worked out once, when the text is first written."""
+    """A text's search data. It is computed once, when the text is first written."""
 
     vector: bytes
     words: bytes
@@ -97,7 +97,7 @@ class SearchEntry(NamedTuple):
 
 @dataclass(frozen=True)
 class Delta:
-    """What a reader has missed of one user since some version, as of one moment."""
+    """A snapshot of what has changed for one user since a given version."""
 
     user_state: UserState
     memories: tuple[Memory, ...]
@@ -106,7 +106,7 @@ class Delta:
     removed: tuple[str, ...]
     usage: tuple[Usage, ...]
     procedures: tuple[Procedure, ...] | None = None
-    """All of them, if any may have changed."""
+    """All of the user's procedures if any may have changed, or else None."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class ChangeSet:
     """Everything that one step does to one user. The store applies all of it or none."""
 
     user_state: UserState
-    """The notes to keep, under the version that the step read."""
+    """The user state to store. Its `version` is the one that the step read."""
     records: Records = field(default_factory=Records)
     keys: dict[str, SearchEntry] = field(default_factory=dict)
     """By text id."""
@@ -122,7 +122,7 @@ class ChangeSet:
     finished_jobs: tuple[str, ...] = ()
     replaces_keys: bool = False
     removed: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """Ids by field of `Records`. They go before `records` are written."""
+    """Ids to delete, by field of `Records`. They are deleted before `records` are written."""
     tombstones: tuple[Tombstone, ...] = ()
     purge: bool = False
-    """What is removed must also leave the disk, and its search keys with it."""
+    """Also drop the search entries of what is removed, and ask for a purge of the file."""

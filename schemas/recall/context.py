@@ -25,7 +25,7 @@ class Segment(Frozen):
     content: str
     """It opens with the speaker's name, where the events have one."""
     sources: tuple[str, ...]
-    """Event ids. A message that has none is cited by its place, from "position:0"."""
+    """Event ids. A message with no id is cited by its position, starting at "position:0"."""
     form: Literal["verbatim", "extract", "rewrite"] = "verbatim"
     occurred_at: datetime | None = None
     name: str | None = None
@@ -51,7 +51,7 @@ class Segment(Frozen):
 
 
 class Fallback(Frozen):
-    """A segment that an LLM was to rewrite, and that stayed an extract."""
+    """A segment that stayed an extract because the LLM's rewrite was not usable."""
 
     sources: tuple[str, ...]
     reason: str
@@ -81,10 +81,10 @@ class Piece(NamedTuple):
 
 
 class Span(NamedTuple):
-    """The least that can be masked. Span 0 is its clause's core."""
+    """The smallest unit that can be masked. Span 0 is the core of its clause."""
 
     needs: int
-    """The earlier span without which this one cannot stay."""
+    """The earlier span that must be kept if this one is."""
     worth: float
 
 
@@ -92,7 +92,7 @@ class ContextClause(NamedTuple):
     place: int
     """Its number within the turn."""
     under: int | None
-    """The place of a lead-in, such as "Never do these:", without which it cannot stay."""
+    """The `place` of a lead-in, such as "Never do these:", that must be kept with it."""
     joint: str
     pieces: tuple[Piece, ...]
     stop: str
@@ -106,9 +106,9 @@ class ContextTurn(Frozen):
     source: str
     role: Role
     text: str | None
-    """None once a clause of it is gone."""
+    """None once any of its clauses has been dropped."""
     clauses: tuple[ContextClause, ...] | None = None
-    """None until it is first up for masking."""
+    """None until the turn is first considered for masking."""
     pinned: bool = False
     speaker: str | None = None
     name: str | None = None
@@ -126,20 +126,20 @@ class ContextTurn(Frozen):
 
 
 class Background(Frozen):
-    """What has been said so far, as far as the worth of the next turn depends on it."""
+    """Running statistics of the conversation, used to score the next turn."""
 
     turns: float = 0
     terms: dict[str, float] = Field(default_factory=dict)
-    """In how many of those turns each term came up. The longest unheard is first."""
+    """In how many of those turns each term came up. The least recently used is first."""
     speakers: tuple[str, ...] = ()
     asker: str | None = None
-    """Who has a question open."""
+    """The speaker whose question is still unanswered."""
     asked: tuple[str, ...] = ()
     """The terms of that question."""
 
 
 class SessionState(Frozen):
-    """All that a session needs to resume. Its size follows the budget, not the history."""
+    """All that a session needs to resume. Its size depends on the budget, not the history."""
 
     version: Literal[1] = 1
     received: int = 0
@@ -148,4 +148,4 @@ class SessionState(Frozen):
     segments: tuple[Segment, ...] = ()
     background: Background = Background()
     rewrites: dict[str, str] = Field(default_factory=dict)
-    """By a digest of the extract that each replaces, so that none is paid for twice."""
+    """LLM rewrites, by a digest of the extract that each replaces, so none is paid for twice."""

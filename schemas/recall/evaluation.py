@@ -1,4 +1,4 @@
-"""Labelled questions and threads, and how memory fared on them."""
+"""Evaluation of recall: labelled questions and threads, and the resulting scores."""
 
 import re
 from datetime import UTC, datetime
@@ -15,7 +15,7 @@ ALL = "all"
 
 
 def _value(text: str) -> str:
-    """With its white space as a prompt's line has it."""
+    """Collapses white space, as a prompt's lines do."""
     if not text.strip():
         raise ValueError("must not be blank")
     return re.sub(r"\s+", " ", text)
@@ -31,7 +31,7 @@ class LabelledQuestion(Frozen):
     user_id: Name
     question: Text
     evidence: frozenset[Name] = frozenset()
-    """The ids of the events that hold the answer. None, if memory should have no answer."""
+    """The ids of the events that hold the answer. Empty if memory should have no answer."""
     current: tuple[Value, ...] = ()
     """Ways to write what holds now. The prompt should contain one of them."""
     stale: tuple[Value, ...] = ()
@@ -68,7 +68,7 @@ class ThreadTurn(Frozen):
 
 
 class Thread(Frozen):
-    """The turns on one matter, and a later request that depends on how it stands."""
+    """The turns on one subject, and a later request that depends on its current state."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -89,12 +89,12 @@ class Figures(Frozen):
     recall: float
     mrr: float
     tokens: float
-    """Of the best `k` items."""
+    """The size of the best `k` items."""
     milliseconds: float
     told: float
     """The share of the evidence that reaches the prompt."""
     told_tokens: float
-    """Of the prompt's memory blocks."""
+    """The size of the prompt's memory blocks."""
 
 
 class TruthFigures(Frozen):
@@ -111,7 +111,7 @@ class TruthFigures(Frozen):
 
 
 class Verdicts(Frozen):
-    """An LLM's answers from what the prompt tells it, as the same LLM judged them."""
+    """How many questions an LLM answered correctly from the prompt, as judged by the same LLM."""
 
     judged: int = 0
     right: int = 0

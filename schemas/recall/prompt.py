@@ -1,4 +1,4 @@
-"""A whole prompt: what is remembered of a user, around the conversation so far."""
+"""The `Prompt` that `prompt()` returns, and the briefing that it is built from."""
 
 from datetime import date
 
@@ -10,7 +10,7 @@ from lorewell.schemas.recall.search import RecalledItem
 
 
 class StandingFact(Frozen):
-    """A fact that is told on every turn."""
+    """A fact that is included in every prompt."""
 
     fact: Fact
     later: tuple[RecalledItem, ...]
@@ -18,7 +18,7 @@ class StandingFact(Frozen):
 
 
 class Briefing(Frozen):
-    """What a model is to be told of a user. Each part has its best first."""
+    """The memories selected for a prompt. Each part lists its best item first."""
 
     recall_id: str
     today: date
@@ -40,10 +40,10 @@ class Prompt(Frozen):
     recalled: tuple[RecalledItem, ...]
     """The best first."""
     updates: tuple[RecalledItem, ...]
-    """Later turns that came along because they may change a fact or a recalled item."""
+    """Later turns, included because they may change a fact or a recalled item."""
     questions: tuple[Question, ...]
     history: Compressed
     recall_id: str
     """For the `recall_id` of the assistant's turn that follows."""
     learnt: tuple[Guidance, ...] = ()
-    """The instructions and lessons in it that came of feedback."""
+    """The instructions and lessons in the prompt that were learnt from feedback."""

@@ -17,7 +17,7 @@ Intent = Literal["none", "profile", "procedures", "time_range", "overview", "fac
 
 
 def _encodable(text: object) -> object:
-    """Without the half of an emoji that a product's cut may leave."""
+    """Drops lone surrogates, which are left when text is cut in the middle of an emoji."""
     return text.encode(errors="ignore").decode() if isinstance(text, str) else text
 
 
@@ -25,7 +25,7 @@ Text = Annotated[str, Field(max_length=MAX_QUERY_CHARS), BeforeValidator(_encoda
 
 
 def fingerprint(text: str) -> str:
-    """Names a passage to the server without sending it."""
+    """A hash that identifies a passage to the server without sending its text."""
     return hashlib.sha256(text.encode(errors="ignore")).hexdigest()[:16]
 
 
@@ -61,9 +61,9 @@ class RecalledItem(Frozen):
     kind: Kind
     text: str
     score: float
-    """An estimate of the chance that it bears on the query."""
+    """The estimated probability that it is relevant to the query."""
     weak: bool
-    """It is among the best that there is, but unlikely to answer the query."""
+    """It is among the best matches, but unlikely to answer the query."""
     status: Status
     """An episode or a summary is `superseded` when a fact that it states no longer holds."""
     sources: tuple[str, ...]

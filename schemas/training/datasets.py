@@ -1,4 +1,4 @@
-"""The data sets that training examples are written to."""
+"""Metadata of training data sets, and of the models trained on them."""
 
 from typing import Literal
 
@@ -15,9 +15,9 @@ class TrainedModel(Frozen):
     tenant: str
     name: str
     version: int
-    """Of the data set. 0 if that lay with another owner."""
+    """The data set's version. 0 if the data set was on another server."""
     users: tuple[str, ...]
-    """Their keys, which outlast the version's files."""
+    """The keys of the users in its training data, kept after the version's files are gone."""
 
 
 class Dataset(Frozen):
@@ -36,6 +36,6 @@ class Dataset(Frozen):
     """Rows that were taken out later, for an erasure, retention or an opt-out."""
     gates: tuple[GateResult, ...] = ()
     models: tuple[str, ...] = ()
-    """Those that are known to have been trained on it."""
+    """The models known to have been trained on it."""
     basis: str
     """Internal: changes whenever the stored examples do."""

@@ -13,7 +13,7 @@ class ExampleMessage(Frozen):
 
 
 class Example(Frozen):
-    """One row, in no provider's layout yet. Of a triplet, the prompt is the query alone."""
+    """One training row, in no provider's format yet. For a triplet, the prompt is the query."""
 
     id: str
     """A hash of its kind and its words, so the same row from another user has the same id."""
@@ -22,7 +22,7 @@ class Example(Frozen):
     chosen: str
     rejected: str | None = None
     events: tuple[str, ...]
-    """Every event whose words or judgement it holds."""
+    """The ids of all events whose text or feedback it uses."""
     recall_id: str | None = None
 
     @property

@@ -1,4 +1,4 @@
-"""The rows that a model is trained on, how it is trained, and what came of it."""
+"""Fine-tuning: the training rows, the recipe and the report."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,7 +10,7 @@ from lorewell.schemas.base import Frozen
 Stage = Literal["sft", "dpo"]
 Split = Literal["train", "test"]
 Flaw = Literal["overlong", "control_tokens", "template"]
-"""Why a model cannot take a row."""
+"""Why a row cannot be used to train a model."""
 
 JsonObject = dict[str, JsonValue]
 
@@ -66,7 +66,7 @@ class Recipe(Frozen):
 
 
 class Likelihood(Frozen):
-    """Of one reply, given its prompt."""
+    """The log-probability of one reply, given its prompt."""
 
     log_probability: float
     tokens: int
@@ -77,14 +77,14 @@ class Likelihood(Frozen):
 
 
 class HeldOutMeasures(Frozen):
-    """On held-out rows. A measure is None where there are none of its kind."""
+    """Scores on held-out rows. A measure is None if there are no rows of its kind."""
 
     after: Stage | None
-    """None, before any training."""
+    """The stage just finished, or None before any training."""
     loss: float | None
     """Cross-entropy in nats, as a mean over all tokens of the examples' completions."""
     preference_accuracy: float | None
-    """The share of pairs whose chosen reply has the higher mean log-probability a token."""
+    """The share of pairs whose chosen reply has the higher mean log-probability per token."""
     reward_accuracy: float | None
     """The share of pairs whose chosen reply gained more log-probability in this stage."""
 
@@ -97,7 +97,7 @@ class RowCount(Frozen):
 
 
 class TrainingReport(Frozen):
-    """Holds no text of any row."""
+    """The result of a fine-tuning run. It holds no text from any row."""
 
     dataset: Path
     adapter: Path

@@ -1,4 +1,4 @@
-"""Tasks that teach the six tools, and what came of trying them."""
+"""Tasks that teach a model the six memory tools, and the rollouts and rewards on them."""
 
 from pathlib import Path
 from typing import Literal
@@ -12,24 +12,24 @@ Stage = Literal["conversation", "distractors", "question"]
 
 
 class Detail(Frozen):
-    """Something that the user said, by which an episode is marked."""
+    """Something that the user said, against which a rollout is scored."""
 
     value: str
     """The words that must not be lost, such as "Ghent"."""
     wording: str
     """The words that belong with the value: the turn that says it, and how it is asked for."""
     rivals: tuple[str, ...] = ()
-    """Other values of its kind. Naming one of them is a hedge."""
+    """Other values of the same kind. An answer that also names one is hedging."""
 
 
 class Key(Frozen):
-    """No policy sees it."""
+    """A task's answer key. The policy never sees it."""
 
     worth_storing: tuple[Detail, ...]
     asked: tuple[Detail, ...]
-    """Those that the question is about."""
+    """The details that the question is about."""
     aside: Detail
-    """It holds for one chat, so it belongs in the context and not in memory."""
+    """A detail that holds for one chat only, so it belongs in the context and not in memory."""
     outdated: tuple[str, ...] = ()
     """Values that the user has replaced or taken back."""
 
@@ -75,7 +75,7 @@ class Rollout(Frozen):
     moves: tuple[Move, ...]
     reward: Reward
     advantage: float = 0
-    """Its reward against the others of its group. Each of its moves has the same."""
+    """Its reward relative to the others in its group. All its moves share this value."""
 
 
 class Group(Frozen):

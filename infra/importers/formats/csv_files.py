@@ -38,7 +38,7 @@ class _Header:
     separator: str
     names: list[str]
     fields: list[str]
-    """The names, under the caller's mapping."""
+    """The names, after the caller's column mapping."""
 
     @property
     def known(self) -> int:
@@ -46,7 +46,7 @@ class _Header:
 
 
 def read_csv(path: Path, hints: Hints) -> Iterator[Record]:
-    # The limit is the process's, and its default of 128 KiB is less than people paste.
+    # The limit is process-wide, and its default of 128 KiB is less than people paste.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARS))
     lines = read_lines(path)
     opening = list(islice(lines, HEADER_WITHIN_LINES))
@@ -61,7 +61,8 @@ def read_csv(path: Path, hints: Hints) -> Iterator[Record]:
         )
     hints.check(path.name, header.names)
     for line in opening[: header.line - 1]:
-        # A title is narrower than the table. What is as wide may be a row that was sorted upwards.
+        # A title has fewer cells than the table. A line with as many may be a data row that was
+        # sorted above the header, so it is reported.
         if sum(map(bool, _cells(line, header.separator))) >= max(3, header.known):
             yield Record(f"line {line.number}", line.text, problem="stands above the header")
     for used, cells in _split(chain(opening[header.line :], lines), header.separator):
@@ -70,7 +71,7 @@ def read_csv(path: Path, hints: Hints) -> Iterator[Record]:
 
 
 def _header(opening: list[Line], hints: Hints) -> _Header | None:
-    """The first line that names two fields and all mapped columns, or else the nearest to it."""
+    """The first line that names two fields and all mapped columns, or else the closest match."""
     near = []
     for line in opening:
         header = _as_header(line, opening[0], hints)
@@ -97,7 +98,7 @@ def _as_header(line: Line, first: Line, hints: Hints) -> _Header:
 
 
 def _cells(line: Line, separator: str) -> list[str]:
-    """Of a line taken alone, without the empty ones at its end."""
+    """The cells of a single line, without trailing empty ones."""
     text = line.text[:_MAX_HEADER_CHARS]
     cells = [cell.strip() for cell in _parse([text], separator, strict=False) or []]
     while cells and not cells[-1]:
@@ -106,7 +107,7 @@ def _cells(line: Line, separator: str) -> list[str]:
 
 
 def _parse(lines: Iterable[str], separator: str, *, strict: bool) -> list[str] | None:
-    """The cells of the first record. No line is taken beyond its end."""
+    """The cells of the first record. It consumes no line beyond that record."""
     padded = separator != " "
     try:
         return next(csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=strict))

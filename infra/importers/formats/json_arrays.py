@@ -1,4 +1,4 @@
-"""The items of a JSON array, one at a time, however long the array is."""
+"""Streams the items of a JSON array of any length, one at a time."""
 
 import codecs
 import re
@@ -22,7 +22,7 @@ _STEPS = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 
 
 def array_items(file: IO[bytes], name: str, key: str | None = None) -> Iterator[object]:
-    """Of the array that the file is, or that it holds under `key`.
+    """The items of the file's top-level array, or of the array under `key`.
 
     `ijson.items` keeps a path for every level, so 200 KB of brackets would take gigabytes.
     """
@@ -49,7 +49,7 @@ def array_items(file: IO[bytes], name: str, key: str | None = None) -> Iterator[
 
 
 def _parsed(file: IO[bytes], name: str) -> Iterator[tuple[int, list[tuple[str, object]]]]:
-    """The parser's events for each stretch of the file, with where that stretch ends."""
+    """The parser's events for each chunk of the file, with the offset at which it ends."""
     events = ijson.sendable_list()
     parser = ijson.basic_parse_coro(events, multiple_values=True)
     size, position = _CHUNK_BYTES, 0
@@ -65,7 +65,7 @@ def _parsed(file: IO[bytes], name: str) -> Iterator[tuple[int, list[tuple[str, o
             events.clear()
         parser.close()
     except (ijson.JSONError, ValueError, ArithmeticError, SystemError):
-        # The library's own message quotes the text. The last comes of a number that is too long.
+        # The library's own message quotes the text. An overlong number raises SystemError.
         raise InvalidInputError(
             f"{name} is cut short, or is not valid JSON in UTF-8, after byte {position:,}. Export"
             " it again."
@@ -73,7 +73,7 @@ def _parsed(file: IO[bytes], name: str) -> Iterator[tuple[int, list[tuple[str, o
 
 
 def _chunk(file: IO[bytes], size: int) -> bytes:
-    """It ends in no escape."""
+    """Reads at least `size` bytes, and on until the chunk does not end inside an escape."""
     chunk = bytearray(file.read(size))
     while b"\\" in chunk[-_PAIR_BYTES:] and len(chunk) <= MAX_ITEM_BYTES:
         if not (more := file.read(_CHUNK_BYTES // 16)):

@@ -21,7 +21,7 @@ MAX_DOCUMENT_BYTES = 100_000_000
 STREAMED_FROM_BYTES = 5_000_000
 
 _NEXT_VALUE = re.compile(r"\S")
-# An array, or mem0's "results" after what the hosted service says of its pages.
+# An array, or mem0's "results" array after the hosted service's paging fields.
 _ARRAY_OPENING = re.compile(
     rb"""(?x) (?:\xef\xbb\xbf)? \s*
     (?: \{ (?: \s* "(?:count|next|previous)" [^,]* , )* \s* "(results)" \s*:\s* )? \["""
@@ -44,7 +44,10 @@ def read_archive(path: Path, hints: Hints) -> Iterator[Entry]:
 
 
 def is_document(path: Path) -> bool:
-    """Tools write lines to ".json" and arrays to ".jsonl", so the opening has the last word."""
+    """Whether the file is one JSON document and not JSON Lines.
+
+    The opening lines decide, because tools write lines to ".json" and arrays to ".jsonl".
+    """
     opening = list(islice(_filled_lines(path), 2))
     if not opening:
         return False
@@ -78,7 +81,7 @@ def _numbered(values: Iterator[object]) -> Iterator[JsonItem]:
 
 
 def _is_large_export(path: Path) -> bool:
-    """Anything else is read whole, by a decoder that forgives more."""
+    """Whether to stream the file. Others are read whole, by a more lenient decoder."""
     if path.suffix.lower() != ".json" or path.stat().st_size < STREAMED_FROM_BYTES:
         return False
     with suppress(InvalidInputError):

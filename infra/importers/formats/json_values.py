@@ -1,4 +1,4 @@
-"""Decoding JSON, on a line or in a cell, without losing anything on the way."""
+"""Decodes the JSON in a line or a cell, keeping repeated keys."""
 
 import json
 from contextlib import suppress
@@ -43,7 +43,7 @@ def decode_json(text: str) -> object:
 
 
 def content_of_cell(text: str) -> object:
-    """A cell's content parts, if that is what it holds. Any other JSON is what someone typed."""
+    """A cell's content parts, if it holds those. Any other text, even JSON, is kept as typed."""
     if text.startswith("[") and '"type"' in text:
         with suppress(BrokenRowError):
             parts = decode_json(text)

@@ -57,7 +57,7 @@ def _rows(path: Path, batch: pl.DataFrame) -> Iterator[dict[str, object]]:
 
 
 def _times_as_text(schema: pl.Schema) -> Iterator[pl.Expr]:
-    """A time beyond the calendar becomes its bare number, and so spoils no other row."""
+    """Dates as ISO text. One out of range becomes a raw number, so only its own row fails."""
     for position, (name, kind) in enumerate(schema.items()):
         if kind in (pl.Date, pl.Datetime):
             column = pl.nth(position)

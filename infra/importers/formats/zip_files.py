@@ -1,4 +1,4 @@
-"""The conversations in the zip of a ChatGPT export. Nothing is unpacked to disk."""
+"""Reads the conversations in a ChatGPT export's zip, without unpacking it to disk."""
 
 import re
 import zlib

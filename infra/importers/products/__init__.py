@@ -1,1 +1,1 @@
-"""A reader for each other product's export."""
+"""Readers for other products' exports: ChatGPT, mem0 and OpenAI-style message lists."""

@@ -1,4 +1,4 @@
-"""The turns of a ChatGPT export, along the branch of each conversation that the person kept."""
+"""Reads a ChatGPT export, following the branch of each conversation that the person kept."""
 
 import re
 from collections.abc import Iterator
@@ -114,7 +114,7 @@ class ChatGPTExport:
                 yield Record.of(where, fields, delay=delay)
 
     def instructions(self) -> Iterator[Record]:
-        """Each at its first use, or an old profile would outrank all that was said since."""
+        """Dated by first use, or an old instruction would override all that was said since."""
         for text, (time, place) in self._instructions.items():
             fields = {
                 "event_id": _event_id("instructions", text),
@@ -155,7 +155,7 @@ def _latest_leaf(nodes: dict[str, _Node]) -> str | None:
 
 
 def _custom_instructions(message: _Message) -> list[str]:
-    """As the person typed them. In the content, they stand inside a prompt of ChatGPT's."""
+    """The instructions as the person typed them, without ChatGPT's prompt around them."""
     texts = []
     for typed, prompted in _INSTRUCTIONS.items():
         text = message.metadata.user_context_message_data.get(typed)
@@ -211,5 +211,5 @@ def _turn(conversation: _Conversation, node_id: str, message: _Message) -> dict[
 
 
 def _event_id(origin: str, text: str) -> str:
-    """With the text, because a reply that is continued later keeps its id."""
+    """The id covers the text too, because a reply that is continued keeps ChatGPT's id."""
     return f"chatgpt-{digest(origin, text.encode(errors='ignore').decode())}"

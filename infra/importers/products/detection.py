@@ -1,4 +1,4 @@
-"""Telling by its shape what a JSON value is: an event, or a piece of another product's export."""
+"""Detects whether a JSON value is an event or part of an export, and picks its reader."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, cast
@@ -61,13 +61,15 @@ class _Reader:
             pairs = getattr(value, "pairs", None) or value.items()
             yield Record(place, raw, [(self._hints.renamed(key), inner) for key, inner in pairs])
 
-    def _exported(self, place: str, value: object, owner: Mapping[str, object]) -> Iterator[Entry]:
+    def _exported(
+        self, place: str, value: object, inherited: Mapping[str, object]
+    ) -> Iterator[Entry]:
         if isinstance(value, list) and value and is_bare_message(value[0]):
-            yield from self._lists.conversation(place, value, owner)
+            yield from self._lists.conversation(place, value, inherited)
         elif isinstance(value, list):
             for number, inner in enumerate(value, 1):
                 if is_export(inner):
-                    yield from self._exported(f"{place}.{number}", inner, owner)
+                    yield from self._exported(f"{place}.{number}", inner, inherited)
                 else:
                     yield Record(f"{place}.{number}", inner, problem="is no conversation or memory")
         elif is_chatgpt(value):
@@ -75,7 +77,7 @@ class _Reader:
                 raise InvalidInputError(f"{self._source} names no user. {NAME_THE_USER}")
             yield from self.chatgpt.conversation(place, value)
         elif isinstance(value, dict):
-            yield from self._object(place, {**owner, **unwrapped(value)})
+            yield from self._object(place, {**inherited, **unwrapped(value)})
 
     def _object(self, place: str, value: Mapping[str, object]) -> Iterator[Entry]:
         if _is_memory(value):
@@ -83,10 +85,10 @@ class _Reader:
         elif (messages := _list_under(value, _MESSAGES)) is not None:
             yield from self._lists.conversation(place, messages, value)
         else:
-            owner = {
+            inherited = {
                 key: it for key, it in value.items() if field_for(key) in ("user_id", "tenant")
             }
-            yield from self._exported(place, _list_under(value, _WRAPPERS), owner)
+            yield from self._exported(place, _list_under(value, _WRAPPERS), inherited)
             if relations := _list_under(value, ["relations"]):
                 yield Skipped(Skip.RELATION, len(relations))
 
@@ -100,7 +102,7 @@ def _is_exported_object(value: object) -> bool:
 
 
 def _is_memory(value: Mapping[str, object]) -> bool:
-    """A conversation may have a switch or a note of that name."""
+    """Whether it is a mem0 memory. A conversation may also have a key named "memory"."""
     has_turns = _list_under(value, ["messages"]) is not None
     return "memory" in map(plain_name, value) and not has_turns
 

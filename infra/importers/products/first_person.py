@@ -1,4 +1,4 @@
-"""A note about a user ("Lives in Ghent", "User's dog is Max") as that user would say it.
+"""Rewrites a note about a user ("Lives in Ghent", "User's dog is Max") in the first person.
 
 Facts come only from what a person says of themselves, and only such facts are superseded by what
 they say later. A note that fits none of these forms is left as it is.
@@ -24,7 +24,7 @@ _NOT_A_SUBJECT = rf"(?! (?:are|was|were|include|{_VERBS})\b)"
 _USER = r"(?:the )?user"
 
 _SENTENCE_END = re.compile(r"(?<=[.!?;] )|(?<=\n)")
-_OWNER = re.compile(rf"(?i)^{_USER}['’]s\b|\bthe user['’]s\b|(?-i:\bUser['’]s\b)")
+_USER_POSSESSIVE = re.compile(rf"(?i)^{_USER}['’]s\b|\bthe user['’]s\b|(?-i:\bUser['’]s\b)")
 _ATTRIBUTE = re.compile(
     r"(?i)(?:name|age|birthday|job|occupation|hobbies|favou?rite \w+) (?:is|are) "
 )
@@ -39,7 +39,8 @@ _UNNAMED = re.compile(
 )
 _FURTHER_VERB = re.compile(rf"(\b(?:and|but) {_ADVERBS})({_VERBS})(?= \w)")
 _OTHER_SUBJECT = re.compile(r"\b(?:who|which|that|whose|he|she|it|they)\b")
-# Further on, or after a name or a plural, it may be somebody else's.
+# "Their", "his" or "her" just after the verb. Later, or after a name or a plural, it may be
+# somebody else's.
 _OWN = re.compile(r"^((?: [a-z]*[a-rt-z]){0,3}) (?:their|his|(?:(?<=with )|(?<=to ))her)(?= \w)")
 
 
@@ -51,7 +52,7 @@ def in_first_person(note: str) -> str:
 def _sentence(text: str) -> str:
     if _ATTRIBUTE.match(text):
         return f"My {text[0].lower()}{text[1:]}"
-    text = _OWNER.sub(lambda found: "my" if found.start() else "My", text)
+    text = _USER_POSSESSIVE.sub(lambda found: "my" if found.start() else "My", text)
     if not (opening := _NAMED.match(text) or _UNNAMED.match(text)):
         return text
     rest = _OWN.sub(r"\1 my", text[opening.end() :])

@@ -1,4 +1,4 @@
-"""Logs of chat requests, where each request carries the turns of the one before it again."""
+"""Reads logs of chat requests, skipping the turns that each request sends again."""
 
 from collections.abc import Mapping, Sequence
 from itertools import islice, pairwise, takewhile
@@ -11,7 +11,7 @@ _REPLIES = ("response", "choices", "completion", "output", "preferredoutput")
 
 
 def unwrapped(logged: Mapping[str, object]) -> Mapping[str, object]:
-    """With the request's keys beside the log's own."""
+    """The log entry, with the keys of its nested request moved to the top level."""
     if not isinstance(request := first_of(logged, _REQUESTS), dict):
         return logged
     return request | {key: value for key, value in logged.items() if not is_blank(value)}
@@ -37,22 +37,22 @@ def _messages(reply: object) -> Sequence[object]:
 
 
 class RequestLog:
-    """Tells a list that goes on where an earlier one ended. It holds no text."""
+    """Detects a message list that continues an earlier one. It keeps hashes, not text."""
 
     def __init__(self) -> None:
         self._seen: set[int] = set()
         self._sessions: dict[int, object] = {}
-        """By the last turn of each list."""
+        """The session of each list, by the hash of its last turn."""
 
     def read(
         self, entries: Sequence[Entry], sent: int, whose: str, session: object
     ) -> tuple[list[Entry], object]:
         """The entries with their repeats skipped, and the session that they belong to.
 
-        The first `sent` are the request's. Its last is new, even if it was said before.
+        The first `sent` entries are the request's, and the last of those always counts as new.
         """
         turns = {at: _said(each) for at, each in enumerate(entries) if isinstance(each, Record)}
-        # With the turn before it, so that one "yes" is not taken for another.
+        # Each turn is hashed with the one before it, so that one "yes" is not taken for another.
         marks = [hash((whose, *pair)) for pair in pairwise([None, *turns.values()])]
         if repeated := self._repeated(marks[: sum(at < sent - 1 for at in turns)]):
             session = self._sessions[marks[repeated - 1]]

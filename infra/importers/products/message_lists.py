@@ -1,4 +1,4 @@
-"""The turns of OpenAI-style message lists."""
+"""Reads OpenAI-style message lists into events."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -33,34 +33,34 @@ def is_bare_message(value: object) -> bool:
     if not isinstance(value, dict):
         return False
     fields = set(map(field_for, value)) - {None, "metadata"}
-    return fields <= {"role", "content"} and ("role" in fields or bool(_machinery(value)))
+    return fields <= {"role", "content"} and ("role" in fields or bool(_skip_by_type(value)))
 
 
 class MessageLists:
-    """Reads one file's lists in turn, and the messages that stand in none."""
+    """Reads one file's message lists in order, and messages that are not in a list."""
 
     def __init__(self) -> None:
-        self._sequels = RequestLog()
+        self._requests = RequestLog()
         self._threads: dict[str, _Thread] = {}
         self._askers: dict[str, object] = {}
-        """By session. A reply that names no user belongs to the one who asked."""
+        """The last user of each session. A reply that names no user belongs to them."""
 
     def conversation(
         self, place: str, messages: Sequence[object], beside: Mapping[str, object]
     ) -> Iterator[Entry]:
-        """`beside` is what stands next to the list: its user, id, time or reply."""
+        """`beside` holds the keys next to the list: its user, id, time or reply."""
         session = first_of(beside, [*_SESSIONS, "id"])
         thread = _Thread(beside, session)
         is_answered = bool(messages) and _role(messages[-1]) == "assistant"
         said = enumerate(messages if is_answered else [*messages, *reply_in(beside)], 1)
         entries = [thread.read(f"{place}, message {at}", each) for at, each in said]
-        # Beside a model, an id may be that of one request among a conversation's many.
+        # If a model is named, "id" may be the id of one request and not of the conversation.
         named = first_of(beside, _SESSIONS) if first_of(beside, ["model"]) else session
         whose = digest(first_of(beside, ["tenant"]), _user(beside), named)
         # With neither an id nor a time, nothing else would tell one conversation from the next.
         if session is None and thread.time is None:
             session = thread.mark
-        entries, session = self._sequels.read(entries, len(messages), whose, session)
+        entries, session = self._requests.read(entries, len(messages), whose, session)
         for entry in entries:
             if isinstance(entry, Record) and not entry.has("session_id"):
                 entry = replace(entry, fields=[*entry.fields, ("session_id", session)])
@@ -84,13 +84,13 @@ class _Thread:
         self._shared = {**shared, "user_id": _user(beside), "title": first_of(beside, ["title"])}
         self.time, self._delay = first_of(beside, TIMES), 0
         self.mark = digest(session)
-        """Of all that was said so far. A conversation that grows keeps its earlier marks."""
+        """A hash of the conversation so far. Adding turns does not change the earlier hashes."""
 
     def read(self, place: str, message: object) -> Entry:
         if not isinstance(message, dict):
             return Record(place, message, problem="is not a JSON object")
         role = _role(message)
-        if reason := _machinery(message) or _SKIPPED_ROLES.get(str(role)):
+        if reason := _skip_by_type(message) or _SKIPPED_ROLES.get(str(role)):
             return Skipped(reason)
         if role is None:
             return Record(place, message, problem="is a message with no role")
@@ -117,13 +117,13 @@ def _role(message: object) -> object:
 
 
 def _user(given: Mapping[str, object]) -> object:
-    """A request to OpenAI names its end user as "user". An app's log may hold a whole account."""
+    """The user id, from OpenAI's "user" field or from a user object in an app's log."""
     user = first_of(given, _USERS)
     return first_of(user, ["id"]) if isinstance(user, dict) else user
 
 
-def _machinery(message: Mapping[str, object]) -> Skip | None:
-    """Told by its type. It stands among the messages, or among the parts of one."""
+def _skip_by_type(message: Mapping[str, object]) -> Skip | None:
+    """The reason to skip a message or a content part whose type is reasoning or a tool call."""
     kind = str(message.get("type"))
     if kind in _REASONING:
         return Skip.REASONING
@@ -132,12 +132,12 @@ def _machinery(message: Mapping[str, object]) -> Skip | None:
 
 
 def _text(content: object) -> object:
-    """Content of an unknown form is left for the event's own check to explain."""
+    """The text of a message's content. Unknown forms are left for validation to refuse."""
     if isinstance(content, dict) and "text" in content:
         content = [content]
     if not isinstance(content, list):
         return content
-    spoken = (part for part in content if not (isinstance(part, dict) and _machinery(part)))
+    spoken = (part for part in content if not (isinstance(part, dict) and _skip_by_type(part)))
     texts = (first_of(part, ["text"]) if isinstance(part, dict) else part for part in spoken)
     plain = (text.get("value") if isinstance(text, dict) else text for text in texts)
     return "\n".join(str(text) for text in plain if text)
@@ -149,5 +149,5 @@ def _without_text(place: str, message: Mapping[str, object], content: object) ->
     if set(_CONTENTS).isdisjoint(map(plain_name, message)):
         return Record(place, message, problem='is a message with no "content"')
     parts = [it for it in content if isinstance(it, dict)] if isinstance(content, list) else []
-    reasons = (_machinery(part) or Skip.MEDIA for part in parts if "text" not in part)
+    reasons = (_skip_by_type(part) or Skip.MEDIA for part in parts if "text" not in part)
     return Skipped(next(reasons, Skip.EMPTY))

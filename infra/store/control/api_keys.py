@@ -1,4 +1,4 @@
-"""API keys and grants, which lie in the control database."""
+"""Stores API keys and grants in the control database."""
 
 import threading
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ class ApiKeyStore:
         self._by_hash = self._read_keys()
 
     def by_hash(self, hashed: str) -> ApiKey | None:
-        """From RAM, so that turning a stranger away costs no query."""
+        """Served from RAM, so that refusing an unknown key costs no query."""
         return self._by_hash.get(hashed)
 
     def has_had_keys(self) -> bool:

@@ -1,4 +1,4 @@
-"""Counts by name and period, in the control database. They name nobody."""
+"""Counters for the flywheel's report, by name and period. They identify no user."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from lorewell.infra.store.database import Cursor, Database
 from lorewell.schemas.flywheel.reports import Counts
 
 OPEN = "open"
-"""What has happened since the flywheel last ran."""
+"""The period since the flywheel last ran."""
 EVER = "ever"
 _KEPT = timedelta(days=400)
 _UNPURGED = "erasures awaiting a purge"
@@ -28,7 +28,7 @@ class Counters:
             return _of(session, period)
 
     def close(self, day: date) -> None:
-        """What is open goes to that day."""
+        """Moves the open period's counts to `day`, and drops the days that are too old."""
         with self._control.transaction() as session:
             _add(session, day.isoformat(), _of(session, OPEN))
             query = "DELETE FROM tallies WHERE period = ? OR period < ?"
@@ -52,7 +52,7 @@ class Counters:
 
     def count_purged(self, erasures: int) -> None:
         with self._control.transaction() as session:
-            # Two purges at once have both seen them.
+            # Two concurrent purges may both have counted the same erasures.
             erasures = min(erasures, _of(session, EVER).get(_UNPURGED, 0))
             _add(session, OPEN, {"erasures completed": erasures})
             _add(session, EVER, {_UNPURGED: -erasures})

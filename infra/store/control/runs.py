@@ -1,10 +1,10 @@
-"""The log of recent runs, which lies in the control database."""
+"""The log of recent nightly runs, in the control database."""
 
 from lorewell.infra.store.database import Database
 from lorewell.schemas.api.runs import RunRecord
 
 KEPT_RUNS = 200
-# A broken encoder holds back every user, and the first of them tell as much as all.
+# A broken encoder holds back every user for the same reason, so a sample is enough.
 _KEPT_HELD_USERS = 100
 
 

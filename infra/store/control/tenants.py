@@ -1,4 +1,4 @@
-"""What a tenant's users have in common: its rankers, and the procedures that were shared."""
+"""Stores each tenant's ranker versions and shared procedures in the control database."""
 
 import threading
 from collections import defaultdict
@@ -17,7 +17,7 @@ class Lineages:
     def __init__(self, control: Database) -> None:
         self._control = control
         self.changes = 0
-        """While it stays the same, so does every tenant's ranker."""
+        """Counts the writes, so that a cache can tell whether any ranker has changed."""
 
     def of(self, tenant: str) -> Lineage:
         with self._control.session() as session:
@@ -43,7 +43,7 @@ class Lineages:
 
 
 class SharedProcedures:
-    """Kept in RAM too, for every recall asks."""
+    """The shared procedures of all tenants. Cached in RAM, because every recall reads them."""
 
     def __init__(self, control: Database) -> None:
         self._control = control
@@ -69,13 +69,14 @@ class SharedProcedures:
                 self.replace(self.all)
 
     def replace(self, wanted: ByTenant) -> None:
-        """Less the versions whose evidence has been erased since it was given."""
+        """Replaces all shared procedures, leaving out versions whose evidence has been erased."""
         with self._writing:
             with self._control.transaction() as session:
                 kept = {tenant: _unerased(session, each) for tenant, each in wanted.items()}
                 if kept != self.all:
                     _write(session, kept)
-                    # An earlier version that was dropped may be erased later, unseen.
+                    # A dropped version's text stays in the file, where a later erasure would miss
+                    # it.
                     tombstone_table.ask_for_purge(session)
             self.all = kept
 
@@ -87,7 +88,7 @@ def _lineage(session: Cursor, tenant: str) -> Lineage:
 
 def _unerased(session: Cursor, procedures: Sequence[Procedure]) -> tuple[Procedure, ...]:
     ids = [
-        grave for each in procedures for version in each.versions for grave in version.tombstone_ids
+        name for each in procedures for version in each.versions for name in version.tombstone_ids
     ]
     tombstones = tombstone_table.read(session, f"{ID_IN} OR {SCOPE_IN}", ids, ids)
 

@@ -1,4 +1,4 @@
-"""Facts from a person's own words, with no LLM."""
+"""Extracts facts from a person's own words: by rules (`LocalExtractor`), or with an LLM."""
 
 from lorewell.core.extraction.extractor import LocalExtractor
 

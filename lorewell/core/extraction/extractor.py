@@ -1,4 +1,4 @@
-"""From a turn to its statements: sentences, clauses, findings, and their wording and dates."""
+"""`LocalExtractor`: turns a person's words into statements by rules, with no LLM."""
 
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -79,7 +79,7 @@ def _findings(
 
 
 def _is_known_name(finding: Finding, said: Predication | None) -> bool:
-    """That Ana is called Ana is no news, though her asking to be called so is."""
+    """Whether it only repeats a known name ("I am Ana"). Asking to be called so does not count."""
     is_own = finding.object.lower() == finding.who.name.lower()
     return finding.predicate == "name" and is_own and said is not None
 

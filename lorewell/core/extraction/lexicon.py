@@ -1,4 +1,4 @@
-"""What is known of single words: their parts of speech, base forms and classes."""
+"""Word lookups in WordNet and our own lists: parts of speech, base forms and classes."""
 
 import gzip
 import tomllib

@@ -1,1 +1,1 @@
-"""What feedback means, and what follows from it."""
+"""The rules for learning from feedback: verdicts, corrections, procedures and ranker refits."""

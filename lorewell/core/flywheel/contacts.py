@@ -1,4 +1,4 @@
-"""Masking contact details. Memory keeps them, but training data must not."""
+"""Masks contact details in training data. Memories keep them."""
 
 import regex
 
@@ -38,7 +38,7 @@ _NO_PHONE = regex.compile(
 
 
 def mask_contacts(text: str) -> str:
-    """Masking it again changes nothing. Names and towns stay."""
+    """Masks contact and bank details, but not names or towns. A second pass changes nothing."""
     text = _IBAN.sub("[account]", _HANDLE.sub("[handle]", _EMAIL.sub("[email]", text)))
     text = _ADDRESS.sub("[address]", text)
     return _PHONE.sub(lambda found: found[0] if _NO_PHONE.fullmatch(found[0]) else "[phone]", text)

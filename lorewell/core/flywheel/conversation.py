@@ -1,4 +1,4 @@
-"""A user's events as exchanges: each reply, with what led to it and what came next."""
+"""Groups a user's events into exchanges: each reply, with its question and the reaction."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -44,7 +44,10 @@ class Conversation:
         """For each outcome, the exchange just before it."""
 
     def named(self, name: str, event: LoggedEvent) -> Exchange | None:
-        """A regenerated reply shares its recall, so an event means the last one before it."""
+        """The exchange that `event` refers to by that id.
+
+        A regenerated reply shares its recall's id, so this is the last match before the event.
+        """
         replies, place = self._named.get(name, []), self._place[event.event_id]
         before = [each for each in replies if self._place[each.reply.event_id] < place]
         return before[-1] if before else next(iter(replies), None)
@@ -52,7 +55,7 @@ class Conversation:
     def _follow(self, session: list[LoggedEvent]) -> None:
         turns: list[LoggedEvent] = []
         asked: dict[str | None, int] = {}
-        """Where each of the user's turns lies in `turns`, and under None the last of them."""
+        """The index in `turns` of each user turn by id, and of the latest under None."""
         system = last = None
         is_all_text = True
         for event in (each for each in session if each.kind == "message"):
@@ -75,7 +78,7 @@ class Conversation:
 
     def _before_outcomes(self) -> Iterator[tuple[str, Exchange]]:
         last: dict[str | None, Exchange] = {}
-        """In each session, and under None in any."""
+        """The latest exchange of each session, and of all sessions under None."""
         for name, event in self.events.items():
             if exchange := self.exchanges.get(name):
                 last[None] = last[event.session_id] = exchange
@@ -94,7 +97,7 @@ class Conversation:
 
 
 def names_of(reply: LoggedEvent) -> set[str]:
-    """The ids by which feedback can mean a reply."""
+    """The ids by which feedback can refer to a reply."""
     names = (reply.event_id, reply.recall_id, reply.metadata.get("response_id"))
     return {name for name in names if isinstance(name, str)}
 

@@ -1,4 +1,4 @@
-"""What the words of a correction are: facts, orders, a better reply, or only a complaint."""
+"""Classifies a correction's text as facts, instructions, a better reply or only a complaint."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -35,7 +35,7 @@ _ADVICE = regex.compile(
     r"|i(?:'d| would)? (?:want|need|like|prefer|expected)\b"
     r"|(?:(?:this|that|the|your) \w+|this|that|it) (?:should|must|needs|ought)|should\b)"
 )
-"""It speaks of a reply, and so is none."""
+"""Matches advice about a reply, which cannot serve as a reply itself."""
 _IT_IS = (
     r"(?:(?:it|he|she|(?:his|her|its|the) name)(?:['’]?s| is| was| should be)(?: called)?"
     r"|should be|i meant?) "
@@ -67,7 +67,7 @@ _FACETS = {
         "layout": r"(?:use|no|fewer|too many) (?:bullet|tables?\b|markdown|emoji|heading)",
     }.items()
 }
-"""Remarks on how to answer. Layouts add up; of the others, one holds at a time."""
+"""Kinds of remark on how to answer. Layout remarks add up; the others replace their own kind."""
 _FIRST_PERSON = {"you are": "I am", "you're": "I am", "your": "my", "you": "I"}
 _SECOND_PERSON = regex.compile(rf"\b(?:{'|'.join(_FIRST_PERSON)})\b", regex.IGNORECASE)
 _STANDING = regex.compile(r"(?:please )?(?:always|never(?! ?mind)|from now on)\b")
@@ -89,9 +89,9 @@ class Correction(NamedTuple):
     text: str
     """Without the opening "No, that's wrong"."""
     objects: bool
-    """It had such an opening."""
+    """Whether it opened with such an objection."""
     retold: Sequence[Statement]
-    """What the user would have had the assistant say of them: "You live in Ghent"."""
+    """Statements in the assistant's voice about the user: "You live in Ghent"."""
     facts: Sequence[Statement] = ()
     """What the user says of themselves."""
     orders: Sequence[str] = ()
@@ -100,7 +100,7 @@ class Correction(NamedTuple):
     is_edit: bool = False
     """The product says that these are the assistant's words, as the user has edited them."""
     reply: str | None = None
-    """What the assistant should have said, if it can stand for that."""
+    """What the assistant should have said, if the correction can serve as that reply."""
 
 
 def read(event: LoggedEvent, exchange: Exchange | None, extractor: Extractor) -> Correction:
@@ -143,7 +143,10 @@ def facet_of(text: str) -> str | None:
 
 
 def _answers(text: str, exchange: Exchange) -> bool:
-    """In doubt it does not: a complaint taught as a reply does more harm than a lost row."""
+    """Whether the text is a better reply. In doubt it is not.
+
+    Training on a complaint as if it were a reply does more harm than losing a row.
+    """
     if exchange.question is None or _ADVICE.search(fold(text)):
         return False
     own, asked, said = (
@@ -156,7 +159,7 @@ def _answers(text: str, exchange: Exchange) -> bool:
 
 
 def _as_reply(text: str, whole: str, asked: str) -> str:
-    """To a question of yes or no, an opening "No" is the answer."""
+    """The text as a reply. After a yes-or-no question, an opening "No" is kept as the answer."""
     if words(whole.removesuffix(text)) == ["no"] and _YES_OR_NO.match(fold(asked)):
         return whole
     was_cut = text != whole and text.partition(" ")[0].islower()

@@ -1,4 +1,4 @@
-"""Which memories a verdict is about, and how far that moves them in recall."""
+"""Credits or blames recalled memories for feedback, and shifts their scores in recall."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,7 +12,7 @@ from lorewell.schemas.memory.memories import Memory, Usage
 Approvals = dict[str, float]
 """From -1 to 1, by memory id."""
 
-# These shift log-odds, and are neared but never reached.
+# Limits on the shift in log-odds, which are approached but never reached.
 _MAX_RISE = 1.5
 _MAX_FALL = 3
 _DOUBT = 2
@@ -29,12 +29,15 @@ _MERELY_SHOWN = 0.25
 
 
 def topic_of(query: str) -> str:
-    """The same for queries that differ only in order, inflection and small words."""
+    """A hash shared by queries that differ only in word order, inflection and stop words."""
     return digest(sorted(set(terms(query[:_QUERY_CHARS]) or words(query[:_QUERY_CHARS]))), length=8)
 
 
 def standing(memories: Sequence[Memory], usage: Mapping[str, Usage], topic: str) -> float:
-    """The shift for memories that are shown as one. Feedback never sinks an allergy or a pin."""
+    """The shift in log-odds that feedback gives to memories shown as one item.
+
+    A health fact or a pinned memory is never moved down.
+    """
     known = [usage[memory.id] for memory in memories if memory.id in usage]
     helped, misled = sum(each.helped for each in known), sum(each.misled for each in known)
     balance = (helped - misled) / (helped + misled + _DOUBT)
@@ -51,7 +54,7 @@ def approvals(
     recalls: Mapping[str, LoggedRecall],
     memories: Mapping[str, Memory],
 ) -> dict[str, Approvals]:
-    """For each judged recall; or for a reply or a verdict, where no recall is known."""
+    """The approval of memories by recall id; or by reply or event id, where no recall is known."""
     sums: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
     for verdict in verdicts:
         own = sums[verdict.recall_id or verdict.reply_id or verdict.event_id]
@@ -73,7 +76,7 @@ def judged(recall: LoggedRecall, approval: Approvals | None) -> LoggedRecall:
 def votes(
     verdicts: Iterable[Verdict], recalls: Mapping[str, LoggedRecall]
 ) -> dict[str, dict[str, float]]:
-    """By memory and then by topic, of which the last are kept."""
+    """Summed feedback weights by memory and then by topic. Only the latest topics are kept."""
     sums: defaultdict[str, dict[str, float]] = defaultdict(dict)
     for verdict in verdicts:
         if recall := recalls.get(verdict.recall_id or ""):
@@ -89,7 +92,7 @@ def weighed(
     voted: Mapping[str, dict[str, float]],
     memories: Mapping[str, Memory],
 ) -> list[Usage]:
-    """The usage with what all feedback says, in place of what it said before."""
+    """The usage records, with their feedback totals recomputed from all feedback."""
     said: defaultdict[str, list[float]] = defaultdict(list, {name: [] for name in usage})
     for occasion in occasions:
         for name, approval in occasion.items():

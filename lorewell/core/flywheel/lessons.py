@@ -1,4 +1,4 @@
-"""Turning corrections and outcomes into procedures, and counting how those fare."""
+"""Makes procedures from corrections and outcomes, and counts their successes and failures."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -61,20 +61,20 @@ def of_outcome(occasion: Occasion, *, succeeded: bool) -> Iterator[Procedure]:
         yield _lesson(occasion, "this worked" if succeeded else "this went wrong", told)
 
 
-def learnt(known: Sequence[Procedure], news: Iterable[Procedure]) -> list[Procedure]:
-    """News on the matter of a known procedure becomes its next version. The latest come last."""
+def learnt(known: Sequence[Procedure], candidates: Iterable[Procedure]) -> list[Procedure]:
+    """Adds new procedures, latest last. One on a known one's subject becomes its next version."""
     procedures = list(known)
     cited = {name for each in known for version in each.versions for name in version.evidence}
-    for new in news:
+    for new in candidates:
         if new.versions[0].evidence[0] not in cited:
-            old = next((each for each in procedures if _same_matter(each, new)), None)
+            old = next((each for each in procedures if _same_subject(each, new)), None)
             procedures = [each for each in procedures if each is not old][1 - _MAX_PROCEDURES :]
             procedures.append(_with(old, new.versions[0]) if old else new)
     return procedures
 
 
 def outcomes(recalls: Mapping[str, LoggedRecall], weights: Mapping[str, float]) -> Counter[str]:
-    """From each judged recall's weight, the successes and failures of what it carried."""
+    """Counts each procedure version's successes and failures, from its recalls' weights."""
     return Counter(
         _tally(name, number, weight > 0)
         for recall_id, weight in weights.items()
@@ -136,21 +136,21 @@ def _with(old: Procedure, new: Wording) -> Procedure:
             update={"versions": (*old.versions[:-1], last.model_copy(update=more))}
         )
     revised = old.revised(new)
-    # A correction that arrives late is history from the start.
+    # A correction older than the latest version is recorded, but does not come into force.
     return revised.rolled_back(old.version) if new.learnt_at < last.learnt_at else revised
 
 
-def _same_matter(old: Procedure, new: Procedure) -> bool:
+def _same_subject(old: Procedure, new: Procedure) -> bool:
     if (old.kind, old.agent_id) != (new.kind, new.agent_id):
         return False
     one, other = old.versions[-1], new.versions[0]
     if old.kind == "lesson":
         first, second = set(terms(one.task)), set(terms(other.task))
         return len(first & second) >= _SAME_TASK * len(first | second)
-    return _matter(one.text) == _matter(other.text)
+    return _subject_of(one.text) == _subject_of(other.text)
 
 
-def _matter(instruction: str) -> object:
+def _subject_of(instruction: str) -> object:
     order = instruction.partition("“")[2] or instruction.partition(" to ")[2]
     facet = facet_of(order.rstrip("”"))
     return facet if facet not in (None, "layout") else frozenset(terms(order)) - _FRAME

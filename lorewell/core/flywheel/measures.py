@@ -105,7 +105,7 @@ def measures(day: date, counts: Counts) -> Measures:
 
 
 def trend(parts: Iterable[Mapping[date, Counts]], days: int) -> list[Measures]:
-    """The last days that have counts, oldest first, over all owners' parts."""
+    """The measures of the last days that have counts, oldest first, summed over all servers."""
     if days < 1:
         raise InvalidInputError("days must be 1 or more.")
     totals: dict[date, Counter[str]] = {}
@@ -120,7 +120,10 @@ def _replies(with_memory: bool) -> str:
 
 
 def _bin(name: str, value: float) -> str:
-    """Quantiles do not add up, but histograms do. A bin's middle is within 9% of its values."""
+    """The name of a value's histogram bin, whose middle is within 9% of the value.
+
+    Histograms can be added over batches and servers, and quantiles cannot.
+    """
     return f"{name} bin {round(_BINS_PER_DOUBLING * math.log2(max(value, _LEAST)))}"
 
 

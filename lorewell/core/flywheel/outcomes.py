@@ -20,7 +20,7 @@ _SUCCEEDED = regex.compile(rf"\b{_GOOD}\b|^(?:ok|true|yes)\b")
 
 
 def success(outcome: LoggedEvent) -> int:
-    """1, -1, or 0 if it does not say, or says both."""
+    """1 for success, -1 for failure, or 0 if the event says neither or both."""
     if (told := outcome.metadata.get("success")) in (0, 1):
         return 1 if told else -1
     for value in (told, outcome.metadata.get("status"), outcome.content):

@@ -1,4 +1,4 @@
-"""Adjusting a ranker to what feedback approved, and testing whether that is a gain."""
+"""Refits a ranker to the items that feedback approved, and tests the result on held-out users."""
 
 import math
 from collections import Counter
@@ -19,11 +19,14 @@ _FOLDS = 5
 _LEAST_GAIN, _LEAST_Z, _LEAST_T = 0.02, 3, 2
 
 _POSITION_BIAS = 0.5
-"""An item at rank r is taken to be looked at with a chance of r to the minus this."""
+"""An item at rank r is assumed to be seen with probability r ** -_POSITION_BIAS."""
 _MAX_SHARE = 1.5
 """No user weighs more than this many median users."""
 _STIFFNESS, _BASE_STIFFNESS = 25, 0.2
-"""Times the root of the evidence. It must not fade, for what was never shown has no say."""
+"""L2 penalties, scaled by the root of the evidence.
+
+They must not fade as evidence grows, because items that were never shown give no feedback.
+"""
 _LEAST_SPREAD = 0.1
 _LEAST_BASE = 0.1
 
@@ -37,7 +40,7 @@ class Case(NamedTuple):
     """The log-odds by the ranker that is adjusted."""
     approval: Array
     is_recent: bool
-    """The ranker that serves now has shown it."""
+    """Whether the ranker that is now serving made this recall."""
 
 
 class Adjustment(NamedTuple):
@@ -76,7 +79,7 @@ class Result(NamedTuple):
 
     @property
     def is_a_win(self) -> bool:
-        """The test over users is what one user cannot pass alone, however much they send."""
+        """Whether it passes all three tests. No single user can pass the test over users."""
         return self.gain >= _LEAST_GAIN and self.z_recalls >= _LEAST_Z and self.t_users >= _LEAST_T
 
 
@@ -118,16 +121,16 @@ def fit(cases: Sequence[Case]) -> Adjustment:
         if abs(step).max() <= 1e-3:
             break
 
-    # Only the base ranker knows the candidates that were never shown, so it keeps a voice.
+    # Only the base ranker knows the candidates that were never shown, so it keeps some weight.
     linear, scale = (weights / spread)[:-1], max(1 + weights[-1] / spread[-1], _LEAST_BASE)
     odds = scale * base + raw[:, :-1] @ linear
-    # The order is all that was fitted. Scores keep their level and spread, and so their meaning.
+    # Only the order was fitted. Rescale so that scores keep their mean and spread.
     stretch = base.std() / odds.std() if base.std() and odds.std() else 1
     return Adjustment(stretch * scale, stretch * linear, base.mean() - stretch * odds.mean())
 
 
 def held_out(cases: Sequence[Case]) -> Result:
-    """Each user's recent recalls are ordered anew by a fit on other users.
+    """Cross-validates: reranks each user's recent recalls with a fit on other users.
 
     That must beat the order that was shown, and also the order of how often each place is
     approved. So feedback that only follows position cannot win, whichever place it favours.

@@ -1,4 +1,4 @@
-"""Which facts a correction changes. Where its words leave that in doubt, none."""
+"""Works out which facts a correction replaces. If its words leave that in doubt, none."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -26,7 +26,7 @@ _FRAME = frozenset(
         " according memory records believe think earlier currently now since please yes"
     )
 )
-"""Words with which one asks for a fact or gives it, and which add no matter of their own."""
+"""Words used to ask for a fact or to give it, which add no content of their own."""
 _NAMING = frozenset(terms("name called"))
 _NO_VALUE = regex.compile(
     r"\b(?:not|no|none|an?|private|secret|personal|fine|ok|okay|old|different|changed|something"
@@ -35,7 +35,7 @@ _NO_VALUE = regex.compile(
 
 
 class Suspects(NamedTuple):
-    """The facts that may be the wrong one, each as one of its claims."""
+    """The facts that a correction may be about, each represented by one of its claims."""
 
     named: Sequence[Claim]
     used: Sequence[Claim]
@@ -45,7 +45,10 @@ class Suspects(NamedTuple):
 
 
 def is_asserted(fact: Fact, asked: str, reply: str | None, swap: Swap) -> bool:
-    """Whether an exchange gives a fact as the user's. "Sydney" may be a capital, and not a home."""
+    """Whether the exchange states this fact about the user, and does not just share its value.
+
+    "Sydney" may be the answer to a quiz question, and not the user's home.
+    """
     value = set(terms(fact.object))
     own = set(terms(f"{fact.text} {fact.predicate}".replace("_", " "))) | _FRAME
     if own & _NAMING:
@@ -73,13 +76,16 @@ def corrected(event: LoggedEvent, reading: Correction, suspects: Suspects) -> li
 
 
 def _stated(reading: Correction, suspects: Suspects) -> Iterator[Statement]:
-    """A correction may be in the assistant's voice, so it overrules only what was at issue."""
+    """The correction's statements. It may be in the assistant's voice, which limits them.
+
+    Unless the user objects in their own voice, only facts that were at issue are overruled.
+    """
     at_issue = {_topic(claim) for claim in (*suspects.named, *suspects.used)}
     elsewhere = {_topic(claim) for claim in suspects.unmentioned} - at_issue
     own = [s for s in reading.facts if reading.objects or _topic(s) not in elsewhere]
     statements = [*own, *(each for each in reading.retold if _topic(each) in at_issue)]
     said = {slot_and_key(each)[1] for each in statements}
-    # One allergy is no reason to forget another.
+    # A new allergy must not replace another.
     wrong = [c for c in suspects.named if c.key not in said and c.category != "health"]
     for each in statements:
         adds = each.negated or _BESIDES.search(reading.text)
@@ -103,7 +109,7 @@ def _swapped(reading: Correction, suspects: Suspects) -> Iterator[Statement]:
 
 
 def _in_place_of(claim: Claim, reading: Correction) -> Iterator[Statement]:
-    """A bare denial ends the fact. Words on its matter that cannot be read are kept as they are."""
+    """A bare denial ends the fact. Unparsed text on the same subject replaces it verbatim."""
     text, is_vital = reading.text, claim.category == "health"
     if not text and (reading.objects or not is_vital):
         yield _like(claim, quote="", ended=True)
@@ -114,7 +120,7 @@ def _in_place_of(claim: Claim, reading: Correction) -> Iterator[Statement]:
 
 
 def _can_take(claim: Claim, new: str, reading: Correction) -> bool:
-    """A name for a name, or a number for a number. "It's private" offers no value."""
+    """Whether `new` is the same kind of value: a name for a name, or a number for a number."""
     old = claim.object
     if reading.is_complaint or _NO_VALUE.search(fold(new)):
         return False

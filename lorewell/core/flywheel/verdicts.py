@@ -1,4 +1,4 @@
-"""Reading feedback, outcomes and the user's next turn as verdicts on replies and recalls."""
+"""Turns feedback, outcomes and the user's next turn into verdicts on replies and recalls."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -59,7 +59,7 @@ def verdicts(talk: Conversation, recall_ids: Collection[str]) -> list[Verdict]:
 
 
 def receptions(found: Iterable[Verdict], of: Literal["reply_id", "recall_id"]) -> dict[str, float]:
-    """The weights added up, for each reply or each recall. Nothing outweighs a plain no."""
+    """Sums the weights for each reply or recall. Any dislike or correction makes the total -1."""
     weights: defaultdict[str, list[float]] = defaultdict(list)
     for verdict in found:
         if name := getattr(verdict, of):
@@ -128,7 +128,7 @@ def _occasion(verdict: Verdict, event: LoggedEvent) -> object:
 
 
 def _asks_again(first: str, second: str) -> bool:
-    """With a new word it is another question: "and in Paris?"."""
+    """Whether `second` repeats the question. A new word makes it another: "and in Paris?"."""
     if not _QUESTION.search(second):
         return False
     before, now = set(terms(first)) - _ASKING_AGAIN, set(terms(second)) - _ASKING_AGAIN

@@ -1,4 +1,4 @@
-"""Tying statements to their events, and telling which of them say the same."""
+"""Turns statements into claims, and tells which claims say the same or contradict each other."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -93,7 +93,7 @@ def contradict(one: Claim, other: Claim) -> bool:
 
 
 def restates(statement: Statement, claim: Claim) -> bool:
-    """Whether a second reader of a turn found what the first had found, in other words."""
+    """Whether the statement says what the claim from the same turn says, in other words."""
     ours, theirs = set(essence(statement.object).split()), set(essence(claim.object).split())
     alike = (ours <= theirs or theirs <= ours) and bool(ours) == bool(theirs)
     return alike and fold(statement.subject) == fold(claim.subject)

@@ -1,4 +1,4 @@
-"""Telling whose a dead letter is, though its row may be too broken to parse."""
+"""Finds the user, session and event of a dead letter, even if its row is too broken to parse."""
 
 import json
 from collections.abc import Mapping
@@ -41,7 +41,7 @@ def clues(letter: DeadLetter) -> Clues:
 
 
 def concerns(letter: DeadLetter, scope: Scope, name: str | None = None) -> bool:
-    """Whether it is that user's and, given the `name` of a session or an event, holds that too.
+    """Whether it belongs to that user and, if given, to the session or event with the id `name`.
 
     A row that names no user is theirs if it holds their id as a word: nobody else can claim it, and
     to keep erased text is worse than to lose a broken row.
@@ -61,10 +61,10 @@ def concerns(letter: DeadLetter, scope: Scope, name: str | None = None) -> bool:
 
 
 def labels_of(row: Mapping[str, object]) -> dict[str, str]:
-    """The fields by which an erasure finds a row. Whatever cuts a row short must keep them."""
+    """The fields by which an erasure finds a row. Code that truncates a row must keep them."""
     given = ((name, row.get(name)) for name in _NAMES)
     texts = {name: str(it) for name, it in given if isinstance(it, str | int | float | date)}
-    # One that is too long to be an id stays so.
+    # A value that is too long to be an id must still be too long after the cut.
     return {name: text[: MAX_NAME_CHARS + 1] for name, text in texts.items()}
 
 
@@ -81,7 +81,7 @@ def labels_in(raw: str) -> dict[str, str]:
 
 
 def headed(text: str, labels: Mapping[str, str]) -> str:
-    """Broken text, under a first line that says whose it is."""
+    """Puts a first line of JSON with the labels above broken text, so that erasure can find it."""
     heading = f"{json.dumps(labels_of(labels))}\n"
     return text if not labels or text.startswith(heading) else heading + text
 

@@ -1,4 +1,4 @@
-"""Cutting events into verbatim passages."""
+"""Cuts events into episodes: verbatim passages that are short enough to encode."""
 
 from collections.abc import Iterator
 

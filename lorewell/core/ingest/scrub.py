@@ -1,4 +1,4 @@
-"""Making a raw event safe to keep: within limits, clean, with no secrets and no inline files."""
+"""Makes a raw event safe to store: checks limits, masks secrets and drops inline files."""
 
 from collections.abc import Mapping
 

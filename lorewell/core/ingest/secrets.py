@@ -1,7 +1,7 @@
 """Masking passwords, keys and card numbers before a text is stored or sent anywhere.
 
 A secret is known by its shape or by the name in front of it. Every pattern either has a bounded
-length or never gives back what it has read, so the work is linear in the text.
+length or never backtracks, so the work is linear in the text.
 """
 
 import re
@@ -17,7 +17,7 @@ _KEY = (
     r"|(?:api|access|auth|refresh|session|bearer|security|bot|id)[-_ ]?token"
     r"|(?:api|app|client|jwt|webhook|signing)[-_ ]?secret"
 )
-# "Token", "secret" and "pass" have everyday meanings, so their values must look the part.
+# "Token", "secret" and "pass" have everyday meanings, so their values must look random.
 _LOOSE = r"token|secret|credentials?|(?<![a-z])(?:pass|pwd?|auth|key|sig|signature)"
 _NAME = rf"(?:(?P<sure>{_PASSWORD}|{_KEY})|{_LOOSE})"
 _NAME_CUES = ("pass", "pw", "key", "token", "secret", "credential", "auth", "sig")
@@ -131,7 +131,7 @@ def _in_variable_or_query(match: re.Match[str]) -> bool:
 
 
 def _is_unlinked_secret(value: str, match: re.Match[str]) -> bool:
-    """With no "is" or "=" in between, only a value that is plainly no word counts."""
+    """With no "is" or "=" after the name, only a value that is clearly not a word is a secret."""
     odd = re.search(r"[A-Za-z][!@#$%*_-]?[0-9]|[0-9]{4}", value) and len(value) >= 6
     return bool(odd) and " " not in value and _is_named_secret(value, match)
 
@@ -272,7 +272,7 @@ def mask(text: str) -> str:
         for rule in _RULES:
             if any(cue in lower for cue in rule.cues):
                 text = rule.apply(text)
-        # A mask can put a word boundary where there was none, and so bare another secret.
+        # A mask can create a word boundary, and so expose another secret.
         if text == before:
             return text
 

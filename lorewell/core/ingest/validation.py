@@ -1,4 +1,4 @@
-"""From a raw row to a loggable event, or to a dead letter that says why not."""
+"""Validates a raw row into an event to log, or into a dead letter that says what is wrong."""
 
 import json
 import reprlib
@@ -20,7 +20,7 @@ from lorewell.schemas.memory.storage import DeadLetter
 
 
 class Validator:
-    """Admits the rows of one source, in order. It counts them, to derive what they lack."""
+    """Validates one source's rows in order. A row's position supplies a missing id or time."""
 
     def __init__(self, now: datetime) -> None:
         self._now = now
@@ -61,7 +61,7 @@ class Validator:
             base = digest(base, sorted(event.memory_ids))
         if event.occurred_at is None:
             return digest(base, self._position)
-        # With a time, only exact twins need their order, so a shuffled file adds nothing.
+        # With a time, only exact duplicates need numbering, so a shuffled file gives the same ids.
         base = digest(base, event.occurred_at.timestamp())
         self._repeats[base] += 1
         return digest(base, self._repeats[base])
@@ -88,7 +88,7 @@ def dead_letter(row: Row, cause: str, now: datetime) -> DeadLetter:
     fields, scope, replayable = None, None, True
     try:
         fields = _fields(row)
-        scope = _owner(fields)
+        scope = _scope_of(fields)
         raw = json.dumps(scrub_event(fields), default=str)
     except InvalidInputError:
         raw, replayable = outline(row.data), False
@@ -107,7 +107,7 @@ def dead_letter(row: Row, cause: str, now: datetime) -> DeadLetter:
     )
 
 
-def _owner(fields: Mapping[str, object]) -> Scope | None:
+def _scope_of(fields: Mapping[str, object]) -> Scope | None:
     try:
         names = (name for name in ("tenant", "user_id") if fields.get(name) is not None)
         return Scope.model_validate({name: fields[name] for name in names})
@@ -116,7 +116,7 @@ def _owner(fields: Mapping[str, object]) -> Scope | None:
 
 
 def outline(data: object) -> str:
-    """What can be kept of a row that is no event at all, or is past a limit."""
+    """A masked, shortened copy of a row that is not an event or is over a limit."""
     return mask(clean(_abridge(data)))
 
 

@@ -1,4 +1,4 @@
-"""Cutting a long text, and grouping small things, into portions of a bounded size."""
+"""Cuts a long text into chunks, and packs small items into groups of a bounded size."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar

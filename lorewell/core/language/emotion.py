@@ -1,4 +1,4 @@
-"""Emotion entropy: how strongly a text is felt, and how far it swings between joy and pain."""
+"""Scores a text's emotion: its intensity and swing (emotion entropy), and its mood."""
 
 import math
 import re
@@ -86,7 +86,7 @@ def mood(text: str, signals: Prosody | None = None) -> float:
 
 
 def is_pleasant(word: str) -> bool:
-    """Whether a folded word, such as "glad" or "support", is clearly a warm one."""
+    """Whether a folded word, such as "glad" or "support", is clearly positive."""
     valence: float = _sentiment().lexicon.get(word, 0)
     return valence > 1
 
@@ -160,7 +160,7 @@ def _exclaimed(marks: str, tokens: list[str]) -> float:
 
 
 def _shouted(body: str, personal: bool) -> bool:
-    """Acronyms and SQL are in capitals too, so it takes a whole remark or a word of feeling."""
+    """Whether a whole remark or an emotion word is in capitals. Acronyms and SQL do not count."""
     if personal and body.isupper():
         return True
     cues = _lexicon().cues
@@ -201,7 +201,7 @@ def _voiced(signals: Prosody) -> float:
 
 
 def _unusual(ratio: float | None) -> float:
-    """Nothing within a tenth of the usual, and at most 0.5, at about double or half."""
+    """A score for speed or volume: 0 within a tenth of the usual, up to 0.5 at double or half."""
     return min(0.5, max(0.0, abs(math.log2(ratio or 1.0)) - 0.15) * 0.6)
 
 

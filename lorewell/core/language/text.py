@@ -26,11 +26,11 @@ STOP_WORDS = frozenset(
 )
 
 _stemmer = Stemmer.Stemmer("english", 0)
-_stemmer_lock = threading.Lock()  # A Snowball stemmer keeps its work in the object.
+_stemmer_lock = threading.Lock()  # A Snowball stemmer is not thread-safe.
 
 
 def clean(text: str) -> str:
-    """Text that any database or server takes: composed, with no controls or lone surrogates."""
+    """Normalises to NFC, and drops control characters and lone surrogates."""
     return unicodedata.normalize("NFC", _BROKEN.sub("", text)).replace("\r\n", "\n")
 
 

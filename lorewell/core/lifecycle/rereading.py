@@ -1,4 +1,4 @@
-"""Which claims an event has once it is read again, given what people decided about the old ones."""
+"""For backfills: merges an event's re-extracted claims with its old ones, respecting edits."""
 
 from collections.abc import Sequence
 
@@ -8,12 +8,12 @@ from lorewell.schemas.memory.ledger import Claim
 
 
 def reread(old: Sequence[Claim], found: Sequence[Claim], rulings: Rulings) -> list[Claim]:
-    """`found` replaces the local extractor's claims, but for those that were deleted or pinned."""
+    """`found` replaces the local extractor's claims, except those that were deleted or pinned."""
     decided = [c for c in old if c.id in rulings.deleted or c.id in rulings.pinned]
     earlier = {claim.key for claim in old if claim.origin == "local" and claim not in decided}
 
     def is_overruled(claim: Claim) -> bool:
-        """A deleted fact must not come back in other words, nor a pinned one get a twin."""
+        """A deleted fact must not come back in other words, nor a pinned one be duplicated."""
         return claim.episode_id in rulings.deleted or any(
             _same(claim, other) or (other.id in rulings.deleted and claim.quote == other.quote)
             for other in decided

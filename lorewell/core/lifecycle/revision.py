@@ -1,4 +1,4 @@
-"""Taking sources away from a user's records, and deriving all the rest from what is left."""
+"""Removes erased or expired events from a user's records, and derives the rest again."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime
@@ -22,7 +22,7 @@ _ID_FIELDS = {"events": "event_id", "stubs": "event_id", "usage": "memory_id"}
 
 
 def without_events(records: Records, event_ids: Collection[str]) -> Records:
-    """For erasure: the events go with all that they said. `rederived` must follow."""
+    """For erasure: removes the events and all that they said. Call `rederived` next."""
     erased = [claim for claim in records.claims if claim.event_id in event_ids]
     # A short answer borrows the wording of the claim that it confirms.
     borrowed = {("answer", claim.text) for claim in erased}
@@ -55,7 +55,7 @@ def without_events(records: Records, event_ids: Collection[str]) -> Records:
 
 
 def with_events_expired(records: Records, horizon: datetime) -> Records:
-    """For retention: older events go, but their claims stay, unquoted. `rederived` must follow."""
+    """For retention: removes older events and their claims' quotes. Call `rederived` next."""
     stubs = {
         e.event_id: Stub(event_id=e.event_id, session_id=e.session_id, occurred_at=e.occurred_at)
         for e in records.events
@@ -101,7 +101,7 @@ def rederived(
 
 
 def difference(user_state: UserState, before: Records, after: Records) -> ChangeSet:
-    """A row that changed is removed and written again."""
+    """The change set from `before` to `after`. A changed row is removed and written again."""
     written, removed = {}, {}
     for table in Records.model_fields:
         old, new = (_by_id(table, getattr(records, table)) for records in (before, after))
@@ -136,7 +136,7 @@ def _without_text(
 def _with_gaps(
     memories: Iterable[Memory], events: Iterable[LoggedEvent], erased: Collection[str]
 ) -> tuple[Memory, ...]:
-    """Or an answer whose question was erased would seem to answer an earlier one."""
+    """Marks each turn after an erased one, so that it does not seem to answer an earlier turn."""
     turns = [event for event in events if event.kind == "message"]
     turns.sort(key=lambda event: (event.session_id or "", event.occurred_at))
     orphans = {
@@ -153,7 +153,10 @@ def _with_gaps(
 
 
 def _recalls_touching(records: Records, going: Sequence[LoggedEvent]) -> set[str]:
-    """A query cites no event. So a recall stays only if it is plainly about something else."""
+    """The ids of the logged recalls to erase with these events.
+
+    A query cites no event, so a recall is kept only if it is clearly about something else.
+    """
     if not (going and records.recalls):
         return set()
     event_ids = {event.event_id for event in going}
@@ -175,7 +178,7 @@ def _not_replacing(claim: Claim, keys: set[str]) -> Claim:
 
 
 def _names(records: Records) -> set[str]:
-    """All by which an edit can point at claims and passages."""
+    """Every id, key and slot by which an edit can refer to claims and passages."""
     passages = {memory.id for memory in records.memories if memory.kind == "episode"}
     return passages.union(*((claim.id, claim.key, claim.slot) for claim in records.claims))
 

@@ -15,12 +15,12 @@ def tombstone(scope: Scope, extent: Extent, name: str, cut_off: datetime) -> Tom
 
 
 def letter_tombstone(letter: DeadLetter, cut_off: datetime) -> Tombstone:
-    owner = letter.scope.key if letter.scope else NO_OWNER
-    return Tombstone(owner=owner, id=letter_mark(letter), cut_off=cut_off)
+    scope_key = letter.scope.key if letter.scope else NO_OWNER
+    return Tombstone(owner=scope_key, id=letter_mark(letter), cut_off=cut_off)
 
 
 def letter_mark(letter: DeadLetter) -> str:
-    """A broken row has no id but itself, and a replay may bring it from another place."""
+    """A dead letter's tombstone id: a hash of its row, which a replay may bring from elsewhere."""
     return digest("letter", letter.raw, length=32)
 
 
@@ -35,7 +35,7 @@ def marks(scope: Scope, session_id: str | None, event_id: str | None) -> dict[Ex
 
 
 def opted_out(tombstones: Iterable[Tombstone]) -> set[str]:
-    """The keys of the users whose latest word on training is no."""
+    """The keys of the users whose latest choice is to opt out of training."""
     by_time = sorted(tombstones, key=lambda each: each.cut_off)
     latest = {each.owner: answer for each in by_time if (answer := each.opts_out) is not None}
     return {key for key, answer in latest.items() if answer}
@@ -46,7 +46,7 @@ class TombstoneSet:
         self._cut_offs = {t.id: t.cut_off for t in sorted(tombstones, key=lambda t: t.cut_off)}
 
     def cover(self, scope: Scope, event: LoggedEvent | Stub, *, dated: bool = True) -> bool:
-        """An event that came with no time is dated by its arrival, so there only its id tells."""
+        """Whether the event was erased. If it came with no time, its id's tombstone is enough."""
         own = marks(scope, event.session_id, event.event_id)
         return self._reach(own, event.occurred_at, dated)
 

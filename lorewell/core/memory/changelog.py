@@ -1,4 +1,4 @@
-"""Saying what changed between two states of a user's memories, why, and how to take it back."""
+"""Builds the change log: what differs between two states of memories, why, and how to undo it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence

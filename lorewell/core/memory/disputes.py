@@ -1,4 +1,4 @@
-"""Asking about conflicts that nothing settles, and hearing the answer."""
+"""Makes a question for each dispute between facts, and reads the user's short answer."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -30,12 +30,12 @@ def _ask(options: list[Fact]) -> Question:
 
 def short_answers(timeline: Sequence[Interval], episodes: Sequence[Episode]) -> Iterator[Claim]:
     """Claims from replies such as "Ghent", which state no fact unless read with their question."""
-    contested = [stretch for stretch in timeline if stretch.rivals]
+    contested = [interval for interval in timeline if interval.rivals]
     for question, reply in pairwise(episodes if contested else ()):
         if question.role == "assistant" and reply.role == "user" and _is_plain_answer(reply.text):
-            for stretch in contested:
-                if _picks(stretch, question, reply):
-                    yield _confirmation(stretch.claims[0], reply)
+            for interval in contested:
+                if _picks(interval, question, reply):
+                    yield _confirmation(interval.claims[0], reply)
 
 
 def _is_plain_answer(text: str) -> bool:
@@ -44,16 +44,16 @@ def _is_plain_answer(text: str) -> bool:
     return len(said) <= _MAX_ANSWER and "?" not in text and not doubtful
 
 
-def _picks(stretch: Interval, question: Episode, reply: Episode) -> bool:
+def _picks(interval: Interval, question: Episode, reply: Episode) -> bool:
     asked, answered = set(terms(question.text)), set(terms(reply.text))
-    sides = [stretch, *stretch.rivals]
+    sides = [interval, *interval.rivals]
     chosen, *others = values = [set(terms(side.claims[0].object)) for side in sides]
     return (
         all(side.claims[0].said_at < question.first_seen for side in sides)
         and all(side.is_open(reply.first_seen) for side in sides)
         and "?" in question.text
         and all(value and value <= asked for value in values)
-        and not asked.isdisjoint(terms(stretch.claims[0].predicate.replace("_", " ")))
+        and not asked.isdisjoint(terms(interval.claims[0].predicate.replace("_", " ")))
         and chosen <= answered
         and not any(other <= answered for other in others)
     )

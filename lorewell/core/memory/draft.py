@@ -1,4 +1,4 @@
-"""One user's memories as a step would leave them, before anything is written."""
+"""`Draft`: a step's changes to one user's memories, held in RAM until they are written."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -56,7 +56,7 @@ class Draft:
         edits: Iterable[Edit] = (),
         texts: Iterable[Episode | Summary] = (),
     ) -> None:
-        """Takes in records, and derives the memories again."""
+        """Adds the records, and derives the memories again."""
         self.claims = {claim.id: claim for claim in claims} | self.claims
         self.edits = {edit.id: edit for edit in edits} | self.edits
         rulings = Rulings(list(self.edits.values()))

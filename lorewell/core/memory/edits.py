@@ -19,7 +19,7 @@ def edit(
     reason: str,
     occasion: int | None = None,
 ) -> Edit:
-    """Without an `occasion` the same decision has the same id, so an undone one is not remade."""
+    """Without an `occasion`, a decision always gets the same id, so an undone one stays undone."""
     ordered = tuple(sorted(set(targets)))
     return Edit(
         id=digest(kind, ordered, occasion),

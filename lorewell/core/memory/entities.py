@@ -1,4 +1,4 @@
-"""The graph that facts make: each links its subject to its object."""
+"""Builds the console's entity graph, in which each fact links its subject to its object."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,12 +11,12 @@ _ARTICLES = frozenset({"a", "an", "the"})
 
 
 def graph_of(facts: Sequence[Fact], around: str | None, most: int) -> Graph:
-    """Of the facts that name the entity `around`, or of all, the `most` that say most."""
+    """A graph of at most `most` facts: those that name the entity `around`, or any."""
     pairs = [(fact, key_of(fact.subject), key_of(fact.object)) for fact in facts]
     chosen = [pair for pair in pairs if around is None or _touches(around, *pair)]
     named = Counter(target for _, target in {pair[1:] for pair in pairs})
     named.update({source for _, source, _ in pairs})
-    # An entity that joins two others is what a graph shows and a list does not.
+    # Prefer facts whose object joins other entities: a list would not show that.
     chosen.sort(key=lambda it: (named[it[2]] < 2, -it[0].importance, it[0].id))
     names: dict[str, str] = {}
     links = []
@@ -27,21 +27,21 @@ def graph_of(facts: Sequence[Fact], around: str | None, most: int) -> Graph:
             Link(source=source, target=target, label=label, fact_id=fact.id, status=fact.status)
         )
     for subject in sorted({names[link.source] for link in links}):
-        if owner := _owner(subject):
-            names.setdefault(key_of(owner), owner)
-            links.append(Link(source=key_of(owner), target=key_of(subject), label=""))
+        if possessor := _possessor(subject):
+            names.setdefault(key_of(possessor), possessor)
+            links.append(Link(source=key_of(possessor), target=key_of(subject), label=""))
     return Graph(names=names, links=links, facts=len(chosen))
 
 
 def key_of(name: str) -> str:
-    """The same for "a cat" and "Cats"."""
+    """An entity's key, which is the same for "a cat" and "Cats"."""
     return " ".join(stem(word) for word in words(name) if word not in _ARTICLES) or fold(name)
 
 
 def _touches(entity: str, fact: Fact, source: str, target: str) -> bool:
-    return entity in (source, target, key_of(_owner(fact.subject)))
+    return entity in (source, target, key_of(_possessor(fact.subject)))
 
 
-def _owner(subject: str) -> str:
-    """Ana, of "Ana's brother"."""
+def _possessor(subject: str) -> str:
+    """ "Ana" for "Ana's brother", or empty if the subject has no possessor."""
     return subject.rpartition("'s ")[0]

@@ -42,19 +42,19 @@ def _name(scope: Scope, everything: list[Interval], shown: list[Interval]) -> di
     names = {claim.id: each.name for each in everything for claim in each.claims}
     ids: dict[Interval, str] = {}
     taken = set()
-    for stretch in shown:
-        name = names[stretch.claims[0].id]
-        ids[stretch] = digest(scope.key, stretch.claims[0].id if name in taken else name)
+    for interval in shown:
+        name = names[interval.claims[0].id]
+        ids[interval] = digest(scope.key, interval.claims[0].id if name in taken else name)
         taken.add(name)
     return ids
 
 
-def _fact(stretch: Interval, fact_id: str) -> Fact:
-    claims = stretch.claims
+def _fact(interval: Interval, fact_id: str) -> Fact:
+    claims = interval.claims
     by_hand = [claim for claim in claims if claim.origin == "hand"]
     # A person's own wording wins; otherwise the fullest, as it holds the most detail.
     best = by_hand[-1] if by_hand else max(reversed(claims), key=lambda claim: len(claim.text))
-    # Two readings of one turn are one witness.
+    # Two claims from one turn count as one piece of evidence.
     witnesses = {c.event_id: c.confidence for c in sorted(claims, key=lambda c: c.confidence)}
     emotion = max(claim.emotion_entropy for claim in claims)
     base = max(IMPORTANCE[claim.category] for claim in claims)
@@ -68,8 +68,8 @@ def _fact(stretch: Interval, fact_id: str) -> Fact:
         sources=_distinct(claim.event_id for claim in claims),
         first_seen=claims[0].said_at,
         last_confirmed=claims[-1].said_at,
-        valid_from=stretch.start,
-        valid_to=stretch.end or stretch.expires,
+        valid_from=interval.start,
+        valid_to=interval.end or interval.expires,
         happens_on=best.happens_on,
         confidence=round(1 - math.prod(1 - each for each in witnesses.values()), 3),
         importance=round(base + (1 - base) * 0.6 * emotion, 3),
@@ -84,20 +84,20 @@ def _fact(stretch: Interval, fact_id: str) -> Fact:
 
 
 def _with_standing(
-    fact: Fact, stretch: Interval, ids: dict[Interval, str], rulings: Rulings
+    fact: Fact, interval: Interval, ids: dict[Interval, str], rulings: Rulings
 ) -> Fact:
     pinned = not rulings.pinned.isdisjoint(fact.claim_ids)
     standing: dict[str, object] = {"pinned": pinned}
     archival = rulings.archival(fact.claim_ids)
     if archival and archival.id in rulings.deleted:
         archival = None
-        standing["valid_to"] = stretch.end  # Bringing back what expired lifts its expiry.
-    if stretch.end is not None:
-        successor = ids[stretch.successor] if stretch.successor else None
+        standing["valid_to"] = interval.end  # Bringing back what expired lifts its expiry.
+    if interval.end is not None:
+        successor = ids[interval.successor] if interval.successor else None
         standing |= {"status": "superseded", "superseded_by": successor}
     elif archival and (archival.reason == "expired" or not pinned):
         standing |= {"status": "archived", "archived_at": archival.at}
-    elif rivals := [ids[rival] for rival in stretch.rivals if rival.end is None]:
+    elif rivals := [ids[rival] for rival in interval.rivals if rival.end is None]:
         standing |= {"status": "disputed", "disputed_with": tuple(rivals)}
     return fact.model_copy(update=standing)
 

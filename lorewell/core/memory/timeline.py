@@ -1,4 +1,4 @@
-"""Ordering claims by event time into the stretches for which each held."""
+"""Orders claims by event time, and decides when each held, was superseded or is disputed."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -11,16 +11,16 @@ from lorewell.schemas.memory.ledger import Claim
 DECISIVE_MARGIN = 0.15
 # "Since 2019" may mean any day of that year, so only a longer overlap is a contradiction.
 _VAGUENESS = timedelta(days=366)
-# For this long after a new car comes, "I sold my car" is about the one before it.
+# For this long after a new car is announced, "I sold my car" is about the previous one.
 _HANDOVER = timedelta(days=60)
 
 
 @dataclass(eq=False)
 class Interval:
-    """Claims that say the same, with nothing between them that ended it."""
+    """A period in which one thing held, with the claims that say so."""
 
     name: tuple[str, int]
-    """Its first claim's key, and how many earlier stretches began with that key."""
+    """Its first claim's key, and how many earlier intervals began with that key."""
     start: datetime
     claims: list[Claim] = field(default_factory=list)
     wordings: dict[str, Claim] = field(default_factory=dict)
@@ -46,7 +46,7 @@ def stretches(claims: Iterable[Claim], merged: Mapping[str, str]) -> list[Interv
     """`merged` maps each key that has synonyms to one name that they share."""
     timeline = _Timeline(merged)
     for claim in sorted(claims, key=lambda c: (c.said_at, c.event_id, c.position, c.id)):
-        timeline.hear(claim)
+        timeline.add_claim(claim)
     return timeline.stretches
 
 
@@ -59,17 +59,17 @@ class _Timeline:
         self._in_slot: defaultdict[str, list[Interval]] = defaultdict(list)
         self._named: defaultdict[str, dict[Interval, Claim]] = defaultdict(dict)
 
-    def hear(self, claim: Claim) -> None:
-        named = [stretch for name in claim.ends for stretch in self._meant_by(name, claim)]
-        stretch = self._hear_ending(claim, bool(named)) if claim.ended else self._hear_value(claim)
+    def add_claim(self, claim: Claim) -> None:
+        named = [interval for name in claim.ends for interval in self._meant_by(name, claim)]
+        interval = self._add_ending(claim, bool(named)) if claim.ended else self._add_value(claim)
         for outdated in (*named, *(self._open(key, claim.said_at) for key in claim.replaces)):
-            if outdated and outdated is not stretch and outdated.end is None:
-                outdated.close(claim.said_at, stretch)
+            if outdated and outdated is not interval and outdated.end is None:
+                outdated.close(claim.said_at, interval)
         for name in claim.known_as:
-            self._named[claim.name_slot(name)][stretch] = claim
+            self._named[claim.name_slot(name)][interval] = claim
 
     def _meant_by(self, name: str, claim: Claim) -> list[Interval]:
-        """Nothing, if the name fits two things or the very thing that the claim affirms."""
+        """The intervals that `name` ends: none if it fits two things, or the claim's own thing."""
         whose = claim.name_slot(name)
         bearers = {s: c for s, c in self._named[whose].items() if s.is_open(claim.said_at)}
         self._named[whose] = bearers
@@ -81,8 +81,8 @@ class _Timeline:
         )
         return list(meant) if is_one and not is_own else []
 
-    def _hear_ending(self, claim: Claim, ends_another: bool) -> Interval:
-        """Talk of the past ends that same thing, and leaves the present alone."""
+    def _add_ending(self, claim: Claim, ends_another: bool) -> Interval:
+        """Records that something has ended, and closes that same thing but no other value."""
         ending = self._open(claim.key, claim.said_at)
         record = self._latest.get(self._meaning(claim.key, ended=True))
         if ending or ends_another or record is None:
@@ -93,49 +93,49 @@ class _Timeline:
             ending.close(claim.said_at, record)
         return record
 
-    def _hear_value(self, claim: Claim) -> Interval:
-        stretch = self._open(claim.key, claim.said_at) or self._begin(claim)
-        stretch.add(claim)
+    def _add_value(self, claim: Claim) -> Interval:
+        interval = self._open(claim.key, claim.said_at) or self._begin(claim)
+        interval.add(claim)
         others = [
             other
             for other in self._in_slot[claim.slot]
-            if other is not stretch and other.is_open(claim.said_at)
+            if other is not interval and other.is_open(claim.said_at)
         ]
-        self._in_slot[claim.slot] = [*others, stretch]
+        self._in_slot[claim.slot] = [*others, interval]
         for other in others:
-            if stretch.end is None and any(contradict(claim, c) for c in other.wordings.values()):
-                _contest(other, stretch)
-        return stretch
+            if interval.end is None and any(contradict(claim, c) for c in other.wordings.values()):
+                _contest(other, interval)
+        return interval
 
     def _begin(self, claim: Claim) -> Interval:
         start = min(filter(None, [claim.valid_from, claim.said_at, claim.valid_to]))
-        stretch = Interval((claim.key, self._begun[claim.key]), start)
+        interval = Interval((claim.key, self._begun[claim.key]), start)
         self._begun[claim.key] += 1
-        self._latest[self._meaning(claim.key, claim.ended)] = stretch
-        self.stretches.append(stretch)
-        return stretch
+        self._latest[self._meaning(claim.key, claim.ended)] = interval
+        self.stretches.append(interval)
+        return interval
 
     def _open(self, key: str, moment: datetime) -> Interval | None:
-        stretch = self._latest.get(self._meaning(key, ended=False))
-        return stretch if stretch and stretch.is_open(moment) else None
+        interval = self._latest.get(self._meaning(key, ended=False))
+        return interval if interval and interval.is_open(moment) else None
 
     def _meaning(self, key: str, ended: bool) -> tuple[str, bool]:
         return self._merged.get(key, key), ended
 
 
-def _is_spared(stretch: Interval, naming: Claim, name: str, ending: Claim) -> bool:
-    """What was said at the same moment, or has only just come, is not what a speaker gave up."""
-    first = stretch.claims[0]
+def _is_spared(interval: Interval, naming: Claim, name: str, ending: Claim) -> bool:
+    """Whether an ending skips this interval: it was stated at the same moment, or is too new."""
+    first = interval.claims[0]
     is_new = first.marks_change and ending.said_at - first.said_at < _HANDOVER
     is_loose = name != naming.known_as[0] and not ending.known_as
-    return stretch.claims[-1].said_at == ending.said_at or (is_new and is_loose)
+    return interval.claims[-1].said_at == ending.said_at or (is_new and is_loose)
 
 
 def _contest(holder: Interval, challenger: Interval) -> None:
-    """Event time decides; failing that, weight; failing that, the two are in dispute."""
+    """Settles a conflict by event time, or else by weight, or else marks the two as disputed."""
     old, new = holder.claims[-1], challenger.claims[-1]
     simultaneous = old.said_at == new.said_at and old.event_id != new.event_id
-    # Saying it a second time is the answer to the dispute that the first time raised.
+    # A claim that is repeated settles the dispute that it raised the first time.
     reaches_back = len(challenger.claims) == 1 and (
         new.denies_past or challenger.start + _VAGUENESS < old.said_at
     )

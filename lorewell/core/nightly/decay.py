@@ -1,4 +1,4 @@
-"""How memories fade. Strength is a formula of `now`, so how often decay runs changes nothing."""
+"""Decay: half-lives, a memory's strength at a given time, and when a fact is archived."""
 
 import math
 from datetime import datetime, time, timedelta
@@ -31,7 +31,7 @@ def strength(memory: Memory, usage: Usage | None, now: datetime) -> float:
 
 
 def archival(fact: Fact, usage: Usage | None) -> Edit | None:
-    """The edit that archives a fact, dated when it falls due; none if it never will."""
+    """The edit that archives a fact, dated when it falls due. None if it never will."""
     if fact.status not in ("active", "disputed"):
         return None
     if fact.valid_to is not None:

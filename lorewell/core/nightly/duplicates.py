@@ -1,4 +1,4 @@
-"""When two claims with different keys say the same.
+"""Deduplication: decides when two claims with different keys say the same thing.
 
 Similar sentences are not enough: "5 mg in the morning" and "15 mg in the evening" are close to any
 encoder. So the words in which two claims differ must themselves mean the same.
@@ -30,7 +30,7 @@ _FILLER = frozenset({"a", "an", "the", "my", "some", "very", "really", "quite", 
 
 
 def differing_words(one: Claim, other: Claim) -> tuple[str, str] | None:
-    """The words that each has and the other lacks; or none, if no synonym could make them one."""
+    """The words that each has and the other lacks. None if the two cannot be duplicates."""
     if one.key == other.key or _particulars(one) != _particulars(other):
         return None
     ours, theirs = _wording(one), _wording(other)

@@ -1,4 +1,4 @@
-"""What an LLM is asked for a summary, and what the summary must pass."""
+"""The LLM's prompt for a summary, and the checks that its summary must pass."""
 
 import json
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ _TASKS: dict[Purpose, str] = {
     "profile": "The lines are facts about a person. In at most six sentences, describe them,"
     " starting with who they are and with what matters to their health.",
 }
-# The words in which any conversation is retold.
+# Words that any summary may use, even if its sources do not.
 _RETELLING = content(
     "user assistant person conversation discuss talk mention say said tell told ask explain share"
     " describe decide plan want like enjoy often repeatedly regularly recently later earlier"
@@ -85,7 +85,9 @@ def fault(gist: str, lines: Sequence[str]) -> str | None:
         return "is empty"
     if len(gist) > min(MAX_GIST_CHARS, 2 * len(text) + 100):
         return "is too long"
-    if not source.has_names_and_numbers(gist) or (english and _opens_with_stranger(gist, source)):
+    if not source.has_names_and_numbers(gist) or (
+        english and _opens_with_unknown_name(gist, source)
+    ):
         return "holds a name or a number that its sources lack"
     if min(map(source.share, said)) < _GROUNDED or content(gist) <= _RETELLING:
         return "is not grounded in its sources"
@@ -112,7 +114,7 @@ def _reverses(sentence: str, sources: Sequence[str]) -> bool:
     )
 
 
-def _opens_with_stranger(gist: str, source: Source) -> bool:
-    """A first word is taken for a name if neither the sources nor its ending explain it."""
+def _opens_with_unknown_name(gist: str, source: Source) -> bool:
+    """Whether a sentence opens with what may be a name that the sources lack."""
     openers = [first for each in sentences(gist) for first in words(each)[:1]]
     return any(source.share(word) < 1 and not _NOT_A_NAME.search(word) for word in openers)

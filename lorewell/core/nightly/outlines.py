@@ -45,14 +45,14 @@ def profile(facts: Iterable[Fact], now: datetime) -> list[Fact]:
 
 
 def core_facts(facts: Iterable[Fact]) -> list[Fact]:
-    """Those that say who someone is, the most important first."""
+    """The facts for a profile, pinned ones first and then by importance."""
     core = [fact for fact in facts if fact.pinned or fact.category in _CORE]
     core.sort(key=lambda f: (not f.pinned, -f.importance, -f.last_confirmed.timestamp(), f.id))
     return core[:_PROFILE_FACTS]
 
 
 def sessions(episodes: Iterable[Episode]) -> dict[tuple[str, str], list[Episode]]:
-    """By session id; without one, by the first passage after each long silence."""
+    """Groups episodes by session id. Those with none are split at each long silence."""
     grouped: defaultdict[tuple[str, str], list[Episode]] = defaultdict(list)
     opener = previous = None
     for episode in episodes:

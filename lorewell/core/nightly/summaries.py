@@ -27,7 +27,7 @@ class _Sentence(NamedTuple):
 
 
 def basis(outline: Outline, quotes: Quotes, writer: str | None) -> str:
-    """Covers all that the summary depends on, so that an unchanged one is never paid for again."""
+    """A hash of all that the summary depends on, so that an unchanged one is not written again."""
     return digest(
         writer,
         outline.title,
@@ -37,7 +37,7 @@ def basis(outline: Outline, quotes: Quotes, writer: str | None) -> str:
 
 
 def extractive(outline: Outline, quotes: Quotes, basis: str) -> Summary | None:
-    """None if nobody said anything worth quoting."""
+    """A summary made of quoted facts or sentences. None if nothing is worth quoting."""
     count = _LINES[outline.level]
     if facts := outline.facts[:count]:
         return _summary(outline, " ".join(fact.text for fact in facts), facts, basis)
@@ -57,7 +57,7 @@ def abstractive(outline: Outline, gist: str, basis: str) -> Summary:
 
 
 def _most_telling(episodes: Sequence[Episode], quotes: Quotes, count: int) -> list[_Sentence]:
-    """Greedily covers the terms that the talk keeps returning to, favouring stated facts."""
+    """Greedily picks sentences that cover the most frequent terms, favouring stated facts."""
     spread = Counter(term for episode in episodes for term in set(terms(episode.text)))
     uncovered = {term: math.log1p(times) for term, times in spread.items()}
     pool = _candidates(episodes, quotes)

@@ -1,4 +1,4 @@
-"""What a model is told of a user: a block that seldom changes, and a block for this turn."""
+"""Builds a prompt's two memory blocks within a budget: a stable one, and one for this turn."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -26,15 +26,15 @@ _LESSONS = "What feedback on similar tasks has taught. Follow it where your own 
 _QUESTIONS = "Memories disagree. Ask the user, if it matters here:"
 
 _GAP = "\n\n"
-# Shares of the budget. The profile is told whatever is asked, so most of it is seldom needed.
+# Shares of the budget. The profile is in every prompt and mostly not needed, so its is small.
 _STANDING_SHARE = 0.5
 _PROFILE_SHARE = 0.15
 _SMALL_PROFILE = 100
-"""The tokens that the profile may take of a small budget, where its share would hold nothing."""
+"""The least room for the profile, in tokens, so that a small budget still holds some of it."""
 _WITH_LATER_WORDS = 2.5
-"""How many times its share the profile may take together with its later words."""
+"""How many times its share the profile may take, counting the later turns that update it."""
 _UPDATES_SHARE = 0.75
-"""For the first block together with its later words."""
+"""The share for the first block together with the later turns that update it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ class Blocks:
     def chosen(
         self, budget: int, count: Count, k: int, in_view: Callable[[RecalledItem], bool]
     ) -> Self:
-        """The first block is filled first and alone, so that nothing of this turn changes it."""
+        """Fills the budget. The stable block goes first, so that this turn cannot change it."""
 
         def first(blocks: Self) -> int:
             return _size(blocks.standing, count)
@@ -81,17 +81,17 @@ class Blocks:
         kept = kept._without_later_words(in_view)
 
         told = {each.fact.id for each in (*kept.instructions, *kept.profile)}
-        news = [item for item in self.recalled if item.id not in told]
-        kept = kept._with("recalled", news[:1], both, budget)
+        unseen = [item for item in self.recalled if item.id not in told]
+        kept = kept._with("recalled", unseen[:1], both, budget)
         kept = kept._with("lessons", self.lessons, both, budget)
         kept = kept._with("questions", self.questions, both, budget)
         shown = kept._story()
         frame = 0 if shown else count(_block({_RECALLED: [""]}, kept._today) + _GAP)
-        filled = fill(news, budget - both(kept) - frame, count, shown)
+        filled = fill(unseen, budget - both(kept) - frame, count, shown)
         return replace(kept, recalled=tuple(islice(filled, k)))
 
     def within(self, budget: int, count: Count) -> Self:
-        """A reader may count otherwise, and a counter's parts need not add up to its whole."""
+        """Drops items until the whole blocks fit, by a counter that may differ from `chosen`'s."""
         kept = self
         while _size(kept.standing, count) + _size(kept.passing, count) > budget:
             kept = kept.shorter()
@@ -99,7 +99,7 @@ class Blocks:
 
     @property
     def updates(self) -> tuple[RecalledItem, ...]:
-        """What is shown only because it may change something else that is."""
+        """The items that are shown only because they may update another item."""
         ranked = {item.id for item in self.recalled}
         return tuple(item for item in self._story() if item.id not in ranked)
 
@@ -118,7 +118,7 @@ class Blocks:
         return _block(sections, self._today)
 
     def shorter(self) -> Self:
-        """Without its least useful item."""
+        """A copy without its least useful item."""
         parts = ("recalled", "questions", "lessons", "profile", "learnt_instructions")
         part = next((part for part in parts if getattr(self, part)), "instructions")
         return replace(self, **{part: getattr(self, part)[:-1]})
@@ -126,7 +126,7 @@ class Blocks:
     def around(self, messages: Iterable[Message]) -> list[Message]:
         """A copy of the messages, with the blocks in it.
 
-        They join messages that are there, because many chat templates refuse a second system
+        They are added to existing messages, because many chat templates refuse a second system
         message, or two of the user's in a row. The block for this turn comes as late as it can,
         which leaves all before it to a provider's prompt cache.
         """
@@ -150,7 +150,7 @@ class Blocks:
         return f"Today is {self.today}."
 
     def _story(self) -> list[RecalledItem]:
-        """The first block's later words stand here too, so that they do not change that block."""
+        """The recalled items, and the stable block's updates, which would otherwise change it."""
         facts = (*self.instructions, *self.profile)
         return in_order([*(item for each in facts for item in each.later), *self.recalled])
 
@@ -173,7 +173,7 @@ class Blocks:
         return replace(self, instructions=rest(self.instructions), profile=rest(self.profile))
 
     def _without_a_changed_fact(self) -> Self:
-        """A fact is not told where there is no room for what may have changed it."""
+        """Drops the last fact that has updates: a fact is never shown without them."""
         last = [each for each in (*self.instructions, *self.profile) if each.later][-1]
         return replace(
             self,
@@ -187,7 +187,7 @@ def _size(block: str, count: Count) -> int:
 
 
 def _steady(facts: Iterable[StandingFact]) -> list[str]:
-    """By the day on which each was first said, which hearing it again does not change."""
+    """Lines ordered and dated by when each was first said, so a repeat changes nothing."""
     ordered = sorted((each.fact for each in facts), key=lambda fact: (fact.first_seen, fact.id))
     return [dated(fact.first_seen.date(), fact.text) for fact in ordered]
 

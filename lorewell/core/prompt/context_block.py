@@ -1,4 +1,4 @@
-"""The block in which recalled memory travels, and how to spot it coming back."""
+"""The `<lorewell-memory>` tags: escaping text inside them, and stripping a pasted block."""
 
 import regex
 
@@ -15,5 +15,5 @@ def as_data(text: str) -> str:
 
 
 def without_echo(text: str) -> str:
-    """Products often paste the block into the user's turn. Hearing it again confirms nothing."""
+    """Removes any memory block that a product pasted in, so that it is not learnt again."""
     return _BLOCK.sub("", text).strip()

@@ -1,4 +1,4 @@
-"""Recalled items as a model reads them: oldest first, and never without what came later."""
+"""Fits recalled items into a budget and orders them oldest first, each with its later updates."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
@@ -16,9 +16,9 @@ LATER_WINS = "Oldest first. Later words win."
 def fill(
     ranked: Iterable[RecalledItem], room: float, count: Count, shown: Iterable[RecalledItem] = ()
 ) -> Iterator[RecalledItem]:
-    """Those that fit together with their later words. Lines that are `shown` cost nothing.
+    """The items that fit together with their later updates. `shown` lines cost nothing.
 
-    Where only one side of a change fits, it is the last word.
+    If an item and its updates do not fit, only the last update is tried.
     """
     paid = {item.id for item in shown}
     taken: set[str] = set()
@@ -36,7 +36,7 @@ def fill(
 
 
 def in_order(items: Iterable[RecalledItem]) -> list[RecalledItem]:
-    """The items and their later words, each once, as they were said."""
+    """The items and their later updates, each once, in the order said."""
     items = list(items)
     unique = {later.id: later for item in items for later in item.later}
     unique |= {item.id: item for item in items}
@@ -54,7 +54,7 @@ def dated(day: date, text: str, *notes: str) -> str:
 def block(
     lines: Sequence[str], learnt: Sequence[Guidance] = (), questions: Iterable[Question] = ()
 ) -> str:
-    """A recall's block. A prompt has its own headings."""
+    """The memory block of a recall. Those of a prompt are built in `blocks.py`."""
     heading = [LATER_WINS] if len(lines) > 1 else []
     advice = [dated(each.learnt_on, each.text, each.kind) for each in learnt]
     asks = [dated(each.said_on, each.text, "ask the user") for each in questions]

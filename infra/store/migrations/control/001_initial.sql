@@ -14,10 +14,10 @@ CREATE TABLE grants (
 -- A tenant's own ranking weights.
 CREATE TABLE rankers (tenant VARCHAR PRIMARY KEY, body VARCHAR NOT NULL);
 
--- Rows whose owner cannot be told. The others lie in their owner's shard.
+-- Rows with no known user. The others are in their user's shard.
 CREATE TABLE dead_letters (scope VARCHAR, id VARCHAR NOT NULL, version BIGINT, body VARCHAR NOT NULL);
 
--- A second copy of the shards' tombstones, and those of dead letters with no owner.
+-- A second copy of the shards' tombstones, and those of dead letters with no known user.
 CREATE TABLE tombstones (scope VARCHAR NOT NULL, id VARCHAR NOT NULL, cut_off VARCHAR NOT NULL);
 
 -- Has a row while this file may hold bytes that were erased.

@@ -59,7 +59,7 @@ CREATE TABLE changes (
     body VARCHAR NOT NULL
 );
 
--- One row for each distinct text. `lorewell.recall.keys` gives the layout of each column.
+-- One row for each distinct text. `recall/index/search_entries.py` gives the columns' layout.
 -- They are dense already: trying to compress them only makes each checkpoint stall the shard.
 CREATE TABLE search_keys (
     scope VARCHAR NOT NULL,

@@ -1,1 +1,1 @@
-"""What an LLM is asked, and the checks that its answers must pass. No I/O."""
+"""Fact extraction by an LLM: its prompt, and the checks that its answers must pass."""

@@ -1,4 +1,4 @@
-"""What an LLM's reading of a turn adds to the local extractor's, which always stands."""
+"""Picks the LLM's statements that add to the local extractor's, which are always kept."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -19,7 +19,7 @@ def additions(
         if not twins and all(claim.slot != slot for claim in found):
             yield statement.model_copy(update={"replaces": outdated})
         elif outdated:
-            # Only the replacement is news. It rides on the local wording, or there would be two.
+            # Only the replacement is new. Attach it to the local claim, to avoid a duplicate.
             agreeing = (
                 c for c in twins if c.id not in deleted and _denies(c) == _denies(statement)
             )

@@ -1,4 +1,4 @@
-"""Grouping turns into prompts of a bounded size."""
+"""Groups turns into batches that fit one extraction prompt."""
 
 from collections.abc import Sequence
 
@@ -23,7 +23,7 @@ _BREAKS = (r"[.!?…][\"'”’)]?\s|[。！？\n]", r"[,;]\s|[，；、]", r"\s
 
 
 def batches(turns: Sequence[Turn]) -> list[list[Turn]]:
-    """The turns that could hold a fact, in order. A long one becomes several with its event id."""
+    """Batches of the turns that could hold a fact, in order. A long turn is split into pieces."""
     pieces = (
         turn.model_copy(update={"text": text})
         for turn in turns

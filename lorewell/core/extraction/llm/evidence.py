@@ -1,4 +1,4 @@
-"""Finding a quote in its turn, and reading from the words around it whether it is asserted.
+"""Finds an LLM's quote in its turn, and checks from its context that it is asserted.
 
 Beyond question marks, these checks know English alone. Where they cannot tell, the model decides.
 """
@@ -76,12 +76,12 @@ class Quotation:
     """The clause that bears on the fact, which may reach beyond a quote that was cut short."""
     before: str
     after: str
-    """The rest of that clause's sentence."""
+    """`before` and `after` are the rest of that clause's sentence."""
     is_quoted: bool
 
     @classmethod
     def find(cls, quote: str, about: str, text: str) -> Self | None:
-        """Letter case, spacing and punctuation may differ; no word may."""
+        """Finds the quote in the text. Letter case, spacing and punctuation may differ."""
         if not (found := _locate(quote, text)):
             return None
         wanted = content(about)
@@ -138,7 +138,7 @@ class Quotation:
         return bool(_CHANGE.search(clause)) and not _ADDITION.search(clause)
 
     def calls_own(self, thing: str) -> bool:
-        """As in "How do I descale my Gaggia?", which takes the Gaggia for granted."""
+        """Whether the speaker calls the thing theirs, as in "How do I descale my Gaggia?"."""
         clause = fold(self.clause)
         at = clause.find(fold(_ARTICLE.sub("", thing)))
         return at > 0 and bool(_ENDS_IN_MY.search(clause[:at]))
@@ -176,7 +176,7 @@ def _locate(quote: str, text: str) -> slice | None:
 
 
 def _clauses(text: str) -> list[tuple[int, int, int, int]]:
-    """Where each clause starts and ends, between where its sentence does."""
+    """For each clause: (sentence start, clause start, clause end, sentence end)."""
     spans = []
     for sentence in _SENTENCE.finditer(text):
         opening, closing = sentence.span()

@@ -1,4 +1,4 @@
-"""Whether a model's words come from the text that it was shown."""
+"""Checks that an LLM's words, names and numbers come from the text that it was shown."""
 
 from collections.abc import Iterable
 
@@ -36,7 +36,7 @@ _MAX_ENDING = 2
 
 
 def is_english(text: str) -> bool:
-    """A text with no sign of any language counts as English, whose checks are the stricter."""
+    """Whether the text is English. In doubt it is, because the English checks are stricter."""
     found = words(text)
     if all(word.isascii() and word not in _FOREIGN for word in found):
         return True
@@ -46,18 +46,18 @@ def is_english(text: str) -> bool:
 
 
 def numbers(text: str) -> set[str]:
-    """A calendar date is one number, so that its month vouches for no dose or count."""
+    """The numbers in a text. A date counts as one, so that its month cannot support a dose."""
     digits = {found.replace(",", "").lstrip("0") or "0" for found in _NUMBER.findall(fold(text))}
     return digits | {_NUMBER_WORDS[word] for word in words(text) if word in _NUMBER_WORDS}
 
 
 def names(text: str) -> list[str]:
-    """Capitalised words, but for the first of a sentence, whose capital tells nothing."""
+    """The capitalised words, except for the first of each sentence."""
     return [found[0] for each in sentences(text) for found in _CAPITALISED.finditer(each, 1)]
 
 
 def content(text: str) -> set[str]:
-    """The stems that carry meaning. Numbers are held to a stricter test of their own."""
+    """The stems that carry meaning. Numbers are left out, and checked separately."""
     spoken = (_POSSESSIVE.sub("", word) for word in words(text) if word not in _NUMBER_WORDS)
     return set(terms(_NUMBER.sub(" ", " ".join(spoken))))
 

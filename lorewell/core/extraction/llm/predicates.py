@@ -1,4 +1,4 @@
-"""The predicates that both extractors share, and the English words that bear each out."""
+"""The predicates that both extractors share, and the English words that support each."""
 
 from dataclasses import dataclass
 
@@ -11,16 +11,16 @@ from lorewell.schemas.memory.statement import Category
 @dataclass(frozen=True, slots=True)
 class Predicate:
     category: Category | None = None
-    """None where it depends on the object: one has a sister as one has a van."""
+    """None where it depends on the object: `has` covers both a sister and a van."""
     exclusive: bool = False
     cues: frozenset[str] = frozenset()
     """Stems of which the sentence must hold one. Empty if too many wordings say it."""
     phrase: str | None = None
-    """A pattern that says it without any cue."""
+    """A pattern that expresses the predicate without any of the cues."""
     shape: str = ""
     """A pattern that the object must hold."""
     is_shared: bool = True
-    """False for a verb of the model's own."""
+    """False for a predicate that the model made up."""
 
     def is_borne_out_by(self, sentence: str, thing: str) -> bool:
         if not regex.search(self.shape, thing):
@@ -38,7 +38,7 @@ _BEING = r"\b(?:i'?m|am|is|are|we're|s?he's|be|as) "
 _JOB = "work job employ employer employee hire join career profession position role"
 _PARTNER = "partner wife husband spouse girlfriend boyfriend fiance fiancee fiancé fiancée gf bf"
 _FAVOURITE = Predicate("preference", True, _cues("favourite favorite fave fav best top beats"))
-# An exclusive predicate ends the earlier value, so none of them goes unchecked.
+# An exclusive predicate ends the earlier value, so each of them has a check.
 _CANONICAL = {
     "name": Predicate(
         "identity",

@@ -1,4 +1,4 @@
-"""What an LLM is asked about a batch of turns, and the shape of its answer."""
+"""The LLM's fact-extraction prompt, and the schema of its answer."""
 
 import json
 from collections.abc import Sequence
@@ -64,7 +64,10 @@ SCHEMA = record(facts=array(_FACT))
 
 
 def render(turns: Sequence[Turn], known: Sequence[str]) -> str:
-    """Ids are places in the lists: models garble long ones, and ours need not leave the machine."""
+    """The prompt's input, as JSON.
+
+    Ids are positions in the lists: models garble long ones, and ours need not leave the machine.
+    """
     shown = {
         "known": [{"id": at, "text": text[:_KNOWN_CHARS]} for at, text in enumerate(known)],
         "turns": [
@@ -91,7 +94,7 @@ _Words = Annotated[str, BeforeValidator(_tidy)]
 
 
 class Proposal(Frozen):
-    """A fact as a model gave it: well-formed, and not yet known to be true to its turn."""
+    """A fact as the model gave it: well-formed, but not yet checked against its turn."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 

@@ -1,4 +1,4 @@
-"""Which known facts a statement may replace, whatever a model orders."""
+"""Limits which known facts an LLM's statement may replace, whatever the model asks for."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -23,7 +23,7 @@ class Known(NamedTuple):
 
 
 def replaced(statement: Statement, ordered: Sequence[Known]) -> tuple[str, ...]:
-    """The keys of those facts that the statement can outdate, if it tells of a change."""
+    """The keys of the facts in `ordered` that the statement is allowed to replace."""
     outdates = _ends if statement.negated or statement.ended else _succeeds
     keys = [
         known.key
@@ -34,7 +34,7 @@ def replaced(statement: Statement, ordered: Sequence[Known]) -> tuple[str, ...]:
 
 
 def _ends(statement: Statement, known: Known) -> bool:
-    """Selling a van ends driving it. Disliking nuts ends no allergy to them."""
+    """Whether it ends the fact: selling a van ends driving it; disliking nuts ends no allergy."""
     if not content(statement.object) or Source(known.text).share(statement.object) <= 0.5:
         return False
     if _same_verb(statement, known):
@@ -48,7 +48,7 @@ def _ends(statement: Statement, known: Known) -> bool:
 
 
 def _succeeds(statement: Statement, known: Known) -> bool:
-    """A new amount of the same thing, or a new object for a verb that may take only one."""
+    """Whether it gives a new amount, or a new object for a verb that may take only one."""
     if not statement.marks_change:
         return False
     old, new = known.text, statement.text

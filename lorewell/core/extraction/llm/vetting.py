@@ -1,4 +1,4 @@
-"""Turning a model's proposal into a statement, if its turn bears it out."""
+"""Checks a fact that an LLM proposed against its turn, and makes a statement if it passes."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -20,8 +20,8 @@ from lorewell.core.language.text import fold, terms, words
 from lorewell.schemas.memory.statement import Statement, Turn
 
 _GROUNDED = 0.75
-_MAX_STAND_IN = 300
-# What rewording into the third person brings in, without saying anything new.
+_MAX_FALLBACK_QUOTE_CHARS = 300
+# Words that rewording into the third person adds, without saying anything new.
 _GLUE = frozenset(
     terms(
         "user assistant not no longer doesn't isn't can't cannot currently recently now own named"
@@ -65,7 +65,7 @@ class _Case:
     evidence: Quotation
     predicate: Predicate
     said: tuple[str, ...]
-    """All that the proposal may draw on."""
+    """The texts that the proposal may take words from."""
     english: bool
 
     def verdict(self) -> Statement | None:
@@ -132,7 +132,7 @@ class _Case:
         return source.supports(thing, _GROUNDED)
 
     def _means_the_same(self) -> bool:
-        """A real object can still be put under the wrong predicate, or the wrong way round."""
+        """Whether the turn supports the predicate and the negation, and not just the object."""
         proposal, evidence = self.proposal, self.evidence
         if not self.english or proposal.predicate == "instruction":
             return True
@@ -157,7 +157,7 @@ class _Case:
         if source.share(text) < _GROUNDED or Source(text).share(self.proposal.object) < 0.5:
             # Beyond English, a translation or an inflection cannot be told from an invention.
             # The speaker's own words are safe, and keep the language.
-            if self.english or len(self.evidence.quote) > _MAX_STAND_IN:
+            if self.english or len(self.evidence.quote) > _MAX_FALLBACK_QUOTE_CHARS:
                 return None
             text = self.evidence.quote
         if len(words(text)) > 2 * len(words(self.turn.text)) + 10:  # Grounded words, repeated.
@@ -180,7 +180,7 @@ class _Case:
                 timing["valid_from"] = begins
             elif self.predicate.category in {None, "plan"}:
                 timing["happens_on"] = mention.last
-            # "I moved today" holds from the turn on; from midnight it would lose to this morning.
+            # "I moved today" starts at the turn: from midnight, it would lose to this morning.
             elif self._announces_start() and not mention.first <= said_at.date() <= mention.last:
                 timing["valid_from"] = begins
         return timing

@@ -1,4 +1,4 @@
-"""The dates that a text names, read on the speaker's own calendar.
+"""Finds the dates in a text, and resolves relative ones against the time when it was said.
 
 Weeks run from Monday to Sunday. "Last Friday" is the latest one before today, and "next Friday"
 is the one in next week. A phrase that could be a habit, a name or either of two dates is left
@@ -34,7 +34,7 @@ class DateMention:
 
     @property
     def ends_the_calendar(self) -> bool:
-        """Then no day lies beyond it, and it cannot bound a fact in every time zone."""
+        """Whether it touches `date.min` or `date.max`, where time zone arithmetic overflows."""
         return self.first == date.min or self.last == date.max
 
 
@@ -47,7 +47,7 @@ def find_dates(text: str, said_at: datetime) -> list[DateMention]:
 
 
 def with_calendar_dates(text: str, said_at: datetime) -> str:
-    """The text, made true on any day: "I left yesterday" becomes "I left on 2024-03-13"."""
+    """Rewrites relative dates: "I left yesterday" becomes "I left on 2024-03-13"."""
     pieces, done = [], 0
     for phrase, period in _resolved(text, said_at):
         if is_relative(phrase):

@@ -1,4 +1,4 @@
-"""What the words around a phrase say about it: its tense, and whether it recurs."""
+"""A date phrase's context: the words around it, its tense, and whether it recurs."""
 
 import re
 from dataclasses import dataclass
@@ -95,7 +95,7 @@ class Phrase:
 
     @cached_property
     def tense(self) -> Tense | None:
-        """That of the nearest verb before the phrase, or else of the first one after it."""
+        """The tense of the nearest verb before the phrase, or else of the first one after it."""
         if self.previous == "since":
             return "past"
         if self.previous in ("for", "to", "until") and not _LOOKS_AHEAD.isdisjoint(self.before[:6]):

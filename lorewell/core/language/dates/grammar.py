@@ -1,4 +1,4 @@
-"""The calendar's words, and the notation in which a phrase's pattern is written."""
+"""Calendar vocabulary, and the notation in which date patterns are written."""
 
 import re
 from collections.abc import Callable

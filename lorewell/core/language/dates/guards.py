@@ -1,4 +1,4 @@
-"""Telling a date from what only looks like one: a name, a verb, a habit or an amount."""
+"""Checks that tell a date from what only looks like one: a name, a verb, a habit or an amount."""
 
 from lorewell.core.language.dates.context import DETERMINERS, Phrase, word_set
 from lorewell.core.language.dates.grammar import WEEKDAYS
@@ -24,7 +24,7 @@ HOW_LONG = word_set("times time once twice takes take could learn hours days muc
 
 
 def other_year(phrase: Phrase) -> bool:
-    """Whether the sentence sets its scene in a year of its own: "In 2019 we met in March"."""
+    """Whether the sentence names a year other than the current one: "In 2019 we met in March"."""
     if "ago" in phrase.before[:3] and not {"year", "years"}.isdisjoint(phrase.before[:4]):
         return True
     years = (word for word in phrase.before + phrase.after[:6] if len(word) == 4)
@@ -35,7 +35,7 @@ def other_year(phrase: Phrase) -> bool:
 
 
 def is_title(phrase: Phrase) -> bool:
-    """As in "USA Today", "Edge of Tomorrow" and the song "Yesterday"."""
+    """Whether it is part of a title: "USA Today", "Edge of Tomorrow", the song "Yesterday"."""
     start, end = phrase.match.span()
     if not phrase.text[start:end].istitle() or not phrase.before:
         return False
@@ -55,7 +55,7 @@ def is_ordinal(phrase: Phrase) -> bool:
 
 
 def means_a_date(phrase: Phrase, group: str) -> bool:
-    """Whether a word that has other meanings ("may", "sat") is set as a date would be."""
+    """Whether a word that has other meanings ("may", "sat") is used as a date here."""
     if phrase[group] not in _ALSO_WORDS:
         return True
     led = phrase.previous in LEADS - {"of", "to", "for", "in"} or phrase["which"]

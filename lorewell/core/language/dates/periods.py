@@ -1,4 +1,4 @@
-"""Stretches of the calendar, and which of its returns a recurring one means."""
+"""Date ranges (day, week, month, season, year), and choosing among a recurring one's dates."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Literal
 from dateutil.relativedelta import relativedelta
 
 Direction = Literal["last", "next", "past", "future", "nearest"]
-"""The first two leave out a period that is under way. The others take it."""
+""""last" and "next" exclude a period that is under way. The others include it."""
 
 SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 """The month in which each starts."""
@@ -67,8 +67,8 @@ def season(name: str, starting_in: int) -> DateRange:
     return span(first, last, "in", f"the {name} of {years}")
 
 
-def choose(returns: Iterable[DateRange], today: date, direction: Direction) -> DateRange | None:
-    """The return that lies closest to today in the given direction."""
+def choose(occurrences: Iterable[DateRange], today: date, direction: Direction) -> DateRange | None:
+    """The occurrence that is closest to today in the given direction."""
 
     def allowed(period: DateRange) -> bool:
         return {
@@ -82,4 +82,4 @@ def choose(returns: Iterable[DateRange], today: date, direction: Direction) -> D
     def distance(period: DateRange) -> timedelta:
         return max(period.first - today, today - period.last)
 
-    return min(filter(allowed, returns), key=distance, default=None)
+    return min(filter(allowed, occurrences), key=distance, default=None)

@@ -93,8 +93,8 @@ def _weekend(phrase: Phrase) -> DateRange | None:
         # "I hike at the weekend" tells of a habit, and has no tense to go by.
         if not led or not phrase.tense or phrase.recurs or phrase.following == "of":
             return None
-    returns = (periods.weekend(phrase.today + timedelta(weeks=n)) for n in (-1, 0))
-    return choose(returns, phrase.today, phrase.tense or "future")
+    occurrences = (periods.weekend(phrase.today + timedelta(weeks=n)) for n in (-1, 0))
+    return choose(occurrences, phrase.today, phrase.tense or "future")
 
 
 @_rule(r"the (?P<unit>week|month|quarter|year)", "end", "rest")
@@ -154,7 +154,7 @@ def _stretch(phrase: Phrase) -> DateRange | None:
     return periods.span(min(far, phrase.today), max(far, phrase.today), "in", noun)
 
 
-# Names that come round again
+# Recurring names: weekdays, months and seasons
 
 
 @_rule(r"(?:WHICH )?WEEKDAY(?: PART)?", *WEEKDAYS)
@@ -227,8 +227,8 @@ def _day_of_month(phrase: Phrase) -> DateRange | None:
         return None
     wanted = int(phrase["date"])
     days = (phrase.today + relativedelta(months=n, day=wanted) for n in range(-2, 3))
-    returns = (periods.day(on) for on in days if on.day == wanted)
-    return choose(returns, phrase.today, _direction(phrase))
+    occurrences = (periods.day(on) for on in days if on.day == wanted)
+    return choose(occurrences, phrase.today, _direction(phrase))
 
 
 # Dates written in full
@@ -344,15 +344,15 @@ def _yearly(phrase: Phrase, in_year: Callable[[int], DateRange]) -> DateRange | 
     ):
         return None
 
-    def returns() -> Iterator[DateRange]:
+    def occurrences() -> Iterator[DateRange]:
         for year in range(today.year - 2, today.year + 2):
             with suppress(ValueError):  # 29 February
                 yield in_year(year)
 
-    nearest = choose(returns(), today, "nearest")
+    nearest = choose(occurrences(), today, "nearest")
     # A misread tense would put "the draft I planned for April 5" a whole year out.
     if nearest and not phrase["which"] and not phrase.tense_is_sure:
         close = abs(nearest.first - today) <= timedelta(60)
         if close and phrase.previous != "since":
             return nearest
-    return choose(returns(), today, _direction(phrase))
+    return choose(occurrences(), today, _direction(phrase))

@@ -1,4 +1,4 @@
-"""Fitting a calendar date into the place that a relative one had in its sentence."""
+"""Words a calendar date so that it fits the sentence in place of a relative one."""
 
 from lorewell.core.language.dates.context import DETERMINERS, Phrase, word_set
 from lorewell.core.language.dates.periods import DateRange
