@@ -47,12 +47,12 @@ def stretches(claims: Iterable[Claim], merged: Mapping[str, str]) -> list[Interv
     timeline = _Timeline(merged)
     for claim in sorted(claims, key=lambda c: (c.said_at, c.event_id, c.position, c.id)):
         timeline.add_claim(claim)
-    return timeline.stretches
+    return timeline.intervals
 
 
 class _Timeline:
     def __init__(self, merged: Mapping[str, str]) -> None:
-        self.stretches: list[Interval] = []
+        self.intervals: list[Interval] = []
         self._merged = merged
         self._latest: dict[tuple[str, bool], Interval] = {}
         self._begun: Counter[str] = Counter()
@@ -112,7 +112,7 @@ class _Timeline:
         interval = Interval((claim.key, self._begun[claim.key]), start)
         self._begun[claim.key] += 1
         self._latest[self._meaning(claim.key, claim.ended)] = interval
-        self.stretches.append(interval)
+        self.intervals.append(interval)
         return interval
 
     def _open(self, key: str, moment: datetime) -> Interval | None:
