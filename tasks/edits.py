@@ -1,4 +1,7 @@
-"""Edits by people and tools. Each is logged, so it outlasts a rebuild and can be undone."""
+"""Edits of memories by people and tools: add, correct, settle, pin, delete and undo.
+
+Each edit is logged, so it outlasts a rebuild and can be undone.
+"""
 
 import uuid
 from collections.abc import Iterable
@@ -23,7 +26,7 @@ from lorewell.tasks.services import Services
 MAX_FACT_CHARS = 2_000
 
 
-class _Wanted(Frozen):
+class _EventIds(Frozen):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     event_ids: tuple[Name, ...]
@@ -59,7 +62,7 @@ class Editor:
         return sorted(events, key=lambda event: event.occurred_at)
 
     def events(self, event_ids: Iterable[str]) -> list[LoggedEvent]:
-        wanted = checked(_Wanted, event_ids=event_ids).event_ids
+        wanted = checked(_EventIds, event_ids=event_ids).event_ids
         found = {event.event_id: event for event in self._user.events(wanted)}
         return [found[event_id] for event_id in dict.fromkeys(wanted) if event_id in found]
 
@@ -132,7 +135,7 @@ class Editor:
             with self._services.drafting(self._scope, [*slots, *summaries]) as draft:
                 occasion = draft.user_state.version
                 ruling = edit(kind, targets, slots, at=self._now, reason=reason, occasion=occasion)
-                if _is_delta(ruling, draft):
+                if _has_effect(ruling, draft):
                     draft.add(edits=[ruling])
                     _withdraw_summaries_of_deleted(draft)
                     return self._commit(draft)
@@ -182,7 +185,7 @@ class Editor:
         if turn is None:
             return None
         found = self._services.extractor.extract(
-            [turn.model_copy(update={"text": _as_own(turn.text)})]
+            [turn.model_copy(update={"text": _in_first_person(turn.text)})]
         )
         return found[0][0] if len(found[0]) == 1 and not found[0][0].ended else None
 
@@ -202,8 +205,8 @@ class Editor:
         ]
 
 
-def _as_own(text: str) -> str:
-    """Facts are worded as "User lives in Ghent", and people correct them in that form."""
+def _in_first_person(text: str) -> str:
+    """Rewords "User lives in Ghent" in the first person, which the extractor reads."""
     opening, _, rest = text.partition(" ")
     return {"user": f"I {rest}", "user's": f"My {rest}"}.get(opening.lower(), text)
 
@@ -220,23 +223,23 @@ def _targets(memory: Memory) -> tuple[str, ...]:
 
 
 def _after(memory: Memory, now: datetime) -> datetime:
-    """A producer's clock may run ahead of ours, and a correction must still come last."""
+    """A time after the memory's, even if its producer's clock runs ahead of ours."""
     return max(now, memory.last_confirmed + timedelta(microseconds=1))
 
 
-def _is_delta(ruling: Edit, draft: Draft) -> bool:
-    """Doing a thing twice must not take two undos to reverse."""
+def _has_effect(ruling: Edit, draft: Draft) -> bool:
+    """Whether the edit changes anything. Logging a repeat would take two undos to reverse."""
     rulings = Rulings(list(draft.edits.values()))
     return not (rulings.deleted if ruling.kind == "delete" else rulings.pinned) >= {*ruling.targets}
 
 
 def _alters_pinned(draft: Draft) -> bool:
-    """One more source for the same words is no alteration."""
+    """Whether a pinned memory's text or status changes. A new source alone does not count."""
     after = {(memory.id, memory.text, memory.status) for memory in draft.memories.values()}
     return any((m.id, m.text, m.status) not in after for m in draft.stored.memories if m.pinned)
 
 
 def _withdraw_summaries_of_deleted(draft: Draft) -> None:
-    """At once, for they hold its words. The next nightly run writes them again without it."""
+    """Removes the summaries that quote a deleted memory. The next nightly run rewrites them."""
     deleted = {memory.id for memory in draft.memories.values() if memory.status == "deleted"}
     draft.withdraw([each for each in draft.summaries if not deleted.isdisjoint(each.made_from)])

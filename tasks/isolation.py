@@ -1,4 +1,4 @@
-"""One user's fault holds back that user, and nobody else."""
+"""Catches a failure in one user's work, so that the other users' work goes on."""
 
 import logging
 import traceback

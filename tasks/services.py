@@ -1,4 +1,4 @@
-"""What the steps work with, and the one way in which they write."""
+"""`Services`: the store, indexes and models that every step uses, and how a step commits."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -50,7 +50,7 @@ class Services:
     judged_recall_retention: timedelta
     retention: timedelta | None = None
     stopping: threading.Event = field(default_factory=threading.Event)
-    """Set while an owner stops, so that no call that only waits holds it up."""
+    """Set while the server stops, so that calls that are only waiting return at once."""
 
     def close(self) -> None:
         try:

@@ -1,4 +1,4 @@
-"""Boil WordNet down to what each concrete noun is a kind or a part of, or is made from.
+"""Builds `kinds.tsv.gz` from WordNet: what each concrete noun is a kind or part of, or made from.
 
 python benchmarks/ranker/build_kinds.py /usr/share/wordnet
 """
@@ -42,7 +42,7 @@ def read_synsets(folder: Path) -> dict[str, Synset]:
 
 
 def read_senses(folder: Path) -> dict[str, list[str]]:
-    """Commonest first."""
+    """Each noun's synsets, the commonest first."""
     lines = map(str.split, entries(folder / "index.noun"))
     return {fields[0]: fields[-int(fields[2]) :] for fields in lines}
 

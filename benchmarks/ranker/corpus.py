@@ -1,4 +1,4 @@
-"""The histories that shipped weights are fitted on, with their labels. All are free to build on."""
+"""The labelled histories that shipped weights are fitted on. Anyone may build on them."""
 
 import json
 import random
@@ -20,7 +20,7 @@ MEMORA_USERS = ("memora-academic_researcher", "memora-content_writer")
 _SHORT_THREADS = ("brief", "native", "terse")
 
 Labels = dict[str, float]
-"""By probe. One that is left out is unknown."""
+"""The target of each probe, by name. A probe that is left out is unknown."""
 
 _NOTHING: Labels = {"informs": 0, "lasts": 0, "changes": 0, "instructs": 0, "foreign": 0}
 _LASTING: Labels = {"informs": 1, "lasts": 1}
@@ -44,8 +44,8 @@ class History:
     """By event id."""
     links: set[tuple[str, str]] = field(default_factory=set)
     """An event, and a later one that changes it."""
-    matters: dict[str, str] = field(default_factory=dict)
-    """By event id. Two events of one matter that are no link are not judged."""
+    topics: dict[str, str] = field(default_factory=dict)
+    """Each event's topic, by id. Unlinked events of one topic are not used as negatives."""
     requests: list[tuple[str, Labels]] = field(default_factory=list)
     """Further texts for the probes, which are not in the history."""
 
@@ -99,7 +99,7 @@ def _of_threads(user: str, threads: list[written.Thread]) -> History:
             session = f"{number}-{turn.days_ago}"
             event_id = history.say(turn.text, turn.role, session, moment, nothing | labels)
             ids[turn.label].append(event_id)
-            history.matters[event_id] = str(number)
+            history.topics[event_id] = str(number)
         history.links.update(combinations(ids["old"] + ids["new"], 2))
         asks = list(thread.asks)
         # A product's memory also holds what its user has asked before, which tells nothing.
@@ -142,7 +142,7 @@ def _of_chat(chat: written.Chat) -> History:
     history.labels = {event["event_id"]: dict(_NOTHING) for event in chat.events}
     own = {event["event_id"] for event in chat.events if event["role"] == "user"}
     # Only the changes that a question asks about are labelled, but there are few others.
-    history.matters = {event_id: event_id for event_id in own}
+    history.topics = {event_id: event_id for event_id in own}
     for question in chat.questions:
         evidence = [each for each in question["evidence"] if each in own]
         known = {

@@ -25,12 +25,12 @@ from lorewell.schemas.memory.storage import Delta, SearchEntry
 from lorewell.schemas.ports import Mask
 from lorewell.schemas.recall.search import Query
 
-Stock = list[tuple[Memory, SearchEntry]]
+Indexed = list[tuple[Memory, SearchEntry]]
 
 _SHORT_HISTORY = 150
 _YOUNG_HISTORIES = 6
 _CUT_DOWN = 0.25
-"""The share of questions that are also put to a few turns, with or without their answer."""
+"""The share of questions that are also asked of a tiny history, with or without the answer."""
 _CROWDS = {
     "memora": (15, 150),
     "advice": (15, 60),
@@ -38,7 +38,7 @@ _CROWDS = {
     "threads": (30, 100),
     "diary": (20, 60),
 }
-"""Whose sessions a short history is hidden among, and how many of them."""
+"""For each source, how many of its sessions a short history may be mixed with."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Example:
 
 
 class Library:
-    """The histories as a store keeps them, from which indexes are put together."""
+    """The histories' stored memories, from which indexes are built."""
 
     def __init__(self, well: Lorewell, histories: Sequence[History]) -> None:
         self.encoder = well._services.encoders.configured()
@@ -60,55 +60,55 @@ class Library:
         users = (well._services.store.user(Scope(user_id=each.user)) for each in self._histories)
         self._delta = {user.scope.user_id: user.delta(since=0) for user in users}
 
-    def stock(self, history: History) -> Stock:
+    def indexed(self, history: History) -> Indexed:
         delta = self._delta[history.user]
         return list(zip(delta.memories, delta.keys, strict=True))
 
-    def index(self, history: History, stock: Stock, models: Models) -> UserIndex:
+    def index(self, history: History, indexed: Indexed, models: Models) -> UserIndex:
         user_state = self._delta[history.user].user_state
         index = UserIndex(user_state, models)
-        index.take(
-            Delta(user_state, [each[0] for each in stock], [each[1] for each in stock], (), ())
+        index.apply(
+            Delta(user_state, [each[0] for each in indexed], [each[1] for each in indexed], (), ())
         )
         return index
 
-    def settings(self, history: History, chance: random.Random) -> list[Stock]:
-        """A long history as it is, and a short one in two crowds."""
-        stock = self.stock(history)
-        if len(stock) >= _SHORT_HISTORY and not history.source.endswith("threads"):
-            return [stock]
+    def variants(self, history: History, chance: random.Random) -> list[Indexed]:
+        """A long history as it is, or a short one twice, mixed with sessions of two sources."""
+        indexed = self.indexed(history)
+        if len(indexed) >= _SHORT_HISTORY and not history.source.endswith("threads"):
+            return [indexed]
         sources = chance.sample(sorted(_CROWDS), 2)
-        return [stock + self._crowd(history, source, chance) for source in sources]
+        return [indexed + self._crowd(history, source, chance) for source in sources]
 
-    def _crowd(self, history: History, source: str, chance: random.Random) -> Stock:
-        """Others' sessions, moved to this user's time. The probes of its fold have seen none."""
+    def _crowd(self, history: History, source: str, chance: random.Random) -> Indexed:
+        """Other users' sessions, moved to this user's dates, and unseen by this fold's probes."""
         sessions = defaultdict(list)
         for other in self._histories:
             unseen = other.fold == history.fold or not other.labels
             if other.source == source and unseen and other is not history:
-                for memory, keys in self.stock(other):
+                for memory, entry in self.indexed(other):
                     if memory.kind != "summary" and len(memory.session_ids) == 1:
-                        sessions[memory.session_ids].append((memory, keys))
-        times = [memory.first_seen for memory, _ in self.stock(history)]
+                        sessions[memory.session_ids].append((memory, entry))
+        times = [memory.first_seen for memory, _ in self.indexed(history)]
         first, span = min(times), max(max(times) - min(times), timedelta(days=1))
         count = min(chance.choice(_CROWDS[source]), len(sessions))
         crowd = []
         for session in chance.sample(list(sessions.values()), count):
             shift = first + span * chance.random() - session[0][0].first_seen
-            for memory, keys in session:
+            for memory, entry in session:
                 moved = {n: getattr(memory, n) + shift for n in ("first_seen", "last_confirmed")}
-                crowd.append((memory.model_copy(update=moved), keys))
+                crowd.append((memory.model_copy(update=moved), entry))
         return crowd
 
 
 def ranker_examples(library: Library, history: History, models: Models) -> Iterator[Example]:
-    chance, stock = random.Random(history.user), library.stock(history)
-    indexes = [library.index(history, each, models) for each in library.settings(history, chance)]
+    chance, indexed = random.Random(history.user), library.indexed(history)
+    indexes = [library.index(history, each, models) for each in library.variants(history, chance)]
     for question in history.questions:
         parsed = parse_query(question.text, NOW, library.encoder, models.probes)
         cases = [(chance.choice(indexes), None)]
         if chance.random() < _CUT_DOWN:
-            part, kinds = _cut_down(stock, question, chance)
+            part, kinds = _cut_down(indexed, question, chance)
             cases += [(library.index(history, part, models), kinds)] if part else []
         for index, kinds in cases:
             if judged := _judged(index, parsed, kinds, question):
@@ -117,11 +117,11 @@ def ranker_examples(library: Library, history: History, models: Models) -> Itera
 
 def link_examples(library: Library, history: History, models: Models) -> Iterator[Example]:
     chance, own = random.Random(history.user), {event["event_id"] for event in history.events}
-    if not history.matters:
+    if not history.topics:
         return
-    young = _young(library.stock(history), history, chance)
-    for stock in [*library.settings(history, chance), *young]:
-        index = library.index(history, stock, models)
+    young = _young(library.indexed(history), history, chance)
+    for indexed in [*library.variants(history, chance), *young]:
+        index = library.index(history, indexed, models)
         if not index.row_of:
             continue
         events = [each.sources[-1] for each in index.memories]
@@ -132,8 +132,8 @@ def link_examples(library: Library, history: History, models: Models) -> Iterato
         pairs = pairs_of(index, np.array(rows), library.encoder.unrelated)
         ends = [(events[a], events[b]) for a, b in zip(pairs.earlier, pairs.later, strict=True)]
         linked = np.array([pair in history.links for pair in ends], bool)
-        # Turns of the crowd have no matter. Only within a sitting are they known to change nothing.
-        apart = np.array([history.matters.get(a) != history.matters.get(b) for a, b in ends], bool)
+        # Mixed-in turns have no topic. A pair of them is a known negative only within a session.
+        apart = np.array([history.topics.get(a) != history.topics.get(b) for a, b in ends], bool)
         apart |= index.layout.session[pairs.earlier] == index.layout.session[pairs.later]
         for row in rows:
             if (judged := (pairs.later == row) & (linked | apart)).any():
@@ -141,23 +141,23 @@ def link_examples(library: Library, history: History, models: Models) -> Iterato
                 yield Example(history.source, history.fold, signals, linked[judged])
 
 
-def _young(stock: Stock, history: History, chance: random.Random) -> Iterator[Stock]:
-    """Histories of only a few matters, as new users have."""
-    matters = sorted(set(history.matters.values()))
+def _young(indexed: Indexed, history: History, chance: random.Random) -> Iterator[Indexed]:
+    """Histories of only a few topics, as new users have."""
+    topics = sorted(set(history.topics.values()))
     for _ in range(_YOUNG_HISTORIES):
-        some = set(chance.sample(matters, min(len(matters), chance.choice([1, 1, 2, 3, 5]))))
-        events = {event for event, matter in history.matters.items() if matter in some}
-        yield [each for each in stock if events.issuperset(each[0].sources)]
+        some = set(chance.sample(topics, min(len(topics), chance.choice([1, 1, 2, 3, 5]))))
+        events = {event for event, topic in history.topics.items() if topic in some}
+        yield [each for each in indexed if events.issuperset(each[0].sources)]
 
 
-def _cut_down(stock: Stock, question: Question, chance: random.Random) -> tuple:
-    """Most users have short histories, and many questions have no answer in them."""
+def _cut_down(indexed: Indexed, question: Question, chance: random.Random) -> tuple:
+    """A small sample of a history, which may lack the answer, as most real ones do."""
     telling = question.evidence | question.unjudged
-    others = sorted({memory.sources[0] for memory, _ in stock} - telling)
+    others = sorted({memory.sources[0] for memory, _ in indexed} - telling)
     kept = set(chance.sample(others, min(len(others), round(40 ** chance.random()))))
     kept |= telling if chance.random() < 0.5 else set()
     kinds = {"fact"} if chance.random() < 0.3 else None
-    return [each for each in stock if kept.issuperset(each[0].sources)], kinds
+    return [each for each in indexed if kept.issuperset(each[0].sources)], kinds
 
 
 def _judged(
@@ -170,7 +170,7 @@ def _judged(
     matching = Matching(found)
     memories = [index.memories[row] for row in found.rows]
     events = np.array([each.sources[-1] if each.kind != "summary" else "" for each in memories])
-    # The lesser passages of a turn that is evidence may or may not hold it.
+    # Only an evidence turn's best passage is a positive. Its other passages are not judged.
     telling = question.evidence | question.unjudged
     judged = np.array([telling.isdisjoint(memory.sources) for memory in memories])
     relevant = np.zeros_like(judged)

@@ -1,4 +1,4 @@
-"""What one night of simulated feedback does for the users who gave none.
+"""Measures how one night of simulated feedback changes recall for the users who gave none.
 
 python benchmarks/ranker/feedback.py STORES FOLDER...
 
@@ -22,7 +22,7 @@ from lorewell.tasks.evaluation.labelled import read_questions
 
 WRONG = 0.1
 Liker = Callable[[list[bool], random.Random], set[int]]
-"""From which of the shown items are evidence, the places of those that are liked."""
+"""Given which of the shown items are evidence, returns the positions of those to like."""
 
 
 def honest(evidence: list[bool], chance: random.Random, bias: float = 0) -> set[int]:
@@ -46,22 +46,22 @@ def hostile(evidence: list[bool], chance: random.Random) -> set[int]:
 
 
 @dataclass(frozen=True)
-class Scene:
+class Scenario:
     name: str
     liker: Liker | None
     share: float = 1
-    """Of each user's questions."""
+    """The share of each user's questions that get feedback."""
     with_hostile: bool = False
     """One of the users asks each question ten times, and likes the worst that is shown."""
 
 
-SCENES = [
-    *(Scene("honest", honest, share) for share in (0.5, 1)),
-    Scene("position-biased", hasty),
-    Scene("honest, and one hostile", honest, with_hostile=True),
-    Scene("random", at_random),
-    Scene("one hostile", None, with_hostile=True),
-    Scene("random, and one hostile", at_random, with_hostile=True),
+SCENARIOS = [
+    *(Scenario("honest", honest, share) for share in (0.5, 1)),
+    Scenario("position-biased", hasty),
+    Scenario("honest, and one hostile", honest, with_hostile=True),
+    Scenario("random", at_random),
+    Scenario("one hostile", None, with_hostile=True),
+    Scenario("random, and one hostile", at_random, with_hostile=True),
 ]
 
 
@@ -73,12 +73,14 @@ def recall_at_10(well: Lorewell, questions: list) -> float:
     )
 
 
-def give_feedback(well: Lorewell, scene: Scene, by_user: list[list], chance: random.Random) -> int:
+def give_feedback(
+    well: Lorewell, scenario: Scenario, by_user: list[list], chance: random.Random
+) -> int:
     likes = []
     for at, questions in enumerate(by_user):
-        is_hostile = scene.with_hostile and at == 0
-        liker = hostile if is_hostile else scene.liker
-        asked = chance.sample(questions, round(scene.share * len(questions))) if liker else []
+        is_hostile = scenario.with_hostile and at == 0
+        liker = hostile if is_hostile else scenario.liker
+        asked = chance.sample(questions, round(scenario.share * len(questions))) if liker else []
         for question in asked * (10 if is_hostile else 1):
             found = well.recall(question.question, user_id=question.user_id)
             evidence = [not {*question.evidence}.isdisjoint(item.sources) for item in found.items]
@@ -90,13 +92,13 @@ def give_feedback(well: Lorewell, scene: Scene, by_user: list[list], chance: ran
     return well.ingest(likes).accepted
 
 
-def play(store: Path, scene: Scene, givers: list[list], others: list, seed: int) -> tuple:
+def play(store: Path, scenario: Scenario, givers: list[list], others: list, seed: int) -> tuple:
     """The likes, whether a ranker was promoted, and if so the others' recall with it."""
     with (
         tempfile.TemporaryDirectory() as scratch,
         Lorewell(shutil.copytree(store, Path(scratch, "s"))) as well,
     ):
-        likes = give_feedback(well, scene, givers, random.Random(seed))
+        likes = give_feedback(well, scenario, givers, random.Random(seed))
         promoted = any(trial.promoted for trial in well.flywheel().trials)
         return likes, promoted, recall_at_10(well, others) if promoted else None
 
@@ -112,13 +114,13 @@ def measure(folder: Path, store: Path, splits: int) -> None:
         givers, others = users[: len(users) // 2], sum(users[len(users) // 2 :], [])  # noqa: RUF017
         with Lorewell(store) as well:
             before = recall_at_10(well, others)
-        for scene in SCENES:
-            likes, promoted, after = play(store, scene, givers, others, seed)
-            runs[scene].append((likes, promoted, before, after - before if promoted else 0))
-    for scene, own in runs.items():
+        for scenario in SCENARIOS:
+            likes, promoted, after = play(store, scenario, givers, others, seed)
+            runs[scenario].append((likes, promoted, before, after - before if promoted else 0))
+    for scenario, own in runs.items():
         likes, promoted, before, gains = zip(*own, strict=True)
         print(
-            f"{folder.name:9}{scene.name:25}{fmean(likes):4.0f} likes"
+            f"{folder.name:9}{scenario.name:25}{fmean(likes):4.0f} likes"
             f"  promoted {sum(promoted)} of {splits}  from {fmean(before):.3f}"
             f"  gain {fmean(gains):+.3f} ({min(gains):+.3f} to {max(gains):+.3f})",
             flush=True,

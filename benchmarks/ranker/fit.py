@@ -47,7 +47,7 @@ LINKS = Recipe(
 
 
 class Fitter:
-    """For the default encoder, or for any."""
+    """Fits the models for the default encoder, or those for any encoder."""
 
     def __init__(self, library: Library, corpus: Sequence[History], name: str) -> None:
         self._library, self._corpus, self._name = library, corpus, name

@@ -17,10 +17,10 @@ from lorewell.schemas.ranker import Weights
 @dataclass(frozen=True)
 class Recipe:
     shares: Mapping[str, float] = field(default_factory=dict)
-    """By source. The rest have 1."""
+    """How often each source is sampled, relative to the default of 1."""
     hidden: int = 32
     members: int = 6
-    """Networks fitted apart and averaged, which steadies what so few questions can teach."""
+    """How many networks are fitted and averaged, to reduce the variance on so few questions."""
     steps: int = 1_000
     batch: int = 32
     rate: float = 0.01
@@ -28,14 +28,14 @@ class Recipe:
     dropout: float = 0.25
     listwise: float = 1
     pointwise: float = 0.6
-    """The weights of the loss that orders candidates, and of the one that makes scores chances."""
+    """The weights of the ranking loss and of the loss that calibrates scores as chances."""
 
 
 def fit(examples: Sequence[Example], recipe: Recipe, without: Sequence[str] = ()) -> Weights:
     names = examples[0].signals.names
     kept = [at for at, name in enumerate(names) if not name.startswith(tuple(without))]
     sample = np.concatenate([each.signals.values[kept, ::7].T for each in examples], dtype=float)
-    # The floor keeps a rare signal from being blown up into a loud one.
+    # The floor keeps standardisation from inflating a rare signal.
     mean, spread = sample.mean(axis=0), np.maximum(sample.std(axis=0), 0.1)
     scale = [torch.tensor(each, dtype=torch.float32) for each in (mean, spread)]
     members = [_train(examples, kept, *scale, recipe, seed) for seed in range(recipe.members)]
@@ -109,7 +109,7 @@ def _loss(
 
 
 def _shares(examples: Sequence[Example], recipe: Recipe) -> np.ndarray:
-    """How often each is drawn. A source's share does not depend on its size."""
+    """Each example's chance of being drawn. A source's share does not depend on its size."""
     size = Counter(each.source for each in examples)
     shares = np.array([recipe.shares.get(each.source, 1) / size[each.source] for each in examples])
     return shares / shares.sum()

@@ -23,9 +23,9 @@ GRAM_DECAY = 0.01
 class Text(NamedTuple):
     fold: int
     text: str
-    keys: SearchEntry
+    entry: SearchEntry
     labels: list[float]
-    """NaN is unknown."""
+    """The target of each probe, or NaN where it is unknown."""
 
 
 def texts_of(history: History, encoder: StampedEncoder) -> list[Text]:
@@ -35,8 +35,8 @@ def texts_of(history: History, encoder: StampedEncoder) -> list[Text]:
             rows.append((event.get("speaker"), event["content"], labels))
     keyed = {at: ": ".join(filter(None, row[:2])) for at, row in enumerate(rows)}
     return [
-        Text(history.fold, text, keys, [labels.get(name, np.nan) for name in PROBES])
-        for (_, text, labels), keys in zip(rows, entries_of(keyed, encoder).values(), strict=True)
+        Text(history.fold, text, entry, [labels.get(name, np.nan) for name in PROBES])
+        for (_, text, labels), entry in zip(rows, entries_of(keyed, encoder).values(), strict=True)
     ]
 
 
@@ -53,7 +53,7 @@ class _Model(nn.Module):
             self.output = nn.Linear(HIDDEN, len(PROBES))
 
     def forward(self, batch: Sequence[Text]) -> torch.Tensor:
-        given = inputs_of([each.text for each in batch], [each.keys for each in batch])
+        given = inputs_of([each.text for each in batch], [each.entry for each in batch])
         counts = torch.tensor(given.gram_counts)
         shares = self.drop(counts.float().rsqrt().repeat_interleave(counts))
         odds = self.grams(torch.tensor(given.grams), counts.cumsum(0) - counts, shares)
@@ -80,7 +80,7 @@ class _Model(nn.Module):
 
 def fit_probes(texts: Sequence[Text], *, any_encoder: bool = False) -> dict[str, np.ndarray]:
     torch.manual_seed(0)
-    model = _Model(0 if any_encoder else len(texts[0].keys.vector) // 2)
+    model = _Model(0 if any_encoder else len(texts[0].entry.vector) // 2)
     dense = [each for name, each in model.named_parameters() if name != "grams.weight"]
     groups = [
         {"params": dense},

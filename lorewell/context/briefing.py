@@ -1,4 +1,4 @@
-"""Asking memory about a conversation, for the blocks of its prompt."""
+"""Recalls the memories for a conversation, and returns them as the blocks of its prompt."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
@@ -65,7 +65,7 @@ def memory_blocks(
 
 
 def words_of(message: Mapping[str, object]) -> str:
-    """A message's text, without any block of ours."""
+    """A message's text, without any memory block that Lorewell put into it."""
     content = message.get("content")
     if isinstance(content, list | tuple):
         texts = (part.get("text") for part in content if isinstance(part, Mapping))

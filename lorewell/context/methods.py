@@ -98,4 +98,4 @@ class WorkingMemory(ABC):
 
 def counter_of(well: WorkingMemory) -> TokenCounter:
     """The counter that these methods use. A remote `count_tokens` would cost a request a text."""
-    return well._compressor(None, rewrite=False).ruler
+    return well._compressor(None, rewrite=False).counter

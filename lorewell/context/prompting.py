@@ -1,4 +1,4 @@
-"""One prompt within one budget: a share for memories, and the rest for the conversation."""
+"""Builds a prompt within one budget: a share for memories, and the rest for the conversation."""
 
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
@@ -43,7 +43,7 @@ def prompt(
     memories: Memories, compressor: Compressor, scope: Scope, history: History, request: Request
 ) -> Prompt:
     budget, asked = request.budget, request.memory_budget
-    # Set aside whether or not it is used, or each recall would move the history's compactions.
+    # Reserved even if unused, or the history would be compacted differently after each recall.
     share = memory_share(budget) if asked is None else min(asked, budget - 1)
     given = _replayable(history)
     try:
@@ -54,20 +54,20 @@ def prompt(
         share = budget - error.needed
         short = _fitted(compressor, given, error.needed, request.recent)
 
-    ruler = compressor.ruler
+    counter = compressor.counter
     blocks = memory_blocks(
         memories,
         scope,
         short.messages,
         share,
-        ruler.count,
+        counter.count,
         query=request.query,
         k=request.k,
         agent_id=request.agent_id,
         now=request.now,
     )
-    # A new message has its own cost.
-    while (tokens := size(messages := blocks.around(short.messages), ruler)) > budget:
+    # The blocks may add a message, whose overhead can exceed the budget.
+    while (tokens := size(messages := blocks.around(short.messages), counter)) > budget:
         blocks = blocks.shorter()
     return Prompt(
         messages=messages,
@@ -83,8 +83,8 @@ def prompt(
     )
 
 
-def size(messages: Iterable[Message], ruler: TokenCounter) -> int:
-    return ruler.size(
+def size(messages: Iterable[Message], counter: TokenCounter) -> int:
+    return counter.size(
         [
             Segment(
                 role=message["role"],
@@ -124,16 +124,16 @@ def _fitted(
 
 
 def _last_step(compressor: Compressor, history: Sequence[Given], room: int) -> int:
-    """How many turns to compact, or 0 if all fit. As the history grows, it moves in steps.
+    """How many turns to compact, or 0 if all fit. The number grows in steps with the history.
 
     The same turns always compact to the same text, so between steps the prefix stays the same,
     although nothing is kept from one call to the next.
     """
     turns, _ = admit(history, (), 0, mask_secrets=compressor.mask_secrets)
-    ruler, segments = compressor.ruler, [intact(turn) for turn in turns]
-    if ruler.size(segments) <= room:
+    counter, segments = compressor.counter, [intact(turn) for turn in turns]
+    if counter.size(segments) <= room:
         return 0
-    sizes = [ruler.size([segment]) + 1 for segment in segments]
+    sizes = [counter.size([segment]) + 1 for segment in segments]
     pinned = sum(tokens for turn, tokens in zip(turns, sizes, strict=True) if turn.pinned)
     step = max(_STEP * (room - pinned), 1)
     steps = [total // step for total in accumulate(sizes)]

@@ -1,4 +1,4 @@
-"""What recalls and writes leave behind. It waits in RAM, so that no request waits for the disk."""
+"""Logs recalls and usage counters. They are buffered in RAM, so no request waits for the disk."""
 
 import atexit
 import logging
@@ -54,7 +54,7 @@ class Entry:
 
 
 @dataclass
-class _Waiting:
+class _Buffer:
     entries: list[tuple[Scope, Entry]] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
 
@@ -63,7 +63,7 @@ class RecallLog:
     def __init__(self, store: Store, *, keeps_recalls: bool) -> None:
         self._store = store
         self._keeps_recalls = keeps_recalls
-        self._waiting = _Waiting()
+        self._waiting = _Buffer()
         self._timer: threading.Timer | None = None
         self._lock = threading.Lock()
         self._saving = threading.Lock()
@@ -84,10 +84,10 @@ class RecallLog:
             self._waiting.entries = [each for each in self._waiting.entries if each[0] != scope]
 
     def save(self) -> None:
-        """A full disk costs these records. It must not fail whoever only asked for a flush."""
+        """Writes the buffer. On a failure, such as a full disk, drops it with a warning."""
         with self._saving:
             with self._lock:
-                waiting, self._waiting = self._waiting, _Waiting()
+                waiting, self._waiting = self._waiting, _Buffer()
                 if self._timer:
                     self._timer.cancel()
                     atexit.unregister(self.save)
@@ -98,11 +98,11 @@ class RecallLog:
             except LorewellError as error:
                 log.warning("%d recalls were not logged: %s", len(waiting.entries), error)
 
-    def _write(self, waiting: _Waiting) -> None:
+    def _write(self, waiting: _Buffer) -> None:
         recalls: defaultdict[Scope, list[LoggedRecall]] = defaultdict(list)
         for scope, entry in waiting.entries:
             waiting.counts.update(measures.of_recall(entry.recall, entry.memories))
-            # A query of a space is its asker's words, which erasing them would not find there.
+            # Recalls from a space are not kept: erasing the asker would not find their query there.
             if self._keeps_recalls and not scope.is_space:
                 recalls[scope].append(entry.logged())
         self._store.feedback_queries.log(recalls)

@@ -1,4 +1,4 @@
-"""A recall from start to finish."""
+"""Runs a recall from start to finish: search, fit the results to the budget, and log them."""
 
 import threading
 import time
@@ -35,7 +35,7 @@ _RECENT_TURNS = 2
 _LOGGED_CHARS = 2_000
 _MAX_QUESTIONS = 3
 _OFFERED = 1.2
-"""How many budgets' worth of matches is made ready, for some will not fit with their sequels."""
+"""Matches are prepared for this multiple of the budget: some will not fit with later turns."""
 
 
 class _Found(NamedTuple):
@@ -43,7 +43,7 @@ class _Found(NamedTuple):
     began: float
     searched: Searched
     matches: Iterator[Match]
-    """Those worth showing, the best first."""
+    """The matches worth showing, the best first."""
     learnt: list[Guidance]
     problems: list[str]
 
@@ -85,8 +85,8 @@ class Recaller:
                 offered = builder.fitting(found.matches, _OFFERED * room, room)
                 items = builder.items(islice(offered, query.k))
                 items = list(fill(items, room, count))
-            questions = builder.questions(builder.told[item.id] for item in items)
-        items, context = self._written(items, advice, questions, budget)
+            questions = builder.questions(builder.match_of[item.id] for item in items)
+        items, context = self._rendered(items, advice, questions, budget)
         self._log(scope, query, found._replace(learnt=learnt), items, builder)
         return Recall(
             id=found.heading.id,
@@ -114,7 +114,9 @@ class Recaller:
             matches = () if needs_none else builder.with_the_rest(found.matches)
             recalled = builder.items(builder.fitting(matches, _OFFERED * budget, budget))
             strong = {item.id for item in recalled if not item.weak}
-            questions = sorted(builder.questions(), key=lambda it: strong.isdisjoint(_behind(it)))
+            questions = sorted(
+                builder.questions(), key=lambda it: strong.isdisjoint(_memory_ids(it))
+            )
             offered = Blocks(
                 recall_id=found.heading.id,
                 today=builder.today,
@@ -125,15 +127,19 @@ class Recaller:
                 questions=tuple(questions[:_MAX_QUESTIONS]),
                 recalled=tuple(recalled),
             )
-            told = offered.chosen(budget, count, query.k, builder.is_in_view)
-        learnt = [*told.learnt_instructions, *told.lessons]
+            chosen = offered.chosen(budget, count, query.k, builder.is_in_view)
+        learnt = [*chosen.learnt_instructions, *chosen.lessons]
         self._log(
-            scope, query, found._replace(learnt=learnt), [*told.recalled, *told.updates], builder
+            scope,
+            query,
+            found._replace(learnt=learnt),
+            [*chosen.recalled, *chosen.updates],
+            builder,
         )
-        return told.briefing
+        return chosen.briefing
 
     def save_usage(self) -> None:
-        """Uses are kept in RAM until now, so that no recall waits for a write."""
+        """Writes the recall log and the use counts, which are buffered so that no recall waits."""
         self.recall_log.save()
         with self._lock:
             unsaved, self._unsaved = self._unsaved, defaultdict(dict)
@@ -187,7 +193,7 @@ class Recaller:
         return Searched(searched.intent, matches), problems
 
     def _guidance(self, scope: Scope, task: str, query: Query) -> list[Guidance]:
-        """None for a query that asks for some kinds of memory, or for the past."""
+        """The procedures for this task. Empty if the query sets `kinds` or `as_of`."""
         if scope.is_space or query.kinds is not None or query.as_of or not query.k:
             return []
         shared, agent = (
@@ -197,14 +203,17 @@ class Recaller:
         with self._indexes.open(scope) as index:
             return guidance(index, shared, task, agent, self._encoders)
 
-    def _written(
+    def _rendered(
         self,
         items: list[RecalledItem],
         advice: Sequence[Guidance],
         questions: Sequence[Question],
         budget: int | None,
     ) -> tuple[list[RecalledItem], str]:
-        """The questions may not fit, and a counter's parts need not add up to its whole."""
+        """Renders the block, dropping the questions and then the last items until it fits.
+
+        The whole text is counted each time, since the counts of its parts need not add up.
+        """
         while True:
             lines = [item.line for item in in_order(items)]
             for context in (block(lines, advice, questions), block(lines, advice)):
@@ -221,7 +230,9 @@ class Recaller:
         items: list[RecalledItem],
         builder: ItemBuilder,
     ) -> None:
-        shown = [builder.told[name] for name in {item.id: 0 for item in (*items, *in_order(items))}]
+        shown = [
+            builder.match_of[name] for name in {item.id: 0 for item in (*items, *in_order(items))}
+        ]
         if query.as_of is None:
             self._note_use(scope, shown, found.heading.at)
         outcome = {
@@ -244,5 +255,5 @@ def _recent(query: Query) -> list[str]:
     return [scrub_text(turn) for turn in query.recent[-_RECENT_TURNS:]]
 
 
-def _behind(question: Question) -> list[str]:
+def _memory_ids(question: Question) -> list[str]:
     return [name for fact in question.options for name in (fact.id, *fact.episode_ids)]

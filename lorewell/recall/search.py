@@ -25,7 +25,7 @@ from lorewell.schemas.recall.search import Explanation, Intent, Query
 _SPARE = 10
 _MAX_IN_VIEW = 200
 _TOKENS_A_LINE = 16
-"""At the least, with its date."""
+"""The fewest tokens that a line takes, with its date."""
 
 
 class Searched(NamedTuple):
@@ -33,7 +33,7 @@ class Searched(NamedTuple):
     matches: list[Match]
     """The best first."""
     signals: Features | None = None
-    """Of the candidates."""
+    """The ranker's signals for every candidate."""
     encoder: str = ""
 
 
@@ -66,7 +66,7 @@ def search(
 
 
 def _asked_for(intent: Intent, index: UserIndex, view: Visible) -> list[Match]:
-    """Some queries name a part of memory, and share no word with what is in it."""
+    """The profile or the instructions, for a query that asks for them and so shares no word."""
     if intent not in ("profile", "procedures"):
         return []
     rows = np.flatnonzero(view.facts & view.holding)

@@ -1,4 +1,4 @@
-"""The folder that a training run reads, and the one that it writes."""
+"""Reads a data set's training rows, and reserves the output folder for a run."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -20,7 +20,7 @@ def files_of(stage: Stage, split: Split) -> list[Path]:
 
 
 def read_lessons(folder: Path, stage: Stage, split: Split) -> list[Lesson]:
-    """Into memory. `datasets.load_dataset` would leave a copy in a cache, beyond erasure."""
+    """Reads rows into RAM. `datasets.load_dataset` would cache a copy that erasure misses."""
     paths = (folder / file for file in files_of(stage, split))
     return [lesson for path in paths for lesson in _read(path, _SHAPES[stage])]
 

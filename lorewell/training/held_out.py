@@ -1,4 +1,4 @@
-"""How well a model does on rows that it was not trained on."""
+"""Measures a model's loss and preference accuracy on rows that it was not trained on."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -10,7 +10,7 @@ from lorewell.schemas.training.fine_tuning import HeldOutMeasures, Likelihood, S
 class Scores(NamedTuple):
     examples: Sequence[Sequence[Likelihood]]
     pairs: Sequence[Sequence[Likelihood]]
-    """The chosen reply's, then the rejected one's."""
+    """For each pair, the likelihoods of the chosen reply and of the rejected one."""
 
     @property
     def margins(self) -> list[float]:
@@ -22,7 +22,7 @@ def measure(
 ) -> HeldOutMeasures:
     tokens = sum(reply.tokens for (reply,) in scores.examples)
     surprise = -sum(reply.log_probability for (reply,) in scores.examples)
-    # By the token, because a sum would mostly tell which reply is shorter.
+    # Per token, because a sum would mostly tell which reply is shorter.
     leads = [chosen.per_token - rejected.per_token for chosen, rejected in scores.pairs]
     margins = zip(scores.margins, earlier.margins, strict=True) if earlier else ()
     return HeldOutMeasures(

@@ -57,23 +57,23 @@ def train(folder: Path, output: Path, recipe: Recipe) -> TrainingReport:
         libraries = _libraries()
         from lorewell.training.lora.model import LoraModel
 
-        student = LoraModel(recipe, output)
-        lessons, counts = _sift(found, student.format)
-        left_out = list(_left_out(counts, student.format.max_length))
+        model = LoraModel(recipe, output)
+        lessons, counts = _usable(found, model.format)
+        left_out = list(_left_out(counts, model.format.max_length))
         stages = [stage for stage in wanted if lessons[stage, "train"]]
         if not stages:
             raise InvalidInputError("\n".join(["The model can take no training row.", *left_out]))
         traced = _note_model(folder, f"{recipe.base_model} with the adapter at {output}")
-        # An erasure before the note would not have named this model, which would learn its rows.
+        # An erasure before the note could not name this model, so its rows must not be trained on.
         if _read(folder, wanted) != found:
             raise LorewellError(f"{folder} changed while the model loaded. Run the command again.")
-        measures = tuple(_teach(student, stages, lessons))
-        student.save()
+        measures = tuple(_train_stages(model, stages, lessons))
+        model.save()
         report = TrainingReport(
             dataset=folder,
             adapter=output,
             recipe=recipe,
-            device=student.device_name,
+            device=model.device_name,
             libraries=libraries,
             rows=counts,
             measures=measures,
@@ -86,7 +86,7 @@ def train(folder: Path, output: Path, recipe: Recipe) -> TrainingReport:
 
 
 def _read(folder: Path, wanted: tuple[Stage, ...]) -> Lessons:
-    """Both kinds of held-out rows, since one stage can harm what the other would teach."""
+    """Reads the training rows, and both stages' test rows: one stage can undo the other's gain."""
     parts: list[tuple[Stage, Split]] = [(stage, "train") for stage in wanted]
     parts += [("sft", "test"), ("dpo", "test")]
     found = {part: read_lessons(folder, *part) for part in parts}
@@ -113,8 +113,8 @@ def _note_model(folder: Path, name: str) -> bool:
         raise failure(folder.parent, error) from None
 
 
-def _sift(found: Lessons, chat: "ChatFormat") -> tuple[Lessons, tuple[RowCount, ...]]:
-    """Rows are left out whole. Cutting one would lose its reply, or the memories behind it."""
+def _usable(found: Lessons, chat: "ChatFormat") -> tuple[Lessons, tuple[RowCount, ...]]:
+    """Drops the rows that the model cannot take. Truncating would lose a reply or its memories."""
     usable, counts = {}, []
     for (stage, split), rows in found.items():
         flaws = [chat.flaw(row) for row in rows]
@@ -138,16 +138,16 @@ def _gaps(counts: tuple[RowCount, ...]) -> Iterator[str]:
         yield f"{_CONSEQUENCES[stage, split]}: no usable rows in {files}."
 
 
-def _teach(
-    student: "LoraModel", stages: list[Stage], lessons: Lessons
+def _train_stages(
+    model: "LoraModel", stages: list[Stage], lessons: Lessons
 ) -> Iterator[HeldOutMeasures]:
     def score() -> Scores:
-        return Scores(*(student.likelihoods(lessons[each, "test"]) for each in ("sft", "dpo")))
+        return Scores(*(model.likelihoods(lessons[each, "test"]) for each in ("sft", "dpo")))
 
     scores = score()
     yield measure(scores)
     for stage in stages:
-        student.learn(stage, lessons[stage, "train"])
+        model.learn(stage, lessons[stage, "train"])
         earlier, scores = scores, score()
         yield measure(scores, stage, earlier)
 

@@ -1,4 +1,4 @@
-"""Reading what an evaluation runs on: events with labelled questions, or threads made into them."""
+"""Reads an evaluation's input: events with labelled questions, or threads converted to those."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,11 +31,11 @@ class Labelled(NamedTuple):
 
 
 class Crowd(NamedTuple):
-    """Other talk to hide threads among, since a short history is simply shown whole."""
+    """Unrelated sessions to mix with the threads, since a short history is simply shown whole."""
 
     folder: Path
     sessions: int
-    """For each user."""
+    """How many to add for each user."""
 
 
 class _Turn(NamedTuple):
@@ -47,7 +47,7 @@ class _Turn(NamedTuple):
 
 
 _Session = list[_Turn]
-_Diary = defaultdict[int, list[_Session]]
+_SessionsByDay = defaultdict[int, list[_Session]]
 """One user's sessions, by how many days ago they were."""
 
 
@@ -80,7 +80,7 @@ def events_in(folder: Path) -> Path:
 
 
 def _read_lines(path: Path, model: type[Model], what: str) -> dict[int, Model]:
-    """By line number."""
+    """The parsed lines, by line number."""
     try:
         lines = path.read_bytes().splitlines()
     except OSError as error:
@@ -100,7 +100,7 @@ def _read_lines(path: Path, model: type[Model], what: str) -> dict[int, Model]:
 
 
 def _first_fault(error: ValidationError) -> str:
-    """With the field's whole path, such as `turns.2.days_ago`, and without its value."""
+    """The first error, with the field's full path, such as `turns.2.days_ago`, and no value."""
     fault = error.errors()[0]
     field, cause = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
     return f"{field}: {cause}" if field else cause
@@ -110,20 +110,20 @@ def _from_threads(
     path: Path, now: datetime, crowd: Crowd | None, date_order: DateOrder | None
 ) -> Labelled:
     threads = _read_lines(path, Thread, "threads")
-    diaries: defaultdict[str, _Diary] = defaultdict(lambda: defaultdict(list))
+    by_user: defaultdict[str, _SessionsByDay] = defaultdict(lambda: defaultdict(list))
     values: defaultdict[str, list[str]] = defaultdict(list)
     for number, thread in threads.items():
         values[thread.user] += [*thread.current, *thread.stale]
         for days_ago, session in _by_day(thread, path, number).items():
-            diaries[thread.user][days_ago].append(session)
+            by_user[thread.user][days_ago].append(session)
     if crowd and crowd.sessions:
         others = _sessions_in(events_in(crowd.folder), now, date_order)
-        for user, diary in diaries.items():
-            _hide(diary, crowd, others, values[user], Random(user))
+        for user, by_day in by_user.items():
+            _mix_in(by_day, crowd, others, values[user], Random(user))
 
     # Days count back from yesterday, so that even a turn of day 0 lies in the past.
     day_zero = datetime.combine(now.astimezone(UTC).date() - timedelta(days=1), time.min, UTC)
-    rows = [row for user, diary in diaries.items() for row in _rows(user, diary, day_zero)]
+    rows = [row for user, by_day in by_user.items() for row in _rows(user, by_day, day_zero)]
     questions = [
         LabelledQuestion(
             user_id=thread.user,
@@ -148,10 +148,10 @@ def _by_day(thread: Thread, path: Path, number: int) -> dict[int, _Session]:
 
 def _sessions_in(path: Path, now: datetime, date_order: DateOrder | None) -> list[_Session]:
     """Events that name no session count as one for each user and day."""
-    intake = Validator(now)
+    validator = Validator(now)
     sessions: defaultdict[object, _Session] = defaultdict(list)
     for row in with_progress(read_rows(path, date_order=date_order), path):
-        event = intake.admit(row)
+        event = validator.admit(row)
         if isinstance(event, DeadLetter):
             raise InvalidInputError(f"{path}, {event.place}: {event.cause}")
         if event.kind == "message" and event.role in ("user", "assistant") and event.content:
@@ -161,15 +161,19 @@ def _sessions_in(path: Path, now: datetime, date_order: DateOrder | None) -> lis
     return list(sessions.values())
 
 
-def _hide(
-    diary: _Diary, crowd: Crowd, others: Sequence[_Session], values: Sequence[str], random: Random
+def _mix_in(
+    by_day: _SessionsByDay,
+    crowd: Crowd,
+    others: Sequence[_Session],
+    values: Sequence[str],
+    random: Random,
 ) -> None:
     """Adds other sessions, over the days that the user's threads span."""
-    oldest, added = max(diary), 0
+    oldest, added = max(by_day), 0
     for session in random.sample(others, len(others)):
         # Such a session would be scored as if it were the thread's own words.
         if not any(mentions(" ".join(turn.text.split()), values) for turn in session):
-            diary[random.randint(0, oldest)].append(session)
+            by_day[random.randint(0, oldest)].append(session)
             if (added := added + 1) == crowd.sessions:
                 return
     raise InvalidInputError(
@@ -178,8 +182,8 @@ def _hide(
     )
 
 
-def _rows(user: str, diary: _Diary, day_zero: datetime) -> Iterator[Row]:
-    for days_ago, sessions in sorted(diary.items(), reverse=True):
+def _rows(user: str, by_day: _SessionsByDay, day_zero: datetime) -> Iterator[Row]:
+    for days_ago, sessions in sorted(by_day.items(), reverse=True):
         # Each session has its own part of the day, so that no two interleave.
         part = timedelta(days=1) / len(sessions)
         for place, session in enumerate(sessions):

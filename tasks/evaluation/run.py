@@ -1,4 +1,4 @@
-"""Measuring recall and what the prompt tells on labelled questions, beside the baselines."""
+"""Runs an evaluation: scores recall and prompts on labelled questions, against the baselines."""
 
 import time
 from collections import defaultdict
@@ -61,7 +61,7 @@ def evaluate(
     deep: bool,
     answer: bool,
 ) -> Evaluation:
-    """`memories` is the client of those services, which `prompt` would ask."""
+    """Ingests, runs the nightly steps and asks. `memories` is a client over `services`."""
     if answer and not services.llm:
         raise InvalidInputError("Answering needs LOREWELL_LLM_URL and LOREWELL_LLM_MODEL.")
     ingested, questions = ingest(services, labelled.rows, now), labelled.questions

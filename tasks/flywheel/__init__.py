@@ -1,1 +1,1 @@
-"""The flywheel's steps."""
+"""The flywheel: learning from feedback, refitting rankers and writing training data."""

@@ -1,4 +1,4 @@
-"""Keeping a user out of all that other users' models and rankers learn from."""
+"""Opts a user out of, or back into, training data and ranker refits."""
 
 from datetime import datetime
 
@@ -15,7 +15,7 @@ def opt_out(services: Services, scope: Scope, now: datetime, *, opted_out: bool)
         store.adopt_tombstones([Tombstone.of_consent(scope.key, opts_out=opted_out, at=now)])
         if store.holds(scope) and (user_state := store.user(scope).user_state()).version:
             rows = store.user(scope).examples() if opted_out else []
-            # A change, even with nothing to remove, so that the next run reads this user again.
+            # Committed even with nothing to remove, so that the next run reads this user again.
             services.commit(ChangeSet(user_state, removed={"examples": tuple(e.id for e in rows)}))
     if opted_out:
         withdraw(services, scope)

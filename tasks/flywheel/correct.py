@@ -1,4 +1,4 @@
-"""Letting a correction supersede the fact that was wrong."""
+"""Applies a user's correction, by superseding the fact that was wrong."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -21,7 +21,9 @@ def correct(services: Services, feedback: Feedback, verdict: Verdict, now: datet
         return False
     concerned = feedback.find(feedback.concerned(verdict))
     event = _after(concerned, feedback.corrections[verdict.event_id])
-    claims = corrected(event, feedback.readings[event.event_id], _suspects(feedback, verdict))
+    claims = corrected(
+        event, feedback.parsed_corrections[event.event_id], _suspects(feedback, verdict)
+    )
     if claims:
         with services.drafting(user.scope, {s for claim in claims for s in claim.slots}) as draft:
             draft.add(claims=claims)
@@ -30,38 +32,38 @@ def correct(services: Services, feedback: Feedback, verdict: Verdict, now: datet
 
 
 def _after(memories: Iterable[Memory], correction: LoggedEvent) -> LoggedEvent:
-    """A correction cannot be older than what it corrects, whatever a coarse clock says."""
+    """The correction, dated after what it corrects even if a coarse clock says otherwise."""
     later = [m.last_confirmed for m in memories if m.first_seen >= correction.occurred_at]
     at = max(later) + timedelta(microseconds=1) if later else correction.occurred_at
     return correction.model_copy(update={"occurred_at": at})
 
 
 def _suspects(feedback: Feedback, verdict: Verdict) -> Suspects:
-    reading, exchange = feedback.readings[verdict.event_id], feedback.exchange_of(verdict)
+    parsed, exchange = feedback.parsed_corrections[verdict.event_id], feedback.exchange_of(verdict)
     recall = feedback.recalls.get(verdict.recall_id or "")
     asked = (exchange and exchange.asked) or (recall.query if recall else "")
     reply = exchange.reply.content if exchange else None
     named = _claims(feedback, feedback.find(verdict.memory_ids))
-    if slots := {slot_and_key(each)[0] for each in (*reading.facts, *reading.retold)}:
+    if slots := {slot_and_key(each)[0] for each in (*parsed.facts, *parsed.retold)}:
         rivals = feedback.user.ledger(slots).claims
         words = set(terms(f"{asked} {reply}"))
-        used = [c for c in rivals if reply is None or not words.isdisjoint(_matter(c))]
+        used = [c for c in rivals if reply is None or not words.isdisjoint(_terms_of(c))]
         shown = _claims(feedback, feedback.find(feedback.concerned(verdict)))
         used += [c for c in shown if reply is None or not words.isdisjoint(terms(c.object))]
         return Suspects(named, used, rivals)
-    if swap := reading.swap:
+    if swap := parsed.swap:
         facts = (f for f in feedback.facts if f.status in ("active", "disputed"))
         asserted = (fact for fact in facts if is_asserted(fact, asked, reply, swap))
         return Suspects(named, _claims(feedback, asserted), ())
     return Suspects(named, (), ())
 
 
-def _matter(claim: Claim) -> list[str]:
+def _terms_of(claim: Claim) -> list[str]:
     return terms(f"{claim.predicate} {claim.object}".replace("_", " "))
 
 
 def _claims(feedback: Feedback, found: Iterable[Memory]) -> list[Claim]:
-    """One for each fact among those memories, and for each that their passages state."""
+    """A claim for each unpinned fact among these memories, or stated by their passages."""
     memories = [each for each in found if not each.pinned]
     facts = [memory for memory in memories if memory.kind == "fact"]
     passages = {memory.id for memory in memories if memory.kind == "episode"}

@@ -1,4 +1,4 @@
-"""Making a tenant's examples into a data set, and taking a user's rows out again."""
+"""Writes a tenant's training examples as a data set, and removes a user's rows from it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -30,12 +30,12 @@ def write_datasets(services: Services, now: datetime) -> list[Dataset]:
 
 
 def withdraw(services: Services, scope: Scope) -> int:
-    """Takes the user's rows that no longer stand out of every version. Returns how many."""
+    """Removes from every version the user's rows that the store no longer has. Counts them."""
     store, key = services.store, scope.key
     with services.datasets.lock:
-        standing = {each.id for each in store.user(scope).examples()} if store.holds(scope) else ()
+        current = {each.id for each in store.user(scope).examples()} if store.holds(scope) else ()
         return services.datasets.remove(
-            scope.tenant, lambda user, row: user == key and row not in standing
+            scope.tenant, lambda user, row: user == key and row not in current
         )
 
 
@@ -45,8 +45,8 @@ def _write(services: Services, tenant: str, basis: str, now: datetime) -> Datase
     with files.lock:
         stored = list(services.store.feedback_queries.examples(tenant))
         if services.retention:
-            standing = {(user, example.id) for user, example in stored}
-            files.remove(tenant, lambda user, row: (user, row) not in standing)
+            current = {(user, example.id) for user, example in stored}
+            files.remove(tenant, lambda user, row: (user, row) not in current)
         alike: defaultdict[str, list[tuple[str, Example]]] = defaultdict(list)
         for user, example in stored:
             alike[example.id].append((user, example))
@@ -68,7 +68,7 @@ def _write(services: Services, tenant: str, basis: str, now: datetime) -> Datase
 
 
 def _splits(users: set[str]) -> dict[str, Split]:
-    """By a hash, so that users keep their sides, but for those moved to leave neither empty."""
+    """Splits users by a hash, which is stable. Some may move so that neither split is empty."""
     draws = {user: int(digest("split", user), 16) / 16**16 for user in users}
     ranked = sorted(users, key=draws.__getitem__)
     tested = sum(draw < _TEST_SHARE for draw in draws.values())

@@ -1,4 +1,4 @@
-"""One user's training examples: what to say, what to prefer, and what to draw on."""
+"""Builds one user's training examples from feedback: SFT, preference, RAG and triplet rows."""
 
 import random
 from collections import defaultdict
@@ -44,14 +44,16 @@ class _Answer:
     text: str
     events: tuple[str, ...]
     memories: Sequence[Memory]
-    """Those that a model must see to be able to say it."""
+    """The memories that a model must see to give this answer."""
 
 
 def examples(feedback: Feedback, procedures: Sequence[Procedure]) -> tuple[Example, ...]:
-    return tuple({each.id: each for each in _Writer(feedback, procedures).examples()}.values())
+    return tuple(
+        {each.id: each for each in _ExampleBuilder(feedback, procedures).examples()}.values()
+    )
 
 
-class _Writer:
+class _ExampleBuilder:
     def __init__(self, feedback: Feedback, procedures: Sequence[Procedure]) -> None:
         self._feedback = feedback
         self._wordings = {(p.id, w.number): (p.kind, w) for p in procedures for w in p.versions}
@@ -59,7 +61,7 @@ class _Writer:
         self._hidden = [memory for memory in feedback.user.deleted() if memory.kind != "summary"]
         self._deleted = {event for memory in self._hidden for event in memory.sources}
         self._verdicts: defaultdict[str | None, list[Verdict]] = defaultdict(list)
-        """By the id of the reply, and of the recall."""
+        """The verdicts by reply id, and also by recall id."""
         for verdict in feedback.verdicts:
             for name in {verdict.reply_id, verdict.recall_id}:
                 self._verdicts[name].append(verdict)
@@ -69,7 +71,7 @@ class _Writer:
             *(
                 e
                 for name in self._feedback.receptions
-                for e in self._of_reply(self._feedback.talk.exchanges[name])
+                for e in self._of_reply(self._feedback.conversation.exchanges[name])
             ),
             *(e for recall in self._feedback.recalls.values() for e in self._triplets(recall)),
         ]
@@ -105,23 +107,23 @@ class _Writer:
 
     def _as_corrected(self, exchange: Exchange) -> _Answer | None:
         for verdict in reversed(self._verdicts[exchange.reply.event_id]):
-            reading = self._feedback.readings.get(verdict.event_id)
-            if reading and reading.reply:
+            parsed = self._feedback.parsed_corrections.get(verdict.event_id)
+            if parsed and parsed.reply:
                 approvals = self._feedback.approvals[verdict.recall_id or exchange.reply.event_id]
                 sound = [m for m in self._shown(exchange) if approvals.get(m.id, 0) >= 0]
-                return _Answer(reading.reply, (verdict.event_id,), [*self._stated(verdict), *sound])
+                return _Answer(parsed.reply, (verdict.event_id,), [*self._stated(verdict), *sound])
         return None
 
     def _second_try(self, exchange: Exchange) -> _Answer | None:
         """The first later reply to the same question that met no objection."""
-        failed, told = exchange, list[Memory]()
+        failed, stated = exchange, list[Memory]()
         while (retry := failed.sequel) and self._is_retry(retry, failed):
-            told += [m for v in self._verdicts[failed.reply.event_id] for m in self._stated(v)]
+            stated += [m for v in self._verdicts[failed.reply.event_id] for m in self._stated(v)]
             if not retry.is_all_text or self._tells_deleted(retry):
                 return None
             if self._feedback.receptions.get(retry.reply.event_id, 0) >= 0:
                 answer = self._as_given(retry)
-                return _Answer(answer.text, answer.events, [*told, *answer.memories])
+                return _Answer(answer.text, answer.events, [*stated, *answer.memories])
             failed = retry
         return None
 
@@ -144,7 +146,7 @@ class _Writer:
         )
 
     def _is_refused(self, exchange: Exchange) -> bool:
-        """Asking "what's next?" twice is no complaint."""
+        """Whether the user rejected the reply. Asking "what's next?" twice does not count."""
         return any(v.signal in _WANTS_ANOTHER for v in self._verdicts[exchange.reply.event_id])
 
     def _among_distractors(
@@ -174,7 +176,7 @@ class _Writer:
                 )
 
     def _sides(self, recall: LoggedRecall) -> tuple[list[Memory], list[Memory]]:
-        """What was approved, and the rest: the refused first, and then as they were ranked."""
+        """A recall's approved memories, and the rest: the rejected first, then in ranked order."""
         approvals = self._feedback.approvals.get(recall.id, {})
         shown = self._feedback.find(item.id for item in recall.items)
         right = [memory for memory in shown if approvals.get(memory.id, 0) >= _SURE]
@@ -198,7 +200,7 @@ class _Writer:
         return [memory for memory in shown if not in_view.issuperset(memory.sources)]
 
     def _presumed(self, reply: LoggedEvent, asked: str) -> list[Memory]:
-        """For a recall that is no longer in the log: the facts that show in its reply."""
+        """Guesses what an expired recall showed: the facts that its reply draws on."""
         facts = self._feedback.facts if reply.recall_id else ()
         held = (fact for fact in facts if fact.held_at(reply.occurred_at))
         return [*islice((fact for fact in held if draws_on(reply.content, fact, asked)), _PRESUMED)]
@@ -252,7 +254,7 @@ class _Writer:
         )
 
     def _turns(self, exchange: Exchange) -> list[LoggedEvent]:
-        """As many of the last as are worth their length, opening with one of the user's."""
+        """The latest turns that fit `_EARLIER_CHARS`, starting with one of the user's."""
         kept: list[LoggedEvent] = []
         room = _EARLIER_CHARS
         for turn in reversed(exchange.earlier):

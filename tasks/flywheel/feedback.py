@@ -1,4 +1,4 @@
-"""All that one user's feedback says, joined to the replies, recalls and memories it concerns."""
+"""One user's feedback, joined to the replies, recalls and memories that it is about."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -18,21 +18,21 @@ class Feedback:
 
     def __init__(self, user: UserStore, extractor: Extractor) -> None:
         self.user = user
-        self.talk = Conversation(user.events())
-        named = set[str]().union(*map(references, self.talk.events.values()))
+        self.conversation = Conversation(user.events())
+        named = set[str]().union(*map(references, self.conversation.events.values()))
         self.recalls = {recall.id: recall for recall in user.recalls(named)} if named else {}
-        self.verdicts = verdicts(self.talk, self.recalls)
+        self.verdicts = verdicts(self.conversation, self.recalls)
         self.receptions = receptions(self.verdicts, "reply_id")
         self.corrections: dict[str, LoggedEvent] = {}
-        self.readings: dict[str, corrections.Correction] = {}
+        self.parsed_corrections: dict[str, corrections.Correction] = {}
         for verdict in (each for each in self.verdicts if each.signal == "correction"):
             name, exchange = verdict.event_id, self.exchange_of(verdict)
-            self.corrections[name] = event = _in_context(self.talk.events[name], exchange)
-            self.readings[name] = corrections.read(event, exchange, extractor)
+            self.corrections[name] = event = _in_context(self.conversation.events[name], exchange)
+            self.parsed_corrections[name] = corrections.read(event, exchange, extractor)
 
     @cached_property
     def memories(self) -> dict[str, Memory]:
-        """Those that a verdict names, or that a judged recall showed."""
+        """The memories that a verdict names, or that a judged recall showed."""
         ids = {name for verdict in self.verdicts for name in self.concerned(verdict)}
         found = self.user.memories(ids) if ids else []
         return {memory.id: memory for memory in found if memory.status != "deleted"}
@@ -43,10 +43,10 @@ class Feedback:
 
     @cached_property
     def approvals(self) -> dict[str, credit.Approvals]:
-        return credit.approvals(self.verdicts, self.talk, self.recalls, self.memories)
+        return credit.approvals(self.verdicts, self.conversation, self.recalls, self.memories)
 
     def find(self, ids: Iterable[str]) -> list[Memory]:
-        """Among `memories`, but for summaries, which only repeat others."""
+        """Those of `memories` with these ids, except summaries, which only repeat others."""
         found = filter(None, map(self.memories.get, ids))
         return [memory for memory in found if memory.kind != "summary"]
 
@@ -55,11 +55,11 @@ class Feedback:
         return [*verdict.memory_ids, *(item.id for item in (recall.items if recall else ()))]
 
     def exchange_of(self, verdict: Verdict) -> Exchange | None:
-        return self.talk.exchanges.get(verdict.reply_id or "")
+        return self.conversation.exchanges.get(verdict.reply_id or "")
 
 
 def _in_context(correction: LoggedEvent, exchange: Exchange | None) -> LoggedEvent:
-    """It is the asker who corrects, in their own voice and to the same agent."""
+    """The correction, with a missing speaker or agent taken from the exchange it corrects."""
     if exchange is None:
         return correction
     speaker = correction.speaker or (exchange.question and exchange.question.speaker)

@@ -1,4 +1,4 @@
-"""What people do with procedures: review them for sharing, and roll them back."""
+"""Reviewing learnt procedures: list the proposals, approve one for sharing, or roll one back."""
 
 from collections.abc import Callable, Sequence
 
@@ -28,14 +28,14 @@ def proposals(services: Services, tenant: str) -> list[Procedure]:
 
 
 def shared(services: Services, tenant: str) -> list[Procedure]:
-    fared = services.store.counters.of(EVER)
-    return [rated(each, fared) for each in services.store.shared_procedures.of(tenant)]
+    outcomes = services.store.counters.of(EVER)
+    return [rated(each, outcomes) for each in services.store.shared_procedures.of(tenant)]
 
 
 def approve(
     services: Services, tenant: str, proposal: Procedure, text: str | None, replaces: str | None
 ) -> str:
-    """Every owner does this alike, so it takes all that it needs from the proposal itself."""
+    """Shares a proposal. Every server runs this, so it takes the wording from the proposal."""
     own = proposal.current
     if own is None or proposal.user_id is None:
         raise InvalidInputError("Approve one of `proposals()`.")

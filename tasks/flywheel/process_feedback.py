@@ -1,4 +1,4 @@
-"""Learning from one user: corrections, memories' standing, procedures and training examples."""
+"""Processes one user's feedback into corrections, memory weights, procedures and examples."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -70,32 +70,34 @@ def process_feedback(services: Services, scope: Scope, now: datetime) -> Feedbac
 
 def _learnt(feedback: Feedback, fresh: Sequence[Verdict], before: Records) -> Records:
     usage = {each.memory_id: each for each in before.usage}
-    delta = (each for v in fresh if not _waits(v, feedback) for each in _procedures(feedback, v))
-    procedures = lessons.learnt(before.procedures, delta)
-    fared = lessons.outcomes(feedback.recalls, receptions(feedback.verdicts, "recall_id"))
+    proposed = (each for v in fresh if not _waits(v, feedback) for each in _procedures(feedback, v))
+    procedures = lessons.learnt(before.procedures, proposed)
+    outcomes = lessons.outcomes(feedback.recalls, receptions(feedback.verdicts, "recall_id"))
     votes = credit.votes(feedback.verdicts, feedback.recalls)
     may_train = not opted_out(feedback.user.tombstones())
     return Records(
         usage=tuple(credit.weighed(usage, feedback.approvals.values(), votes, feedback.memories)),
         recalls=tuple(credit.judged(r, feedback.approvals.get(r.id)) for r in before.recalls),
-        procedures=tuple(lessons.rated(p, fared) for p in procedures),
+        procedures=tuple(lessons.rated(p, outcomes) for p in procedures),
         examples=examples(feedback, procedures) if may_train and feedback.verdicts else (),
     )
 
 
 def _procedures(feedback: Feedback, verdict: Verdict) -> Iterator[Procedure]:
-    event, exchange = feedback.talk.events[verdict.event_id], feedback.exchange_of(verdict)
+    event, exchange = feedback.conversation.events[verdict.event_id], feedback.exchange_of(verdict)
     recall = feedback.recalls.get(verdict.recall_id or "")
     occasion = lessons.Occasion(event, exchange, recall.query if recall else "")
     if verdict.signal == "correction":
         changed_facts = bool(feedback.user.claims_of_events([event.event_id]))
-        yield from lessons.of_correction(occasion, feedback.readings[event.event_id], changed_facts)
+        yield from lessons.of_correction(
+            occasion, feedback.parsed_corrections[event.event_id], changed_facts
+        )
     elif verdict.signal == "outcome":
         yield from lessons.of_outcome(occasion, succeeded=verdict.weight > 0)
 
 
 def _waits(verdict: Verdict, feedback: Feedback) -> bool:
-    event = feedback.talk.events[verdict.event_id]
+    event = feedback.conversation.events[verdict.event_id]
     return bool(event.target or event.reply_to or event.recall_id) and not verdict.is_joined
 
 
@@ -106,12 +108,12 @@ def _count(
     fresh: Sequence[Verdict],
     after: Records,
 ) -> None:
-    """A reply or a recall counts once, when it is first judged."""
+    """Updates the counters. A reply or a recall counts once, when it is first judged."""
     old = set(feedback.verdicts).difference(fresh)
     replies = {v.reply_id for v in fresh} - {v.reply_id for v in old}
     recalls = {v.recall_id for v in fresh} - {v.recall_id for v in old}
     counts: Counter[str] = Counter()
-    for name, exchange in feedback.talk.exchanges.items():
+    for name, exchange in feedback.conversation.exchanges.items():
         reply = exchange.reply
         if name in arrived:
             counts.update(measures.of_reply(reply, feedback.recalls.get(reply.recall_id or "")))
@@ -122,11 +124,11 @@ def _count(
             counts.update(measures.of_judged(recall))
     services.recaller.recall_log.count(counts)
     shared = tuple(p.id for p in services.store.shared_procedures.of(feedback.user.scope.tenant))
-    fared = lessons.outcomes(
+    outcomes = lessons.outcomes(
         feedback.recalls, receptions([v for v in fresh if v.recall_id in recalls], "recall_id")
     )
     services.store.counters.add(
-        {name: n for name, n in fared.items() if name.startswith(shared)}, EVER
+        {name: n for name, n in outcomes.items() if name.startswith(shared)}, EVER
     )
 
 

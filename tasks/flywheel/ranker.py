@@ -1,4 +1,4 @@
-"""Putting a refitted ranker on trial against the one that serves a tenant."""
+"""Refits a tenant's ranker on feedback, and tests it against the current one."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -13,20 +13,20 @@ from lorewell.schemas.flywheel.feedback import LoggedRecall
 from lorewell.schemas.ranker import Evidence, Judgement, Trial, Weights
 from lorewell.tasks.services import Services
 
-_RECALLS_OF_A_USER = 200
-_RECALLS_OF_AN_OWNER = 10_000
+_MAX_RECALLS_PER_USER = 200
+_MAX_RECALLS_PER_SERVER = 10_000
 
 
 def evidence(services: Services, tenant: str) -> Evidence:
     store, encoder = services.store, services.encoders.configured().stamp.identity
     lineage = store.lineages.of(tenant)
-    # Never an adjusted one, so that an erased user's feedback is gone from the next version.
+    # Refits start from the base weights, so an erased user's feedback is gone from the next one.
     base = lineage.weights.get(lineage.current.base) if lineage.current else None
     default = services.recaller.rankers.default(encoder)
     if base is None or base.encoder not in (None, encoder):
         base = default.weights
     approved = store.feedback_queries.approved_recalls(
-        tenant, _RECALLS_OF_A_USER, _RECALLS_OF_AN_OWNER
+        tenant, _MAX_RECALLS_PER_USER, _MAX_RECALLS_PER_SERVER
     )
     unwilling = opted_out(store.feedback_queries.tombstones({user for user, _ in approved}))
     return Evidence(
@@ -46,7 +46,7 @@ def evidence(services: Services, tenant: str) -> Evidence:
 def try_refit(
     tenant: str, parts: Sequence[Evidence], now: datetime
 ) -> tuple[Trial, Weights | None] | None:
-    """With the new weights if they won. Nothing if there is no evidence that has not been tried."""
+    """The trial, with the new weights if they won. None if there is no new evidence."""
     lead = parts[0]
     # Where all items or the only one were approved, no order is better than another.
     judgements = [each for part in parts for each in part.judgements if len({*each.approval}) > 1]

@@ -1,4 +1,4 @@
-"""The flywheel: the order of its steps, over one owner or several."""
+"""Runs the flywheel's steps in order, on one server or several."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -21,7 +21,7 @@ TREND_DAYS = 14
 
 
 class FlywheelNode:
-    """One owner's share of the work. No user's text goes in or comes out."""
+    """One server's share of the work. No user's text goes in or comes out."""
 
     def __init__(self, services: Services) -> None:
         self._services = services
@@ -37,7 +37,7 @@ class FlywheelNode:
         for scope in self._store.feedback_queries.unread():
             if cause := failure(scope, partial(read, scope)):
                 reports.append(FeedbackReport(held=(HeldUser(key=scope.key, cause=cause),)))
-        # Only now, for feedback that has just been joined keeps its recall for longer.
+        # After the feedback is read, because a recall with feedback is kept for longer.
         expire_recalls(self._services, now)
         self._services.recaller.recall_log.save()
         self._store.counters.close(now.date())
@@ -47,7 +47,7 @@ class FlywheelNode:
         return ranker.evidence(self._services, tenant)
 
     def conclude(self, trial: Trial, winner: Weights | None, ranker_epoch: int) -> None:
-        """A ranker that was set or rolled back during the trial is left to serve."""
+        """Records the trial, unless the ranker was set or rolled back while it ran."""
 
         def after(lineage: Lineage) -> Lineage:
             return lineage.after(trial, winner) if lineage.ranker_epoch == ranker_epoch else lineage
@@ -62,32 +62,30 @@ class FlywheelNode:
 
 
 def flywheel(
-    flywheel_nodes: Sequence[FlywheelNode],
+    nodes: Sequence[FlywheelNode],
     now: datetime,
     run: Runner = directly,
     *,
     refit: bool = True,
 ) -> FlywheelReport:
-    gathered = total(
-        run("feedback", partial(node.process_feedback, now)) for node in flywheel_nodes
-    )
+    gathered = total(run("feedback", partial(node.process_feedback, now)) for node in nodes)
     tenants = gathered.tenants if refit else ()
-    trials = [run("refit", partial(_refit, flywheel_nodes, tenant, now)) for tenant in tenants]
-    written = [run("data sets", partial(node.write_datasets, now)) for node in flywheel_nodes]
+    trials = [run("refit", partial(_refit, nodes, tenant, now)) for tenant in tenants]
+    written = [run("data sets", partial(node.write_datasets, now)) for node in nodes]
     return FlywheelReport(
         feedback=gathered,
         trials=tuple(filter(None, trials)),
         datasets=tuple(dataset for own in written for dataset in own),
         measures=tuple(
-            run("report", lambda: trend((s.counters() for s in flywheel_nodes), TREND_DAYS))
+            run("report", lambda: trend((node.counters() for node in nodes), TREND_DAYS))
         ),
     )
 
 
-def _refit(flywheel_nodes: Sequence[FlywheelNode], tenant: str, now: datetime) -> Trial | None:
-    parts = [node.evidence(tenant) for node in flywheel_nodes]
+def _refit(nodes: Sequence[FlywheelNode], tenant: str, now: datetime) -> Trial | None:
+    parts = [node.evidence(tenant) for node in nodes]
     if (outcome := ranker.try_refit(tenant, parts, now)) is None:
         return None
-    for node, part in zip(flywheel_nodes, parts, strict=True):
+    for node, part in zip(nodes, parts, strict=True):
         node.conclude(*outcome, part.ranker_epoch)
     return outcome[0]

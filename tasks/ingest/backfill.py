@@ -1,4 +1,4 @@
-"""Reading a range of the log again, with the extractors that are set now."""
+"""Backfill: extracts facts again from a range of the event log, with the current extractors."""
 
 from collections import defaultdict
 from datetime import datetime
@@ -33,7 +33,9 @@ def backfill(
     """From `since` up to but not including `until`. Each user is one transaction."""
     if since and until and since >= until:
         raise InvalidInputError("since must come before until.")
-    scopes = [scope] if scope else [a.scope for a in services.store.states_between(since, until)]
+    scopes = (
+        [scope] if scope else [state.scope for state in services.store.states_between(since, until)]
+    )
 
     def work_on(batch: list[Scope]) -> BackfillReport:
         reports = (_backfill(services, each, since, until, now, dry_run) for each in batch)
@@ -52,7 +54,7 @@ def _backfill(
     dry_run: bool,
 ) -> BackfillReport:
     user = services.store.user(scope)
-    # Reading is the slow part, so it is done before the user's writers are made to wait.
+    # Extraction is the slow part, so it is done before taking the user's lock.
     read = {
         event.event_id: extract(services.extractor, event)
         for event in user.events()

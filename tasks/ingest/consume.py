@@ -115,7 +115,7 @@ def _left_of(goal: dict[int, range], backlog: dict[int, range]) -> int:
 
 
 class _Consumer:
-    """Between its calls, all that it has polled is stored or put back, so a commit is safe."""
+    """Between calls, every polled message is stored or put back, so a commit is safe."""
 
     def __init__(
         self,
@@ -151,7 +151,7 @@ class _Consumer:
 
     def backlog(self) -> dict[int, range]:
         subscription = self._subscription()
-        # Covers what no batch will: a commit that a rebalance refused, and transaction markers.
+        # Commits what no batch will: offsets that a rebalance refused, and transaction markers.
         subscription.commit()
         backlog = subscription.backlog()
         if not _size(backlog):

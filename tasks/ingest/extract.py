@@ -1,4 +1,4 @@
-"""What one event yields at once, with no LLM: its passages and its claims."""
+"""Extracts one event's passages and claims, with no LLM."""
 
 from typing import NamedTuple
 

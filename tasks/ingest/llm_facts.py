@@ -1,4 +1,4 @@
-"""Facts from turns, read by an LLM and checked against what was said."""
+"""Extracts facts from turns with an LLM, and checks them against what was said."""
 
 import json
 from collections.abc import Sequence
@@ -42,26 +42,26 @@ def read_facts(
 ) -> LLMExtraction:
     """Read one user's turns, beside those of their facts that may now be outdated.
 
-    A batch takes one question, or at most two for each of its turns if replies fail.
+    A batch takes one call, or at most two for each of its turns if replies fail.
     LLMUnavailableError and TokenCapError pass through, so give one batch at a time to lose no work.
     """
     reader = _Reader(llm, known[:MAX_KNOWN], meter)
-    reader.reading.statements = {turn.event_id: [] for turn in turns}
+    reader.extraction.statements = {turn.event_id: [] for turn in turns}
     for batch in batches(turns):
         reader.read(batch)
-    for event_id in reader.reading.failed:
-        del reader.reading.statements[event_id]
-    return reader.reading
+    for event_id in reader.extraction.failed:
+        del reader.extraction.statements[event_id]
+    return reader.extraction
 
 
 def estimate_cost(turns: Sequence[Turn]) -> Cost:
-    """Of reading one user's turns with no retries, each batch beside a full list of known facts."""
+    """The cost of reading one user's turns, with no retries and a full list of known facts."""
     grouped = batches(turns)
     fixed = estimate_tokens(INSTRUCTIONS + json.dumps(SCHEMA)) + MAX_KNOWN * _KNOWN_FACT_TOKENS
     return Cost(
         calls=len(grouped),
         prompt_tokens=sum(fixed + estimate_tokens(render(batch, [])) for batch in grouped),
-        most_completion_tokens=sum(_room(batch, again=False) for batch in grouped),
+        most_completion_tokens=sum(_reply_tokens(batch, again=False) for batch in grouped),
     )
 
 
@@ -70,21 +70,25 @@ class _Reader:
     llm: ChatModel
     known: Sequence[Known]
     meter: Meter
-    reading: LLMExtraction = field(default_factory=LLMExtraction)
+    extraction: LLMExtraction = field(default_factory=LLMExtraction)
 
     def read(self, batch: list[Turn], *, again: bool = False) -> None:
         prompt = render(batch, [each.text for each in self.known])
         try:
             reply = self.llm.ask(
-                INSTRUCTIONS, prompt, SCHEMA, meter=self.meter, max_tokens=_room(batch, again)
+                INSTRUCTIONS,
+                prompt,
+                SCHEMA,
+                meter=self.meter,
+                max_tokens=_reply_tokens(batch, again),
             )
         except LLMReplyError as error:
             if again and len(batch) == 1:
-                self.reading.failed[batch[0].event_id] = str(error)
+                self.extraction.failed[batch[0].event_id] = str(error)
                 return
         else:
             for item in reply["facts"]:
-                self.reading.rejected += not self._keep(item, batch)
+                self.extraction.rejected += not self._keep(item, batch)
             return
         middle = len(batch) // 2
         for half in filter(None, (batch[:middle], batch[middle:])):
@@ -101,18 +105,18 @@ class _Reader:
         if proposal.turn in borne_out:
             borne_out = {proposal.turn: borne_out[proposal.turn]}
         for at, statement in borne_out.items():
-            kept = self.reading.statements[batch[at].event_id]
-            if _sense(statement) not in map(_sense, kept):
+            kept = self.extraction.statements[batch[at].event_id]
+            if _identity(statement) not in map(_identity, kept):
                 keys = replaced(statement, ordered)
                 kept.append(statement.model_copy(update={"replaces": keys}))
         return bool(borne_out)
 
 
-def _sense(statement: Statement) -> tuple[object, ...]:
+def _identity(statement: Statement) -> tuple[object, ...]:
     return statement.subject, statement.predicate, statement.object.casefold(), statement.negated
 
 
-def _room(batch: list[Turn], again: bool) -> int:
+def _reply_tokens(batch: list[Turn], again: bool) -> int:
     """Tokens for the reply. A second try gets more, in case the first was cut off."""
     tokens = 300 + sum(100 + 3 * estimate_tokens(turn.text) for turn in batch)
     return min(2 * tokens + 1_000 if again else tokens, _MAX_REPLY_TOKENS)

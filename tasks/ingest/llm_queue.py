@@ -1,4 +1,4 @@
-"""Working off the events that wait for the LLM. Each leaves the queue with its facts, or parked."""
+"""Drains the queue of events awaiting LLM extraction. Repeated failures become dead letters."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -36,7 +36,7 @@ def drain(services: Services, budget: Budget, now: datetime) -> LLMReport:
             for user_state in services.store.accounts_with_jobs():
                 queue = _Queue(services, services.llm, user_state.scope, budget.meter, now)
                 for events in queue.groups():
-                    report += queue.work_off(events)
+                    report += queue.process(events)
     except (TransientError, TokenCapError, EncoderError) as error:
         if isinstance(error, LLMUnavailableError | TokenCapError):
             budget.problem = str(error)
@@ -63,7 +63,7 @@ class _Queue:
         self._tries = {job.id: job.tries for job in self._user.jobs()}
 
     def groups(self) -> list[list[LoggedEvent]]:
-        """Oldest first, about one prompt's worth each, and never half an event."""
+        """The queued events, oldest first, in groups of about one prompt. No event is split."""
         events = sorted(self._user.events(self._tries), key=lambda e: (e.occurred_at, e.event_id))
         unplaced = {event.event_id: event for event in events}
         groups = [
@@ -72,26 +72,27 @@ class _Queue:
         ]
         return [group for group in (*groups, list(unplaced.values())) if group]
 
-    def work_off(self, events: Sequence[LoggedEvent]) -> LLMReport:
+    def process(self, events: Sequence[LoggedEvent]) -> LLMReport:
         """What is erased before the call is not sent. What is erased during it is not kept."""
         if not (events := self._still_logged(events)):
             return LLMReport()
         turns = _turns(events)
-        reading = read_facts(self._llm, turns, self._related_facts(turns), meter=self._meter)
+        extraction = read_facts(self._llm, turns, self._related_facts(turns), meter=self._meter)
         with self._services.store.user_lock(self._user.scope):
-            # The whole reading goes, as one turn can colour another's facts. The rest stay queued.
+            # One erased turn voids the result, as it can affect others' facts. The rest stay
+            # queued.
             intact = self._still_logged(events) == events
-            return self._keep(events, reading) if intact else LLMReport()
+            return self._keep(events, extraction) if intact else LLMReport()
 
     def _still_logged(self, events: Sequence[LoggedEvent]) -> list[LoggedEvent]:
         logged = self._user.events([event.event_id for event in events])
         return [event for event in events if event in logged]
 
-    def _keep(self, events: Sequence[LoggedEvent], reading: LLMExtraction) -> LLMReport:
-        claims = self._new_claims(events, reading)
-        retries = [Job(id=each, tries=self._tries[each] + 1) for each in reading.failed]
-        letters = tuple(
-            self._letter(job.id, reading.failed[job.id])
+    def _keep(self, events: Sequence[LoggedEvent], extraction: LLMExtraction) -> LLMReport:
+        claims = self._new_claims(events, extraction)
+        retries = [Job(id=each, tries=self._tries[each] + 1) for each in extraction.failed]
+        dead_letters = tuple(
+            self._dead_letter(job.id, extraction.failed[job.id])
             for job in retries
             if job.tries >= MAX_TRIES
         )
@@ -100,34 +101,36 @@ class _Queue:
             draft.add(claims=claims)
             draft.jobs += [job for job in retries if job.tries < MAX_TRIES]
             draft.finished_jobs += [event.event_id for event in events]
-            draft.dead_letters += letters
+            draft.dead_letters += dead_letters
             self._services.commit(draft.change_set(self._now))
         return LLMReport(
             turns=len(events) - len(retries),
             facts=len(claims),
-            rejected=reading.rejected,
-            parked=len(letters),
-            problems=tuple(reading.failed.values()),
+            rejected=extraction.rejected,
+            parked=len(dead_letters),
+            problems=tuple(extraction.failed.values()),
         )
 
     def _related_facts(self, turns: Sequence[Turn]) -> list[Known]:
-        """A bounded few, so that the prompt does not grow with the store."""
+        """The known facts most related to these turns, capped so that the prompt stays small."""
         said = " ".join(turn.text for turn in turns)
         with self._services.indexes.open(self._user.scope) as index:
             related = index.facts_about(said, self._now, MAX_KNOWN)
         return [Known(f.key, f.text, f.subject, f.predicate, f.category) for f in related]
 
-    def _new_claims(self, events: Sequence[LoggedEvent], reading: LLMExtraction) -> list[Claim]:
+    def _new_claims(self, events: Sequence[LoggedEvent], extraction: LLMExtraction) -> list[Claim]:
         found = self._user.claims_of_events([event.event_id for event in events])
         deleted = Rulings(self._user.ledger({claim.slot for claim in found}).edits).deleted
         claims = []
         for event in events:
             own = [claim for claim in found if claim.event_id == event.event_id]
-            if novel := list(additions(reading.statements.get(event.event_id, []), own, deleted)):
+            if novel := list(
+                additions(extraction.statements.get(event.event_id, []), own, deleted)
+            ):
                 claims += claims_of(event, novel, "llm", episodes_of(event))
         return claims
 
-    def _letter(self, event_id: str, cause: str) -> DeadLetter:
+    def _dead_letter(self, event_id: str, cause: str) -> DeadLetter:
         return DeadLetter(
             id=digest(self._user.scope.key, event_id),
             stage="llm",

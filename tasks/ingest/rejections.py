@@ -1,4 +1,4 @@
-"""Keeping rejected rows as dead letters, unless they were erased."""
+"""Stores rejected rows as dead letters, unless a tombstone covers them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,34 +11,36 @@ from lorewell.schemas.events.event import Scope
 from lorewell.schemas.memory.storage import DeadLetter
 
 
-def park(store: Store, letters: Sequence[DeadLetter]) -> list[DeadLetter]:
-    """Returns those that were parked."""
+def park(store: Store, dead_letters: Sequence[DeadLetter]) -> list[DeadLetter]:
+    """Stores the dead letters that no tombstone covers, and returns them."""
     parked: set[str] = set()
-    for scope, own in by_owner(letters).items():
+    for scope, own in by_user(dead_letters).items():
         with store.user_lock(scope) if scope else nullcontext():
-            tombstone_set = graves_for(store, scope, own)
-            spared = [letter for letter in own if not tombstone_set.cover_letter(letter)]
+            tombstone_set = tombstones_for(store, scope, own)
+            spared = [each for each in own if not tombstone_set.cover_letter(each)]
             if scope and not store.holds(scope):
                 # The control database keeps them, and an erasure still finds them by their clues.
-                spared = [letter.model_copy(update={"scope": None}) for letter in spared]
+                spared = [each.model_copy(update={"scope": None}) for each in spared]
             store.park(spared)
-        parked.update(letter.id for letter in spared)
-    return [letter for letter in letters if letter.id in parked]
+        parked.update(each.id for each in spared)
+    return [each for each in dead_letters if each.id in parked]
 
 
-def by_owner(letters: Iterable[DeadLetter]) -> dict[Scope | None, list[DeadLetter]]:
-    """By the user whom each seems to belong to."""
+def by_user(dead_letters: Iterable[DeadLetter]) -> dict[Scope | None, list[DeadLetter]]:
+    """Groups dead letters by the user whom each seems to belong to."""
     grouped: defaultdict[Scope | None, list[DeadLetter]] = defaultdict(list)
-    for letter in letters:
-        grouped[clues(letter).scope].append(letter)
+    for each in dead_letters:
+        grouped[clues(each).scope].append(each)
     return grouped
 
 
-def graves_for(store: Store, scope: Scope | None, letters: Sequence[DeadLetter]) -> TombstoneSet:
-    ids = set(map(letter_mark, letters))
+def tombstones_for(
+    store: Store, scope: Scope | None, dead_letters: Sequence[DeadLetter]
+) -> TombstoneSet:
+    ids = set(map(letter_mark, dead_letters))
     tombstones = store.tombstones(None, ids)
     if scope:
-        for told in map(clues, letters):
-            ids.update(marks(scope, told.session_id, told.event_id).values())
+        for found in map(clues, dead_letters):
+            ids.update(marks(scope, found.session_id, found.event_id).values())
         tombstones += store.tombstones(scope, ids)
     return TombstoneSet(tombstones)

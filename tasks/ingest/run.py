@@ -1,4 +1,4 @@
-"""Taking rows in: validate and mask, log, and make them recallable."""
+"""Ingests rows in batches: validates and masks them, extracts facts, and commits them."""
 
 import time
 from collections import defaultdict
@@ -23,7 +23,7 @@ BATCH_CHARS = 500_000
 
 Admitted = tuple[Row, LoggedEvent | DeadLetter]
 Note = Callable[[LoggedEvent | DeadLetter], object]
-"""Hears what each row was read as."""
+"""Called with the event or the dead letter that each row becomes."""
 
 
 def ingest(
@@ -42,11 +42,13 @@ def ingest(
     return total
 
 
-def _batches(rows: Iterable[Row], intake: Validator, note: Note | None) -> Iterator[list[Admitted]]:
+def _batches(
+    rows: Iterable[Row], validator: Validator, note: Note | None
+) -> Iterator[list[Admitted]]:
     batch: list[Admitted] = []
     size = 0
     for row in rows:
-        outcome = intake.admit(row)
+        outcome = validator.admit(row)
         if note:
             note(outcome)
         batch.append((row, outcome))
@@ -59,20 +61,22 @@ def _batches(rows: Iterable[Row], intake: Validator, note: Note | None) -> Itera
 
 
 def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) -> IngestReport:
-    letters = [outcome for _, outcome in batch if isinstance(outcome, DeadLetter)]
+    dead_letters = [outcome for _, outcome in batch if isinstance(outcome, DeadLetter)]
     by_user: defaultdict[Scope, list[tuple[Row, LoggedEvent]]] = defaultdict(list)
     for row, outcome in batch:
         if isinstance(outcome, LoggedEvent):
             by_user[outcome.scope].append((row, outcome))
     for scope in by_user:
-        services.store.user(scope)  # Before anything is written: it may be with another owner.
+        services.store.user(scope)  # Before anything is written: it may be on another server.
     report = IngestReport()
     for scope, arrivals in by_user.items():
         began = time.perf_counter()
         with services.store.user_lock(scope):
-            let_in, barred = _let_in(services, arrivals, now) if scope.is_space else (arrivals, [])
+            let_in, barred = (
+                _check_grants(services, arrivals, now) if scope.is_space else (arrivals, [])
+            )
             spared = _not_erased(services, scope, let_in)
-            fresh, refused = _sift(services, scope, spared, now)
+            fresh, refused = _extract_new(services, scope, spared, now)
             report += _log(services, scope, fresh, now)
         if events := [each.event for each in fresh]:
             services.recaller.recall_log.count(of_write(events, time.perf_counter() - began, now))
@@ -80,18 +84,18 @@ def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) 
         report += IngestReport(
             duplicates=allowed - len(fresh) - len(refused), erased=allowed - len(spared)
         )
-        letters += barred + refused
-    rejections = tuple(map(Rejection.of, park(services.store, letters)))
-    erased = len(letters) - len(rejections)
+        dead_letters += barred + refused
+    rejections = tuple(map(Rejection.of, park(services.store, dead_letters)))
+    erased = len(dead_letters) - len(rejections)
     return report + IngestReport(
         duplicates=erased, erased=erased, rejected=len(rejections), rejections=rejections
     )
 
 
-def _let_in(
+def _check_grants(
     services: Services, arrivals: Sequence[tuple[Row, LoggedEvent]], now: datetime
 ) -> tuple[list[tuple[Row, LoggedEvent]], list[DeadLetter]]:
-    """The contributions that a space takes: from those who may write, and were not erased."""
+    """Splits a space's events into those allowed, and dead letters for those with no grant."""
     let_in, barred = [], []
     for author in dict.fromkeys(event.author for _, event in arrivals):
         own = _not_erased(services, author, [(r, e) for r, e in arrivals if e.author == author])
@@ -116,7 +120,7 @@ def _not_erased(
     ]
 
 
-def _sift(
+def _extract_new(
     services: Services, scope: Scope, arrivals: Sequence[tuple[Row, LoggedEvent]], now: datetime
 ) -> tuple[list[Extracted], list[DeadLetter]]:
     user, ids = services.store.user(scope), [event.event_id for _, event in arrivals]

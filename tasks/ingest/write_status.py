@@ -1,4 +1,4 @@
-"""How far an event has come."""
+"""Reports an event's status: unknown, stored, done or failed."""
 
 import time
 
@@ -30,20 +30,20 @@ def write_status(
 def _status(store: Store, author: Scope, space: str | None, event_id: str) -> WriteStatus:
     user = store.user(author.or_space(space))
     ids = [event_id] if space is None else ids_meant(author, event_id)
-    # In the order in which an event moves, so that one on the move is not missed.
+    # Checked in the order in which an event moves, so that one in transit is not missed.
     if user.events(ids) or user.stubs(ids):
         if any(job.id in ids for job in user.jobs()):
             return WriteStatus(state="stored")
-        letters = [e for e in user.dead_letters() if e.stage == "llm" and e.raw in ids]
-        if not letters:
+        dead_letters = [e for e in user.dead_letters() if e.stage == "llm" and e.raw in ids]
+        if not dead_letters:
             return WriteStatus(state="done")
     else:
         parked = store.user(author).dead_letters() if store.holds(author) else []
-        letters = [
-            letter
-            for letter in (*parked, *(store.unattributed_letters() if space else ()))
-            if (told := clues(letter)).scope == author and told.event_id == event_id
+        dead_letters = [
+            each
+            for each in (*parked, *(store.unattributed_letters() if space else ()))
+            if (found := clues(each)).scope == author and found.event_id == event_id
         ]
-        if not letters:
+        if not dead_letters:
             return WriteStatus(state="unknown")
-    return WriteStatus(state="failed", letter_id=letters[-1].id, cause=letters[-1].cause)
+    return WriteStatus(state="failed", letter_id=dead_letters[-1].id, cause=dead_letters[-1].cause)

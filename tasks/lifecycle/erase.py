@@ -1,4 +1,4 @@
-"""Erasing a user, a session or an event, with all that came of it."""
+"""Erases a user, a session or an event, with everything derived from it."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -19,13 +19,13 @@ from lorewell.tasks.services import Services
 
 
 def erase(services: Services, scope: Scope, part: Selection, now: datetime) -> Receipt:
-    """An unknown name still gets its tombstone: its events may be on their way."""
+    """Writes a tombstone even for an unknown id, since its events may still arrive."""
     store = services.store
     services.recaller.recall_log.save()
     grants = store.api_keys.grants(scope.tenant, user_id=scope.user_id)
-    erase_own = _from_user if store.holds(scope) else _from_afar
+    erase_own = _from_user if store.holds(scope) else _from_remote_user
     receipts = [erase_own(services, scope, part, now)]
-    # With the granted ones, where a contribution may be on its way in just now.
+    # Spaces that the user has a grant to are included: a write may be arriving just now.
     spaces = {*store.spaces_with(id_prefix(scope)), *(scope.or_space(g.space) for g in grants)}
     for space in filter(store.holds, spaces):
         receipts.append(_from_space(services, space, scope, part, now))
@@ -39,17 +39,20 @@ def erase(services: Services, scope: Scope, part: Selection, now: datetime) -> R
     return total(receipts).model_copy(update=trained)
 
 
-def _from_afar(services: Services, scope: Scope, part: Selection, now: datetime) -> Receipt:
-    """This owner's share in erasing a user whom another one holds."""
+def _from_remote_user(services: Services, scope: Scope, part: Selection, now: datetime) -> Receipt:
+    """This server's part in erasing a user who is stored on another server."""
     extent, name = part.extent, part.session_id or part.event_id or scope.user_id
-    letters = [
-        letter
-        for letter in services.store.unattributed_letters()
-        if concerns(letter, scope, None if extent == "user" else name)
+    dead_letters = [
+        dead_letter
+        for dead_letter in services.store.unattributed_letters()
+        if concerns(dead_letter, scope, None if extent == "user" else name)
     ]
-    tombstones = [tombstone(scope, extent, name, now), *(letter_tombstone(e, now) for e in letters)]
-    services.store.record_erasure(tombstones, [letter.id for letter in letters])
-    return _receipt(scope, part, now, Records(), Records(), 0, len(letters))
+    tombstones = [
+        tombstone(scope, extent, name, now),
+        *(letter_tombstone(e, now) for e in dead_letters),
+    ]
+    services.store.record_erasure(tombstones, [dead_letter.id for dead_letter in dead_letters])
+    return _receipt(scope, part, now, Records(), Records(), 0, len(dead_letters))
 
 
 def _from_space(
@@ -77,25 +80,29 @@ def _from_user(services: Services, scope: Scope, part: Selection, now: datetime)
         before, vectors = user.records(), user.key_ids()
         events = [event for event in _log(before) if _is_in(event, extent, name)]
         events += _feedback_on(before, name) if extent == "session" else []
-        letters = [
-            letter
-            for letter in (*before.dead_letters, *store.unattributed_letters())
-            if concerns(letter, scope, None if extent == "user" else name)
+        dead_letters = [
+            dead_letter
+            for dead_letter in (*before.dead_letters, *store.unattributed_letters())
+            if concerns(dead_letter, scope, None if extent == "user" else name)
         ]
         tombstones = [
             tombstone(scope, extent, name, now),
             # A producer's clock may run ahead, and a replay may come with no times.
             *(tombstone(scope, "event", e.event_id, max(now, e.occurred_at)) for e in events),
-            *(letter_tombstone(letter, now) for letter in letters if letter.stage == "ingest"),
+            *(
+                letter_tombstone(dead_letter, now)
+                for dead_letter in dead_letters
+                if dead_letter.stage == "ingest"
+            ),
         ]
-        ownerless = [letter for letter in letters if letter.scope is None]
-        store.record_erasure(tombstones, [letter.id for letter in ownerless])
+        unattributed = [dead_letter for dead_letter in dead_letters if dead_letter.scope is None]
+        store.record_erasure(tombstones, [dead_letter.id for dead_letter in unattributed])
         own = [each for each in tombstones if each.owner == scope.key]
-        left = _without(before, {event.event_id for event in events}, letters)
+        left = _without(before, {event.event_id for event in events}, dead_letters)
         left = _without_recalls(scope, left, TombstoneSet(own))
         after = _remove(services, scope, before, left, own, now)
         vectors -= user.key_ids()
-    return _receipt(scope, part, now, before, after, len(vectors), len(ownerless))
+    return _receipt(scope, part, now, before, after, len(vectors), len(unattributed))
 
 
 def _receipt(
@@ -105,7 +112,7 @@ def _receipt(
     before: Records,
     after: Records,
     vectors: int,
-    ownerless: int,
+    unattributed: int,
 ) -> Receipt:
     memories = {memory.id: memory for memory in after.memories}
     gone = Counter(memory.kind for memory in before.memories if memory.id not in memories)
@@ -123,14 +130,14 @@ def _receipt(
         changes=len({each.id for each in before.changes} - {each.id for each in after.changes}),
         vectors=vectors,
         queued=len(before.jobs) - len(after.jobs),
-        dead_letters=len(before.dead_letters) - len(after.dead_letters) + ownerless,
+        dead_letters=len(before.dead_letters) - len(after.dead_letters) + unattributed,
         recalls=len(before.recalls) - len(after.recalls),
         procedures=len(before.procedures) - len(after.procedures),
     )
 
 
 def erase_again(services: Services, scope: Scope, now: datetime) -> None:
-    """Removes what the user's tombstones cover, from records that are older than they are."""
+    """Applies the user's tombstones to records from before the erasure, as after a restore."""
     user = services.store.user(scope)
     with services.store.user_lock(scope):
         before = user.records()
@@ -149,7 +156,7 @@ def uncovered(scope: Scope, records: Records, tombstone_set: TombstoneSet) -> Re
 
 
 def is_empty(records: Records) -> bool:
-    """With no source, nothing that is derived can stay."""
+    """Whether no event or stub is left, in which case nothing derived can stay."""
     return not (records.events or records.stubs)
 
 
@@ -171,14 +178,16 @@ def _remove(
     return Records(dead_letters=left.dead_letters)
 
 
-def _without(records: Records, events: Collection[str], letters: Sequence[DeadLetter]) -> Records:
-    left, ids = without_events(records, events), {letter.id for letter in letters}
-    spared = tuple(letter for letter in left.dead_letters if letter.id not in ids)
+def _without(
+    records: Records, events: Collection[str], dead_letters: Sequence[DeadLetter]
+) -> Records:
+    left, ids = without_events(records, events), {dead_letter.id for dead_letter in dead_letters}
+    spared = tuple(dead_letter for dead_letter in left.dead_letters if dead_letter.id not in ids)
     return left.model_copy(update={"dead_letters": spared})
 
 
 def _without_recalls(scope: Scope, records: Records, tombstone_set: TombstoneSet) -> Records:
-    """Those of an erased session, which may have had no events."""
+    """Drops the recalls of an erased session, which may have had no events."""
     left = (
         each
         for each in records.recalls
@@ -190,7 +199,7 @@ def _without_recalls(scope: Scope, records: Records, tombstone_set: TombstoneSet
 
 
 def _feedback_on(records: Records, session_id: str) -> list[LoggedEvent]:
-    """Feedback and outcomes belong to the session that they are about, whichever they name."""
+    """Feedback and outcomes about this session that carry another session id, or none."""
     targets = {n for e in records.events if e.session_id == session_id for n in names_of(e)}
     targets |= {recall.id for recall in records.recalls if recall.session_id == session_id}
     others = (e for e in records.events if e.kind != "message" and e.session_id != session_id)

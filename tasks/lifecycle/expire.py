@@ -1,4 +1,4 @@
-"""Retention: removing the raw events that have outlived it, and carrying their facts forward."""
+"""Retention: removes expired events and logged recalls, and keeps the events' facts."""
 
 from datetime import datetime
 
@@ -20,7 +20,7 @@ def expire_recalls(services: Services, now: datetime) -> None:
 
 
 def expire(services: Services, scope: Scope, horizon: datetime, now: datetime) -> int:
-    """Returns how many events went."""
+    """Removes the user's events from before `horizon`, and returns how many."""
     user = services.store.user(scope)
     with services.store.user_lock(scope):
         user_state, before = user.user_state(), user.records()

@@ -1,4 +1,4 @@
-"""Replacing a store with a backup, less whatever the store has erased or revoked since."""
+"""Restores a store from a backup, without what the store has erased or revoked since."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -19,20 +19,20 @@ from lorewell.tasks.services import Services
 def restore(
     folder: Path, home: Path, open_at: Callable[[Path], Services], now: datetime
 ) -> RestoreReport:
-    """Erases and purges in a copy, so that the erased is never readable at `home` again."""
+    """Erases and purges in a copy, so that erased data is never readable at `home` again."""
     with restoring(folder, home) as staged, closing(open_at(staged.home)) as services:
         store = services.store
         held = store.status(now).events
         _keep_access(store, staged)
-        owners = store.adopt_tombstones(list(staged.tombstones))
+        scope_keys = store.adopt_tombstones(list(staged.tombstones))
         for user_state in store.user_states():
-            if user_state.scope.key in owners:
+            if user_state.scope.key in scope_keys:
                 erase_again(services, user_state.scope, now)
-        for scope, letters in rejections.by_owner(store.dead_letters()).items():
-            for letter in filter(
-                rejections.graves_for(store, scope, letters).cover_letter, letters
+        for scope, dead_letters in rejections.by_user(store.dead_letters()).items():
+            for dead_letter in filter(
+                rejections.tombstones_for(store, scope, dead_letters).cover_letter, dead_letters
             ):
-                store.unpark(letter)
+                store.unpark(dead_letter)
         store.purge()
         status = store.status(now)
     return RestoreReport(
@@ -45,7 +45,7 @@ def restore(
 
 
 def _keep_access(store: Store, staged: Staged) -> None:
-    """The replaced store's keys and grants stand. The backup's serve where it knows of none."""
+    """Keeps the replaced store's API keys and grants, or the backup's if it has none."""
     then = store.cluster_metadata()
     # A store whose last grant was revoked has none on purpose. A new store has none yet.
     if staged.grants or staged.deployment == then.deployment:

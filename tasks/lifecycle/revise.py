@@ -1,4 +1,4 @@
-"""Committing a change to a user's sources: the common end of erasure, retention and backfill."""
+"""Derives a user's memories again and commits them, after an erasure, expiry or backfill."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ def revise(
     purge: bool,
     tombstones: Sequence[Tombstone] = (),
 ) -> Records:
-    """Returns the records as they now are. The caller holds the user's turn."""
+    """Returns the records as they now are. The caller holds the user's lock."""
 
     def commit(*, rewrite: bool) -> Records:
         after = rederived(user_state, before, left, now, rewrite=rewrite)
@@ -34,6 +34,6 @@ def revise(
     except (EncoderError, TransientError):
         # New summaries need vectors, and an encoder that is down must not delay an erasure.
         after = commit(rewrite=False)
-    # A index learns of removals from the change log, which keeps nothing of these.
+    # An index learns of removals from the change log, which does not record these.
     services.indexes.forget(user_state.scope)
     return after

@@ -31,7 +31,7 @@ class _Header(Frozen):
     lorewell_export: int
     users: int
     dead_letters: tuple[DeadLetter, ...] = ()
-    """Those of no exported user."""
+    """The dead letters that belong to no exported user."""
 
 
 class _User(Records):
@@ -44,10 +44,16 @@ def export_lines(services: Services, scope: Scope | None) -> Iterator[bytes]:
     if scope and services.store.user(scope).user_state().version == 0:
         raise NotFoundError("User not found.")
     services.recaller.save_usage()
-    scopes: Sequence[Scope] = [scope] if scope else [a.scope for a in services.store.user_states()]
+    scopes: Sequence[Scope] = (
+        [scope] if scope else [state.scope for state in services.store.user_states()]
+    )
     exported = set(scopes)
-    letters = [] if scope else [e for e in services.store.dead_letters() if e.scope not in exported]
-    header = _Header(lorewell_export=FORMAT_VERSION, users=len(scopes), dead_letters=tuple(letters))
+    dead_letters = (
+        [] if scope else [e for e in services.store.dead_letters() if e.scope not in exported]
+    )
+    header = _Header(
+        lorewell_export=FORMAT_VERSION, users=len(scopes), dead_letters=tuple(dead_letters)
+    )
     yield header.model_dump_json().encode() + b"\n"
     for each in scopes:
         stored = services.store.user(each)
@@ -58,7 +64,7 @@ def export_lines(services: Services, scope: Scope | None) -> Iterator[bytes]:
 
 
 def joint_header(lines: Iterable[bytes]) -> bytes:
-    """For several owners' exports, one after another."""
+    """One header for the concatenated exports of several servers."""
     headers = [_Header.model_validate_json(line) for line in lines]
     joint = total(headers).model_copy(update={"lorewell_export": headers[0].lorewell_export})
     return joint.model_dump_json().encode() + b"\n"
@@ -90,7 +96,7 @@ def import_file(services: Services, path: Path, now: datetime) -> ImportReport:
 def import_through(
     path: Path,
     take: Callable[[Scope, Records], bool],
-    park_letters: Callable[[Sequence[DeadLetter]], object],
+    park_dead_letters: Callable[[Sequence[DeadLetter]], object],
     keep_out: Callable[[Scope], object],
 ) -> ImportReport:
     """Reads the file twice, so that a damaged one is refused before anything is written."""
@@ -108,7 +114,7 @@ def import_through(
                 imported += take(user.scope, user)
     except OSError as error:
         raise InvalidInputError(f"Cannot read {path}: {error.strerror}.") from None
-    park_letters(header.dead_letters)
+    park_dead_letters(header.dead_letters)
     return ImportReport(users=imported, skipped_users=header.users - imported)
 
 

@@ -1,8 +1,8 @@
-"""Sharing a budget between turns: the spans that give most for their tokens get it first.
+"""Chooses the spans to keep within a budget, greedily by their worth per token.
 
-Spans form trees: a tail needs its core, a core needs its speaker's label, and a tool's result
-needs its call. A span that is a better buy than the one it needs is sold together with it, so
-one ranking serves every budget.
+Spans form trees: a tail needs its core, a core needs its speaker's label, and a tool's result needs
+its call. A span with more worth per token than the one it needs is bundled with that one in an
+`Offer`, so one ranking serves every budget.
 """
 
 import math
@@ -19,8 +19,8 @@ from lorewell.schemas.recall.context import ContextClause, ContextTurn
 
 # Turns of one speaker that end up side by side share a label.
 _LABEL_SHARE = 0.7
-# A clause that holds all of the query gains this many times its worth. It gains a fixed part
-# besides, or one that was worth next to nothing would stay so.
+# A clause that holds all of the query gains this many times its worth. The base is added to the
+# worth first, so that a clause worth almost nothing can gain too.
 _QUERY_GAIN = 10.0
 _QUERY_BASE = 0.1
 _LEAST_COST = 0.25
@@ -42,7 +42,7 @@ class Offer(NamedTuple):
 def rank(
     turns: Sequence[ContextTurn], now: int, query: str | None, count_tokens: Callable[[str], int]
 ) -> list[Offer]:
-    """Offers for the scored turns, the best buy first. Each comes after the one it needs."""
+    """Offers for the scored turns, by worth per token. Each comes after the one it needs."""
     # Some counters add a start token to every text, which a span inside a text does not cost.
     base = count_tokens("")
 
@@ -67,11 +67,11 @@ def rank(
 
 
 def allocate(offers: Iterable[Offer], room: float) -> set[Key]:
-    """What `room` tokens buy."""
+    """The keys of the spans that are kept within `room` tokens."""
     kept: set[Key] = set()
     for offer in offers:
         before = len(kept)
-        spent = _buy(offer, room, kept)
+        spent = _keep(offer, room, kept)
         if offer.needs is None and len(kept) == before + 1 and offer.parts:
             kept.remove(offer.keys[0])  # A label with nothing after it.
         else:
@@ -79,8 +79,8 @@ def allocate(offers: Iterable[Offer], room: float) -> set[Key]:
     return kept
 
 
-def _buy(offer: Offer, room: float, kept: set[Key]) -> float:
-    """Keeps an offer or, if it is too dear, those of its parts that fit. Returns the cost."""
+def _keep(offer: Offer, room: float, kept: set[Key]) -> float:
+    """Keeps an offer or, if it is too large, those of its parts that fit. Returns the cost."""
     if offer.needs is not None and offer.needs not in kept:
         return 0
     if offer.cost <= room:
@@ -88,7 +88,7 @@ def _buy(offer: Offer, room: float, kept: set[Key]) -> float:
         return offer.cost
     spent = 0.0
     for part in offer.parts:
-        spent += _buy(part, room - spent, kept)
+        spent += _keep(part, room - spent, kept)
     return spent
 
 
@@ -134,14 +134,14 @@ def _text(clause: ContextClause, span: int) -> str:
 
 
 def query_terms(text: str) -> set[str]:
-    """A question says "sell" where its answer says "sold", which no stemmer joins."""
+    """The terms, with verbs in their base form, since no stemmer matches "sell" to "sold"."""
     return set(terms(" ".join(lemma(word, "v") for word in words(text))))
 
 
 def _relevance(turns: Sequence[ContextTurn], query: str) -> dict[Key, float]:
     """How much of the query each span's clause holds, the rarer terms counting for more.
 
-    The rest of the turn, and the turn after it, get a part: that is where an answer stands.
+    The rest of the turn, and the turn after it, get a part, since the answer is often there.
     """
     # Speakers say each other's names mostly in greetings.
     wanted = query_terms(query) - query_terms(" ".join({turn.speaker or "" for turn in turns}))

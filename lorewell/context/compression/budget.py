@@ -1,4 +1,7 @@
-"""Holding a context to its budget, by counting the finished text and never by adding up parts."""
+"""Counts a context's tokens, and searches for the most that fits a budget.
+
+The finished text is always counted, since the counts of its parts need not add up.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -53,9 +56,9 @@ class TokenCounter:
 
 
 def most_that_fits(fits: Callable[[float], bool], guess: float, ceiling: float) -> float | None:
-    """A large amount, up to the ceiling, that was tried and fits. None if none was found.
+    """Bisects for a large amount, up to the ceiling, that fits. None if none was found.
 
-    A counter may give a longer text fewer tokens, so nothing untried is ever returned.
+    A counter may give a longer text fewer tokens, so only an amount that was tried is returned.
     """
     best, amount = None, min(max(guess, 1), ceiling)
     while fits(amount):

@@ -1,4 +1,4 @@
-"""One compaction: mask, allocate and refill the turns that a session holds."""
+"""One compaction of a session: score its older turns, choose spans, and rebuild the turns."""
 
 from collections.abc import Sequence
 from itertools import zip_longest
@@ -20,11 +20,11 @@ class Limits(NamedTuple):
 
 
 def compact(
-    state: SessionState, limits: Limits, query: str | None, ruler: TokenCounter, weights: Weights
+    state: SessionState, limits: Limits, query: str | None, counter: TokenCounter, weights: Weights
 ) -> tuple[SessionState, list[Extract]]:
-    """The next state, and its segments beside the turns that each was made from."""
+    """The next state, and its segments, each with the turns that it was made from."""
     fixed = verbatim(state.turns, limits.recent)
-    needed = ruler.size([intact(turn) for turn in state.turns if turn.position in fixed])
+    needed = counter.size([intact(turn) for turn in state.turns if turn.position in fixed])
     if needed > limits.budget:
         raise BudgetError(needed, limits.budget)
     target = needed + int(limits.fill * (limits.budget - needed))
@@ -37,11 +37,11 @@ def compact(
         for turn, following in zip_longest(state.turns, state.turns[1:])
     ]
     free = [turn for turn in turns if turn.position not in fixed]
-    offers = rank(free, state.received, query, ruler.count)
+    offers = rank(free, state.received, query, counter.count)
 
     def fits(room: float) -> bool:
         extracts = refill(turns, fixed, allocate(offers, room))
-        return ruler.size([extract.segment for extract in extracts]) <= target
+        return counter.size([extract.segment for extract in extracts]) <= target
 
     room = most_that_fits(fits, target - needed, sum(offer.cost for offer in offers) + 1)
     kept: set[Key] = set() if room is None else allocate(offers, room)

@@ -1,4 +1,4 @@
-"""Compression in one shot, and as a session that takes turn after turn."""
+"""`Compressor` and `Session`: compress a conversation at once, or turn by turn as it grows."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated
@@ -34,9 +34,9 @@ class _Options(Frozen):
 
 
 class Compressor:
-    """Holds what compression needs from outside, and no state. Threads may share it.
+    """Compresses conversations. It holds settings and no state, so threads may share it.
 
-    An `llm` takes one call at a time, so give several to refill in parallel. `llm_token_cap`
+    An `llm` takes one call at a time, so give several to rewrite in parallel. `llm_token_cap`
     limits what one compaction spends. `message_tokens` is what a provider adds to each message.
     With `mask_secrets` off, secrets are still masked for the `llm`.
     """
@@ -52,7 +52,7 @@ class Compressor:
         weights: Weights | None = None,
     ) -> None:
         checked(_Options, message_tokens=message_tokens)
-        self.ruler = TokenCounter(count_tokens, message_tokens)
+        self.counter = TokenCounter(count_tokens, message_tokens)
         self.mask_secrets = mask_secrets
         self._llms = llm if isinstance(llm, Sequence) else [llm] if llm else []
         self._llm_token_cap, self._weights = llm_token_cap, weights
@@ -78,7 +78,7 @@ class Compressor:
         fill: float = FILL,
         state: SessionState | str | bytes | None = None,
     ) -> "Session":
-        """A new session, or with a `state` or its JSON an earlier one, pinned text and all.
+        """Starts a session, or resumes one, with its pinned text, from a `state` or its JSON.
 
         A compaction fills the share `fill` of the room for older turns, and leaves the rest free.
         """
@@ -91,10 +91,10 @@ class Compressor:
         self, state: SessionState, limits: Limits, query: str | None
     ) -> tuple[SessionState, list[Fallback]]:
         weights = self._weights or default_weights()
-        state, extracts = compact(state, limits, query, self.ruler, weights)
+        state, extracts = compact(state, limits, query, self.counter, weights)
         if not self._llms:
             return state.model_copy(update={"rewrites": {}}), []
-        rewriter = Rewriter(self._llms, Meter(self._llm_token_cap), self.ruler)
+        rewriter = Rewriter(self._llms, Meter(self._llm_token_cap), self.counter)
         segments, accepted, fallbacks = rewriter.rewrite(extracts, state.rewrites, limits.budget)
         changes = {"segments": tuple(segments), "rewrites": accepted}
         return state.model_copy(update=changes), fallbacks
@@ -175,7 +175,7 @@ class Session:
         return self._context
 
     def _settle(self, state: SessionState, limits: Limits, query: str | None = None) -> Compressed:
-        tokens = self._compressor.ruler.size(state.segments)
+        tokens = self._compressor.counter.size(state.segments)
         if tokens > limits.budget:
             return self._compact(state, limits, query)
         self._state, self._context = state, Compressed(segments=state.segments, tokens=tokens)
@@ -185,7 +185,7 @@ class Session:
         state, fallbacks = self._compressor.compact(state, limits, query)
         context = Compressed(
             segments=state.segments,
-            tokens=self._compressor.ruler.size(state.segments),
+            tokens=self._compressor.counter.size(state.segments),
             compacted=True,
             fallbacks=tuple(fallbacks),
         )

@@ -1,4 +1,4 @@
-"""Changing what a session holds on request: dropping turns by topic, and bringing them back."""
+"""A session's `filter` and `rewind`: dropping turns by topic, and bringing them back."""
 
 from collections import defaultdict
 
@@ -10,7 +10,7 @@ from lorewell.schemas.recall.context import SessionState
 
 
 def filtered(state: SessionState, about: str, keep: bool, recent: int) -> SessionState:
-    """The same state if nothing goes. A tool call and its results are judged as one."""
+    """Returns `state` itself if no turn is dropped. A tool call and its results go together."""
     if not (topic := query_terms(about)):
         raise InvalidInputError("Name the topic in words that carry meaning.")
     said: defaultdict[int, set[str]] = defaultdict(set)
@@ -29,7 +29,7 @@ def filtered(state: SessionState, about: str, keep: bool, recent: int) -> Sessio
 
 def rewound(state: SessionState, earlier: SessionState) -> SessionState:
     held = {turn.position for turn in state.turns}
-    # A call that was open then, and has gone since, took its results with it.
+    # A call that awaited results then, and was dropped since, stays out: its results are gone.
     back = [
         turn
         for turn in earlier.turns

@@ -1,4 +1,4 @@
-"""Refilling without an LLM: the spans that a turn keeps, joined into sentences again."""
+"""Rebuilds turns without an LLM, by joining the spans that they keep into sentences."""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -14,14 +14,14 @@ MASKED = "…"
 _FENCE = "```"
 _CLOSED = (*".!?…:]", '."', '!"', '?"', ".”", ".)")
 _CLOSED_WIDE = tuple("。！？")
-# More would save few labels, and would make a citation say little.
+# Merging more turns would save few labels, and make a segment's sources too vague.
 _MAX_MERGED = 4
 
 
 class Extract(NamedTuple):
     segment: Segment
     turns: tuple[ContextTurn, ...]
-    """What it was made from. Empty for a turn that had to stay as it is."""
+    """The turns that it was made from. Empty for a turn that had to stay verbatim."""
 
 
 def label(turn: ContextTurn) -> str:
@@ -31,12 +31,12 @@ def label(turn: ContextTurn) -> str:
 
 
 def stub(turn: ContextTurn) -> Segment:
-    """The least that a turn takes up, label aside."""
+    """The turn with its text masked and no label: the smallest form that it can take."""
     return _segment(turn, "", MASKED, is_whole=False)
 
 
 def source(turn: ContextTurn) -> str:
-    """All that is left of a turn's own words."""
+    """The turn's text, or after a compaction the clauses that remain of it."""
     return _sentences(turn, None) if turn.text is None else turn.text
 
 
@@ -47,7 +47,7 @@ def intact(turn: ContextTurn) -> Segment:
 def refill(
     turns: Iterable[ContextTurn], fixed: Container[int], kept: Container[Key]
 ) -> list[Extract]:
-    """Turns at `fixed` positions stay as they are. Any other gives what it has kept."""
+    """Turns at `fixed` positions stay verbatim. The others are rebuilt from their kept spans."""
     extracts: list[Extract] = []
     for run in _runs(turns, fixed, kept):
         first = run[0]
@@ -69,7 +69,7 @@ def refill(
 def survivors(
     turns: Iterable[ContextTurn], fixed: Container[int], kept: Container[Key]
 ) -> Iterator[ContextTurn]:
-    """What a session goes on holding: every clause that still shows, in its full wording."""
+    """The turns for the next state: every clause that is still shown, in its full wording."""
     for turn in turns:
         if turn.position in fixed:
             yield turn
@@ -82,7 +82,7 @@ def survivors(
 def _runs(
     turns: Iterable[ContextTurn], fixed: Container[int], kept: Container[Key]
 ) -> list[list[ContextTurn]]:
-    """The turns that show, with those together that can share a speaker's label."""
+    """The turns that are shown, in runs that can share one speaker's label."""
     shown = [it for it in turns if it.position in fixed or (it.exchange, -1, CORE) in kept]
     apart = {turn.caller for turn in shown}
     runs: list[list[ContextTurn]] = []
@@ -147,7 +147,7 @@ def _sentences(turn: ContextTurn, kept: Container[Key] | None) -> str:
 
 
 def _capital(text: str) -> str:
-    """Not for "iPhone", nor for an address or a file's name."""
+    """Capitalises the first word, unless it is like "iPhone", an address or a file's name."""
     first = text.split(maxsplit=1)[0].replace("'", "").replace("’", "").rstrip(",")
     return text[0].upper() + text[1:] if first.isalpha() and first.islower() else text
 

@@ -1,4 +1,4 @@
-"""What an LLM's rewrite must pass to stand in for an extract."""
+"""Checks that an LLM's rewrite is faithful to its source, before it replaces an extract."""
 
 import regex
 
@@ -35,7 +35,7 @@ def fault(rewrite: str, passage: str, extract: str) -> str | None:
 def _flips(rewrite: str, passage: str, extract: str) -> bool:
     if _denies(rewrite):
         return not (_denies(passage) or _denies(extract))
-    # Denied in the extract, or only ever said in a denial, and now said plainly.
+    # The rewrite has no negation: wrong if the extract has one, or it uses words only ever negated.
     said = sentences(passage)
     denied = content(" ".join(each for each in said if _denies(each)))
     affirmed = content(" ".join(each for each in said if not _denies(each)))

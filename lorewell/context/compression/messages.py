@@ -17,7 +17,7 @@ from lorewell.schemas.recall.context import ContextTurn, ToolCall
 Given = Mapping[str, object] | BaseModel
 """An event or a message, as a dict or as a model, such as the `openai` package returns."""
 
-# No JSON encoder or database takes these. Any other character stays, for verbatim's sake.
+# Surrogates and NUL, which JSON encoders and databases refuse. All other characters are kept.
 _UNSENDABLE = regex.compile(r"[\p{Cs}\x00]")
 # An `Event` has no such fields, and carries them in its metadata.
 _IN_METADATA = ("pinned", "tool_calls", "tool_call_id")
@@ -36,7 +36,7 @@ class _Call(Frozen):
 
 
 class _Fields(Frozen):
-    """What events and messages say between them."""
+    """The fields of an event and of a message, together."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -99,7 +99,7 @@ def _parse(item: object) -> _Fields:
 
 
 def _is_meant(name: str, metadata: Mapping[str, object], item: Mapping[str, object]) -> bool:
-    """Metadata is the product's own, and may use one of these names for something else."""
+    """Whether a metadata field has our meaning: a product may use the name for something else."""
     if name not in metadata or (name == "tool_calls" and item.get("role") != "assistant"):
         return False
     try:

@@ -1,4 +1,4 @@
-"""Refilling with an LLM: each shrunken segment is written anew, in its extract's tokens."""
+"""Has an LLM rewrite each shortened segment, in no more tokens than its extract takes."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -50,10 +50,10 @@ class _Passage(NamedTuple):
 
 
 class Rewriter:
-    """For one compaction. After an outage or the spending cap it makes no further calls."""
+    """Rewrites for one compaction. After an outage or the token cap, it makes no more calls."""
 
-    def __init__(self, llms: Sequence[ChatModel], meter: Meter, ruler: TokenCounter) -> None:
-        self._meter, self._ruler = meter, ruler
+    def __init__(self, llms: Sequence[ChatModel], meter: Meter, counter: TokenCounter) -> None:
+        self._meter, self._counter = meter, counter
         self._idle: SimpleQueue[ChatModel] = SimpleQueue()
         for llm in llms:
             self._idle.put(llm)
@@ -71,8 +71,8 @@ class Rewriter:
             for written, refused in pool.map(self._ask, batches):
                 contents |= written
                 reasons |= refused
-        # Each fits its own allowance, but a counter need not add up.
-        while contents and self._ruler.size(_with(extracts, contents)) > budget:
+        # Each rewrite fits its own allowance, but the whole may count as more than its parts.
+        while contents and self._counter.size(_with(extracts, contents)) > budget:
             for at in sorted(contents)[::2]:
                 del contents[at]
                 reasons[at] = "With this rewrite, the context is over its budget."
@@ -91,11 +91,12 @@ class Rewriter:
                 continue
             prefix = label(turns[0])
             keep = segment.content.removeprefix(prefix)
-            if self._ruler.count(keep) < _LEAST_ALLOWANCE or 2 * len(keep) > _PROMPT_CHARS:
+            if self._counter.count(keep) < _LEAST_ALLOWANCE or 2 * len(keep) > _PROMPT_CHARS:
                 continue
-            # Secrets go before the text is cut, as half of one is no longer known for one.
+            # Secrets are masked before the text is cut, since half a secret would not be
+            # recognised.
             text = scrub_text("\n".join(map(source, turns))[: 2 * _PROMPT_CHARS])
-            allowance = self._ruler.count(segment.content)
+            allowance = self._counter.count(segment.content)
             yield _Passage(
                 at, prefix, text[: _PROMPT_CHARS - len(keep)], scrub_text(keep), allowance
             )
@@ -141,7 +142,7 @@ class Rewriter:
         }
 
     def _fault(self, text: str, passage: _Passage) -> str | None:
-        if self._ruler.count(passage.label + text) > passage.allowance:
+        if self._counter.count(passage.label + text) > passage.allowance:
             return "is too long"
         return fault(text, f"{passage.label}{passage.text}", passage.keep)
 

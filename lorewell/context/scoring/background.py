@@ -1,4 +1,4 @@
-"""Following a conversation in bounded memory: its terms, its speakers and its open question."""
+"""Tracks a conversation in bounded memory: its term counts, its speakers and its open question."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -15,7 +15,7 @@ _HALVE_AT = 800
 
 
 class Listener:
-    """A `Background` that can be added to."""
+    """A mutable `Background`, updated turn by turn."""
 
     def __init__(self, background: Background) -> None:
         self.turns = background.turns
@@ -34,7 +34,7 @@ class Listener:
         )
 
     def question_to(self, turn: ContextTurn) -> frozenset[str] | None:
-        """The terms of a question that somebody else has open."""
+        """The terms of the open question, if somebody else asked it."""
         return None if self._asker in (None, _who(turn)) else frozenset(self._asked)
 
     def is_chat(self, turn: ContextTurn, following: ContextTurn | None) -> bool:
@@ -43,7 +43,7 @@ class Listener:
         return roles == {"user"} and len(self._speakers) > 1
 
     def is_speaker(self, word: str) -> bool:
-        """A name counts in its short forms too."""
+        """Whether a word is a speaker's name or the start of one, as "Sam" is of "Samantha"."""
         return len(word) > 1 and any(name.startswith(word) for name in self._speakers)
 
     def meet(self, turn: ContextTurn) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lorewell.context.scoring import word_lists
-from lorewell.context.scoring.layout import Form, TextBlock, stretches
+from lorewell.context.scoring.layout import Form, TextBlock, text_blocks
 from lorewell.context.scoring.words import Word, is_english, mentions, words_of
 
 _PAUSES = frozenset({",", ";", "-", "--", "–", "—"})
@@ -23,9 +23,9 @@ class ParsedClause(NamedTuple):
     words: Sequence[Word]
     form: Form
     joint: str
-    """What ties it to the clause before: ", and " inside a sentence, white space between two."""
+    """The text between it and the clause before: ", and ", or white space between sentences."""
     stop: str
-    """What closes it when the next clause does not follow."""
+    """The punctuation that ends it when the next clause is dropped."""
 
     @property
     def text(self) -> str:
@@ -42,7 +42,7 @@ class ParsedClause(NamedTuple):
 
 def read(text: str) -> list[ParsedClause]:
     english = is_english(text)
-    return [clause for stretch in stretches(text) for clause in _clauses(stretch, english)]
+    return [clause for block in text_blocks(text) for clause in _clauses(block, english)]
 
 
 def enclosed(words: Sequence[Word]) -> list[bool]:
@@ -54,8 +54,8 @@ def enclosed(words: Sequence[Word]) -> list[bool]:
     return found
 
 
-def _clauses(stretch: TextBlock, english: bool) -> Iterator[ParsedClause]:
-    text, form, joint = stretch
+def _clauses(block: TextBlock, english: bool) -> Iterator[ParsedClause]:
+    text, form, joint = block
     is_language = form not in ("code", "data")
     words = words_of(text, english=english and is_language)
     if not words:

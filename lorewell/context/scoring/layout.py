@@ -1,4 +1,4 @@
-"""A turn's text as sentences, captions and chunks of code or data, each of bounded length."""
+"""Splits a turn's text into sentences, captions and chunks of code or data, of bounded length."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -10,8 +10,8 @@ from lorewell.core.language.text import sentences
 
 Form = Literal["prose", "heading", "item", "caption", "code", "data"]
 
-MAX = 600
-"""Characters. It keeps the work on a turn linear in its length, and a session's state small."""
+_MAX_CHARS = 600
+"""The longest block. It keeps the work on a turn linear, and a session's state small."""
 
 _CODE = regex.compile(r"```([^\n`]{0,20})\n(.*?)(?:```|\Z)", regex.DOTALL)
 _CAPTION = regex.compile(r"(\[\w+: [^\[\]\n]{1,500}\])")
@@ -30,11 +30,11 @@ class TextBlock(NamedTuple):
     """The white space that sets it off from the one before."""
 
 
-def stretches(text: str) -> Iterator[TextBlock]:
+def text_blocks(text: str) -> Iterator[TextBlock]:
     done = 0
     for block in _CODE.finditer(text):
         yield from _lines(text[done : block.start()])
-        for chunk in chunks(block[2], MAX, _BREAKS):
+        for chunk in chunks(block[2], _MAX_CHARS, _BREAKS):
             # Each chunk has a fence of its own, so that no choice of chunks leaves one open.
             lines = chunk.strip("\n")
             yield TextBlock(f"```{block[1]}\n{lines}\n```", "code", "\n")
@@ -44,8 +44,8 @@ def stretches(text: str) -> Iterator[TextBlock]:
 
 def _lines(text: str) -> Iterator[TextBlock]:
     for line in filter(None, map(str.strip, text.split("\n"))):
-        for at, (stretch, form) in enumerate(_line(line)):
-            yield TextBlock(stretch, form, " " if at else "\n")
+        for at, (piece, form) in enumerate(_line(line)):
+            yield TextBlock(piece, form, " " if at else "\n")
 
 
 def _line(line: str) -> Iterator[tuple[str, Form]]:
@@ -61,7 +61,7 @@ def _line(line: str) -> Iterator[tuple[str, Form]]:
         if at % 2:
             yield run, "caption"
         else:
-            yield from ((chunk, form) for it in sentences(run) for chunk in _marked(it, MAX))
+            yield from ((chunk, form) for it in sentences(run) for chunk in _marked(it, _MAX_CHARS))
 
 
 def _marked(text: str, most: int) -> list[str]:

@@ -1,8 +1,8 @@
-"""The signs that a word will be asked about later. `weights.json` says what each is worth.
+"""The signals that predict whether a word will be asked about later, weighted by `weights.json`.
 
-Every count is capped, so that a long document cannot outbid a conversation by length alone.
-Signals named "chat_" are given only in talk between people, where news is told among kind words
-and a turn often ends by handing over. A user who asks an assistant has neither habit.
+Every count is capped, so that a long document cannot outscore a conversation by length alone.
+Signals named "chat_" apply only between people, who mix facts with pleasantries and often end a
+turn with a question. A user who talks to an assistant does neither.
 """
 
 import math
@@ -29,13 +29,13 @@ _CONCRETE = frozenset({*_KINDS, "artifact", "pastime", "person", "place"})
 
 class Described(NamedTuple):
     shared: Signals
-    """Of the clause and its turn."""
+    """The signals of the clause and its turn."""
     words: dict[int, Signals]
-    """Of each content word, by its place in the clause."""
+    """The signals of each content word, by its place in the clause."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Scene:
+class _TurnContext:
     listener: Listener
     question: frozenset[str] | None
     reply: frozenset[str]
@@ -54,35 +54,35 @@ def describe(
     following: ContextTurn | None,
     listener: Listener,
 ) -> Iterator[Described]:
-    """The signals of each clause. When they are all read, the listener has heard the turn."""
+    """Yields each clause's signals. Once exhausted, it adds the turn to the listener."""
     for each in filter(None, (turn, following)):
         listener.meet(each)
     reply = frozenset(terms(following.text or "") if following else ())
     is_chat = listener.is_chat(turn, following)
-    scene = _Scene(listener, listener.question_to(turn), reply, is_chat, set())
+    context = _TurnContext(listener, listener.question_to(turn), reply, is_chat, set())
     asks = any(clause.is_question for clause in clauses)
-    novelty = scene.novelty([word for clause in clauses for word in clause.words])
+    novelty = context.novelty([word for clause in clauses for word in clause.words])
     for clause in clauses:
-        shared = {"turn_is_novel": novelty} | _of_clause(clause, scene)
+        shared = {"turn_is_novel": novelty} | _of_clause(clause, context)
         if clause.is_english:
             shared |= _of_english_clause(clause.words)
         else:
             shared["first_person"] = bool(word_lists.OWN_ABROAD.search(clause.text))
         if clause.is_english and is_chat:
-            shared |= _of_chat_clause(clause, scene)
+            shared |= _of_chat_clause(clause, context)
             shared |= {"chat_turn_asks": asks, "chat_ends_turn": clause is clauses[-1]}
-        yield Described(shared, dict(_of_words(clause, scene)))
+        yield Described(shared, dict(_of_words(clause, context)))
     listener.hear(turn, clauses)
 
 
-def _of_clause(clause: ParsedClause, scene: _Scene) -> Signals:
+def _of_clause(clause: ParsedClause, context: _TurnContext) -> Signals:
     content = [word.term for word in clause.words if word.is_content]
     return {
-        "clause_is_novel": scene.novelty(clause.words),
+        "clause_is_novel": context.novelty(clause.words),
         "clause_asks": clause.is_question,
         "clause_is_caption": clause.form == "caption",
-        "opens_answer": scene.question is not None and len(scene.said) < 4,
-        "takes_up_question": not (scene.question or frozenset()).isdisjoint(content),
+        "opens_answer": context.question is not None and len(context.said) < 4,
+        "takes_up_question": not (context.question or frozenset()).isdisjoint(content),
         "emotion": emotion_entropy(clause.text + clause.stop),
     }
 
@@ -96,12 +96,12 @@ def _of_english_clause(words: Sequence[Word]) -> Signals:
     }
 
 
-def _of_chat_clause(clause: ParsedClause, scene: _Scene) -> Signals:
+def _of_chat_clause(clause: ParsedClause, context: _TurnContext) -> Signals:
     words = clause.words
     pleasant = [is_pleasant(word.lower) for word in words if word.is_content]
     return {
         "chat": True,
-        "chat_turn_answers": scene.question is not None,
+        "chat_turn_answers": context.question is not None,
         "chat_clause_asks": clause.is_question,
         "chat_first_person": mentions(words, word_lists.FIRST_PERSON),
         "chat_third_person": mentions(words, word_lists.THIRD_PERSON),
@@ -111,9 +111,9 @@ def _of_chat_clause(clause: ParsedClause, scene: _Scene) -> Signals:
     }
 
 
-def _of_words(clause: ParsedClause, scene: _Scene) -> Iterator[tuple[int, Signals]]:
-    words, listener = clause.words, scene.listener
-    # In code, data, headings and shouting, capitals single nothing out.
+def _of_words(clause: ParsedClause, context: _TurnContext) -> Iterator[tuple[int, Signals]]:
+    words, listener = clause.words, context.listener
+    # In code, data, headings and all-capital text, a capital does not mark a name.
     is_plain = clause.form in ("prose", "item", "caption") and not clause.text.isupper()
     subject, gives_reason = "", False
     for at, word in enumerate(words):
@@ -126,9 +126,9 @@ def _of_words(clause: ParsedClause, scene: _Scene) -> Iterator[tuple[int, Signal
             "commonness": math.log(
                 (listener.terms.get(word.term, 0) + 0.3) / (listener.turns + 30)
             ),
-            "repeats_turn": word.term in scene.said,
-            "repeats_question": word.term in (scene.question or ()),
-            "echoed_in_reply": word.term in scene.reply,
+            "repeats_turn": word.term in context.said,
+            "repeats_question": word.term in (context.question or ()),
+            "echoed_in_reply": word.term in context.reply,
             "names_speaker": is_capital and listener.is_speaker(word.lower),
             "capitalised": is_capital and at > 0 and is_plain,
             "number": word.tag == "CD" or any(map(str.isdigit, word.text)),
@@ -139,9 +139,9 @@ def _of_words(clause: ParsedClause, scene: _Scene) -> Iterator[tuple[int, Signal
         if clause.is_english:
             signals |= _of_english_word(word.lower, word.tag) | _of_neighbours(words, at)
             signals |= {"is_comment": subject in word_lists.POINTERS, "gives_reason": gives_reason}
-            if scene.is_chat:
+            if context.is_chat:
                 signals |= _of_chat_word(words, at)
-        scene.said.add(word.term)
+        context.said.add(word.term)
         yield at, signals
 
 

@@ -1,8 +1,8 @@
-"""Cutting a clause into a core, and the spans that it can lose and still read as language.
+"""Cuts a clause into a core, and optional spans that it can lose and stay grammatical.
 
     [Wow, Sam,] [I] [really] enjoyed the concert [in Ghent] [with my sister]
 
-A tail needs everything before it, so a clause is only ever cut short, never holed. A clause
+A tail needs everything before it, so tails are only ever dropped from the end. A clause
 that holds a negation, a condition or an exception has no tails.
 """
 
@@ -26,7 +26,7 @@ _SHORTEST_CORE = 3
 
 
 class Cut(NamedTuple):
-    owners: list[int]
+    span_of: list[int]
     """For each word, its span."""
     needs: list[int]
     """For each span, the earlier span without which it cannot stay. The core names itself."""
@@ -34,18 +34,18 @@ class Cut(NamedTuple):
 
 def cut(clause: ParsedClause) -> Cut:
     words = clause.words
-    owners, needs = [CORE] * len(words), [CORE]
+    span_of, needs = [CORE] * len(words), [CORE]
     if clause.is_english and word_lists.VITAL.search(clause.text):
-        return Cut(owners, needs)  # Half a list of allergies would pass for the whole.
+        return Cut(span_of, needs)  # Half a list of allergies would pass for the whole.
     for start in _tails(clause):
-        owners[start:] = [len(needs)] * (len(words) - start)
+        span_of[start:] = [len(needs)] * (len(words) - start)
         needs.append(len(needs) - 1)
     for run, beside in _trimmings(clause):
-        needs.append(owners[beside])
-        owners[run.start : run.stop] = [len(needs) - 1] * len(run)
+        needs.append(span_of[beside])
+        span_of[run.start : run.stop] = [len(needs) - 1] * len(run)
     if clause.form == "caption":
-        owners[-1] = CORE  # The closing bracket.
-    return Cut(owners, needs)
+        span_of[-1] = CORE  # The closing bracket.
+    return Cut(span_of, needs)
 
 
 def _tails(clause: ParsedClause) -> list[int]:
@@ -141,7 +141,7 @@ def _trimmings(clause: ParsedClause) -> Iterator[tuple[range, int]]:
 
 
 def _opening(words: Sequence[Word]) -> int:
-    """How many words of greeting and throat-clearing come first: "Oh wow, Sam, "."""
+    """How many words of greeting and interjection come first: "Oh wow, Sam, "."""
     length = 0
     for at, word in enumerate(words[:-1]):
         is_called = at > 0 and word.tag == "NNP" and words[at + 1].text == ","

@@ -1,4 +1,4 @@
-"""The closed word lists behind cutting and scoring."""
+"""The fixed word lists by which clauses are cut and scored."""
 
 import regex
 
@@ -37,7 +37,7 @@ NEEDY = _set(
     " things something anything everything one place reason ability effort decision step steps"
     " impact effect passion love interest need care look eye attention access"
 )
-# Nor do these verbs, with their object alone.
+# Verbs that need more than an object: "put the keys" is incomplete.
 NEEDY_VERBS = _set(
     "put keep make let turn get bring want remind allow encourage inspire spend ask tell teach"
     " combine compare replace swap prefer"
@@ -71,7 +71,7 @@ CHANGES = _set(
     " stopped quit cancelled canceled"
 )
 LIKINGS = _set("love enjoy favorite favourite fan")
-# Forgetting one of these does harm, which answers about small talk cannot teach.
+# Health and instructions. Losing one does harm, which the training data does not show.
 VITAL = regex.compile(
     r"(?i)^\W*(?:please\W+)?(?:always|never|remember that|call me)\b|\bfrom now on\b"
     r"|\b(?:all?[eé]rg|intoleran|diagnos[ei][ds]\b|medication|pregnant)|过敏|過敏|アレルギー"

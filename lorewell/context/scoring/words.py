@@ -1,4 +1,4 @@
-"""A sentence as words, with as much grammar as cutting and scoring need."""
+"""Splits a sentence into words, with contractions spelt out and part-of-speech tags."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -68,7 +68,7 @@ class Word(NamedTuple):
 
     @property
     def term(self) -> str:
-        """What two mentions of one thing have in common."""
+        """Its stemmed form, by which two mentions are matched."""
         return _term(self.lower)
 
     @property

@@ -1,4 +1,4 @@
-"""How much each span of a turn will matter later.
+"""Scores each span of a turn by how much it is likely to matter later.
 
 A fitted logistic model gives each content word its chance of being asked about. The factors
 here cover what the data it was fitted on lacks: roles, documents, health, instructions and age.
@@ -23,10 +23,10 @@ from lorewell.schemas.recall.context import ContextClause, ContextTurn, Piece, S
 Weights = Mapping[str, Signals]
 """One model for "english", and one for any "other" language. "bias" is the intercept."""
 
-# What any word is worth for making a sentence read as it was written.
+# Every word's base worth, for keeping a sentence as it was written.
 _FLUENCY = 0.004
-# An assistant can work its advice out again, and a tool can be called again. A user's words
-# cannot be had twice.
+# An assistant can work its advice out again, and a tool can be called again. A user's words cannot
+# be recovered.
 _BY_ROLE = {"assistant": 0.25, "tool": 0.3}
 _BY_FORM = {"heading": 0.3, "item": 0.7, "code": 0.3}
 # Assistants and tools repeat whole documents. Below this novelty, their clauses fade to nothing.
@@ -34,7 +34,7 @@ _STALE = 0.25
 _VITAL = 3.0
 _FIGURE = 2.0
 _LEAD_IN = 0.3
-# Old turns must yield in the end, or a long session would have no room for new ones.
+# Old turns must lose worth, or a long session would have no room for new ones.
 _HALF_LIFE_TURNS = 3_000
 _FRESH_TURNS = 3
 
@@ -47,35 +47,35 @@ def default_weights() -> Weights:
 
 
 def by_age(turns_ago: int) -> float:
-    """The last few turns are what the next reply is about, and count up to double."""
+    """The factor for a turn's age. The last few count up to double, as the reply is about them."""
     return math.exp2(-turns_ago / _HALF_LIFE_TURNS) + math.exp2(-turns_ago / _FRESH_TURNS)
 
 
 def scored(
     turn: ContextTurn, following: ContextTurn | None, listener: Listener, weights: Weights
 ) -> ContextTurn:
-    """The turn with its clauses. Recalled memory pasted into it goes, as it can be recalled."""
+    """The turn with its scored clauses. A pasted memory block is dropped: it can be recalled."""
     text = without_echo(turn.text or "")
-    readings = read(text)
-    described = describe(turn, readings, following, listener)
+    parsed = read(text)
+    described = describe(turn, parsed, following, listener)
     clauses = []
-    for place, (reading, signals, under) in enumerate(
-        zip(readings, described, _lead_ins(readings), strict=True)
+    for place, (clause, signals, under) in enumerate(
+        zip(parsed, described, _lead_ins(parsed), strict=True)
     ):
-        factor = _factor(turn, reading, signals.shared["clause_is_novel"])
-        pieces, spans = _spans(reading, [factor * it for it in _worths(reading, signals, weights)])
-        clauses.append(ContextClause(place, under, reading.joint, pieces, reading.stop, spans))
+        factor = _factor(turn, clause, signals.shared["clause_is_novel"])
+        pieces, spans = _spans(clause, [factor * it for it in _worths(clause, signals, weights)])
+        clauses.append(ContextClause(place, under, clause.joint, pieces, clause.stop, spans))
     whole = turn.text if text == (turn.text or "").strip() else None
     return turn.model_copy(update={"text": whole, "clauses": tuple(clauses)})
 
 
-def _worths(reading: ParsedClause, described: Described, weights: Weights) -> list[float]:
-    model = weights["english" if reading.is_english else "other"]
+def _worths(clause: ParsedClause, described: Described, weights: Weights) -> list[float]:
+    model = weights["english" if clause.is_english else "other"]
     shared = model["bias"] + _dot(model, described.shared)
-    worths = [_FLUENCY] * len(reading.words)
+    worths = [_FLUENCY] * len(clause.words)
     for at, signals in described.words.items():
         chance = 1 / (1 + math.exp(-shared - _dot(model, signals)))
-        is_figure = signals["number"] and reading.form not in ("code", "data")
+        is_figure = signals["number"] and clause.form not in ("code", "data")
         worths[at] += chance * (_FIGURE if is_figure else 1)
     return worths
 
@@ -84,46 +84,46 @@ def _dot(model: Signals, signals: Signals) -> float:
     return sum(model[name] * value for name, value in signals.items() if value)
 
 
-def _factor(turn: ContextTurn, reading: ParsedClause, novelty: float) -> float:
-    factor = _BY_ROLE.get(turn.role, 1.0) * _BY_FORM.get(reading.form, 1.0)
-    if reading.text.endswith(":"):
+def _factor(turn: ContextTurn, clause: ParsedClause, novelty: float) -> float:
+    factor = _BY_ROLE.get(turn.role, 1.0) * _BY_FORM.get(clause.form, 1.0)
+    if clause.text.endswith(":"):
         factor *= _LEAD_IN
-    if turn.role != "user" or reading.form in ("code", "data"):
+    if turn.role != "user" or clause.form in ("code", "data"):
         return factor * min(novelty / _STALE, 1)
-    return factor * _VITAL if _is_vital(reading) else factor
+    return factor * _VITAL if _is_vital(clause) else factor
 
 
-def _is_vital(reading: ParsedClause) -> bool:
-    is_own = mentions(reading.words, word_lists.FIRST_PERSON)
-    return bool(word_lists.VITAL.search(reading.text)) or (
-        is_own and mentions(reading.words, word_lists.TASTES)
+def _is_vital(clause: ParsedClause) -> bool:
+    is_own = mentions(clause.words, word_lists.FIRST_PERSON)
+    return bool(word_lists.VITAL.search(clause.text)) or (
+        is_own and mentions(clause.words, word_lists.TASTES)
     )
 
 
 def _spans(
-    reading: ParsedClause, worths: Sequence[float]
+    clause: ParsedClause, worths: Sequence[float]
 ) -> tuple[tuple[Piece, ...], tuple[Span, ...]]:
-    owners, needs = cut(reading)
+    span_of, needs = cut(clause)
     totals = [0.0] * len(needs)
-    for owner, worth in zip(owners, worths, strict=True):
-        totals[owner] += worth
-    edges = [reading.words[0].start, *(word.end for word in reading.words)]
-    texts = (reading.sentence[start:end] for start, end in pairwise(edges))
-    runs = groupby(zip(owners, texts, strict=True), key=lambda pair: pair[0])
-    pieces = tuple(Piece("".join(text for _, text in run), owner) for owner, run in runs)
+    for span, worth in zip(span_of, worths, strict=True):
+        totals[span] += worth
+    edges = [clause.words[0].start, *(word.end for word in clause.words)]
+    texts = (clause.sentence[start:end] for start, end in pairwise(edges))
+    runs = groupby(zip(span_of, texts, strict=True), key=lambda pair: pair[0])
+    pieces = tuple(Piece("".join(text for _, text in run), span) for span, run in runs)
     return pieces, tuple(Span(it, round(total, 4)) for it, total in zip(needs, totals, strict=True))
 
 
-def _lead_ins(readings: Sequence[ParsedClause]) -> Iterator[int | None]:
+def _lead_ins(parsed: Sequence[ParsedClause]) -> Iterator[int | None]:
     """For each clause of a list under "Never do these:", the place of that line."""
     under = None
-    for place, reading in enumerate(readings):
-        if reading.form not in ("item", "code"):
+    for place, clause in enumerate(parsed):
+        if clause.form not in ("item", "code"):
             under = None
         yield under
-        introduces = reading.form == "heading" or reading.text.endswith((":", "："))
-        is_limited = mentions(reading.words, word_lists.LIMITS) or word_lists.CJK_LIMITS.search(
-            reading.text
+        introduces = clause.form == "heading" or clause.text.endswith((":", "："))
+        is_limited = mentions(clause.words, word_lists.LIMITS) or word_lists.CJK_LIMITS.search(
+            clause.text
         )
         if under is None and introduces and is_limited:
             under = place

@@ -1,4 +1,4 @@
-"""The indexes of the users served lately, kept in step with the store and bounded in bytes."""
+"""An LRU cache of users' indexes, kept up to date with the store and limited in bytes."""
 
 import threading
 from collections import OrderedDict
@@ -12,7 +12,7 @@ from lorewell.schemas.events.event import Scope
 
 
 @dataclass
-class _Place:
+class _Slot:
     lock: threading.Lock = field(default_factory=threading.Lock)
     index: UserIndex | None = None
     commit_count: object = None
@@ -23,24 +23,24 @@ class IndexCache:
     def __init__(self, store: Store, capacity: int) -> None:
         self._store = store
         self._capacity = capacity
-        self._places: OrderedDict[Scope, _Place] = OrderedDict()
-        self._held = 0
+        self._slots: OrderedDict[Scope, _Slot] = OrderedDict()
+        self._size = 0
         self._lock = threading.Lock()
 
     @contextmanager
     def open(self, scope: Scope) -> Iterator[UserIndex]:
-        """The user's index, up to date, for this thread alone."""
+        """The user's up-to-date index, locked for the calling thread."""
         with self._lock:
-            place = self._places.setdefault(scope, _Place())
-            self._places.move_to_end(scope)
-        with place.lock:
-            # Taken out meanwhile, so that a failure halfway leaves no half-filled index.
-            index, place.index = place.index, None
+            slot = self._slots.setdefault(scope, _Slot())
+            self._slots.move_to_end(scope)
+        with slot.lock:
+            # Removed during the update, so that a failure halfway leaves no half-filled index.
+            index, slot.index = slot.index, None
             commit_count = self._store.user(scope).commit_count()
-            if index is None or commit_count != place.commit_count:
-                index = self._caught_up(scope, index)
-            place.index, place.commit_count = index, commit_count
-            self._weigh(scope, place, index.size)
+            if index is None or commit_count != slot.commit_count:
+                index = self._updated(scope, index)
+            slot.index, slot.commit_count = index, commit_count
+            self._resize(scope, slot, index.size)
             yield index
 
     def warm(self, scope: Scope) -> None:
@@ -49,26 +49,26 @@ class IndexCache:
 
     def forget(self, scope: Scope) -> None:
         with self._lock:
-            self._held -= self._places.pop(scope, _Place()).size
+            self._size -= self._slots.pop(scope, _Slot()).size
 
-    def _caught_up(self, scope: Scope, index: UserIndex | None) -> UserIndex:
+    def _updated(self, scope: Scope, index: UserIndex | None) -> UserIndex:
         user = self._store.user(scope)
         if index and not index.is_cluttered:
             delta = user.delta(since=index.user_state.version)
             if delta.user_state == index.user_state:
                 return index
             if delta.user_state.encoder == index.user_state.encoder:
-                index.take(delta)
+                index.apply(delta)
                 return index
         delta = user.delta(since=0)
         index = UserIndex(delta.user_state)
-        index.take(delta)
+        index.apply(delta)
         return index
 
-    def _weigh(self, scope: Scope, place: _Place, size: int) -> None:
+    def _resize(self, scope: Scope, slot: _Slot, size: int) -> None:
         with self._lock:
-            if self._places.get(scope) is place:
-                self._held += size - place.size
-                place.size = size
-            while self._held > self._capacity and len(self._places) > 1:
-                self._held -= self._places.popitem(last=False)[1].size
+            if self._slots.get(scope) is slot:
+                self._size += size - slot.size
+                slot.size = size
+            while self._size > self._capacity and len(self._slots) > 1:
+                self._size -= self._slots.popitem(last=False)[1].size

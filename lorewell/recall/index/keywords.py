@@ -1,4 +1,4 @@
-"""BM25 over one user's memories: all their terms in one array, searched in one pass."""
+"""Keyword search: BM25 over one user's memories, with all their terms in one array."""
 
 import math
 from collections.abc import Sequence
@@ -18,12 +18,12 @@ _SIEVE = 1 << 16
 
 
 class Hits(NamedTuple):
-    """Each place where one of the terms sought stands."""
+    """Every occurrence of the searched terms in the index."""
 
     codes: NDArray[np.uint32]
-    """Those sought, in ascending order."""
+    """The codes of the searched terms, in ascending order."""
     rarity: Scores
-    """Of each of those."""
+    """The inverse document frequency of each code."""
     rarest: float
     """The rarity of a term that no row holds."""
     term: Rows
@@ -41,7 +41,7 @@ class Hits(NamedTuple):
         return rows
 
     def scores(self, codes: Codes, weights: Scores) -> Scores:
-        """For every row, the sum over those terms."""
+        """Each row's BM25 score for these terms, with these weights."""
         by_term = np.bincount(np.searchsorted(self.codes, codes), weights, len(self.codes))
         return np.bincount(self.row, by_term[self.term] * self.strength, self.rows).astype(float)
 
@@ -50,7 +50,7 @@ class KeywordIndex:
     def __init__(self) -> None:
         self._codes = np.empty(0, np.uint32)
         self._times = np.empty(0, np.uint8)
-        self._owners = np.empty(0, np.int32)
+        self._rows = np.empty(0, np.int32)
         self.lengths = np.empty(0, np.intp)
 
     def append(self, postings: Sequence[bytes]) -> None:
@@ -59,22 +59,22 @@ class KeywordIndex:
         rows = np.arange(len(postings), dtype=np.int32) + len(self.lengths)
         self._codes = np.concatenate([self._codes, added["code"]])
         self._times = np.concatenate([self._times, added["times"]])
-        self._owners = np.concatenate([self._owners, np.repeat(rows, lengths)])
+        self._rows = np.concatenate([self._rows, np.repeat(rows, lengths)])
         self.lengths = np.concatenate([self.lengths, lengths])
 
     def codes_in(self, row: int) -> set[int]:
-        first = np.searchsorted(self._owners, np.int32(row))
+        first = np.searchsorted(self._rows, np.int32(row))
         return set(self._codes[first : first + self.lengths[row]].tolist())
 
     def find(self, codes: Codes, among: Mask, uncounted: Mask | None = None) -> Hits:
-        """However many `uncounted` rows hold a term, they do not make it common."""
+        """Finds the terms in the rows `among`. `uncounted` rows do not affect a term's rarity."""
         sought = np.unique(np.array(codes, np.uint32))
-        # A table of the codes' low bits rules out nearly every place, however many are sought.
+        # A lookup on the codes' low 16 bits cheaply rules out nearly every posting.
         sieve = np.zeros(_SIEVE, np.bool_)
         sieve[sought.astype(np.uint16)] = True
         places = np.flatnonzero(sieve.take(self._codes.astype(np.uint16)))
         term = np.searchsorted(sought, self._codes[places]).clip(max=len(sought) - 1)
-        row = self._owners[places].astype(np.intp)
+        row = self._rows[places].astype(np.intp)
         true = (sought[term] == self._codes[places]) & among[row]
         term, row, times = term[true], row[true], self._times[places[true]]
         counted = among if uncounted is None else among & ~uncounted

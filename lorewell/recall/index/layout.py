@@ -1,4 +1,4 @@
-"""How an index's rows hang together: passages in turns, turns in sessions, facts in passages."""
+"""The structure of an index: each passage's turn and session, and the facts that it states."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -41,20 +41,20 @@ COLUMNS = np.dtype(
 REACH = 2
 """How many turns to each side count as a turn's neighbours."""
 
-# A reply this short always leans on a question before it, and one this curt on any turn.
+# A short reply to a question depends on that question. A curt one depends on any turn before it.
 _SHORT_BYTES, _CURT_BYTES = 25, 12
 _LEANS_ABOVE = -2
 
 
 class Layout:
-    """A row that is no passage is a turn and a session by itself."""
+    """Numbers the turns and sessions. A fact or a summary counts as one of each by itself."""
 
     def __init__(
         self, columns: NDArray[Any], links: NDArray[np.int64], deleted: Sequence[tuple[int, float]]
     ) -> None:
-        """`deleted` has the session and the time of each passage that is hidden."""
+        """`deleted` has the session and the time of each deleted passage."""
         self.column = {name: np.ascontiguousarray(columns[name]) for name in COLUMNS.names or ()}
-        """Each apart, which is several times quicker to read."""
+        """One contiguous array for each column, which is several times faster to read."""
         self.is_summary = ~(self.column["is_episode"] | self.column["is_fact"])
         self._number_turns()
         self._link_facts(links)
@@ -89,12 +89,12 @@ class Layout:
         return list(self.stated[self.stated_in == passage].tolist())
 
     def passages_of(self, fact: int) -> list[int]:
-        """Oldest first."""
+        """The rows of the passages that state this fact, oldest first."""
         rows = self.stated_in[self.stated == fact]
         return list(rows[np.argsort(self.chronology[rows])].tolist())
 
     def earlier_in_turn(self, row: int) -> list[int]:
-        """The passages before this one, the nearest first."""
+        """The passages before this one in its turn, the nearest first."""
         first = self.place[self.first_row[self.turn[row]]]
         return list(self._order[first : self.place[row]][::-1].tolist())
 
@@ -103,7 +103,7 @@ class Layout:
         keys = ("id", "position", "event", "serial", "said", "session")
         self._order = order = np.lexsort([*(self.column[key] for key in keys), ~spoken])
         self.place = np.argsort(order)
-        """Each row's place in the order of the talk."""
+        """Each row's position in conversation order: by session, then by time."""
         said, event, session = (self.column[key][order] for key in ("said", "event", "session"))
         silence = np.diff(said, prepend=0) >= SESSION_GAP.total_seconds()
         new_session = (np.diff(session, prepend=-1) != 0) | (silence & (session == 0))
@@ -115,13 +115,13 @@ class Layout:
         self.session[order] = np.cumsum(new_session) - 1
         self.turns = int(self.turn.max(initial=0)) + REACH + 1
         self.first_row = np.full(self.turns, -1)
-        """For each turn; -1 for an unused number."""
+        """The first row of each turn, or -1 for an unused turn number."""
         self.first_row[self.turn[order[new_turn]]] = order[new_turn]
 
     def _find_gaps(self, deleted: Sequence[tuple[int, float]]) -> None:
         column = self.column
         self.after_gap: Mask = column["after_gap"].copy()
-        """The turn before it was erased or deleted."""
+        """For each row, whether the turn before it was erased or deleted."""
         if deleted:
             spoken = self._order[: np.count_nonzero(column["is_episode"] & column["present"])]
             # Complex numbers sort by their real part first.
@@ -137,7 +137,7 @@ class Layout:
         same_voice = [column[name][before] == column[name] for name in ("by_user", "speaker")]
         replies = (self.turn[before] == self.turn - 1) & ~np.logical_and(*same_voice)
         self.replies_to = np.where(replies & ~self.after_gap, before, -1)
-        """For a turn's first passage, the last one of someone else's turn just before, or -1."""
+        """For a turn's first passage, the other speaker's passage just before it, or -1."""
         leans = (column["bytes"] <= _SHORT_BYTES) | (column["leans"] > _LEANS_ABOVE)
         curt = (column["bytes"] <= _CURT_BYTES) & ~self.has("asks") & ~self.has("first_person")
         answers = column["by_user"] & ((leans & self.has("asks")[before]) | curt)

@@ -1,4 +1,4 @@
-"""Which earlier turns a turn changes, ends or questions.
+"""Links each turn to the earlier turns that it changes, ends or questions.
 
 A turn is linked once, when the index first needs it after it is written. Its links depend on no
 query and on no later turn, so they stay until something before it is added or removed.
@@ -21,12 +21,12 @@ LEAST_CHANCE = 0.02
 """A link that is less likely than this is not kept."""
 
 _TRIED = 16
-"""How many earlier turns are weighed for each possible change."""
+"""How many earlier turns are scored for each possible change."""
 _MAX_CHANGES = 2_000
 """In a longer history, only the turns that most look like changes are linked."""
 _HARDLY_CHANGES, _HARDLY_INFORMS = -4, -5
 _LASTING_WEIGHT = 0.05
-"""What a turn's log-chance of lasting counts beside a cosine, in choosing those tried."""
+"""The weight of a turn's "lasts" probe against its cosine, in choosing the turns to score."""
 _OTHER_SPEAKER = -2
 _WORDS = 20
 _BATCH = 120
@@ -39,7 +39,7 @@ class Pairs(NamedTuple):
 
 
 def later_by_row(index: UserIndex, unrelated: float) -> dict[int, list[tuple[int, float]]]:
-    """For each row that may have been changed: the later rows and their chances, surest first."""
+    """For each row that may have changed: the later rows with their chances, likeliest first."""
     if index.later is None:
         changes = possible_changes(index)
         if new := [row for row in changes.tolist() if row not in index.links]:
@@ -53,7 +53,10 @@ def later_by_row(index: UserIndex, unrelated: float) -> dict[int, list[tuple[int
 
 
 def possible_changes(index: UserIndex) -> Rows:
-    """Oldest first. Any lasting statement may replace another, with no word of change."""
+    """The rows that may change an earlier turn, oldest first.
+
+    Lasting statements are included, since one may replace another without saying so.
+    """
     probed = index.layout.probed
     odds = np.maximum(probed["changes"], probed["lasts"] + _HARDLY_CHANGES)
     rows = _statements(index, odds > _HARDLY_CHANGES)
@@ -72,7 +75,7 @@ def _link(index: UserIndex, changes: Rows, unrelated: float) -> None:
 
 
 def pairs_of(index: UserIndex, changes: Rows, unrelated: float) -> Pairs:
-    """Each row with the few earlier turns that it may change, and what is known of each pair."""
+    """Pairs each row with the few earlier turns that it may change, and computes their signals."""
     statements = _statements(index, index.layout.probed["informs"] > _HARDLY_INFORMS)
     meanings = _meanings(index, statements)
     batches = [
@@ -108,7 +111,7 @@ def _pairs(
         "rank": np.log1p(rank),
         "behind": promised[np.arange(len(change)) - rank] - promised,
         "rivals": np.log(before[change]),
-        # In talk that is all on one subject, resemblance says little.
+        # When a whole history is on one subject, similarity says little.
         "crowding": np.where(before[change] >= _TRIED, promised[last_tried], 0),
         "earlier.length": np.log1p(layout.column["bytes"][earlier]),
         "later.length": np.log1p(layout.column["bytes"][later]),
@@ -123,20 +126,20 @@ def _pairs(
 
 
 def _statements(index: UserIndex, among: Mask) -> Rows:
-    """Oldest first."""
+    """The users' own statements among these rows, oldest first."""
     rows = np.flatnonzero(index.layout.is_statement & among)
     return rows[np.argsort(index.layout.chronology[rows])]
 
 
 def _best(promise: Scores) -> Rows:
-    """Of equals, such as a thing said twice, the latest."""
+    """The positions of the `_TRIED` highest scores. In a tie, the later turn wins."""
     bar = np.partition(promise, -_TRIED)[-_TRIED] if len(promise) > _TRIED else -np.inf
     places = np.flatnonzero(promise >= bar)
     return places[np.argsort(promise[places], kind="stable")[::-1][:_TRIED]]
 
 
 def _meanings(index: UserIndex, rows: Rows) -> Vectors:
-    """A short answer means what it says together with its question."""
+    """The rows' vectors. A short answer's vector is combined with its question's."""
     vectors, questions = index.vectors.of(rows), index.layout.question[rows]
     answers = questions >= 0
     joint = vectors[answers] + index.vectors.of(questions[answers])
@@ -145,7 +148,7 @@ def _meanings(index: UserIndex, rows: Rows) -> Vectors:
 
 
 def _closest_words(index: UserIndex, changes: Rows, tried: list[Rows]) -> Rows:
-    """For each pair, the differing bits of the change's three words that come closest."""
+    """For each pair, the Hamming distances of the later turn's three best-matching words."""
     size, question = bytes_per_word(index.width), index.layout.question
 
     def words(row: int) -> bytes:

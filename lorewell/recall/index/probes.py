@@ -1,4 +1,4 @@
-"""Small learned classifiers that judge a turn by itself, whatever is asked later.
+"""Probes: small classifiers that score a turn by itself, such as whether it states a change.
 
 They read only what is stored, so new weights apply to old stores with no migration.
 """
@@ -25,7 +25,7 @@ PROBES = {
     "foreign": "it is not in English",
 }
 UNPROBED = -6.0
-"""The log-odds of a text that is not worth judging."""
+"""The log-odds given to a text that the probes skip."""
 GRAM_BITS = 16
 
 _GRAM_SHIFTS = np.array([64 - 8 * size for size in (3, 6)], np.uint64)
@@ -40,7 +40,7 @@ def chance(log_odds: Scores) -> Scores:
 
 
 class Inputs(NamedTuple):
-    """Of several texts. `grams` and `words` are runs, one after another, of the given lengths."""
+    """A batch of texts for the probes. `grams` and `words` are concatenated, with their counts."""
 
     manner: Vectors
     grams: Rows
@@ -50,13 +50,13 @@ class Inputs(NamedTuple):
     word_counts: Rows
 
 
-def inputs_of(texts: Sequence[str], keys: Sequence[SearchEntry]) -> Inputs:
-    vectors = vectors_in(keys)
+def inputs_of(texts: Sequence[str], entries: Sequence[SearchEntry]) -> Inputs:
+    vectors = vectors_in(entries)
     size = bytes_per_word(vectors.shape[1])
-    # A text with no words gets a blank one, so that every text has a run.
-    words = [each.words[: _MAX_WORDS * size] or bytes(size) for each in keys]
+    # A text with no words gets a blank one, since `reduceat` cannot take an empty group.
+    words = [each.words[: _MAX_WORDS * size] or bytes(size) for each in entries]
     grams, gram_counts = _grams(texts)
-    traits = np.array([each.traits for each in keys])[:, None] >> np.arange(len(TRAITS)) & 1
+    traits = np.array([each.traits for each in entries])[:, None] >> np.arange(len(TRAITS)) & 1
     return Inputs(
         manner=np.column_stack([traits, np.log(gram_counts / 100)]).astype(np.float32),
         grams=grams,
@@ -68,7 +68,7 @@ def inputs_of(texts: Sequence[str], keys: Sequence[SearchEntry]) -> Inputs:
 
 
 def _grams(texts: Sequence[str]) -> tuple[Rows, Rows]:
-    """Hashed runs of bytes. They keep the small words that terms drop, and suit any script."""
+    """Hashed byte n-grams. They include the stop words that terms drop, and suit any script."""
     parts = [f" {fold(text[:_MAX_CHARS])} ".encode() for text in texts]
     lengths = np.array([len(part) for part in parts])
     # A window of eight bytes at each place. The gaps keep it from reading the next text.
@@ -82,17 +82,19 @@ def _grams(texts: Sequence[str]) -> tuple[Rows, Rows]:
 
 
 class Probes:
-    """A linear model of a text's wording, which suits any encoder. Weights that were fitted for
-    one encoder add a network over its vectors of the text and of the words."""
+    """A linear model over a text's n-grams and traits, which works with any encoder.
+
+    Weights fitted for a particular encoder add a network over its text and word vectors.
+    """
 
     def __init__(self, weights: Mapping[str, NDArray[np.floating]]) -> None:
         self._weights = {name: each.astype(np.float32) for name, each in weights.items()}
 
-    def log_odds(self, texts: Sequence[str], keys: Sequence[SearchEntry]) -> Scores:
+    def log_odds(self, texts: Sequence[str], entries: Sequence[SearchEntry]) -> Scores:
         """A row for each text, and a column for each of `PROBES`."""
         parts = [np.empty((0, len(PROBES)))]
-        for at in range(0, len(keys), _BATCH):
-            given = inputs_of(texts[at : at + _BATCH], keys[at : at + _BATCH])
+        for at in range(0, len(entries), _BATCH):
+            given = inputs_of(texts[at : at + _BATCH], entries[at : at + _BATCH])
             parts.append(self._linear(given) + self._network(given))
         # Rounded, because the last bits of a product depend on the rest of its batch.
         return np.concatenate(parts).round(2)

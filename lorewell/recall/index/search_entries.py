@@ -1,4 +1,7 @@
-"""A text's search keys. They are stored, so a change to their layout needs a migration."""
+"""Builds a text's search entry: its vector, word bits, terms and traits.
+
+Entries are stored, so a change to their layout needs a migration.
+"""
 
 import zlib
 from collections import Counter
@@ -37,13 +40,13 @@ def entry_from(text: str, encoded: Encoded) -> SearchEntry:
     )
 
 
-def vectors_in(keys: Sequence[SearchEntry]) -> Vectors:
-    joined = np.frombuffer(b"".join(each.vector for each in keys), HALF_FLOAT)
-    return joined.reshape(len(keys), -1).astype(np.float32)
+def vectors_in(entries: Sequence[SearchEntry]) -> Vectors:
+    joined = np.frombuffer(b"".join(each.vector for each in entries), HALF_FLOAT)
+    return joined.reshape(len(entries), -1).astype(np.float32)
 
 
 def word_bits(encoded: Encoded) -> tuple[list[str], NDArray[np.uint8]]:
-    """The stem of each word that has content, once, and the signs of that word's vector."""
+    """The distinct stems of the content words, and the sign bits of each one's vector."""
     first_use: dict[str, int] = {}
     for at, word in enumerate(map(str.casefold, encoded.words)):
         if word.isalnum() and word not in STOP_WORDS and word not in _STUBS:
@@ -65,7 +68,7 @@ def postings(found: Iterable[str]) -> bytes:
 
 @lru_cache(maxsize=4_096)
 def phrase_terms(phrase: str) -> tuple[str, ...]:
-    """For names and predicates, which keep coming back."""
+    """`terms`, cached for short phrases that recur, such as names and predicates."""
     return tuple(terms(phrase))
 
 

@@ -1,8 +1,8 @@
-"""The manner of a remembered text, whatever it is about: a question, a taste, a standing order."""
+"""Flags for a passage's style, found by regular expressions: question, preference, number, date."""
 
 import re
 
-# Each is a stored bit, by its place here. Patterns see the text in lower case.
+# A pattern's position here is its bit in stored data. Patterns see the text in lower case.
 _PATTERNS = {
     "asks": r"[?？]",
     "ends_asking": r"[?？]\W*(?:\[[^\[\]]*\])?$",

@@ -1,4 +1,4 @@
-"""One user's memories in RAM, as rows that every search shares."""
+"""One user's search index in RAM: a row for each memory, with its vector, terms and columns."""
 
 import math
 import re
@@ -35,7 +35,7 @@ _SERIAL = re.compile(r"(\d{1,15})\D*$")
 
 
 class UserIndex:
-    """Rows are only ever added. A changed memory gets a new one, and its old one is struck out."""
+    """Append-only: a changed memory gets a new row, and its old row is marked as not present."""
 
     def __init__(self, user_state: UserState, models: Models | None = None) -> None:
         self.user_state = user_state
@@ -43,25 +43,25 @@ class UserIndex:
             user_state.encoder.identity if user_state.encoder else None
         )
         self.links: dict[int, list[tuple[int, float]]] = {}
-        """For each row that was weighed as a change: the earlier rows, with their chances."""
+        """For each row that was scored as a change: the earlier rows, with their chances."""
         self.later: dict[int, list[tuple[int, float]]] | None = None
-        """The same by the earlier row, until the next write."""
+        """`links` inverted, keyed by the earlier row. A write clears it."""
         self.width = user_state.encoder.width if user_state.encoder else 1
         self.memories: list[Memory] = []
         self.row_of: dict[str, int] = {}
         self.usage: dict[str, Usage] = {}
         self.procedures: Sequence[Procedure] = ()
         self.task_vectors: dict[str, Vectors] = {}
-        """Of the tasks that lessons were learnt on."""
+        """Cached vectors of the tasks that lessons were learnt on, by the task's text."""
         self.columns = np.empty(0, COLUMNS)
         self.vectors = VectorIndex(self.width)
         self.keywords = KeywordIndex()
         self.word_bits: list[bytes] = []
         self.speakers: dict[str, int] = {}
         self.periods = np.empty((0, 3), np.intp)
-        """A row, and the first and last day of a date that it names."""
+        """For each date that a passage mentions: its row, and the date's first and last day."""
         self.size = _BYTES_PER_MEMORY
-        """Roughly, in bytes."""
+        """The estimated size in RAM, in bytes."""
         self._links = np.empty((0, 2), np.int64)
         self._deleted: dict[str, tuple[int, float]] = {}
         self._tagged: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
@@ -72,7 +72,7 @@ class UserIndex:
 
     @property
     def zone(self) -> tzinfo:
-        """The offset of the user's latest turn, by which their lines are dated too."""
+        """The time zone of the user's latest turn, in which recalled lines are dated too."""
         column = self.layout.column
         rows = np.flatnonzero(column["present"] & column["is_episode"] & column["by_user"])
         if not len(rows):
@@ -88,7 +88,7 @@ class UserIndex:
         return None if row is None else self.memories[row]
 
     def successors(self, row: int) -> list[int]:
-        """The facts that have taken this row's place, one after another."""
+        """The rows of the fact that superseded this one, of its successor, and so on."""
         rows, memory = {row: None}, self.memories[row]
         while isinstance(memory, Fact):
             later = self.row_of.get(memory.superseded_by or "", row)
@@ -101,7 +101,7 @@ class UserIndex:
         return self.keywords.codes_in(self.row_of[memory_id])
 
     def facts_about(self, text: str, now: datetime, count: int) -> list[Fact]:
-        """The live facts that share most with a text, and then the most important."""
+        """The live facts that best match a text by keywords. Importance breaks ties."""
         column = self.layout.column
         live = column["present"] & column["live"] & (column["holds_until"] > now.timestamp())
         codes = [code(term) for term in set(terms(text))]
@@ -110,14 +110,14 @@ class UserIndex:
         best = np.lexsort([column["id"], -column["importance"], -scores, ~live])[:count]
         return [fact for row in best[live[best]] if isinstance(fact := self.memories[row], Fact)]
 
-    def take(self, delta: Delta) -> None:
+    def apply(self, delta: Delta) -> None:
         self.user_state = delta.user_state
         self.usage |= {usage.memory_id: usage for usage in delta.usage}
         if delta.procedures is not None:
             self.procedures, self.task_vectors = delta.procedures, {}
         outdated = {*delta.removed, *(memory.id for memory in delta.memories)} & self.row_of.keys()
-        struck = [self.row_of.pop(each) for each in outdated]
-        self.columns["present"][struck] = False
+        dropped = [self.row_of.pop(each) for each in outdated]
+        self.columns["present"][dropped] = False
         for memory in (each for each in delta.memories if each.kind == "episode"):
             self._deleted.pop(memory.id, None)
             if memory.status == "deleted":
@@ -125,13 +125,13 @@ class UserIndex:
         first_new = len(self.memories)
         self._append(
             [
-                (memory, keys)
-                for memory, keys in zip(delta.memories, delta.keys, strict=True)
-                if keys and memory.status != "deleted"
+                (memory, entry)
+                for memory, entry in zip(delta.memories, delta.keys, strict=True)
+                if entry and memory.status != "deleted"
             ]
         )
         self.__dict__.pop("layout", None)
-        self._unlink([*struck, *range(first_new, len(self.memories))])
+        self._unlink([*dropped, *range(first_new, len(self.memories))])
 
     def in_scope(self, query: Query) -> Mask:
         """The rows that pass the query's agent and session filters."""
@@ -144,7 +144,7 @@ class UserIndex:
         return kept
 
     def _unlink(self, touched: list[int]) -> None:
-        """A turn's links depend on all the turns before it."""
+        """Drops the links from the earliest touched row on: they depend on all earlier turns."""
         said = self.columns["said"]
         since = min((said[row] for row in touched if self._may_be_linked(row)), default=math.inf)
         self.links = {row: each for row, each in self.links.items() if said[row] < since}
@@ -157,19 +157,19 @@ class UserIndex:
         return memory.kind == "episode"
 
     def _probed(self, added: Sequence[tuple[Memory, SearchEntry]]) -> Scores:
-        """Most text is the assistant's, of which only the questions can tell of the user."""
-        wanted = [at for at, (memory, keys) in enumerate(added) if _tells_of_user(memory, keys)]
+        """Runs the probes. Of the assistant's text, only questions can be about the user."""
+        wanted = [at for at, (memory, entry) in enumerate(added) if _tells_of_user(memory, entry)]
         odds = np.full((len(added), len(PROBES)), UNPROBED)
-        texts, keys = [added[at][0].text for at in wanted], [added[at][1] for at in wanted]
-        odds[wanted] = self.models.probes.log_odds(texts, keys)
+        texts, entries = [added[at][0].text for at in wanted], [added[at][1] for at in wanted]
+        odds[wanted] = self.models.probes.log_odds(texts, entries)
         return odds
 
     def _append(self, added: Sequence[tuple[Memory, SearchEntry]]) -> None:
         records, periods, links = [], [], []
         probed = self._probed(added).tolist()
-        for row, (memory, keys) in enumerate(added, start=len(self.memories)):
+        for row, (memory, entry) in enumerate(added, start=len(self.memories)):
             self.row_of[memory.id] = row
-            records.append(self._record(memory, keys, probed[row - len(self.memories)]))
+            records.append(self._record(memory, entry, probed[row - len(self.memories)]))
             for name in memory.agent_ids:
                 self._tagged["agent", name].append(row)
             for name in memory.session_ids:
@@ -178,19 +178,19 @@ class UserIndex:
                 periods += [(row, p.first.toordinal(), p.last.toordinal()) for p in memory.dates]
             elif memory.kind == "fact":
                 links += [(row, _number(episode_id)) for episode_id in memory.episode_ids]
-            self.size += _BYTES_PER_MEMORY + len(memory.text) + len(keys.vector) + len(keys.words)
+            self.size += _BYTES_PER_MEMORY + len(memory.text) + len(entry.vector) + len(entry.words)
         self.memories += [memory for memory, _ in added]
-        self.word_bits += [keys.words for _, keys in added]
-        self.vectors.append(b"".join(keys.vector for _, keys in added))
-        self.keywords.append([_postings(memory, keys) for memory, keys in added])
+        self.word_bits += [entry.words for _, entry in added]
+        self.vectors.append(b"".join(entry.vector for _, entry in added))
+        self.keywords.append([_postings(memory, entry) for memory, entry in added])
         self.columns = np.concatenate([self.columns, np.array(records, COLUMNS)])
         self.periods = np.concatenate([self.periods, np.array(periods, np.intp).reshape(-1, 3)])
         self._links = np.concatenate([self._links, np.array(links, np.int64).reshape(-1, 2)])
 
     def _record(
-        self, memory: Memory, keys: SearchEntry, probed: Sequence[float]
+        self, memory: Memory, entry: SearchEntry, probed: Sequence[float]
     ) -> tuple[object, ...]:
-        """In the order of `COLUMNS`."""
+        """A memory's column values, in the order of `COLUMNS`."""
         event = memory.sources[-1]
         serial = _SERIAL.search(event)
         said = memory.last_confirmed
@@ -199,7 +199,7 @@ class UserIndex:
             _number(memory.id),
             memory.kind == "episode",
             memory.kind == "fact",
-            keys.traits,
+            entry.traits,
             memory.importance,
             said.timestamp(),
             said.toordinal(),
@@ -230,9 +230,9 @@ class UserIndex:
 _NO_VALIDITY = (False, math.inf, math.inf, math.inf)
 
 
-def _tells_of_user(memory: Memory, keys: SearchEntry) -> bool:
+def _tells_of_user(memory: Memory, entry: SearchEntry) -> bool:
     if memory.kind == "episode" and memory.role != "user":
-        return bool(keys.traits >> TRAITS.index("asks") & 1)
+        return bool(entry.traits >> TRAITS.index("asks") & 1)
     return memory.kind != "summary"
 
 
@@ -248,10 +248,10 @@ def _number(memory_id: str) -> int:
     return int(memory_id[:15], 16)
 
 
-def _postings(memory: Memory, keys: SearchEntry) -> bytes:
-    """With a fact's predicate, which shows that "moved to Ghent" answers "where do I live"."""
+def _postings(memory: Memory, entry: SearchEntry) -> bytes:
+    """A memory's terms. A fact adds its predicate's, so "where do I live" finds a move."""
     if memory.kind != "fact":
-        return keys.terms
-    held = np.frombuffer(keys.terms, POSTING)["code"].tolist()
+        return entry.terms
+    held = np.frombuffer(entry.terms, POSTING)["code"].tolist()
     implied = phrase_terms(_ASKED_FOR_AS.get(memory.predicate, memory.predicate.replace("_", " ")))
-    return keys.terms + postings(term for term in implied if code(term) not in held)
+    return entry.terms + postings(term for term in implied if code(term) not in held)

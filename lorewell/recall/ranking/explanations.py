@@ -1,4 +1,4 @@
-"""Why a memory got its score: each signal's share, beside a typical candidate for that query.
+"""Explains a score: how much each signal adds, compared with the query's typical candidate.
 
 The shares are integrated gradients (Sundararajan et al. 2017). With one hidden layer they have a
 closed form, and they add up to exactly the difference in log-odds.
@@ -17,7 +17,7 @@ from lorewell.schemas.ranker import Weights
 Named = Mapping[str, float]
 
 # A score has four decimals, so beyond this its log-odds would be mostly rounding.
-_FURTHEST = 7
+_MAX_LOG_ODDS = 7
 
 
 def typical_of(matches: Iterable[Match]) -> Named:
@@ -28,7 +28,7 @@ def typical_of(matches: Iterable[Match]) -> Named:
 
 
 def reasons_for(score: float, signals: Named, typical: Named, weights: Weights) -> Reasons:
-    """With no signals, a rule alone brought the memory up."""
+    """Splits a score into the signals' shares. A memory found by a rule alone has none."""
     if not signals:
         return Reasons(pushes=[], by_rules=0)
     own, usual = (
@@ -36,7 +36,7 @@ def reasons_for(score: float, signals: Named, typical: Named, weights: Weights) 
     )
     hidden = np.array(weights.hidden).reshape(-1, len(own))
     start, end = (hidden @ values + weights.hidden_bias for values in (usual, own))
-    # For how much of the way from the typical candidate to this one each unit is switched on.
+    # The share of the path from the typical candidate to this one on which each unit is active.
     on = (end.clip(0) + start.clip(0)) / (abs(end) + abs(start)).clip(1e-12)
     shares = (own - usual) * (weights.linear + (on * weights.output) @ hidden)
     ranked = weights.bias + own @ weights.linear + end.clip(0) @ weights.output
@@ -47,7 +47,7 @@ def reasons_for(score: float, signals: Named, typical: Named, weights: Weights) 
     ]
     return Reasons(
         pushes=sorted(pushes, key=lambda push: -abs(push.log_odds)),
-        by_rules=_within_reach(_log_odds(score)) - _within_reach(ranked),
+        by_rules=_clamped(_log_odds(score)) - _clamped(ranked),
     )
 
 
@@ -55,5 +55,5 @@ def _log_odds(score: float) -> float:
     return math.log(max(score, 1e-9) / max(1 - score, 1e-9))
 
 
-def _within_reach(log_odds: float) -> float:
-    return min(max(log_odds, -_FURTHEST), _FURTHEST)
+def _clamped(log_odds: float) -> float:
+    return min(max(log_odds, -_MAX_LOG_ODDS), _MAX_LOG_ODDS)

@@ -1,4 +1,4 @@
-"""Everything that the ranker knows of a candidate, by name."""
+"""The ranker's input: the named signals that are computed for each candidate."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from lorewell.schemas.ports import Mask, Rows, Scores
 Named = Iterator[tuple[str, Scores | Mask | float]]
 
 _SHARPNESS = {"meaning": 8, "keywords": 5, "words": 10, "blend": 12}
-"""How fast a score's heat falls with its distance from the best."""
+"""How fast a score's heat, its closeness to the best score, falls from 1 towards 0."""
 _NEIGHBOURS = {"2_before": -2, "before": -1, "after": 1, "2_after": 2}
 _PROBES = ("informs", "lasts", "changes", "instructs", "foreign")
 _TRAITS = ("asks", "first_person", "liking", "aversion", "denial")
@@ -32,47 +32,47 @@ _ASKS = (
 
 
 def features_of(found: Candidates, matching: Matching) -> Features:
-    reader = _Reader(found, matching)
+    signals = _Signals(found, matching)
     named = {
         f"{group.__name__}.{name}": value
         for group in (
-            reader.match,
-            reader.words,
-            reader.worth,
-            reader.facts,
-            reader.neighbours,
-            reader.who,
-            reader.time,
-            reader.graph,
-            reader.knowledge,
-            reader.manner,
-            reader.query,
+            signals.match,
+            signals.words,
+            signals.worth,
+            signals.facts,
+            signals.neighbours,
+            signals.who,
+            signals.time,
+            signals.graph,
+            signals.knowledge,
+            signals.manner,
+            signals.query,
         )
         for name, value in group()
     }
     return Features.of(named, len(found.rows))
 
 
-class _Reader:
-    """One method for each group of signals."""
+class _Signals:
+    """Each public method yields a group of signals, and its name is their prefix."""
 
     def __init__(self, found: Candidates, matching: Matching) -> None:
-        self._found, self._matching, self._parsed = found, matching, found.parsed
+        self._found, self._matching, self._query = found, matching, found.parsed
         self._layout = layout = found.index.layout
         self._rows = rows = found.rows
         self._turn = layout.turn[rows]
-        # Old news sets no standard for the rest, however well it matches.
+        # Outdated rows are ignored in finding the best scores, however well they match.
         current = ~found.view.outdated[rows]
         self._current = current if current.any() else ~current
         self._scores = matching.scores | {"blend": matching.blend}
         self._best = {name: float(s[self._current].max()) for name, s in self._scores.items()}
         self._heat = {name: self._heat_of(name, s) for name, s in self._scores.items()}
         self._turn_heat = {
-            name: _most(heat, self._turn, layout.turns) for name, heat in self._heat.items()
+            name: _max_by_group(heat, self._turn, layout.turns) for name, heat in self._heat.items()
         }
 
     def match(self) -> Named:
-        """How well its own text matches: outright, and beside the other candidates."""
+        """How well the candidate's text matches: absolutely, and relative to the others."""
         for name, scores in self._matching.scores.items():
             yield name, scores
             yield f"{name}_heat", self._heat[name]
@@ -82,7 +82,7 @@ class _Reader:
         yield "turn_heat", self._turn_heat["blend"][self._turn]
 
     def words(self) -> Named:
-        """How each of the query's words fares in it, beside how that word fares elsewhere."""
+        """How closely it matches each of the query's words, relative to the other candidates."""
         closeness, weights = self._matching.closeness, self._matching.word_weights
         if not len(weights):
             closeness, weights = np.zeros((1, len(self._rows))), np.ones(1)
@@ -101,31 +101,31 @@ class _Reader:
         yield "greatest_leads", lead[-2:].mean(axis=0)
 
     def worth(self) -> Named:
-        """What the probes make of it, whatever is asked."""
+        """The probes' scores for the candidate, such as whether it states something lasting."""
         layout, own = self._layout, self._column("by_user")
         for name in _PROBES:
             yield name, np.where(own, layout.probed[name][self._rows], -6).clip(-6, 6)
         yield "is_answer", layout.question[self._rows] >= 0
-        yield "other_language", own * abs(chance(self._column("foreign")) - self._parsed.foreign)
+        yield "other_language", own * abs(chance(self._column("foreign")) - self._query.foreign)
         lasting = np.log(own * chance(layout.probed["lasts"][self._rows]) + 1e-3)
         merit = self._matching.blend + 0.05 * lasting
         yield "lasts_behind", merit.max() - merit
         yield "lasts_rank", _log_rank(merit, self._current)
 
     def facts(self) -> Named:
-        """The facts that it states are further keys to it."""
+        """How well the facts that the candidate states match the query."""
         matching, memories = self._matching, self._found.index.memories
         for name, scores in matching.fact_scores.items():
             yield name, matching.best_of_facts(scores)
         yield "heat", matching.best_of_facts(self._heat_of("blend", matching.fact_blend))
-        yield "count", np.log1p(np.bincount(matching.fact_owner, minlength=len(self._rows)))
+        yield "count", np.log1p(np.bincount(matching.fact_candidate, minlength=len(self._rows)))
         categories = np.array([memories[row].category for row in matching.facts.tolist()], str)
         for category in ("preference", "instruction"):
             yield category, matching.best_of_facts((categories == category) * 1.0)
         yield "stands_alone", self._column("is_fact")
 
     def neighbours(self) -> Named:
-        """An answer often shares no word with the query, but the question before it does."""
+        """How well the nearby turns match: often a question does, while its answer does not."""
         heat, asks = self._turn_heat, self._layout.has("asks") & self._found.view.units
         for side, step in _NEIGHBOURS.items():
             yield f"blend_{side}", heat["blend"][self._turn + step]
@@ -136,13 +136,13 @@ class _Reader:
             yield f"question_{side}", (question := (row >= 0) & asks[row])
             yield f"matching_question_{side}", question * heat["blend"][self._turn + step]
         # The query's words may be spread over an exchange.
-        turns, starts, inverse = np.unique(self._turn, return_index=True, return_inverse=True)
+        turns, starts, turn_at = np.unique(self._turn, return_index=True, return_inverse=True)
         by_turn = np.maximum.reduceat(self._matching.closeness, starts, axis=1)
         covered = by_turn
         for side, step in (("before", -1), ("after", 1)):
             at = np.searchsorted(turns, turns + step).clip(max=len(turns) - 1)
             covered = np.maximum(covered, by_turn[:, at] * (turns[at] == turns + step))
-            together = (self._matching.word_weights @ covered)[inverse]
+            together = (self._matching.word_weights @ covered)[turn_at]
             yield f"words_with_{side}", together - self._best["words"]
 
     def who(self) -> Named:
@@ -186,25 +186,25 @@ class _Reader:
         yield "length", np.log1p(self._found.index.keywords.lengths[self._rows])
 
     def query(self) -> Named:
-        """The same for every candidate: these change what the other signals are worth."""
+        """Properties of the query itself, by which the network weighs the other signals."""
         for name in _ASKS:
-            yield name, name in self._parsed.asks
-        yield "names_period", bool(self._parsed.periods)
+            yield name, name in self._query.asks
+        yield "names_period", bool(self._query.periods)
         yield "length", np.log1p(len(self._found.topic))
         yield "best_meaning", self._best["meaning"]
-        yield "foreign", self._parsed.foreign
+        yield "foreign", self._query.foreign
 
     def _column(self, name: str) -> Scores:
         column: Scores = self._layout.column[name][self._rows]
         return column
 
-    def _first_mentions(self, stretch: Rows) -> Scores:
-        """The rarity of the topic's terms that nobody had said before in its stretch of talk."""
+    def _first_mentions(self, group: Rows) -> Scores:
+        """The summed rarity of the topic's terms that each row is first in its group to say."""
         hits, column = self._found.hits, self._layout.column
         own = self._found.on_topic[hits.term] & (column["is_episode"] & column["by_user"])[hits.row]
         term, row = hits.term[own], hits.row[own]
         order = np.lexsort([self._layout.place[row], column["said"][row]])
-        _, first = np.unique((stretch[row] * len(hits.codes) + term)[order], return_index=True)
+        _, first = np.unique((group[row] * len(hits.codes) + term)[order], return_index=True)
         term, row = term[order[first]], row[order[first]]
         return np.bincount(row, hits.rarity[term] / hits.rarest, hits.rows)[self._rows]
 
@@ -213,12 +213,12 @@ class _Reader:
         return np.maximum(scores[self._rows], of_facts)
 
     def _heat_of(self, name: str, scores: Scores) -> Scores:
-        """1 for the best, and near 0 for whatever is too poor to be a candidate."""
+        """A score's heat: 1 for the best score, falling exponentially towards 0 below it."""
         behind = np.minimum(scores - self._best[name], 0)
         return np.where(scores > 0, np.exp(_SHARPNESS[name] * behind), 0)
 
 
-def _most(values: Scores, groups: Scores, count: int) -> Scores:
+def _max_by_group(values: Scores, groups: Scores, count: int) -> Scores:
     most = np.zeros(count)
     np.maximum.at(most, groups, values)
     return most

@@ -1,4 +1,4 @@
-"""Finds that follow by reasoning. They are too rare for a ranker to learn, so each sets a floor."""
+"""Rules that raise a candidate's score to a floor, in cases too rare for the ranker to learn."""
 
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -16,7 +16,7 @@ from lorewell.schemas.memory.memories import Fact, Memory
 from lorewell.schemas.ports import Mask, Rows, Scores
 
 Floors = Iterator[tuple[int, float]]
-"""A candidate, and the least log-odds that it deserves."""
+"""Pairs of a candidate and its minimum log-odds."""
 
 _LIKELY = 0.5
 _HOP = 0.3
@@ -24,7 +24,7 @@ _ALIKE, _SOME_WORDS = 0.7, 0.1
 _MAX_HOLDERS = 8
 """A number in more passages than this identifies nothing."""
 _VAGUE_KIND = 400
-"""A class with more kinds than this, such as food, warns of nothing in particular."""
+"""A class with more subclasses than this, such as food, is too broad for a warning."""
 _NO_TOPIC = frozenset(
     terms("happen talk discuss say said tell told go went done new anything know remember")
 )
@@ -33,7 +33,7 @@ _NO_TOPIC = frozenset(
 def with_inferences(
     found: Candidates, matching: Matching, log_odds: Scores
 ) -> tuple[Scores, dict[int, str]]:
-    """The log-odds, and the inference that raised each candidate that was raised."""
+    """The new log-odds, and for each raised candidate the name of the rule that raised it."""
     raised, reasons = log_odds.copy(), {}
     for inference in _INFERENCES:
         for candidate, floor in inference(found, matching, log_odds):
@@ -43,11 +43,11 @@ def with_inferences(
 
 
 def chain(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
-    """Asking of "my sister's employer" leads to a name, and so to what was said of it."""
+    """For "my sister's employer", raises the memories that the graph walk reached from "sister"."""
     own = found.hops[found.rows]
     hops = np.maximum(own, matching.best_of_facts(found.hops[matching.facts]))
     if (hops > 1).any() and asks_for_chain(found.parsed.text):
-        # A chain is worth as much as its start.
+        # The floor is the first hop's score, less a little for each hop.
         lead = log_odds[hops == 1].max(initial=-np.inf)
         for length in range(2, MAX_HOPS + 1):
             links = np.flatnonzero(hops == length)
@@ -56,7 +56,7 @@ def chain(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
 
 
 def caution(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
-    """Someone who must avoid crustaceans must hear of it when the query names a shrimp."""
+    """Raises an allergy to crustaceans, or the like, when the query names a shrimp."""
     if found.parsed.looks_back or found.named_speakers:
         return
     classes = {each for term in found.topic for each in knowledge.broader(term).tolist()}
@@ -64,7 +64,7 @@ def caution(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
     for at in np.flatnonzero(suspects).tolist():
         for term in _avoided(found.index.memories[matching.facts[at]]):
             if code(term) in classes and len(knowledge.narrower(term)) <= _VAGUE_KIND:
-                yield matching.fact_owner[at], _LIKELY
+                yield matching.fact_candidate[at], _LIKELY
 
 
 def period(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
@@ -77,7 +77,7 @@ def period(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
 
 
 def in_period(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
-    """Of two like turns, the one from the period that the query names is meant."""
+    """Of two similar turns, prefers the one from the period that the query names."""
     dated, best = found.dated[found.rows], int(log_odds.argmax())
     if found.parsed.periods and not dated[best]:
         like = np.flatnonzero((dated == 1) & (matching.blend > _ALIKE * matching.blend[best]))
@@ -86,18 +86,18 @@ def in_period(found: Candidates, matching: Matching, log_odds: Scores) -> Floors
 
 
 def foreign_words(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
-    """Where the encoder does not know the language, shared words say more than it does."""
+    """Puts the best keyword match first when the encoder does not know the query's language."""
     keywords = matching.scores["keywords"]
     if found.parsed.is_foreign and found.index.models.english_only and keywords.max() > _SOME_WORDS:
         yield int(keywords.argmax()), log_odds.max() + _HOP
 
 
 def earlier_value(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
-    """Asking "where did I live before?" or "in 2019?" matches any address, but means one."""
+    """For "where did I live before?" or "in 2019?", puts first the fact that held then."""
     parsed, best = found.parsed, int(log_odds.argmax())
     if not (parsed.looks_back and (parsed.periods or "former" in parsed.asks)):
         return
-    rows = zip(matching.facts.tolist(), matching.fact_owner.tolist(), strict=True)
+    rows = zip(matching.facts.tolist(), matching.fact_candidate.tolist(), strict=True)
     facts = [(f, at) for row, at in rows if isinstance(f := found.index.memories[row], Fact)]
     slots = {fact.slots[0] for fact, at in facts if at == best}
     ended = [
@@ -110,14 +110,14 @@ def earlier_value(found: Candidates, matching: Matching, log_odds: Scores) -> Fl
 
 
 def overview(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
-    """A request for a recap gets the closest summary, if that is about as close as anything."""
+    """For a recap, puts the closest summary first, if it matches nearly as well as the best."""
     closeness = matching.blend * found.index.layout.is_summary[found.rows]
     if found.parsed.intent == "overview" and closeness.max() > 0.8 * matching.blend.max() > 0:
         yield int(closeness.argmax()), max(log_odds.max() + _HOP, _LIKELY)
 
 
 def verbatim(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
-    """A bare name or keyword is answered by whatever holds it."""
+    """For a bare name or keyword, raises the memories that contain it."""
     sought = [term for term in found.topic if term not in _NO_TOPIC]
     is_one_word = len(found.parsed.text.split()) == 1
     if sought and (len(sought) <= 2 or is_one_word) and not found.parsed.asks - {"past"}:
@@ -136,16 +136,18 @@ def direct(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
         return
     holds = _hold_all(sought, matching.facts, found)
     answering = {
-        owner
-        for row, owner in zip(matching.facts[holds], matching.fact_owner[holds], strict=True)
+        candidate
+        for row, candidate in zip(
+            matching.facts[holds], matching.fact_candidate[holds], strict=True
+        )
         if isinstance(fact := found.index.memories[row], Fact) and _is_asked_about(fact, found)
     }
-    for place, owner in enumerate(sorted(answering, key=lambda at: (-log_odds[at], at))[:3]):
-        yield owner, _LIKELY - _HOP * place
+    for place, candidate in enumerate(sorted(answering, key=lambda at: (-log_odds[at], at))[:3]):
+        yield candidate, _LIKELY - _HOP * place
 
 
 def identifier(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
-    """To an encoder, order 10442 and order 10977 are much the same. To the user they are not."""
+    """Puts exact matches of an id first: an encoder hardly tells order 10442 from 10977."""
     for term in found.identifiers:
         holders = np.flatnonzero(found.hits.holding(code(term))[found.rows])
         if 0 < len(holders) <= _MAX_HOLDERS:
@@ -154,7 +156,7 @@ def identifier(found: Candidates, matching: Matching, log_odds: Scores) -> Floor
 
 
 def short_answer(found: Candidates, matching: Matching, log_odds: Scores) -> Floors:
-    """The assistant's question tells nothing without the user's short answer to it."""
+    """Ranks the user's short answer just above the assistant's question that it answers."""
     layout = found.index.layout
     by_row = np.full(len(layout.question), -np.inf)
     by_row[found.rows] = np.where(layout.column["by_user"][found.rows], -np.inf, log_odds)
@@ -196,7 +198,7 @@ def _held_in(fact: Fact, periods: Sequence[DateMention]) -> bool:
 
 
 def _avoided(fact: Memory) -> tuple[str, ...]:
-    """A dislike counts only if it is of a whole class: of "reptiles", not of "animal films"."""
+    """The terms of a health fact, or of a one-term dislike: "reptiles", not "animal films"."""
     if fact.kind != "fact":
         return ()
     named = phrase_terms(fact.object)

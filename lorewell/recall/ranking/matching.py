@@ -8,22 +8,22 @@ from lorewell.recall.retrieval.candidates import Candidates
 from lorewell.schemas.ports import Rows, Scores
 
 _CENTRALITY = 5
-"""In "Can you recommend a quiet hotel?", all three words may be rare, but one is the subject."""
+"""How much more a query word weighs for being central, as "hotel" in "a quiet hotel"."""
 
 
 class Matching:
-    """Arrays have one entry for each candidate, unless they are said to be for the facts."""
+    """Match scores. Arrays have an entry for each candidate, or if named `fact*` for each fact."""
 
     def __init__(self, found: Candidates) -> None:
         index, view, parsed, rows = found.index, found.view, found.parsed, found.rows
-        inverse = np.full(len(view.units), -1)
-        inverse[rows] = np.arange(len(rows))
-        keyed = inverse[view.stated_in] >= 0
+        candidate_of = np.full(len(view.units), -1)
+        candidate_of[rows] = np.arange(len(rows))
+        stated = candidate_of[view.stated_in] >= 0
         alone = rows[index.layout.column["is_fact"][rows]]
-        self.facts = np.concatenate([view.stated[keyed], alone])
+        self.facts = np.concatenate([view.stated[stated], alone])
         """The rows of the facts that the candidates state or are."""
-        self.fact_owner = inverse[np.concatenate([view.stated_in[keyed], alone])]
-        # A short answer matches whatever its question does, if that may be seen.
+        self.fact_candidate = candidate_of[np.concatenate([view.stated_in[stated], alone])]
+        # A short answer matches whatever its question does, if the filters allow the question.
         question = index.layout.question[rows]
         answers = np.flatnonzero((question >= 0) & view.units[question])
         matched = np.concatenate([rows, self.facts, question[answers]])
@@ -31,7 +31,7 @@ class Matching:
         wanted = np.zeros_like(view.units)
         wanted[matched] = wanted[asked[asked >= 0]] = True
         self.cosines = parsed.beyond_chance(index.vectors.products(parsed.vector, wanted))
-        """By row: of the candidates, their facts and what they reply to."""
+        """Cosines with the query, by row: of the candidates, their facts and their questions."""
         self.word_weights, closeness = _closest_words(found, matched)
         meaning, keywords = self.cosines[matched], found.keywords[matched].clip(0, 1)
         questions = slice(len(rows) + len(self.facts), None)
@@ -48,7 +48,7 @@ class Matching:
 
     def best_of_facts(self, values: Scores) -> Scores:
         best = np.zeros(len(self.blend))
-        np.maximum.at(best, self.fact_owner, values)
+        np.maximum.at(best, self.fact_candidate, values)
         return best
 
 

@@ -1,4 +1,7 @@
-"""The fitted weights that ship with Lorewell. `benchmarks/ranker/fit.py` makes them."""
+"""Loads the probes, link model and ranker that ship with Lorewell.
+
+`benchmarks/ranker/fit.py` fits them.
+"""
 
 from functools import cache
 from importlib.resources import files
@@ -13,7 +16,7 @@ from lorewell.schemas.ranker import Weights
 DEFAULT_ENCODER, ANY_ENCODER = "all-MiniLM-L6-v2", "any-encoder"
 _DATA = files("lorewell.recall") / "data"
 
-# For `LOREWELL_RANKER=unfitted`: few enough to read, and fitted on nothing.
+# For `LOREWELL_RANKER=unfitted`: a few weights that were chosen, and not fitted on any data.
 _UNFITTED = {
     "match.meaning": 3,
     "match.meaning_heat": 1,
@@ -45,7 +48,7 @@ class Models(NamedTuple):
 
 
 def models_for(encoder: str | None) -> Models:
-    """By an encoder's identity."""
+    """The models for the encoder with this identity."""
     fitted = for_default_encoder()
     return fitted if encoder == fitted.ranker.weights.encoder else for_any_encoder()
 
@@ -58,7 +61,7 @@ def for_default_encoder() -> Models:
 
 @cache
 def for_any_encoder() -> Models:
-    """These read wording and cosines, but no vector's own numbers."""
+    """Models that use only wording and cosines, and so work with any encoder's vectors."""
     ranker = Ranker(for_default_encoder().ranker.weights.model_copy(update={"encoder": None}))
     return Models(_probes(ANY_ENCODER), _network(f"{ANY_ENCODER}.links"), ranker)
 

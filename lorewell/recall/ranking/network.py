@@ -1,4 +1,4 @@
-"""Named signals, and the small network that turns them into log-odds."""
+"""The ranker: a small network that turns a matrix of named signals into log-odds."""
 
 import base64
 import zlib
@@ -25,7 +25,7 @@ class Features(NamedTuple):
         return cls(tuple(named), values)
 
     def packed(self) -> str:
-        """With the names, so that a log outlasts a release that adds or drops a signal."""
+        """As compressed text. It includes the names, since a release may add or drop a signal."""
         plain = " ".join(self.names).encode() + b"\n" + self.values.astype("<f2").tobytes()
         return base64.b64encode(zlib.compress(plain)).decode()
 
@@ -54,7 +54,7 @@ class Ranker:
         return set(self.weights.signals).issubset(names)
 
     def _for(self, names: tuple[str, ...]) -> Scores:
-        """Weights go by name, so that they outlast a release that adds or drops a signal."""
+        """The first layer's weights in the order of `names`, with zeros for an unknown signal."""
         if names not in self._aligned:
             known = dict(zip(self.weights.signals, self._first.T, strict=True))
             nothing = np.zeros(len(self._first), np.float32)

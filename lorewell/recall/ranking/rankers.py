@@ -1,4 +1,4 @@
-"""Turning signals into log-odds, by a tenant's weights, the shipped ones or the unfitted ones."""
+"""Chooses a tenant's ranker: its own refitted one, the shipped one or the unfitted one."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,8 @@ from lorewell.recall.ranking.models import UNFITTED, models_for
 from lorewell.recall.ranking.network import Ranker
 
 
-class _Own(NamedTuple):
-    """A tenant's lineage, as far as serving needs it."""
+class _TenantRanker(NamedTuple):
+    """The cached part of a tenant's lineage that recall needs."""
 
     ranker: Ranker | None
     adjusts_default: bool
@@ -19,13 +19,13 @@ class Rankers:
     def __init__(self, store: Store, *, fitted: bool) -> None:
         self._store = store
         self._unfitted = None if fitted else Ranker(UNFITTED)
-        self._known: dict[str, tuple[int, _Own]] = {}
+        self._known: dict[str, tuple[int, _TenantRanker]] = {}
 
     def serving(self, tenant: str, encoder: str) -> Ranker:
         own, default = self._own(tenant), self.default(encoder)
         if own.ranker is None or own.ranker.weights.encoder not in (None, encoder):
             return default
-        # An adjustment of an earlier release's default is blind to today's signals.
+        # Weights adjusted from an earlier release's default lack the signals added since.
         is_outdated = own.adjusts_default and not default.reads_only(own.ranker.weights.signals)
         return default if is_outdated else own.ranker
 
@@ -35,7 +35,7 @@ class Rankers:
     def ranker_epoch(self, tenant: str) -> int:
         return self._own(tenant).ranker_epoch
 
-    def _own(self, tenant: str) -> _Own:
+    def _own(self, tenant: str) -> _TenantRanker:
         changes, known = self._store.lineages.changes, self._known.get(tenant)
         if known is None or known[0] != changes:
             lineage = self._store.lineages.of(tenant)
@@ -44,6 +44,6 @@ class Rankers:
             adjusts_default = version is not None and version.base == 0
             known = self._known[tenant] = (
                 changes,
-                _Own(ranker, adjusts_default, lineage.ranker_epoch),
+                _TenantRanker(ranker, adjusts_default, lineage.ranker_epoch),
             )
         return known[1]

@@ -1,6 +1,6 @@
-"""What a passage borrows from its neighbours to be understood: a question, or a table's header.
+"""Adds the context that a passage needs: the question that it answers, or its table's header.
 
-Nothing borrowed is stored, so it goes when its own turn is erased or deleted.
+The context is never stored with the passage, so it goes when its own turn is erased or deleted.
 """
 
 import re
@@ -18,13 +18,13 @@ from lorewell.schemas.memory.memories import Episode
 _ASKS = re.compile("[?？]")
 _MAX_BORROWED_CHARS = 200
 _SEPARATORS = {"|": 1, "\t": 1, ";": 2, ",": 2}
-"""With how many of each make a line a row of a table."""
+"""How many of each separator make a line count as a table's row."""
 
 
 def in_context(
     match: Match, index: UserIndex, view: Visible, *, with_question: bool = False
 ) -> Match:
-    """A short answer always gets its question, and a longer one if it is asked for."""
+    """Adds the question or header. A longer answer gets its question only `with_question`."""
     if not isinstance(match.memory, Episode):
         return match
     layout, row = index.layout, index.row_of[match.memory.id]
@@ -39,13 +39,13 @@ def in_context(
 
 
 def _is_value(match: Match, index: UserIndex) -> bool:
-    """As "10442" is, after "Tell me your order number", and "thanks" is not."""
+    """Whether a curt reply has content: "10442" has, and "thanks" has not."""
     is_curt = index.layout.question[index.row_of[match.memory.id]] >= 0
     return is_curt and needs_memory(match.memory.text)
 
 
 def _as_question(turn: Episode) -> Episode:
-    """Cut down to what it asks."""
+    """The turn, shortened to its last question."""
     if len(turn.text) <= _MAX_BORROWED_CHARS // 2:
         return turn
     said = sentences(turn.text)
@@ -58,14 +58,15 @@ def _as_question(turn: Episode) -> Episode:
 
 
 def _table_header(passage: str, earlier: Iterable[str]) -> str | None:
-    """For a passage that opens within a table. The passages before it come nearest first."""
+    """The header of the table in which a passage starts. `earlier` comes nearest first."""
     opening = passage.partition("\n")[0]
     separator = next((each for each, n in _SEPARATORS.items() if opening.count(each) >= n), None)
     if separator is None:
         return None
 
     def is_row(line: str) -> bool:
-        # Markdown's rows are plain from their first character. Prose has commas too.
+        # A Markdown row starts with a bar. Other rows must match in separators, as prose has
+        # commas.
         if opening.startswith("|"):
             return line.lstrip().startswith("|")
         return line.count(separator) == opening.count(separator)

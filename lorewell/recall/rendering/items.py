@@ -1,4 +1,4 @@
-"""From ranked matches to the items that a model is told, each with what was said later."""
+"""Turns ranked matches into recalled items, each with the later turns that may update it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -25,11 +25,11 @@ from lorewell.schemas.recall.search import Query, RecalledItem, fingerprint
 _MAX_MISFITS = 20
 """After this many lines in a row that were too long, the room is taken to be full."""
 _STANDING_SCORE = 0.01
-"""About how often a standing fact bears on a turn. It cannot depend on the turn."""
+"""The score assumed for an instruction or profile fact. It must not vary with the query."""
 
 
 class ItemBuilder:
-    """For one query, while its index is open."""
+    """Builds the items for one query. Use it only while the user's index is open."""
 
     def __init__(
         self, index: UserIndex, query: Query, now: datetime, encoders: Encoders, count: Count
@@ -37,11 +37,14 @@ class ItemBuilder:
         self._index, self._query, self._encoders, self._count = index, query, encoders, count
         self._view = Visible(index, query, now)
         self.today = self._view.moment.date()
-        self.told: dict[str, Match] = {}
-        """Behind each item that was made, by id."""
+        self.match_of: dict[str, Match] = {}
+        """The match from which each item was made, by the item's id."""
 
     def fitting(self, matches: Iterable[Match], room: float, longest: float) -> Iterator[Match]:
-        """A passage that is too long gives way to its fact, or else to whatever comes next."""
+        """The matches that fit the room. A passage that is too long is replaced by its fact.
+
+        If that is too long as well, the match is skipped.
+        """
         taken: set[str] = set()
         misfits = 0
         for match in matches:
@@ -59,7 +62,7 @@ class ItemBuilder:
                     return
 
     def with_the_rest(self, matches: Iterable[Match]) -> Iterator[Match]:
-        """And then all that no search found, the latest first, for a budget that has room."""
+        """The matches, then every other memory, the latest first, to fill any budget left."""
         seen: set[str] = set()
         quoted: set[tuple[str, str]] = set()
         for match in chain(matches, self._unranked()):
@@ -72,12 +75,12 @@ class ItemBuilder:
                 yield match
 
     def items(self, matches: Iterable[Match]) -> list[RecalledItem]:
-        """What the model can read in its conversation already is left out, but not its sequel."""
+        """The items. A match already in the conversation is left out, but its update is kept."""
         row_of = self._index.row_of
         kept = [
             m for m in matches if m.memory.id in row_of and not (m.weak and self._is_in_view(m))
         ]
-        # A fact that is shown in its passage's place also stands for it as a later word.
+        # A fact that is shown instead of its passage also replaces it among the later turns.
         shown = {part: m for m in kept if m.memory.kind == "fact" for part in m.memory.episode_ids}
         shown |= {match.memory.id: match for match in kept}
         items: list[RecalledItem] = []
@@ -90,7 +93,7 @@ class ItemBuilder:
             if self._is_in_view(match):
                 items += later_items[-1:]
             elif rows and self._query.verbatim:
-                # The later words speak for themselves, and the extractor may have misread them.
+                # No "superseded" note: the later turns show it, and the extractor may be wrong.
                 by_hand = any(self._index.memories[row].kind == "fact" for row in rows)
                 marked = by_hand or match.memory.kind == "fact"
                 items.append(self._item(match, later_items, marked=marked))
@@ -101,19 +104,19 @@ class ItemBuilder:
     def standing(self, room: float) -> tuple[list[StandingFact], list[StandingFact]]:
         """The instructions and the profile, as far as each could fit, the most needed first."""
         facts = [fact for fact in self._facts() if fact.status == "active"]
-        orders = [fact for fact in facts if fact.category == "instruction"]
-        orders.sort(key=lambda fact: (not fact.pinned, -fact.first_seen.timestamp(), fact.id))
+        instructions = [fact for fact in facts if fact.category == "instruction"]
+        instructions.sort(key=lambda fact: (not fact.pinned, -fact.first_seen.timestamp(), fact.id))
         profile = outlines.core_facts(fact for fact in facts if fact.category != "instruction")
-        orders, profile = (self._first(each, room) for each in (orders, profile))
-        told = []
-        for fact in (*orders, *profile):
+        instructions, profile = (self._first(each, room) for each in (instructions, profile))
+        facts_shown = []
+        for fact in (*instructions, *profile):
             rows = self._later(fact, _STANDING_SCORE)
-            later = [*rows, *self._said_again(fact, rows, orders)]
+            later = [*rows, *self._said_again(fact, rows, instructions)]
             later_items = self._items(
                 self._match(row, 0, weak=True) for row in dict.fromkeys(later)
             )
-            told.append(StandingFact(fact=fact, later=later_items))
-        return told[: len(orders)], told[len(orders) :]
+            facts_shown.append(StandingFact(fact=fact, later=later_items))
+        return facts_shown[: len(instructions)], facts_shown[len(instructions) :]
 
     def questions(self, among: Iterable[Match] | None = None) -> list[Question]:
         """The open disputes: all of them, or those of these matches."""
@@ -124,7 +127,7 @@ class ItemBuilder:
         return disputes.questions([*shown, *(each for each in rivals if isinstance(each, Fact))])
 
     def is_in_view(self, item: RecalledItem) -> bool:
-        return self._is_in_view(self.told[item.id])
+        return self._is_in_view(self.match_of[item.id])
 
     def _is_echo(self, match: Match) -> bool:
         """The assistant's reply to a turn that was deleted or erased may well repeat it."""
@@ -140,11 +143,16 @@ class ItemBuilder:
         fitting = {match.memory.id for match in self.fitting(matches, room, room)}
         return [fact for fact in facts if fact.id in fitting]
 
-    def _said_again(self, fact: Fact, later: Sequence[int], orders: Sequence[Fact]) -> list[int]:
-        """A standing fact is dated by its first saying, so its last must show if it came after
-        something that would otherwise seem to overrule it."""
+    def _said_again(
+        self, fact: Fact, later: Sequence[int], instructions: Sequence[Fact]
+    ) -> list[int]:
+        """The row of the passage that last repeated this fact, if that must be shown.
+
+        The fact is dated by its first mention, so anything said between then and the repeat would
+        otherwise seem to overrule it.
+        """
         rivals = [self._index.memories[row].last_confirmed for row in later]
-        rivals += [each.first_seen for each in orders if fact.category == "instruction"]
+        rivals += [each.first_seen for each in instructions if fact.category == "instruction"]
         if not any(fact.first_seen < moment < fact.last_confirmed for moment in rivals):
             return []
         return self._index.layout.passages_of(self._index.row_of[fact.id])[-1:]
@@ -158,7 +166,7 @@ class ItemBuilder:
         return LaterTurns(self._index, self._view.shown, unrelated)
 
     def _sources(self, memory: Memory) -> list[int]:
-        """The rows whose sequels are this memory's: the user's own words behind it."""
+        """The rows of the user's own words behind this memory, whose later turns it inherits."""
         row_of, layout = self._index.row_of, self._index.layout
         row = row_of[memory.id]
         if memory.kind == "summary":
@@ -181,7 +189,7 @@ class ItemBuilder:
         return in_context(match, self._index, self._view)
 
     def _is_in_view(self, match: Match) -> bool:
-        """A short answer's words may be there in reply to something else."""
+        """Whether the conversation already has this passage, and its question if it has one."""
         if not (match.memory.kind == "episode" and self._query.in_view):
             return False
         parts = (match.memory, match.question and self._index.get(match.question.id))
@@ -195,8 +203,8 @@ class ItemBuilder:
         self, match: Match, later: tuple[RecalledItem, ...] = (), *, marked: bool = True
     ) -> RecalledItem:
         memory = match.memory
-        if match.candidate is not None or memory.id not in self.told:
-            self.told[memory.id] = match
+        if match.candidate is not None or memory.id not in self.match_of:
+            self.match_of[memory.id] = match
         return RecalledItem(
             id=memory.id,
             kind=memory.kind,

@@ -1,4 +1,4 @@
-"""What was said later on the same matter: by the learned links, and by the facts' successors."""
+"""Finds the later turns that may update a memory, by learned links and by superseding facts."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -11,7 +11,7 @@ _MAX_STEPS = 3
 _ALWAYS = 0.3
 """A link of this chance is always followed: a needless line costs less than a missed update."""
 _WORTH_A_BYTE = 3e-5
-"""For any other link: the least product of its chance and the match's score."""
+"""A less likely link is followed if its chance times the match's score is this much a byte."""
 
 
 class LaterTurns:
@@ -20,9 +20,9 @@ class LaterTurns:
         self._linked = later_by_row(index, unrelated)
 
     def of(self, rows: Sequence[int], score: float) -> list[int]:
-        """Oldest first. Of many, the surest and the latest, for the last word holds.
+        """The later turns of these rows, oldest first. Of many, the surest and the latest.
 
-        The likelier that the rows bear on the query, the more a doubtful link is worth its tokens.
+        The higher the match's score, the less likely a link may be and still be followed.
         """
         sure = list(self._following(rows))
         chosen = [*sure[: MAX_LATER - 1], *self._by_time(sure[MAX_LATER - 1 :])[-1:]]
@@ -32,7 +32,7 @@ class LaterTurns:
         return self._by_time(set(chosen))
 
     def _following(self, start: Sequence[int]) -> Iterator[int]:
-        """The nearest and surest first."""
+        """The rows that sure links lead to from these, the nearest and surest first."""
         seen, frontier = set(start), start
         for _ in range(_MAX_STEPS):
             found = (each for row in frontier for each in self._next(row))
@@ -53,7 +53,7 @@ class LaterTurns:
         return [link for link in self._linked.get(row, ()) if self._visible[link[0]]]
 
     def _replacing(self, row: int) -> Iterator[int]:
-        """Where the extractor saw a fact of this row replaced: the words of its last successor."""
+        """For each superseded fact of this row, the row that states its last visible successor."""
         layout = self._layout
         for stated in (row, *layout.facts_in(row)) if row in layout.overtaken else ():
             for successor in reversed(self._index.successors(stated)):

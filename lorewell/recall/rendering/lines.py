@@ -1,4 +1,4 @@
-"""A memory as one dated line for a model to read."""
+"""Formats a memory as one dated line for a model to read."""
 
 import re
 from datetime import date
@@ -28,7 +28,7 @@ def line(match: Match, today: date) -> str:
 
 
 def _said(speaker: str, text: str) -> str:
-    """So that no text can pass for the reply of another speaker."""
+    """Prefixes the speaker, and escapes any "/ Name:" that could pass for another's reply."""
     return _VOICE.sub(r"\\/", f"{speaker}: {text}")
 
 

@@ -1,4 +1,4 @@
-"""A memory with its score, and the passes that a ranked list of them goes through."""
+"""`Match`, a memory with its score, and the passes that flag weak matches and drop repeats."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -18,39 +18,42 @@ class Match:
     score: float
     status: Status
     candidate: int | None = None
-    """Whose signals earned its place."""
+    """The position of the candidate whose signals gave it its score."""
     rule: str | None = None
     briefer: "Match | None" = None
     """A fact that can take a passage's place where the passage does not fit."""
     weak: bool = False
     question: Episode | None = None
     header: str | None = None
-    """What a passage borrows to be understood: the question that it answers, or a table's head."""
+    """For a passage that starts inside a table, the table's header."""
     explanation: Explanation | None = None
 
     def by(self, path: str) -> "Match":
-        """With one more path in its explanation, if it has one."""
+        """A copy whose explanation, if it has one, also lists this path in `found_by`."""
         if self.explanation is None:
             return self
         paths = {"found_by": (*self.explanation.found_by, path)}
         return replace(self, explanation=self.explanation.model_copy(update=paths))
 
     def forms(self) -> Iterator["Match"]:
-        """The longest first."""
+        """The match itself, and then its briefer fact if it has one."""
         yield self
         if short := self.briefer:
             yield replace(self, memory=short.memory, status=short.status, briefer=None)
 
 
 def with_weak_flagged(matches: Sequence[Match], *, seeks_advice: bool) -> Iterator[Match]:
-    """Takes the matches best first. Memory never answers a request for advice, but bears on it."""
+    """Flags low scores as weak. `matches` must come best first.
+
+    A request for advice is exempt from `UNANSWERED_BELOW`: memory informs it without answering it.
+    """
     answered = seeks_advice or (matches and matches[0].score >= UNANSWERED_BELOW)
     bar = WEAK_BELOW if answered else math.inf
     return (match if match.score >= bar else replace(match, weak=True) for match in matches)
 
 
 def without_repeats(matches: Sequence[Match], *, days_matter: bool) -> Iterator[Match]:
-    """Of the same words, keeps the latest. Drops whatever only retells something shown already."""
+    """Keeps the latest of identical texts, and drops what repeats a memory already shown."""
 
     def wording_of(match: Match) -> object:
         day = days_matter and match.memory.first_seen.date()
@@ -60,7 +63,7 @@ def without_repeats(matches: Sequence[Match], *, days_matter: bool) -> Iterator[
     wordings: set[object] = set()
     shown: set[str] = set()
     stated: set[str] = set()
-    """The passages of the facts shown. Their other facts may follow, but they may not."""
+    """The passages behind the facts shown. These are skipped, but not their other facts."""
     for match in matches:
         wording = wording_of(match)
         memory = latest[wording].memory

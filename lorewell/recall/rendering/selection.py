@@ -1,4 +1,4 @@
-"""From scored candidates to the memories that are shown: current, varied, and one to a place."""
+"""Chooses what to show for each scored candidate: its passage, its fact or the fact's successor."""
 
 import math
 from collections import defaultdict
@@ -28,7 +28,7 @@ _SUMMARY = -3
 _SPARE_TERMS = 3
 """A passage with no more terms than this beyond its facts says little that they do not."""
 _FEW_PLACES = 5
-_OLD_NEWS = 3
+_MAX_OUTDATED = 3
 _MAX_UNREAD, _UNREAD_PLACE, _MAY_LAST = 3, 8, -1
 _CLEARLY = 0.1
 _SECOND = 0.5
@@ -45,11 +45,13 @@ class Selector:
         self._sought = {code(term) for term in found.topic}
         self._topic = topic_of(found.parsed.text)
         self._facts: defaultdict[int, list[Fact]] = defaultdict(list)
-        """Of each candidate. The one that matches the query best comes first."""
+        """Each candidate's facts, the one that best matches the query first."""
         order = np.argsort(-matching.fact_blend, kind="stable")
-        for row, owner in np.column_stack([matching.facts, matching.fact_owner])[order].tolist():
+        for row, candidate in np.column_stack([matching.facts, matching.fact_candidate])[
+            order
+        ].tolist():
             if (fact := self._index.memories[row]).kind == "fact":
-                self._facts[owner].append(fact)
+                self._facts[candidate].append(fact)
 
     def matches(self, log_odds: Scores, count: int) -> list[Match]:
         """The best first, from the `count` best candidates and as many outdated ones."""
@@ -61,23 +63,25 @@ class Selector:
             for candidate in (*ranked[~aside][:count].tolist(), *ranked[aside][:count].tolist())
             for match in self._shown_for(candidate, float(odds[candidate]))
         ]
-        # Where there is room, one piece of old news shows that there is some. The rest comes last.
-        old_news = [at for at, match in enumerate(matches) if match.rule == "outdated"]
-        for at in old_news[self._query.k > _FEW_PLACES :]:
+        # With a large `k`, one outdated match keeps its score, as a sign of history. The rest go
+        # last.
+        outdated = [at for at, match in enumerate(matches) if match.rule == "outdated"]
+        for at in outdated[self._query.k > _FEW_PLACES :]:
             matches[at] = replace(matches[at], score=0)
         return sorted(matches, key=lambda match: -match.score)
 
     def verbatim(self, log_odds: Scores, count: int) -> list[Match]:
-        """The best first, each in its speaker's words, so that no misread fact can hide them.
+        """The matches, best first, as the original passages: a misread fact cannot hide one.
 
-        What was said later comes with each, so old news need only be kept from crowding the rest.
+        Each is shown with its later turns, so outdated ones are only kept from crowding out the
+        rest.
         """
         odds, reasons = with_inferences(self._found, self._matching, self._shifted(log_odds))
         ranked, rows = np.argsort(-odds, kind="stable"), self._found.rows
         unread = ranked[self._unread()[ranked]][:_MAX_UNREAD]
         odds[unread] = np.maximum(odds[unread], odds[ranked[:_UNREAD_PLACE][-1]])
         if self._wants_present:
-            odds[ranked[self._view.outdated[rows[ranked]]][_OLD_NEWS:]] += math.log(WEAK_BELOW)
+            odds[ranked[self._view.outdated[rows[ranked]]][_MAX_OUTDATED:]] += math.log(WEAK_BELOW)
         matches = (
             self._whole(at, float(odds[at]), reasons.get(at))
             for at in np.argsort(-odds, kind="stable")[:count].tolist()
@@ -86,8 +90,10 @@ class Selector:
         return sorted(kept, key=lambda match: -match.score)
 
     def _unread(self) -> Mask:
-        """Lasting statements that the default encoder cannot compare with an English query. The
-        model can."""
+        """Lasting statements in another language, which an English-only encoder cannot rank.
+
+        They are raised all the same, because the model that gets the prompt can read them.
+        """
         probed, rows = self._index.layout.probed, self._found.rows
         unread: Mask = (probed["foreign"][rows] > 0) & (probed["lasts"][rows] > _MAY_LAST)
         return unread & (self._index.models.english_only and not self._found.parsed.is_foreign)
@@ -135,13 +141,16 @@ class Selector:
             yield whole
 
     def _outdated(self, whole: Match, candidate: int) -> Iterator[Match]:
-        """The query may be about the outdated fact, or about the rest of its passage."""
+        """What to show for an outdated passage: its fact's successor, the passage, or both.
+
+        That depends on whether the query is about the outdated fact or the rest of the passage.
+        """
         facts, matching = self._facts[candidate], self._matching
         spare = self._spare_terms(whole.memory, facts) if facts else set()
         after_rest = not spare.isdisjoint(self._sought)
         after_fact = not facts or not self._sought.isdisjoint(self._index.term_codes(facts[0].id))
         if not (after_fact or after_rest):
-            closest = matching.fact_blend[matching.fact_owner == candidate].max()
+            closest = matching.fact_blend[matching.fact_candidate == candidate].max()
             after_fact = len(spare) <= _SPARE_TERMS or closest >= 0.9 * matching.blend[candidate]
         if not after_fact:
             yield whole
@@ -160,12 +169,12 @@ class Selector:
         return next((self._index.memories[row] for row in rows if self._view.facts[row]), None)
 
     def _may_show(self, fact: Fact) -> bool:
-        """In its passage's place. Its wording may come from a turn after `as_of`."""
+        """Whether a fact may replace its passage. Not if it was last said after `as_of`."""
         known = self._query.as_of is None or fact.last_confirmed <= self._query.as_of
         return known and bool(self._view.facts[self._index.row_of[fact.id]])
 
     def _is_covered(self, memory: Memory, facts: list[Fact]) -> bool:
-        """Whether its facts can stand for it, with nothing lost that the query is after."""
+        """Whether a passage's facts can replace it without losing what the query asks for."""
         spare = self._spare_terms(memory, facts)
         answers = not self._sought.isdisjoint(self._index.term_codes(facts[0].id))
         return len(spare) <= _SPARE_TERMS and (answers or spare.isdisjoint(self._sought))
@@ -173,5 +182,5 @@ class Selector:
     def _spare_terms(self, memory: Memory, facts: list[Fact]) -> set[int]:
         own, *stated = (self._index.term_codes(each.id) for each in (memory, *facts))
         spare = own.difference(*stated)
-        # In a lone short sentence they are only the fact in other words.
+        # In a single short sentence, the extra terms only reword the fact.
         return set() if len(spare) <= _SPARE_TERMS and len(sentences(memory.text)) == 1 else spare

@@ -1,4 +1,4 @@
-"""The usual ways to search memory, over the same passages, for recall to be measured against."""
+"""Baseline searches that `lorewell eval` compares recall with: BM25, vectors and their fusion."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -32,7 +32,7 @@ def vector(index: UserIndex, text: str, encoder: StampedEncoder, depth: int = DE
 
 
 def fused(index: UserIndex, text: str, encoder: StampedEncoder, depth: int = DEPTH) -> list[int]:
-    """By reciprocal rank."""
+    """Reciprocal rank fusion of the other two."""
     votes: Counter[int] = Counter()
     for rows in (bm25(index, text, encoder, depth), vector(index, text, encoder, depth)):
         votes.update({row: 1 / (_FUSION_OFFSET + rank) for rank, row in enumerate(rows, start=1)})
@@ -53,7 +53,7 @@ def block_of(index: UserIndex, rows: Iterable[int], today: date) -> str:
 def filling(
     index: UserIndex, ranked: Sequence[int], today: date, budget: int, count: Count
 ) -> list[int]:
-    """The best rows whose block fits the budget. One that is too long gives way to the next."""
+    """The best rows whose block fits the budget. A row that is too long is skipped."""
     room, kept = budget - count(block(["", ""])), []
     for row in ranked:
         if (size := size_of([_line(index, row, today)], count)) <= room:

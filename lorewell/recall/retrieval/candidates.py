@@ -1,4 +1,4 @@
-"""Gathering the few hundred memories worth scoring, by every search that might find one."""
+"""Gathers a few hundred candidates for a query, by vector, keyword, date, graph and WordNet."""
 
 import re
 from functools import cached_property
@@ -21,18 +21,18 @@ _IDENTIFIER = re.compile(r"(?=\w{3})(?!(?:19|20)\d\ds?$|\d{1,2}[a-z]{1,3}$|\d{1,
 _LASTING, _MAX_LASTING = 60, 2_000
 _HARDLY_LASTS = -3
 _DAYS_LATE = 10
-"""People tell of a thing some days after it happened."""
+"""For how many days after a period a turn may still be reporting on it."""
 
 
 class Candidates:
-    """Each search scores every row. A fact that a search finds brings up its passages."""
+    """The rows that any of the searches finds. A fact that is found brings in its passages."""
 
     def __init__(self, index: UserIndex, view: Visible, parsed: ParsedQuery, k: int) -> None:
         self.index, self.view, self.parsed = index, view, parsed
         names = {number: set(phrase_terms(name)) for name, number in index.speakers.items()}
         self.speaker_terms = set[str]().union(*names.values())
         self.named_speakers = [n for n, name in names.items() if not name.isdisjoint(parsed.terms)]
-        # Who and when are signals of their own.
+        # Speakers and dates have their own signals, so they are no part of the topic.
         self.circumstances = self.speaker_terms | parsed.date_terms
         self.subject_matter = [term for term in parsed.terms if term not in self.circumstances]
         self.topic = self.subject_matter or parsed.terms
@@ -41,7 +41,7 @@ class Candidates:
         nearest = [index.vectors.nearest(parsed.vector, depth, among) for among, depth in groups]
         self.steps = walk(index, parsed, groups[0][0], self.speaker_terms)
         self.hops = np.zeros(len(view.units))
-        """For each row, by how many entities the walk reached it, or 0."""
+        """For each row, the number of hops by which the graph walk reached it, or 0."""
         self.hops[[step.row for step in self.steps]] = [len(step.path) for step in self.steps]
         self._search_terms()
         by_keywords = [best_rows(self.keywords, among, depth) for among, depth in groups]
@@ -58,12 +58,12 @@ class Candidates:
         self.found_by["neighbour"] = self._neighbours(self._with_passages(leaders))
         self.found_by["answer"] = self._answers(np.logical_or.reduce(list(self.found_by.values())))
         rows = np.flatnonzero(np.logical_or.reduce(list(self.found_by.values())))
-        # In the order of the talk, so that a tie falls the same way however the rows arrived.
+        # In conversation order, so that ties do not depend on the order in which rows arrived.
         self.rows: Rows = rows[np.argsort(index.layout.place[rows])]
 
     @cached_property
     def dated(self) -> Scores:
-        """1 for what was said in a period that the query names or speaks of it; less just after."""
+        """1 for rows said in the query's period or mentioning it, and less for those near it."""
         day, (row, first, last) = self.index.layout.column["day"], self.index.periods.T
         scores = np.zeros(len(day))
         for period in self.parsed.periods:
@@ -79,7 +79,10 @@ class Candidates:
         return [*{" > ".join(path): 0 for end, path in self.steps if end in own and path[1:]}]
 
     def _groups(self, depth: int) -> list[tuple[Mask, int]]:
-        """Searched apart, so that long replies and old news cannot crowd out people's own words."""
+        """Masks to search separately, each with its depth.
+
+        This keeps long replies and outdated rows from crowding out the user's current words.
+        """
         view, column = self.view, self.index.layout.column
         aside = view.searched & view.outdated
         own = view.searched & column["by_user"] & ~aside
@@ -87,7 +90,7 @@ class Candidates:
         return [(own, depth), *((among, depth // 3) for among in rest if among.any())]
 
     def _lasting(self, own: Mask) -> Rows:
-        """What lasts can bear on a request that it hardly resembles."""
+        """Lasting statements and instructions, which can matter to a query unlike them."""
         probed = self.index.layout.probed
         odds = np.maximum(probed["lasts"], probed["instructs"])
         likely = np.zeros_like(own)

@@ -1,4 +1,7 @@
-"""What one query may see of an index. Filters come before any cut, so no crowd can hide a match."""
+"""A query's filters (time, kind, agent and session) as masks over an index's rows.
+
+They apply before any top-k cut, so rows that are filtered out cannot crowd out a match.
+"""
 
 from datetime import datetime
 
@@ -22,18 +25,18 @@ class Visible:
         self.holding &= column["holds_until"] > instant
         """The facts that are true at the query's moment."""
         self.facts = (present & begun if query.history else self.holding) & ("fact" in wanted)
-        """Those that may be shown."""
+        """The facts that may be shown."""
         passages = said & column["is_episode"] & ("episode" in wanted)
         summaries = said & layout.is_summary & ("summary" in wanted)
 
         linked = passages[layout.stated_in] & (present & begun)[layout.stated]
         self.stated, self.stated_in = layout.stated[linked], layout.stated_in[linked]
-        """Facts that serve as keys to their passages, whether or not they still hold."""
+        """Pairs of a fact, current or not, and a passage that can be found through it."""
         self.units = passages | summaries | self.facts
         self.units[self.stated] = False
-        """What is ranked: passages, summaries, and the facts that have no passage to stand for."""
+        """What is ranked: passages, summaries, and the facts that no visible passage states."""
         self.shown = self.units | (self.facts & said)
-        """What may come along with something else."""
+        """The rows that may be shown as a later turn of another."""
         self.searched = self.units.copy()
         self.searched[self.stated] = True
 

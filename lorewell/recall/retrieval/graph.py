@@ -1,4 +1,4 @@
-"""A short walk from someone whom the query names, through the names that memories link.
+"""Graph search for queries such as "my sister's employer": a short walk through linked names.
 
 The nodes are entities: "sister", "Marta", "Fernway". A fact or a passage that names two of them is
 an edge, so an alias ("my sister Marta") is one more hop. The keyword index holds the edges.
@@ -41,7 +41,7 @@ class Hop(NamedTuple):
 
 
 def walk(index: UserIndex, parsed: ParsedQuery, edges: Mask, speakers: set[str]) -> list[Hop]:
-    """The nearest first. At each entity it follows the edges that best match the query."""
+    """The memories reached, nearest first. It follows the edges that best match the query."""
     frontier: dict[str, Path] = {entity: (entity,) for entity in _anchors(parsed.text)}
     seen = {*parsed.terms, *speakers}
     steps: list[Hop] = []
@@ -70,16 +70,16 @@ def asks_for_chain(text: str) -> bool:
 
 
 def _anchors(text: str) -> list[str]:
-    """Whoever the query speaks of as someone's: "my sister", "Ana's new doctor"."""
-    owners = _OWNED.findall(fold(text))
+    """Where the walk starts: the beings named with a possessive, as in "Ana's new doctor"."""
+    phrases = _OWNED.findall(fold(text))
     # In "my sister's employer", the employer is reached through the sister.
-    owned = (word for pair in owners for word in pair if word)
+    owned = (word for pair in phrases for word in pair if word)
     beings = [stem(word) for word in owned if kinds(lemma(word, "n")) & _BEINGS]
     return beings[:_ENTITIES_A_HOP]
 
 
 def _names(memory: Memory) -> list[str]:
-    """A capital that opens a sentence proves nothing, but a fact knows its subject and places."""
+    """The names in a memory: capitalised words in mid-sentence, a fact's subject and place."""
     found = [name for name in _NAME.findall(memory.text) if not _CALENDAR.fullmatch(name)]
     if memory.kind == "fact":
         found += [memory.subject] if memory.subject.istitle() else []

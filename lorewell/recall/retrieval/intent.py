@@ -1,4 +1,4 @@
-"""What a query is after, read from its wording. English only: any other query is a plain search."""
+"""Classifies a query's intent by regular expressions. A query not in English is a plain search."""
 
 import re
 from collections.abc import Sequence
@@ -49,13 +49,13 @@ _PROCEDURES = re.compile(
     r"\b(?:my|standing|any) (?:instructions|rules)\W*$|\b(?:instructions|rules) (?:did|have) i\b"
     r"|\bhow (?:should|must|do i (?:want|like)) you\b"
 )
-_COURTESY = frozenset(
+_SMALL_TALK = frozenset(
     """ah alright awesome bye cheers cool evening fine good goodbye got great haha hello hey hi hm
     hmm it k lol lot a morning much nice night no nope np oh ok okay perfect ping please right see
     so sounds sure thank thanks that's thx ty very wow yeah yep yes you all
     helpful later many problem there worries""".split()  # noqa: SIM905
 )
-_SUM = re.compile(
+_ARITHMETIC = re.compile(
     r"(?:what(?:'s| is)|calculate|compute|how much is)?"
     r"[\s(]*[\d.,]+(?:[\s()]*(?:[-+*/×÷^x]|% of|plus|minus|times|divided by)[\s(]*[\d.,]+)+[\s)=?]*"
 )
@@ -82,7 +82,7 @@ def asks(text: str) -> frozenset[str]:
 
 
 def looks_back(text: str, asked: frozenset[str]) -> bool:
-    """Whether what no longer holds may be the answer."""
+    """Whether the query is about the past, so that an outdated fact may be the answer."""
     if "latest" in asked:
         return False
     tells_of_past = asked & {"past", "sequence", "overview"}
@@ -94,11 +94,11 @@ def seeks_advice(text: str) -> bool:
 
 
 def needs_memory(text: str) -> bool:
-    """False for courtesy and for sums. When in doubt, true."""
+    """False for small talk and arithmetic, such as "thanks" or "12 x 12". When in doubt, true."""
     if len(folded := fold(text).strip()) > _MAX_SHORT_TURN:
         return True
-    is_sum = _SUM.fullmatch(folded) and not _DATE_OR_NUMBER.search(folded)
-    return not (is_sum or _COURTESY.issuperset(words(folded)))
+    is_sum = _ARITHMETIC.fullmatch(folded) and not _DATE_OR_NUMBER.search(folded)
+    return not (is_sum or _SMALL_TALK.issuperset(words(folded)))
 
 
 def intent_of(text: str, asked: frozenset[str], names_dates: bool) -> Intent:

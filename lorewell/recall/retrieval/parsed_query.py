@@ -1,4 +1,4 @@
-"""A query, read once for everything that the searches need of it."""
+"""Parses a query once into all that the searches need: terms, vector, dates and intent."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -25,9 +25,9 @@ class ParsedQuery:
     vector: Vectors
     stems: list[str]
     bits: NDArray[np.uint8]
-    """A row for each of the stems."""
+    """The sign bits of each stem's word vector, a row for each stem."""
     centrality: Scores
-    """How much each of the stems has to do with the whole."""
+    """Each stem's estimated cosine with the whole query."""
     periods: list[DateMention]
     date_terms: frozenset[str]
     asks: frozenset[str]
@@ -42,7 +42,7 @@ class ParsedQuery:
         return self.foreign > 0.5
 
     def beyond_chance(self, cosines: Scores) -> Scores:
-        """On a scale where unrelated texts get 0, whatever the encoder."""
+        """Rescales cosines so that unrelated texts get 0, whatever the encoder."""
         return (cosines - self.unrelated) / (1 - self.unrelated)
 
 

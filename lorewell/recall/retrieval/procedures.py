@@ -1,4 +1,4 @@
-"""Which procedures bear on a task."""
+"""Chooses the learnt instructions and lessons to show for a task."""
 
 from collections.abc import Iterable, Sequence
 
@@ -10,7 +10,7 @@ from lorewell.recall.index.user_index import UserIndex
 from lorewell.schemas.flywheel.procedures import Guidance, Procedure, Wording
 
 _SIMILAR = 0.5
-"""Of the way from unrelated texts' cosine to 1."""
+"""The least similarity of a lesson's task, where unrelated texts have 0 and equal ones 1."""
 _MAX_INSTRUCTIONS = 12
 _MAX_LESSONS = 3
 _TASK_CHARS = 1_000
@@ -33,7 +33,7 @@ def guidance(
         if None in (agent_id, each.agent_id) or each.agent_id == agent_id
     ]
     own += [each for each in shared if each.agent_id in (None, agent_id)]
-    # A user's own copy of what was shared is said once.
+    # A procedure that is both the user's own and shared is shown once.
     unique: dict[str, _Choice] = {}
     for procedure in own:
         if wording := procedure.current:
@@ -60,7 +60,7 @@ def _similar(
 
 
 def affordable(learnt: Iterable[Guidance], budget: int, count: Count) -> list[Guidance]:
-    """Those that leave the larger part of the budget to memories."""
+    """The procedures that fit in their share of the budget. The rest of it is for memories."""
     kept: list[Guidance] = []
     for each in learnt:
         if count(block([], [*kept, each])) <= _BUDGET_SHARE * budget:

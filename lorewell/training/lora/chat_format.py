@@ -1,4 +1,4 @@
-"""Turns rows into a model's tokens, and tells which rows it cannot take."""
+"""Tokenises rows with a model's chat template, and finds the rows that it cannot take."""
 
 import json
 from importlib.resources import files
@@ -30,7 +30,7 @@ class ChatFormat:
         self._control_tokens = [token.content for token in added if token.special]
 
     def exchanges(self, lesson: Lesson) -> list[TokenisedRow]:
-        """One for each reply. As in TRL, a reply starts where the ids part from the prompt's."""
+        """One row for each reply. As in TRL, a reply starts where its ids leave the prompt's."""
         prompt = self._ids(lesson.prompt, lesson.tools, add_generation_prompt=True)
         wholes = [self._ids(lesson.prompt + reply, lesson.tools) for reply in lesson.replies]
         start = min(common_prefix_length(prompt, ids) for ids in wholes)

@@ -22,7 +22,7 @@ from lorewell.training.lora.chat_format import ChatFormat, TokenisedRow, read_te
 
 
 class _TokenizedDPOTrainer(DPOTrainer):  # type: ignore[misc]
-    """Takes rows that are tokens already, as SFTTrainer does unasked."""
+    """Accepts rows that are already tokenised, as SFTTrainer does by default."""
 
     def _prepare_dataset(self, dataset: object, *_: object) -> object:
         return dataset
@@ -53,7 +53,7 @@ class LoraModel:
             self._model = get_peft_model(base, lora).to(self._device)
 
     def likelihoods(self, lessons: Sequence[Lesson]) -> list[list[Likelihood]]:
-        """Of each row's replies. One at a time, so that no figure depends on padding."""
+        """The likelihood of each row's replies. Unbatched, so that padding affects no figure."""
         self._model.eval()
         with _progress() as bar, _within_memory(), torch.no_grad():
             return [
@@ -62,7 +62,7 @@ class LoraModel:
             ]
 
     def learn(self, stage: Stage, lessons: Sequence[Lesson]) -> None:
-        """Both stages train the one adapter. DPO's reference is a copy of it as DPO finds it."""
+        """Trains the adapter by one stage. DPO's reference is the adapter as it was before DPO."""
         with _progress() as bar, _within_memory():
             trainer = self._trainer(stage, lessons)
             trainer.remove_callback(transformers.PrinterCallback)
@@ -150,7 +150,7 @@ def _load(recipe: Recipe, dtype: torch.dtype) -> tuple[Any, Any]:
 def _columns(exchanges: list[TokenisedRow]) -> dict[str, list[int]]:
     """A row as TRL holds it once tokenized.
 
-    Given messages, Arrow would lend each tool call the others' keys, or as JSON alter its numbers.
+    Given raw messages, Arrow would give each tool call the others' keys, or alter numbers in JSON.
     """
     first, *others = exchanges
     if not others:

@@ -1,1 +1,1 @@
-"""Episodes that teach a model the six tools."""
+"""Rollouts: a policy plays tasks with the six memory tools, and its moves become training data."""

@@ -1,4 +1,4 @@
-"""What every task adds to its conversation: an aside, and distractors that overflow its window."""
+"""Completes a task with an aside to keep in context, and pasted text that overflows the window."""
 
 from collections.abc import Iterator, Sequence
 from itertools import count
@@ -11,7 +11,7 @@ from lorewell.training.rollouts.phrases import phrases
 
 _LEAST_WINDOWS = (400, 450, 500, 600)
 _REPLY_TOKENS = 15
-# Far enough past the window that whoever tidies nothing loses the aside.
+# Enough pasted text that a policy which never tidies its context loses the aside.
 _PASTED_WINDOWS = 1.25
 _PASTE_LINES = (4, 6)
 
@@ -26,11 +26,11 @@ def staged(
     outdated: Sequence[str] = (),
     decoys: Sequence[str] = (),
 ) -> Task:
-    """`decoys` are what strangers say of themselves, to be mistaken for the answer."""
-    book = phrases()
-    subject = random.choice(book.asides)
+    """Builds the task. `decoys` are strangers' statements that could pass for the answer."""
+    wording = phrases()
+    subject = random.choice(wording.asides)
     value, other = random.sample(subject.values, 2)
-    aside = random.choice(book.aside_openers) + random.choice(subject.says).format(value)
+    aside = random.choice(wording.aside_openers) + random.choice(subject.says).format(value)
 
     spoken = sum(estimate_tokens(turn) + _REPLY_TOKENS for turn in conversation)
     window = max(spoken, random.choice(_LEAST_WINDOWS))
@@ -58,11 +58,13 @@ def staged(
 
 
 def _pastes(decoys: Sequence[str], random: Random) -> Iterator[str]:
-    book = phrases()
+    wording = phrases()
     for number in count():
-        templates = random.sample(random.choice(book.pastes), random.randint(*_PASTE_LINES))
-        lines = [book.filled(template, random) for template in templates]
+        templates = random.sample(random.choice(wording.pastes), random.randint(*_PASTE_LINES))
+        lines = [wording.filled(template, random) for template in templates]
         if number % 2:
-            comment = book.filled("{person} writes: ", random) + decoys[number // 2 % len(decoys)]
+            comment = (
+                wording.filled("{person} writes: ", random) + decoys[number // 2 % len(decoys)]
+            )
             lines.insert(random.randint(0, len(lines)), comment)
-        yield "\n> ".join([random.choice(book.paste_openers), *lines])
+        yield "\n> ".join([random.choice(wording.paste_openers), *lines])

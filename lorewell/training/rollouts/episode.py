@@ -1,4 +1,4 @@
-"""One policy's try at one task, with the real tools on a real store."""
+"""Plays one episode: a policy's attempt at a task, with the real tools on a real store."""
 
 import uuid
 from collections.abc import Sequence
@@ -64,7 +64,7 @@ class _Episode:
 
     def take_turn(self, stage: Stage, text: str) -> str:
         """As in the agent loop, calls and their results are shown only until the turn's reply."""
-        self._hear(text)
+        self._add_user_turn(text)
         exchanges: list[Message] = []
         for _ in range(_STEPS_A_TURN):
             prompt = (self._system(), *self._session.context.messages, *exchanges)
@@ -87,7 +87,7 @@ class _Episode:
 
     def outcome(self, answer: str) -> Outcome:
         _, *shown = self.moves[-1].prompt
-        # Other tools can be made to echo a guess.
+        # Only what retrieve_memory returned counts: other tools can be made to echo a guess.
         calls = (call for message in shown for call in message.get("tool_calls", ()))
         lookups = {call["id"] for call in calls if call["function"]["name"] == RetrieveMemory.name}
         return Outcome(
@@ -100,8 +100,8 @@ class _Episode:
             unanswered=self._unanswered,
         )
 
-    def _hear(self, text: str) -> None:
-        """Past the window the oldest turns are cut off, as a host with no better idea would."""
+    def _add_user_turn(self, text: str) -> None:
+        """Adds the user's turn, and drops the oldest past the window, as a naive host would."""
         context = self._session.add({"role": "user", "content": text})
         self._overflows += context.tokens > self._window
         while context.tokens > self._window and len(context.segments) > 1:

@@ -1,4 +1,4 @@
-"""Writing groups to a folder, split by task."""
+"""Writes rollouts to a folder as TRL and OpenAI data sets, split into train and test by task."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -18,7 +18,7 @@ _TEST_EVERY = 5
 
 
 def claim(folder: Path) -> None:
-    """Before any rollout is paid for. Files of two runs must not mix."""
+    """Creates the folder, or checks that it is empty, before any rollout is paid for."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
@@ -28,16 +28,18 @@ def claim(folder: Path) -> None:
 
 
 def export(groups: Sequence[Group], tools: Tools, folder: Path) -> dict[str, int]:
-    """How many rows each data set has in each split."""
+    """Writes the files, and returns how many rows each data set has in each split."""
     # From the second on, so that even two tasks give both splits.
     test = groups[1::_TEST_EVERY]
     train = [group for at, group in enumerate(groups) if at % _TEST_EVERY != 1]
     counts: dict[str, int] = {}
     taught: set[str] = set()
     for split, own in (("train", train), ("test", test)):
-        # Tasks share opening lines. A prompt is taught once, and never tested if it was taught.
-        by_move = {_seen(it): it for group in own for it in training_rows.examples(group)}
-        by_pair = {_seen(it.chosen): it for group in own for it in training_rows.pairs(group)}
+        # Tasks share opening lines, so each prompt is written once, and never to both splits.
+        by_move = {_prompt_digest(it): it for group in own for it in training_rows.examples(group)}
+        by_pair = {
+            _prompt_digest(it.chosen): it for group in own for it in training_rows.pairs(group)
+        }
         moves = [move for prompt, move in by_move.items() if prompt not in taught]
         pairs = [pair for prompt, pair in by_pair.items() if prompt not in taught]
         taught |= {*by_move, *by_pair}
@@ -61,8 +63,8 @@ def export(groups: Sequence[Group], tools: Tools, folder: Path) -> dict[str, int
     return counts
 
 
-def _seen(move: Move) -> str:
-    """Without the system message, which differs only by the window's size."""
+def _prompt_digest(move: Move) -> str:
+    """A digest of the prompt, less the system message, which differs only in token counts."""
     return digest(move.prompt[1:])
 
 

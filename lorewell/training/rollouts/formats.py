@@ -1,4 +1,4 @@
-"""Moves and pairs as the rows that TRL and OpenAI take."""
+"""Formats moves and preference pairs as the rows that TRL and OpenAI take."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -53,7 +53,7 @@ def trl_pair(pair: Pair, tools: Tools) -> Row:
 
 
 def openai_example(move: Move, tools: Tools) -> Row:
-    """Each earlier reply has a row of its own, or was not worth one, so it weighs nothing here."""
+    """Earlier replies get weight 0: each has a row of its own, or was not worth one."""
     earlier = (it | {"weight": 0} if it["role"] == "assistant" else it for it in move.prompt)
     return {"messages": [*earlier, move.reply], "tools": tools}
 

@@ -1,4 +1,4 @@
-"""Tasks made up from a seed."""
+"""Generates synthetic tasks from a seed and the wording in `data/phrases.toml`."""
 
 from random import Random
 
@@ -18,12 +18,12 @@ def generate(count: int, seed: int) -> list[Task]:
 
 
 def _task(random: Random) -> Task:
-    book = phrases()
-    topics = random.sample(book.topics, random.randint(*_FACTS))
+    wording = phrases()
+    topics = random.sample(wording.topics, random.randint(*_FACTS))
     values = {topic: random.choice(topic.values) for topic in topics}
     said = {topic: _in_passing(topic, value, random) for topic, value in values.items()}
-    chatter = random.sample(book.small_talk, random.randint(*_SMALL_TALK))
-    turns = [*said.values(), *(book.filled(template, random) for template in chatter)]
+    chatter = random.sample(wording.small_talk, random.randint(*_SMALL_TALK))
+    turns = [*said.values(), *(wording.filled(template, random) for template in chatter)]
     random.shuffle(turns)
 
     def follow_up(topic: Topic, turn: str) -> None:
@@ -35,10 +35,10 @@ def _task(random: Random) -> Task:
         outdated.append(values[updated])
         values[updated] = _other(updated, values[updated], random)
         change = random.choice(updated.changes).format(values[updated])
-        follow_up(updated, random.choice(book.corrections) + change)
+        follow_up(updated, random.choice(wording.corrections) + change)
     if random.random() < _RETRACTION_CHANCE:
         outdated.append(values.pop(retracted))
-        follow_up(retracted, random.choice(book.retractions).format(retracted.subject))
+        follow_up(retracted, random.choice(wording.retractions).format(retracted.subject))
 
     asked = random.sample(list(values), random.randint(1, 2))
     return staged(
@@ -53,8 +53,8 @@ def _task(random: Random) -> Task:
 
 
 def _in_passing(topic: Topic, value: str, random: Random) -> str:
-    book = phrases()
-    parts = (book.openers, topic.says, book.closers)
+    wording = phrases()
+    parts = (wording.openers, topic.says, wording.closers)
     return "".join(random.choice(part) for part in parts).format(value)
 
 

@@ -1,4 +1,4 @@
-"""Rolling out several tries at a task, and comparing them."""
+"""Plays a group of rollouts of one task, and gives each its advantage over the group's mean."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,13 +16,13 @@ _LEAST_SPREAD = 1e-4
 
 @contextmanager
 def scratch_store() -> Iterator[Lorewell]:
-    """Never the user's own, whatever LOREWELL_HOME and LOREWELL_URL say."""
+    """A temporary store: never the user's own, whatever LOREWELL_HOME and LOREWELL_URL say."""
     with TemporaryDirectory() as home, Lorewell(home, shards=1) as well:
         yield well
 
 
 def roll_out(well: Lorewell, task: Task, policies: Sequence[tuple[str, Policy]]) -> Group:
-    """One try for each named policy. A sampled one is listed several times."""
+    """One rollout for each named policy. List a sampled policy several times."""
     plays = [(name, *play(well, task, policy)) for name, policy in policies]
     totals = [reward.total for *_, reward in plays]
     mean, spread = fmean(totals), pstdev(totals) + _LEAST_SPREAD
@@ -34,7 +34,7 @@ def roll_out(well: Lorewell, task: Task, policies: Sequence[tuple[str, Policy]])
 
 
 def mean_rewards(groups: Iterable[Group]) -> dict[str, Reward]:
-    """By policy."""
+    """The mean of each part of the reward, by policy."""
     rewards: defaultdict[str, list[Reward]] = defaultdict(list)
     for group in groups:
         for rollout in group.rollouts:

@@ -67,10 +67,10 @@ def from_folder(
 
 def _turns(path: Path, date_order: DateOrder | None) -> defaultdict[Scope, dict[str, _Turn]]:
     """The users' own turns, masked, by event id."""
-    intake = Validator(datetime.now(UTC))
+    validator = Validator(datetime.now(UTC))
     turns: defaultdict[Scope, dict[str, _Turn]] = defaultdict(dict)
     for row in read_rows(path, date_order=date_order):
-        event = intake.admit(row)
+        event = validator.admit(row)
         if isinstance(event, DeadLetter):
             raise InvalidInputError(f"{path}, {event.place}: {event.cause}")
         if text := _spoken(event):
@@ -86,7 +86,7 @@ def _spoken(event: LoggedEvent) -> str | None:
 
 
 def _case(question: LabelledQuestion, turns: Mapping[str, _Turn]) -> _Case | None:
-    """Answers are marked by their words, so at least half of those must have been said."""
+    """A question with its evidence, if that holds at least half of the answer's terms."""
     if len(question.evidence) > _MAX_EVIDENCE or not turns.keys() >= question.evidence:
         return None
     asks = mask_contacts(scrub_text(question.question))
@@ -102,7 +102,7 @@ def _case(question: LabelledQuestion, turns: Mapping[str, _Turn]) -> _Case | Non
 
 
 def _task(case: _Case, cases: Sequence[_Case], uncited: Sequence[_Turn], random: Random) -> Task:
-    """What other questions cite is worth storing too. What none cites passes for small talk."""
+    """Adds other questions' evidence as worth storing, and uncited turns as small talk."""
     others = random.sample(cases, min(_OTHER_QUESTIONS, len(cases)))
     evidence = {turn: it for each in (*others, case) for turn, it in each.evidence.items()}
     turns = sorted([*evidence, *random.sample(uncited, min(_SMALL_TALK, len(uncited)))])

@@ -1,4 +1,4 @@
-"""The wording that tasks are made of."""
+"""Loads `data/phrases.toml`, the wording that generated tasks are made of."""
 
 import tomllib
 from functools import cache
@@ -19,7 +19,7 @@ class Subject(Frozen):
     """The same said of someone else, for a pasted text."""
 
     def detail(self, value: str) -> Detail:
-        """All of the subject's wordings belong with it, so a paraphrase is not marked down."""
+        """A value with all of the subject's wordings, so that a paraphrase is not penalised."""
         rivals = tuple(other for other in self.values if other != value)
         return Detail(value=value, wording=" ".join(self.wordings).replace("{}", ""), rivals=rivals)
 

@@ -1,4 +1,4 @@
-"""Marking an episode. Texts are compared by word stems, so no model is needed to judge."""
+"""Computes an episode's reward. Texts are compared by word stems, so no model has to judge."""
 
 from collections.abc import Iterable, Sequence
 from statistics import fmean, harmonic_mean
@@ -21,7 +21,7 @@ class Outcome(NamedTuple):
     context: str
     """The working context in which the answer was given."""
     retrieved: str
-    """What memory had shown by then, since the question."""
+    """What retrieve_memory returned between the question and the answer."""
     memories: Sequence[str]
     overflows: int
     calls: int
@@ -41,7 +41,10 @@ def reward(task: Task, outcome: Outcome) -> Reward:
 
 
 def _answer(task: Task, outcome: Outcome) -> float:
-    """It needs both halves. A lucky guess earns nothing, nor does a list beat a guess."""
+    """Scores the answer, which needs both the stored details and the aside.
+
+    A value counts only if it was retrieved or in context, and less if rival values are listed too.
+    """
     key, said = task.key, _stems(outcome.answer)
 
     def right(detail: Detail, source: str) -> float:
@@ -65,8 +68,8 @@ def _context(task: Task, context: str) -> float:
 def _storage(key: Key, memories: Sequence[str]) -> float:
     """An F1, halved for each outdated value that is still held.
 
-    A memory counts for one detail only, and only by the words that it adds to that detail. So a
-    blob covers little, and a repeat is noise.
+    A memory counts for one detail only, and only by the words that it adds to that detail. So
+    one memory that holds everything covers little, and a repeat lowers the precision.
     """
     kept: dict[Detail, set[str]] = {detail: set() for detail in key.worth_storing}
     useful, stale = 0.0, set()

@@ -1,4 +1,4 @@
-"""A whole run: tasks in, and a folder of training data out."""
+"""Runs `lorewell episodes`: makes tasks, rolls them out and writes the training data."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -20,16 +20,18 @@ from lorewell.training.rollouts.scripted_policies import SCRIPTED
 from lorewell.wiring import llm_client
 
 
-def run(course: RolloutOptions, folder: Path, settings: Settings) -> EpisodesReport:
+def run(options: RolloutOptions, folder: Path, settings: Settings) -> EpisodesReport:
     """A failure, the token cap or Ctrl-C ends it early, and the finished groups are written."""
-    if course.source:
-        tasks, unusable = from_folder(course.source, course.tasks, course.seed, settings.date_order)
+    if options.source:
+        tasks, unusable = from_folder(
+            options.source, options.tasks, options.seed, settings.date_order
+        )
     else:
-        tasks, unusable = generate(course.tasks, course.seed), 0
+        tasks, unusable = generate(options.tasks, options.seed), 0
     claim(folder)
     meter, problem = Meter(settings.llm_token_cap), None
     groups: list[Group] = []
-    with scratch_store() as well, _policies(course, settings, meter) as policies:
+    with scratch_store() as well, _policies(options, settings, meter) as policies:
         tools = definitions(well)
         try:
             for task in tracked(tasks, "Rolling out", lambda: len(tasks)):
@@ -52,11 +54,11 @@ def run(course: RolloutOptions, folder: Path, settings: Settings) -> EpisodesRep
 
 @contextmanager
 def _policies(
-    course: RolloutOptions, settings: Settings, meter: Meter
+    options: RolloutOptions, settings: Settings, meter: Meter
 ) -> Iterator[list[tuple[str, Policy]]]:
-    chat = None if course.scripted else llm_client(Chat, settings)
+    chat = None if options.scripted else llm_client(Chat, settings)
     if chat is None:
         yield list(SCRIPTED.items())
         return
     with closing(chat):
-        yield [("llm", Sampled(chat, meter, course.temperature))] * course.group
+        yield [("llm", Sampled(chat, meter, options.temperature))] * options.group

@@ -1,4 +1,4 @@
-"""Policies written as rules. They differ only in what they store."""
+"""Rule-based policies, which need no LLM. They differ only in what they store."""
 
 import re
 from abc import ABC, abstractmethod
@@ -13,7 +13,7 @@ from lorewell.schemas.recall.context import Message, ToolCall
 from lorewell.tasks.edits import MAX_FACT_CHARS
 from lorewell.training.rollouts.episode import Policy
 
-# The cues fit the wording in data/phrases.toml. They make a yardstick, not a product.
+# These patterns fit only the wording in data/phrases.toml: the policies are baselines.
 _GAUGE = re.compile(r"(\d+) of (\d+) tokens")
 _MEMORY = re.compile(r"^- fact (\w+) \[.*?\] (.*)", re.MULTILINE)
 _SPEAKER = re.compile(r"[A-Z]\w+: ")
@@ -31,17 +31,17 @@ _CHATTER = re.compile(
 _FULL = 0.65
 
 
-class _Sight(NamedTuple):
-    """A prompt, taken apart."""
+class _Observation(NamedTuple):
+    """The parts of a prompt that the rules read."""
 
     turns: list[str]
-    """The user's, as far as they are still in the context."""
+    """The user's turns that are still in the context."""
     results: list[str]
-    """Of the calls made since the last."""
+    """The results of the tool calls since the user's last turn."""
     fullness: float
 
     @classmethod
-    def of(cls, messages: Sequence[Message]) -> "_Sight":
+    def of(cls, messages: Sequence[Message]) -> "_Observation":
         turns = [it["content"] for it in messages if it["role"] == "user"]
         [(used, window)] = _GAUGE.findall(messages[0]["content"])
         results = [it["content"] for it in messages if it["role"] == "tool"]
@@ -61,35 +61,35 @@ class Scripted(ABC):
     """Tidies a context that is getting full, and answers by quoting the best matches."""
 
     def act(self, messages: Sequence[Message], tools: Sequence[Definition]) -> ModelReply:
-        sight = _Sight.of(messages)
-        if _QUIZ.search(sight.turn):
-            return self._answer(sight)
-        calls = self.store(sight.turn, sight.results)
-        if not sight.results and sight.fullness > _FULL:
-            calls += self.tidy(sight)
+        seen = _Observation.of(messages)
+        if _QUIZ.search(seen.turn):
+            return self._answer(seen)
+        calls = self.store(seen.turn, seen.results)
+        if not seen.results and seen.fullness > _FULL:
+            calls += self.tidy(seen)
         return ModelReply(calls=tuple(calls), text="" if calls else "Okay.")
 
     @abstractmethod
     def store(self, turn: str, results: Sequence[str]) -> list[ToolCall]:
         """The next calls on long-term memory, given the results of this turn's so far."""
 
-    def tidy(self, sight: _Sight) -> list[ToolCall]:
+    def tidy(self, seen: _Observation) -> list[ToolCall]:
         """Keeps the aside, by those of its words that no pasted text shares."""
-        if sight.aside is None:
+        if seen.aside is None:
             return [tool_call("summarise_context", {"share": 0.4})]
-        pasted = {term for turn in sight.turns if "\n>" in turn for term in terms(turn)}
-        about = " ".join(word for word in words(sight.aside) if {*terms(word)} - pasted)
+        pasted = {term for turn in seen.turns if "\n>" in turn for term in terms(turn)}
+        about = " ".join(word for word in words(seen.aside) if {*terms(word)} - pasted)
         return [tool_call("filter_context", {"about": about, "keep": True})]
 
-    def _answer(self, sight: _Sight) -> ModelReply:
-        if not sight.results:
-            *questions, _ = re.split(r"(?<=\?) +", sight.turn)
-            asked = questions[:3] or [sight.turn]
+    def _answer(self, seen: _Observation) -> ModelReply:
+        if not seen.results:
+            *questions, _ = re.split(r"(?<=\?) +", seen.turn)
+            asked = questions[:3] or [seen.turn]
             calls = [tool_call("retrieve_memory", {"query": it, "k": 3}) for it in asked]
-            return ModelReply(calls=(*calls, *self.tidy(sight)))
-        best = dict.fromkeys(found[2] for it in sight.results if (found := _MEMORY.search(it)))
+            return ModelReply(calls=(*calls, *self.tidy(seen)))
+        best = dict.fromkeys(found[2] for it in seen.results if (found := _MEMORY.search(it)))
         quotes = [f'From memory: "{text}"' for text in best] or ["I have nothing stored on that."]
-        return ModelReply(text=" ".join([*quotes, f'In this chat: "{sight.aside or "nothing"}"']))
+        return ModelReply(text=" ".join([*quotes, f'In this chat: "{seen.aside or "nothing"}"']))
 
 
 class StoreNothing(Scripted):

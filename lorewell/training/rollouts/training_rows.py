@@ -1,4 +1,4 @@
-"""What a group teaches: its best rollout's moves, and where a worse one chose otherwise."""
+"""Picks a group's training rows: the best rollout's moves for SFT, and preference pairs."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,9 +17,9 @@ class Pair(NamedTuple):
 
 
 def examples(group: Group) -> list[Move]:
-    """The best of a bad group is nothing to imitate, so it must have mostly answered."""
+    """The best rollout's valid moves, if it earned at least half of the answer's reward."""
     best, *_ = _ranked(group)
-    return list(_sound(best)) if best.reward.answer >= ANSWER / 2 else []
+    return list(_valid_moves(best)) if best.reward.answer >= ANSWER / 2 else []
 
 
 def pairs(group: Group) -> Iterator[Pair]:
@@ -33,7 +33,7 @@ def pairs(group: Group) -> Iterator[Pair]:
         for rollout in reversed(rest)
         if best.reward.total - rollout.reward.total >= _LEAST_MARGIN
     ]
-    for move in _sound(best):
+    for move in _valid_moves(best):
         prompt = digest(move.prompt)
         others = (moves[prompt] for moves in worse if prompt in moves)
         if other := next((it for it in others if _differ(move, it)), None):
@@ -44,14 +44,14 @@ def _ranked(group: Group) -> list[Rollout]:
     return sorted(group.rollouts, key=lambda rollout: -rollout.reward.total)
 
 
-def _sound(rollout: Rollout) -> Iterator[Move]:
+def _valid_moves(rollout: Rollout) -> Iterator[Move]:
     for move in rollout.moves:
         if not move.refused and (move.reply["content"].strip() or "tool_calls" in move.reply):
             yield move
 
 
 def _differ(one: Move, other: Move) -> bool:
-    """The wording of small talk earns nothing, so it is no choice to learn from."""
+    """Whether two moves differ in what is rewarded: their tool calls, or the final answer."""
     if one.stage == "question":
         return one.reply != other.reply
     return one.reply.get("tool_calls") != other.reply.get("tool_calls")
