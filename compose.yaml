@@ -1,4 +1,5 @@
-# The whole stack on one machine. The owner needs a key before it listens beyond loopback:
+# The whole stack on one machine. The service `owner` is Lorewell's server. It needs an API key
+# before it listens beyond loopback:
 #
 #   docker compose build
 #   export LOREWELL_API_KEY=$(docker compose run --rm -T owner lorewell keys create --role admin --all-tenants)
@@ -12,7 +13,7 @@ x-lorewell: &lorewell
   restart: unless-stopped
   stop_grace_period: 40s
 
-# The nightly flow embeds and summarises too, so the worker needs the owner's models.
+# The nightly flow embeds and summarises too, so the worker needs the same models as the server.
 x-settings: &settings
   LOREWELL_KAFKA_BOOTSTRAP_SERVERS: kafka:19092
   LOREWELL_LLM_URL: ${LOREWELL_LLM_URL:-}

@@ -1,4 +1,4 @@
-"""Answer survival under compression, beside baselines, and the cost of a session's steps."""
+"""Measures how many answers survive compression, against baselines, and a session's cost."""
 
 import argparse
 import gc
@@ -50,7 +50,7 @@ def random_sentences(_: Compressor, talk: Conversation, budget: int) -> Sequence
 
 
 def novel_sentences(_: Compressor, talk: Conversation, budget: int) -> Sequence[Segment]:
-    """Those with the most words not heard before, for their length."""
+    """A baseline: keeps the sentences with the most new words for their length."""
     heard: set[str] = set()
     ranked = []
     for source, text in _sentences(talk):
@@ -74,7 +74,7 @@ def _sentences(talk: Conversation) -> list[tuple[str, str]]:
 
 
 def _fill(best_first: Sequence[tuple[str, str]], budget: int) -> list[Segment]:
-    """The baselines pay for no labels and no line breaks."""
+    """Takes texts until the budget is spent. Labels and line breaks cost a baseline nothing."""
     kept = []
     for source, text in best_first:
         budget -= estimate_tokens(text)
@@ -85,7 +85,7 @@ def _fill(best_first: Sequence[tuple[str, str]], budget: int) -> list[Segment]:
 
 
 def _scores(method: Method, talks: Sequence[Conversation], share: float) -> list[list[float]]:
-    """With the shipped weights."""
+    """Each conversation's survival scores, with the shipped weights."""
     return [
         survival(talk.questions, method(Compressor(), talk, int(share * talk.size)))
         for talk in talks
@@ -144,7 +144,7 @@ def report_written() -> None:
 
 
 def report_steps(data: Path) -> None:
-    """Both sessions take the same turns, so only the length of the history differs."""
+    """Compares a step's cost after a short and a long history, on the same turns."""
     events = [event for talk in load(data / "locomo") for event in talk.events]
     history, window = cycle(events[:-_WINDOW]), events[-_WINDOW:]
     session, states = Compressor().session(_STEP_BUDGET), []

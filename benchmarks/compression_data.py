@@ -36,7 +36,7 @@ class Conversation:
 
     @property
     def size(self) -> int:
-        """Of the content alone, though a result pays for its labels and line breaks too."""
+        """Tokens of the content alone. A result is also charged for labels and line breaks."""
         return sum(estimate_tokens(event["content"]) for event in self.events)
 
 
@@ -59,7 +59,7 @@ def model_written() -> list[Conversation]:
     chats = [_conversation(it.genre, it.events, it.questions) for it in written.chats()]
     users = groupby(written.threads(), key=lambda thread: thread.user)
     found = [*chats, *load(written.DATA / "everyday"), *(_history(list(it)) for _, it in users)]
-    # Where the writer marked nothing, no word is known to be needless.
+    # Skip those with nothing marked: they do not show which words are needless.
     return [each for each in found if each.questions]
 
 

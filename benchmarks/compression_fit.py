@@ -37,19 +37,19 @@ _NEWTON_STEPS = 10
 
 
 class Example(NamedTuple):
-    """One content word of a user's. Set factors say what the other roles' words are worth."""
+    """One content word that a user said. Other roles' words get fixed factors, and no fit."""
 
     genre: str
     signals: Signals
     credit: float
-    """How much of the answers it makes up: what losing it would cost in survival."""
+    """The word's share of the answers: the survival that dropping it would cost."""
 
 
 Examples = dict[str, list[Example]]
 
 
 def examples_of(conversation: Conversation) -> Examples:
-    """The model for other languages learns from the same turns, read without their grammar."""
+    """Examples for both models. The one for other languages gets the same turns, untagged."""
     return {
         language: list(_examples(conversation, english=language == "english"))
         for language in ("english", "other")

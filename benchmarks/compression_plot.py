@@ -1,4 +1,4 @@
-"""Survival against budget, as an SVG picture."""
+"""Plots answer survival against budget as an SVG file, for compression.py."""
 
 from collections.abc import Iterator, Mapping
 

@@ -1,4 +1,4 @@
-"""Filling a large store quickly, with copies of a few real users: their rows and their vectors."""
+"""Fills a large store quickly, by copying the rows and vectors of a few ingested users."""
 
 from pathlib import Path
 
@@ -23,7 +23,7 @@ def make_originals(home: Path) -> None:
 
 
 def fill(home: Path, originals: Path, users: int, shards: int) -> list[str]:
-    """A user's rows lie in ten runs, spread over each table, as daily sessions leave them."""
+    """Spreads each user's rows over each table in ten runs, as daily sessions would."""
     Lorewell(home, shards=shards).close()
     names = [f"user-{number}" for number in range(users)]
     for shard in range(shards):

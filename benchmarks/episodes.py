@@ -14,7 +14,7 @@ from lorewell.training.rollouts.scripted_policies import SCRIPTED, StoreEverythi
 
 
 class StoreEveryTurn(StoreEverything):
-    """A harder rival: it is spared the pasted texts, which anyone can tell are worthless."""
+    """A stronger baseline: stores every turn except pasted texts, which are plainly worthless."""
 
     def store(self, turn, results):
         return [] if "\n>" in turn else super().store(turn, results)

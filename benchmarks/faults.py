@@ -1,4 +1,4 @@
-"""Events flow through Kafka while the consumer, the owner and the worker are killed at random.
+"""Kills the consumer, the server and the worker at random while events flow through Kafka.
 
     python benchmarks/faults.py [--events 20000] [--kills 30]
 
@@ -32,12 +32,12 @@ from support.kafka_launcher import Broker
 
 SESSIONS = 10
 NIGHT = START + timedelta(days=SESSIONS)
-VICTIMS = ("consumer", "owner", "worker")
+VICTIMS = ("consumer", "server", "worker")
 _PATIENCE_SECONDS = 900
 
 
 class Patient(httpx2.HTTPTransport):
-    """Prefect answers 503 while its SQLite file is busy, and its own client tries again too."""
+    """Retries on 503, as Prefect's own client does. Prefect sends it while SQLite is busy."""
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         for _ in range(30):
@@ -69,11 +69,11 @@ class Deployment:
         def start(role: str, *command: str) -> Child:
             return stack.enter_context(Child(role, command, variables, folder / "logs"))
 
-        # A date that seldom comes: here the nights are asked for.
+        # A schedule that almost never fires, as this script starts the nightly runs itself.
         schedule = ("--drain-every", "0", "--cron", "0 3 29 2 *")
         start("deploy", *LOREWELL, "deploy", "--pool", name, *schedule).finish()
         self.children = {
-            "owner": start("owner", *LOREWELL, "serve", "--port", str(port)),
+            "server": start("server", *LOREWELL, "serve", "--port", str(port)),
             "consumer": start("consumer", *LOREWELL, "consume"),
             "worker": start("worker", *PREFECT, "worker", "start", "--pool", name),
         }
@@ -84,7 +84,7 @@ class Deployment:
         self.night: str | None = None
 
     def wait_until(self, condition: Callable[[], object]) -> None:
-        """A process that ends unasked is a failure: none may give up because another was killed."""
+        """Waits, and fails if a process exits by itself: each must survive the others' kills."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline:
             for child in self.children.values():
@@ -131,7 +131,7 @@ class Deployment:
 def disturbed(
     deployment: Deployment, broker: Broker, events: list[dict], kills: int, seed: int
 ) -> Counter[str]:
-    """Each kill follows a share of the events, while they are being taken in."""
+    """Publishes the events in batches, and kills one process while each batch is ingested."""
     chance, well = random.Random(seed), deployment.well
     victims = chance.sample([VICTIMS[at % 3] for at in range(kills)], kills)
     victims.insert(kills // 2, "broker")
@@ -160,7 +160,7 @@ def disturbed(
 
 
 def state_of(well: Lorewell) -> dict[str, dict[str, list[str]]]:
-    """Every event, claim and memory, whole. The change log is left out: it tells the way there."""
+    """Every event, claim and memory. Not the change log, which depends on the order of work."""
     _, *users = map(json.loads, well.export_lines())
     return {
         user["scope"]["user_id"]: {

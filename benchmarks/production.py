@@ -1,4 +1,4 @@
-"""What the production benchmarks share: traffic, an owner's process, and what that process uses."""
+"""Helpers for the production benchmarks: traffic, server processes, and their CPU and RAM use."""
 
 import json
 import os
@@ -63,17 +63,17 @@ def own_variables(folder: Path) -> dict[str, str]:
 
 
 @contextmanager
-def owner_of(home: Path, **variables: str) -> Iterator[tuple[str, psutil.Process]]:
+def server_at(home: Path, **variables: str) -> Iterator[tuple[str, psutil.Process]]:
     variables = own_variables(home) | {"LOREWELL_HOME": str(home), **variables}
     command = [*stack.LOREWELL, "serve", "--port", "0"]
-    with Child("owner", command, variables, home / "logs") as owner:
-        owner.wait_until(lambda: server_address.read(home))
-        yield server_address.read(home)[0], psutil.Process(owner.pid)
+    with Child("server", command, variables, home / "logs") as server:
+        server.wait_until(lambda: server_address.read(home))
+        yield server_address.read(home)[0], psutil.Process(server.pid)
 
 
 @contextmanager
 def prefect_at(folder: Path) -> Iterator[str]:
-    """The API's address, of a Prefect server of our own."""
+    """Starts a private Prefect server, and yields its API's URL."""
     ours = stack.prefect_server_variables(port := free_port())
     variables = own_variables(folder) | stack.NO_TELEMETRY | ours
     with Child("prefect", stack.prefect_server(port), variables, folder / "logs") as server:
@@ -86,7 +86,7 @@ def cpu_seconds(process: psutil.Process) -> float:
 
 
 def peak_megabytes(process: psutil.Process) -> float:
-    """Linux keeps the peak. Elsewhere it is the present size."""
+    """The peak resident memory on Linux, and the current size elsewhere."""
     if sys.platform != "linux":
         return process.memory_info().rss / 1e6
     status = Path(f"/proc/{process.pid}/status").read_text()

@@ -1,4 +1,4 @@
-"""What a prompt tells of Memora's evidence, and what it costs beside an earlier release.
+"""How much of Memora's evidence reaches a prompt, and its CPU cost against an earlier release.
 
 python benchmarks/prompt.py STORES DATA [--before CHECKOUT]
 
@@ -53,7 +53,7 @@ def report_memora(store: Path, folder: Path) -> None:
 
 
 def cpu_seconds(store: Path, folder: Path) -> dict[str, float]:
-    """Of a prompt, on average. A conversation writes a turn before each."""
+    """Mean CPU seconds for a prompt: a user's first, a usual one, and one just after a write."""
     rows = read(folder / "questions.jsonl")
     rows, spent = rows[:: max(len(rows) // _QUESTIONS, 1)], defaultdict(list)
 

@@ -1,4 +1,4 @@
-"""The agent loop and the wrapper against a real LLM server, and whether its replies harm a fact."""
+"""Runs the agent and the wrapper against a real LLM, and checks that no reply harms a fact."""
 
 import argparse
 import asyncio

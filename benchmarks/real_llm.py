@@ -1,4 +1,4 @@
-"""What a real LLM server adds to an event file's memories, and whether it harms any."""
+"""Measures what a real LLM adds to an event file's memories, and whether it harms any."""
 
 import argparse
 import time

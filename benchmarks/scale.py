@@ -1,8 +1,8 @@
-"""What an event and a recall cost the owner as the store grows tenfold.
+"""What an event and a recall cost the server as the store grows tenfold.
 
     python benchmarks/scale.py [--events 100000 1000000]
 
-Both owners run at once and take turns, so that other load on the machine falls on both alike.
+Both servers run at once and take turns, so that other load on the machine affects both alike.
 """
 
 import argparse
@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from crowd import EVENTS_PER_USER, SESSIONS, fill, make_originals
-from production import QUESTIONS, cpu_seconds, owner_of, peak_megabytes, say, session
+from production import QUESTIONS, cpu_seconds, peak_megabytes, say, server_at, session
 
 from lorewell import Lorewell
 
@@ -24,13 +24,13 @@ USERS_A_ROUND = 15
 class Subject:
     def __init__(self, stack: ExitStack, home: Path, users: list[str]) -> None:
         self.megabytes = sum(path.stat().st_size for path in home.glob("*.duckdb")) / 1e6
-        url, self.process = stack.enter_context(owner_of(home))
+        url, self.process = stack.enter_context(server_at(home))
         self.well = stack.enter_context(Lorewell(url))
         self.unvisited = random.Random(0).sample(users, len(users))
         self.seconds, self.counts = Counter(), Counter()
 
     def round(self) -> None:
-        """Every kind of call goes to users whom the owner has not met since it started."""
+        """Every kind of call goes to users whom the server has not met since it started."""
         talkers, others, askers = ([self.next() for _ in range(USERS_A_ROUND)] for _ in range(3))
         sessions = [event for user in talkers for event in session(user, SESSIONS)]
         singles = [event for user in others for event in session(user, SESSIONS)[:1]]
@@ -79,7 +79,7 @@ def compare(subjects: list[Subject], sizes: list[int]) -> None:
     for number in range(ROUNDS + 1):
         for subject in subjects:
             subject.round()
-            if number == 0:  # It loaded the extractor, and the first of each table.
+            if number == 0:  # A warm-up round, which loads the extractor and the tables.
                 subject.seconds, subject.counts = Counter(), Counter()
     small, large = subjects
     print(f"| | {sizes[0]:,} events | {sizes[1]:,} events | Ratio |\n|---|--:|--:|--:|")
@@ -88,7 +88,7 @@ def compare(subjects: list[Subject], sizes: list[int]) -> None:
         print(f"| CPU ms per {what} | {one:.1f} | {other:.1f} | {other / one:.2f} |")
     print(f"| Files, MB | {small.megabytes:,.0f} | {large.megabytes:,.0f} | |")
     peaks = " | ".join(f"{peak_megabytes(subject.process):,.0f}" for subject in subjects)
-    print(f"| The owner's peak RAM, MB | {peaks} | |")
+    print(f"| The server's peak RAM, MB | {peaks} | |")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from lorewell.schemas.recall.evaluation import LabelledQuestion
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MEMORIES = 2
-"""In each recall. On a CPU, the time goes with the prompt's length."""
+"""Memories in each recall. Few, because on a CPU the time grows with the prompt's length."""
 SIGNALS = {"like": 0.4, "correction": 0.3, "regenerate": 0.3}
 
 Row = dict[str, Any]

@@ -2,7 +2,7 @@
 
     python benchmarks/under_load.py [--rounds 10]
 
-The load is stopped and continued in turns, so that whatever else the machine does falls on both.
+The load is paused and resumed in turns, so that other work on the machine affects both alike.
 """
 
 import argparse
@@ -20,7 +20,7 @@ import httpx2
 import numpy as np
 import psutil
 from crowd import SESSIONS, fill, make_originals
-from production import QUESTIONS, own_variables, owner_of, prefect_at, say, traffic
+from production import QUESTIONS, own_variables, prefect_at, say, server_at, traffic
 
 from lorewell import Lorewell
 from lorewell.infra.processes import Child
@@ -33,7 +33,7 @@ _PAUSE_SECONDS = 0.02
 
 
 def keep_ingesting(url: str, users: list[str]) -> None:
-    """As one consumer with a backlog does. Those who ask are among those who talk."""
+    """Ingests without pause, like a consumer with a backlog, also for the users who recall."""
     with Lorewell(url) as well:
         for number in count(SESSIONS):
             for at in range(0, len(users), 5):
@@ -59,7 +59,7 @@ def requests(url: str, route: str) -> int:
 def measure(folder: Path, users: list[str], rounds: int) -> None:
     with ExitStack() as stack:
         api = stack.enter_context(prefect_at(folder))
-        url, _ = stack.enter_context(owner_of(folder / "store"))
+        url, _ = stack.enter_context(server_at(folder / "store"))
         well = stack.enter_context(Lorewell(url))
         # A first, small night takes the flow through its start-up.
         well.ingest(traffic(users[:1], range(SESSIONS, SESSIONS + 1)))

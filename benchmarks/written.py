@@ -33,7 +33,7 @@ class Turn:
 
 @dataclass(frozen=True)
 class Thread:
-    """One matter in a user's life, or a sitting of small talk if its kind is "filler"."""
+    """One topic in a user's life, or a session of small talk if its kind is "filler"."""
 
     user: str
     language: str

@@ -1,4 +1,4 @@
-"""What a product uses to send events to Lorewell through Kafka. It loads no store and no model."""
+"""`Publisher`, which sends a product's events to Kafka. It loads no store and no model."""
 
 import logging
 import os
@@ -43,14 +43,14 @@ class PublishReport(Tally):
     skipped: Counter[str] = Field(default_factory=Counter)
     """What an export held besides people's turns, by the reason for leaving it out."""
     problems: tuple[Problem, ...] = ()
-    """The first of the refused and the failed."""
+    """The refused and failed events, up to the first 100."""
 
 
 class Publisher:
     """Validates events, masks their secrets and sends them in the background, keyed by user.
 
     Threads may share it. `settings` are the `LOREWELL_KAFKA_*` variables in lower case, without
-    the prefix. `on_problem` hears of every problem that a report counts. It may be called from the
+    the prefix. `on_problem` is called for each refused or failed event, possibly from the
     sending thread, so it must be quick and must not call the publisher.
     """
 
@@ -71,7 +71,7 @@ class Publisher:
         return self
 
     def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
-        """Nobody reads the last report here, so a failure in it is raised."""
+        """Raises if an event failed, because a `with` block cannot return the last report."""
         report = self.close()
         if report.failed and not raised:
             cause = report.problems[0].cause
@@ -128,9 +128,9 @@ class Publisher:
         return self._outcomes.take()
 
     def _publish_rows(self, rows: Iterable[Row]) -> PublishReport:
-        intake, outcomes = Validator(_now()), _Outcomes(self._on_problem)
+        validator, outcomes = Validator(_now()), _Outcomes(self._on_problem)
         for row in rows:
-            admitted = intake.admit(row)
+            admitted = validator.admit(row)
             try:
                 if not isinstance(admitted, LoggedEvent):
                     raise InvalidInputError(admitted.cause)
@@ -149,7 +149,7 @@ class Publisher:
 
 
 class _Outcomes:
-    """Gathers a report, from the caller's threads and from the sending thread."""
+    """Collects delivery results into a report. Both callers and the sending thread use it."""
 
     def __init__(self, on_problem: Callable[[Problem], None] | None) -> None:
         self._on_problem = on_problem

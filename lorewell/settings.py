@@ -1,4 +1,7 @@
-"""Every setting. Each is a `LOREWELL_*` variable, and a keyword of `Lorewell`."""
+"""The settings. Each is a `LOREWELL_*` variable, and a keyword of `Lorewell`.
+
+Kafka's are in `infra/kafka/settings.py`.
+"""
 
 from pathlib import Path
 from typing import Literal, Self
@@ -61,7 +64,7 @@ class Settings(BaseSettings):
 
 
 def read_settings(**overrides: object) -> Settings:
-    """The environment's settings, under any overrides that are not None."""
+    """Reads the settings from the environment. Overrides that are not None take precedence."""
     try:
         return Settings(**{name: v for name, v in overrides.items() if v is not None})  # type: ignore[arg-type]
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""The one place that builds adapters from settings."""
+"""The one place that builds the store, encoders, LLM client and recaller from settings."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -34,7 +34,7 @@ def open_services(
     encoder: Encoder | None = None,
     token_counter: Callable[[str], int] | None = None,
 ) -> Services:
-    """Takes ownership of the store until the result is closed."""
+    """Opens the store, and holds its lock until the result is closed."""
     store = Store(settings.home.expanduser(), settings.shards, settings.database_mb)
     try:
         return services_on(store, settings, encoder=encoder, token_counter=token_counter)

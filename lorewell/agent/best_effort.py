@@ -1,4 +1,4 @@
-"""Calls to memory on behalf of a chat, which must go on whatever becomes of them."""
+"""Runs the wrapper's calls to memory with a timeout, so that a failure never stops the chat."""
 
 import logging
 from collections.abc import Callable
@@ -15,7 +15,7 @@ _THREADS = 32
 
 
 class BestEffortCalls:
-    """Each runs on a thread, so that a store which hangs holds a chat up for `timeout` at most."""
+    """Runs each call on a thread, so that a hung store delays a chat by `timeout` at most."""
 
     def __init__(self, timeout: float, on_error: Callable[[Exception], None] | None) -> None:
         self._timeout, self._on_error = timeout, on_error
@@ -23,7 +23,7 @@ class BestEffortCalls:
         self._overdue: Future[object] | None = None
 
     def start(self, what: str, work: Callable[[], Result]) -> Future[Result | None] | None:
-        """Starts nothing while an earlier errand is overdue, or every call would wait in turn."""
+        """Returns None while an earlier call is overdue, or each new one would time out too."""
         if self._overdue and not self._overdue.done():
             self.report(what, TransientError("Memory has still not answered an earlier call."))
             return None
@@ -34,7 +34,7 @@ class BestEffortCalls:
             return None
 
     def finish(self, what: str, call: Future[Result | None] | None) -> Result | None:
-        """None if it failed or is late. A late one goes on in the background."""
+        """Waits for the result. None if the call failed, or is late and still running."""
         if call is None:
             return None
         if wait([call], self._timeout).done:

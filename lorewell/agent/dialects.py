@@ -14,7 +14,7 @@ Definition = dict[str, Any]
 _TAGS = "think|tool_call|tool_response|answer"
 _TAG_START = re.compile(rf"<(?=\s*/?\s*(?:{_TAGS})\b)", re.IGNORECASE)
 _STRAY_TAG = re.compile(rf"</?(?:{_TAGS})>", re.IGNORECASE)
-# Leftmost first, so a call that is only pondered or quoted stays inside its thought or answer.
+# Matches leftmost first, so a call quoted inside a thought or an answer is not taken for one.
 # A model that is cut off leaves its last element open.
 _ELEMENT = re.compile(rf"<({_TAGS})>(.*?)(?:</\1>|\Z)", re.IGNORECASE | re.DOTALL)
 _THOUGHT = re.compile(r"\A(?:\s*<think>(.*?)(?:</think>|\Z)|(.*?)</think>)", re.I | re.DOTALL)
@@ -33,13 +33,13 @@ class Dialect(Protocol):
         """What goes in a request's `tools`."""
 
     def frame(self, prompt: Sequence[Message]) -> list[Message]:
-        """The prompt as the model gets it. Its first message is the system's."""
+        """The prompt as the model gets it. `prompt` starts with the system message."""
 
     def read(self, said: ModelReply) -> ModelReply:
-        """With the thought, the calls and the answer apart."""
+        """Splits a reply into its thought, its tool calls and its answer."""
 
     def record(self, results: Sequence[ToolResult]) -> list[Message]:
-        """A step's calls and their results, for the next request."""
+        """A step's calls and their results, as messages for the next request."""
 
 
 class Native:
@@ -88,7 +88,7 @@ class Tagged:
         else:
             text = _ELEMENT.sub("", text)
         return ModelReply(
-            text="" if calls else _STRAY_TAG.sub("", _unprompted(text)).strip(),
+            text="" if calls else _STRAY_TAG.sub("", _before_tool_response(text)).strip(),
             thought="\n".join(filter(None, thoughts)),
             calls=tuple(calls),
         )
@@ -107,19 +107,19 @@ class Tagged:
 
 
 def _after_thought(said: ModelReply) -> tuple[str, str]:
-    """Some templates open the thought themselves, so the reply has only its closing tag."""
+    """Splits off the thought. Its opening tag may be missing, as some templates supply it."""
     found = _THOUGHT.match(said.text)
     if not found or re.search("<think>|<answer>", found[2] or "", re.IGNORECASE):
         return said.thought, said.text
     return (said.thought or found[1] or found[2] or "").strip(), said.text[found.end() :]
 
 
-def _unprompted(text: str) -> str:
+def _before_tool_response(text: str) -> str:
     return re.split("<tool_response>", text, maxsplit=1, flags=re.IGNORECASE)[0]
 
 
 def _inert(text: str) -> str:
-    """Small models repeat what they read, and a repeated tag must not be taken for a call."""
+    """Disables tags in text: small models repeat what they read, which could look like a call."""
     return _TAG_START.sub("‹", text)
 
 
@@ -137,13 +137,13 @@ def _parsed(text: str) -> ToolCall:
 
 
 def _function(call: ToolCall) -> dict[str, str]:
-    """Servers refuse a whole request over one earlier call whose arguments are not an object."""
+    """Makes the arguments a JSON object, or LLM servers would refuse the whole request."""
     arguments = json.dumps(_object_in(call.arguments) or {}, ensure_ascii=False)
     return {"name": call.name, "arguments": arguments.encode(errors="ignore").decode()}
 
 
 def _signature(function: Definition) -> str:
-    """One line, as a small model copes with a JSON schema worse than with prose."""
+    """Describes a tool in one line. Small models follow that better than a JSON schema."""
     parameters = function["parameters"]
     arguments = (
         f"{name}{'' if name in parameters['required'] else '?'}: {field['type']}"

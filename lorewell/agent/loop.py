@@ -80,7 +80,7 @@ class Agent:
         self._well, self._scope = well, checked(Scope, tenant=tenant, user_id=user_id)
         self._chat = _chat(settings)
         self._ruler = counter_of(well)
-        # Native definitions are the larger, so the prompt's room holds for either dialect.
+        # Native definitions are the larger, so the room left for the prompt suits either dialect.
         offered = Toolbox(well, user_id=user_id, read_only=read_only).definitions
         self._room = int((1 - _STEPS_SHARE) * budget) - self._ruler.count(json.dumps(offered))
         self.session = well.session(
@@ -98,15 +98,15 @@ class Agent:
         self.close()
 
     def close(self) -> None:
-        """Leaves the store open."""
+        """Closes the connection to the LLM. The store stays open."""
         self._chat.close()
 
     def say(self, text: str) -> Run:
-        """Takes a turn of the user's, and publishes it and the answer as events."""
+        """Answers one message from the user, and stores both as events."""
         if not (isinstance(text, str) and text.strip()):
             raise InvalidInputError("Say something.")
         self._note("user", text)
-        # First, so that an LLM's failure loses nothing, and the prompt has this turn's facts.
+        # Stored first, so that an LLM failure loses nothing and the prompt has this turn's facts.
         asked = self._publish(role="user", content=text)
         prompt, steps, answer = self._prompt(), list[Step](), None
         while answer is None and len(steps) < self._options.max_steps:
@@ -145,7 +145,7 @@ class Agent:
     def _request(
         self, prompt: Prompt, steps: Sequence[Step], is_last: bool
     ) -> tuple[list[Message], int]:
-        """The prompt and as many of the newest results as fit, with its size."""
+        """The prompt with as many of the newest tool results as fit, and its size in tokens."""
         dialect, budget = self._dialect, self._options.budget
         tools = self._ruler.count(json.dumps(dialect.tools)) if dialect.tools else 0
         shown = [step.results for step in steps if step.results]
@@ -179,7 +179,7 @@ class Agent:
         return self._well.prompt(self.session, user_id=user_id, budget=self._room, tenant=tenant)
 
     def _note(self, role: str, text: str) -> None:
-        """The user's turn must stay whole. A long answer, before it or after, need not."""
+        """Adds a turn to the session. If room is short, only the user's turn is kept whole."""
         message = {"role": role, "content": text}
         with suppress(BudgetError):
             self.session.add(message)
@@ -203,5 +203,5 @@ def _chat(settings: dict[str, object]) -> Chat:
 
 
 def _trace(result: ToolResult) -> JsonValue:
-    """Without the arguments: they may quote a memory that is later erased."""
+    """A record of a call. It omits the arguments, which may quote a memory that is later erased."""
     return {"tool": result.call.name[:64], "status": result.status, "change_id": result.change_id}

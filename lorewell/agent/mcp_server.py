@@ -1,4 +1,4 @@
-"""The tools over MCP, on stdio or streamable HTTP."""
+"""An MCP server that offers the memory tools, on stdio or streamable HTTP."""
 
 import logging
 import socket
@@ -56,21 +56,21 @@ def build_server(toolbox: Toolbox) -> Server[Any]:
 
 
 def serve_stdio(server: Server[Any]) -> None:
-    """Until the client closes the input, or a signal interrupts this thread."""
+    """Serves until the client closes stdin, or a signal interrupts this thread."""
 
     async def serve() -> None:
         async with stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
 
-    # A read of stdin cannot be cancelled, so on this thread a signal would wait for the next line.
+    # On its own thread: a read of stdin cannot be cancelled, so it would delay a signal.
     thread = threading.Thread(target=anyio.run, args=(serve,), daemon=True)
     thread.start()
     while thread.is_alive():
-        thread.join(1)  # Once polars is loaded, SIGINT no longer breaks a wait that has no end.
+        thread.join(1)  # With polars loaded, SIGINT cannot interrupt a join with no timeout.
 
 
 def serve_http(server: Server[Any], port: int, announce: Callable[[str], None]) -> None:
-    """Until SIGINT or SIGTERM. It takes no key, so it listens on loopback and nowhere else."""
+    """Serves until SIGINT or SIGTERM. It checks no key, so it listens on loopback only."""
     try:
         listener = socket.create_server((_LOOPBACK, port))
     except OSError as error:

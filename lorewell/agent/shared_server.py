@@ -1,7 +1,7 @@
-"""A place at a store that several editors share, with no service to install.
+"""Connects to the store's running server, or starts one, so that editors can share a store.
 
-The first process owns the store and serves it. The others join it, and one of them takes over
-when it goes. So nothing is left running once the last editor has closed.
+The first process opens the store and serves it. The others connect to it, and one takes over
+when it exits. So there is no service to install, and nothing runs after the last editor closes.
 """
 
 import threading
@@ -16,7 +16,7 @@ from lorewell.discovery import running_server
 from lorewell.schemas.errors import StoreInUseError, TransientError
 from lorewell.settings import read_settings
 
-# Longer than an owner takes to start, or to finish its requests and stop.
+# Longer than a server takes to start, or to finish its requests and stop.
 PATIENCE_SECONDS = 25.0
 _PAUSE_SECONDS = 0.1
 _ON_LOOPBACK = {"host": "127.0.0.1", "port": 0, "tls_certfile": None, "tls_keyfile": None}
@@ -24,12 +24,12 @@ _ON_LOOPBACK = {"host": "127.0.0.1", "port": 0, "tls_certfile": None, "tls_keyfi
 
 @contextmanager
 def seated() -> Iterator[Lorewell]:
-    """A client whose calls outlast the owner that it first found. Threads may share it."""
+    """A client that reconnects, or becomes the server, when its server exits. Thread-safe."""
     with ExitStack() as stack:
-        yield cast(Lorewell, _Seat(stack))
+        yield cast(Lorewell, _FailoverClient(stack))
 
 
-class _Seat:
+class _FailoverClient:
     def __init__(self, stack: ExitStack) -> None:
         self._settings = read_settings()
         self._stack = stack
@@ -58,7 +58,7 @@ class _Seat:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
             try:
-                return self._own()
+                return self._start_server()
             except StoreInUseError:
                 if joined := self._join():
                     return joined
@@ -73,15 +73,15 @@ class _Seat:
                 return owner
         return None
 
-    def _own(self) -> Lorewell:
+    def _start_server(self) -> Lorewell:
         with ExitStack() as stack:
             well = stack.enter_context(Lorewell(self._settings.home))
             # Imported here because it loads FastAPI, which a process that only joins never needs.
             from lorewell.server.serving import serving
 
             settings = self._settings.model_copy(update=_ON_LOOPBACK)
-            # Nobody asked for this port, so it is not for other accounts on the machine: only
-            # the key in the store's folder opens it.
+            # The user did not ask for this port, so other accounts on the machine must not use it:
+            # it requires the key in the store's folder, or an API key.
             server = stack.enter_context(serving(well, settings, needs_key=True))
             thread = threading.Thread(target=server.run_until_stopped, daemon=True)
             thread.start()

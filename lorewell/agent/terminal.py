@@ -1,4 +1,4 @@
-"""An agent in a terminal, or at the end of a pipe."""
+"""The loop of `lorewell chat`: reads lines from a terminal or a pipe, and prints the answers."""
 
 import sys
 from collections.abc import Iterator
@@ -17,14 +17,14 @@ _MAX_NOTE = 200
 
 
 def converse(agent: Agent, *, show_thoughts: bool) -> None:
-    """Answers go to stdout and all else to stderr. Only a person can retry, so a pipe stops."""
-    is_person = sys.stdin.isatty()
-    if is_person:
+    """Answers go to stdout and the rest to stderr. An error ends the chat only if it is piped."""
+    is_interactive = sys.stdin.isatty()
+    if is_interactive:
         with suppress(ImportError):
             import readline  # noqa: F401 - Importing it gives `input` editing and history.
         _note(_HELP)
     changes: list[ToolResult] = []
-    for line in _lines("> " if is_person else ""):
+    for line in _lines("> " if is_interactive else ""):
         try:
             if line == "/undo":
                 _undo(agent, changes)
@@ -33,7 +33,7 @@ def converse(agent: Agent, *, show_thoughts: bool) -> None:
                 changes += run.changes
                 _show(run, show_thoughts)
         except LorewellError as error:
-            if not is_person:
+            if not is_interactive:
                 raise
             print(f"Error: {error}", file=sys.stderr)
 

@@ -1,4 +1,4 @@
-"""The tools, bound to one user."""
+"""`Toolbox`: gives a model the tools' definitions, and runs its calls for one user."""
 
 import json
 import logging
@@ -25,11 +25,13 @@ from lorewell.schemas.recall.context import ToolCall
 
 log = logging.getLogger("lorewell")
 
-_MAX_COMPLAINT = 300
+_MAX_ERROR_CHARS = 300
 
 
 class Toolbox:
-    """With a `session`, the context tools work on it, and only what its user said can be stored.
+    """The memory tools, bound to one user.
+
+    With a `session`, the context tools work on it, and only what its user said can be stored.
 
     Without one they work on a text that the model gives, and threads may share the toolbox.
     """
@@ -81,7 +83,7 @@ class Toolbox:
         try:
             outcome = self._perform(call)
         except LorewellError as error:
-            text = f"Error: {str(error)[:_MAX_COMPLAINT]}"
+            text = f"Error: {str(error)[:_MAX_ERROR_CHARS]}"
             is_outage = isinstance(error, TransientError)
             return ToolResult(
                 call=call, text=text, status="unavailable" if is_outage else "refused"
@@ -93,9 +95,9 @@ class Toolbox:
 
     def undo(self, result: ToolResult) -> None:
         """Takes back what a call changed, if anything."""
-        well, owner, session = self._reach.well, self._reach.owner, self._reach.session
+        well, user, session = self._reach.well, self._reach.user, self._reach.session
         if result.change_id:
-            well.undo(result.change_id, **owner)
+            well.undo(result.change_id, **user)
         if result.before and session:
             session.rewind(result.before)
 
@@ -131,7 +133,7 @@ def _as_json(arguments: object) -> str:
 
 
 def definition(tool: type[Tool], *, on_text: bool) -> dict[str, Any]:
-    """With `on_text` there is no conversation to work on, so a context tool needs its `text`."""
+    """A tool's function definition. With `on_text` (no session), context tools require `text`."""
     schema = tool.model_json_schema()
     fields, required = schema["properties"], schema.get("required", [])
     if "text" in fields and "text" not in required:

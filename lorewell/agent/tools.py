@@ -1,6 +1,7 @@
-"""The six tools. Each class is a tool's name, description, arguments and work, for any host.
+"""The six memory tools. Each class holds a tool's name, arguments and implementation.
 
-None takes a user: the host binds one. None erases: each change can be taken back.
+A tool's docstring is the description that the model reads. No tool takes a user id, which
+`Toolbox` supplies, and none erases: every change can be undone.
 """
 
 from abc import abstractmethod
@@ -49,10 +50,10 @@ class UserArguments(TypedDict):
 
 @dataclass(frozen=True, slots=True)
 class Reach:
-    """All that a tool may touch."""
+    """What a tool may use: the client, one user's ids, and the session if there is one."""
 
     well: Lorewell
-    owner: UserArguments
+    user: UserArguments
     session: Session | None
 
 
@@ -67,7 +68,7 @@ class Tool(Frozen):
 
     name: ClassVar[str]
     effect: ClassVar[Literal["reads", "adds", "alters"]] = "reads"
-    """On long-term memory."""
+    """What the tool does to long-term memory."""
 
     @abstractmethod
     def run(self, reach: Reach) -> ToolOutput: ...
@@ -82,8 +83,8 @@ class AddMemory(Tool):
     text: _Statement
 
     def run(self, reach: Reach) -> ToolOutput:
-        _check_grounds(self.text, reach)
-        return _stored(reach.well.add(self.text, spare_pinned=True, **reach.owner), reach)
+        _check_supported(self.text, reach)
+        return _stored(reach.well.add(self.text, spare_pinned=True, **reach.user), reach)
 
 
 class UpdateMemory(Tool):
@@ -99,8 +100,8 @@ class UpdateMemory(Tool):
         old = _changeable(self.memory_id, reach)
         if old.status not in ("active", "disputed"):
             raise InvalidInputError(f"This memory is {old.status}. Retrieve the current one.")
-        _check_grounds(self.text, reach, old.text)
-        new = reach.well.correct(old.id, self.text, spare_pinned=True, **reach.owner)
+        _check_supported(self.text, reach, old.text)
+        new = reach.well.correct(old.id, self.text, spare_pinned=True, **reach.user)
         return _stored(new, reach)
 
 
@@ -114,7 +115,7 @@ class DeleteMemory(Tool):
 
     def run(self, reach: Reach) -> ToolOutput:
         memory = _changeable(self.memory_id, reach)
-        for change in reach.well.delete(memory.id, spare_pinned=True, **reach.owner):
+        for change in reach.well.delete(memory.id, spare_pinned=True, **reach.user):
             if change.memory_id == memory.id:
                 return ToolOutput(f"Deleted {memory.id}, in change {change.id}.", change.id)
         return ToolOutput("It was deleted already.")
@@ -129,7 +130,7 @@ class RetrieveMemory(Tool):
     k: int = Field(default=5, ge=1, le=20, description="How many memories at most.")
 
     def run(self, reach: Reach) -> ToolOutput:
-        found = reach.well.recall(self.query, k=self.k, budget=_RETRIEVED_TOKENS, **reach.owner)
+        found = reach.well.recall(self.query, k=self.k, budget=_RETRIEVED_TOKENS, **reach.user)
         lines = [f"- {item.kind} {item.id}{item.line[1:]}" for item in in_order(found.items)]
         return ToolOutput(block(lines, questions=found.questions) or "No memory was found.")
 
@@ -144,7 +145,7 @@ class SummariseContext(Tool):
     share: float = Field(default=0.5, ge=0.05, le=0.95, description="How much of it to keep.")
 
     def run(self, reach: Reach) -> ToolOutput:
-        session = _working(self.text, reach)
+        session = _session_for(self.text, reach)
         before, tokens = session.state, session.context.tokens
         try:
             session.compact(max(int(self.share * tokens), _LEAST_SUMMARY_TOKENS), self.focus)
@@ -163,7 +164,7 @@ class FilterContext(Tool):
     keep: bool = Field(default=False, description="Keep the matches, and drop the rest.")
 
     def run(self, reach: Reach) -> ToolOutput:
-        session = _working(self.text, reach)
+        session = _session_for(self.text, reach)
         before, tokens = session.state, session.context.tokens
         session.filter(self.about, keep=self.keep)
         return _shortened(session, before, tokens, reach)
@@ -180,14 +181,14 @@ TOOLS: tuple[type[Tool], ...] = (
 
 
 def _changeable(memory_id: str, reach: Reach) -> Memory:
-    memory = reach.well.get(memory_id, **reach.owner)
+    memory = reach.well.get(memory_id, **reach.user)
     if memory.pinned:
         raise InvalidInputError("The user has pinned this memory, so only they can change it.")
     return memory
 
 
-def _check_grounds(text: str, reach: Reach, old: str = "") -> None:
-    """Where the conversation is at hand, a model's invention need not become a memory."""
+def _check_supported(text: str, reach: Reach, old: str = "") -> None:
+    """Refuses a text that the user's words in the session do not support, if there is a session."""
     if reach.session is None:
         return
     said = (words_of(it) for it in reach.session.context.messages if it["role"] == "user")
@@ -198,14 +199,14 @@ def _check_grounds(text: str, reach: Reach, old: str = "") -> None:
 
 
 def _stored(fact: Fact, reach: Reach) -> ToolOutput:
-    # Undoing the change that brought the newest claim also restores whatever that displaced.
-    changes = reversed(reach.well.history(fact.id, **reach.owner))
+    # Report the change that added the newest claim: undoing it also restores what that replaced.
+    changes = reversed(reach.well.history(fact.id, **reach.user))
     change = next(it for it in changes if {*it.inputs} & {*fact.claim_ids})
     return ToolOutput(f"Stored as {fact.id}, in change {change.id}.", change.id)
 
 
-def _working(text: str, reach: Reach) -> Session:
-    """The host's conversation, or a text of the model's, taken a sentence at a time."""
+def _session_for(text: str, reach: Reach) -> Session:
+    """The session to shorten: a new one of `text`'s sentences if given, or else the toolbox's."""
     if text.strip():
         session = reach.well.session(4 * _MAX_TEXT_CHARS, recent=0)
         lines = text.splitlines()

@@ -1,4 +1,4 @@
-"""What is new in a chat call, as events. A product sends its whole history with every call."""
+"""Turns a chat call's new messages into events. A product resends its history with each call."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -11,17 +11,17 @@ Fields = dict[str, object]
 
 
 class Transcript:
-    """An event's id follows from the conversation up to it, so a retried call adds nothing.
+    """Derives each event's id from the conversation so far, so that a retried call adds nothing.
 
-    System messages do not count towards it, as they often hold the time.
+    System messages are left out of the id, as they often hold the time.
     """
 
     def __init__(self, messages: Sequence[Message], common: Fields, now: datetime) -> None:
         self.asked: list[Fields] = []
-        """The user's turns since the assistant's last. An earlier call had those before it."""
+        """The user's turns since the last answer. Earlier calls have sent those before it."""
         self._common = common
         self._so_far = digest(sorted(common.items()))
-        # Many conversations open with the same words, and only the time tells them from a retry.
+        # Conversations often open alike. With no session id, the hour tells them from a retry.
         self._hour = None if "session_id" in common else f"{now:%Y-%m-%d %H}"
         self._reply_to: object = None
         turns = [it for it in messages if it["role"] in ("user", "assistant")]

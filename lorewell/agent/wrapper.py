@@ -73,6 +73,8 @@ def wrap(
 
 
 class _Memory:
+    """Recalls and stores events for one wrapped client. All of its calls share this object."""
+
     def __init__(
         self,
         well: Lorewell,
@@ -95,7 +97,7 @@ class _Memory:
         return self.calls.finish("Recall", self.calls.start("Recall", work))
 
     def send(self, events: list[Fields]) -> Future[None] | None:
-        """What an outage held back goes with them."""
+        """Starts sending the events, with any that an earlier failure left unsent."""
         with self._lock:
             batch = [*self._unsent, *events]
             self._unsent.clear()
@@ -123,6 +125,8 @@ class _Memory:
 
 
 class _Exchange:
+    """One chat call: adds memories to its request, and stores its turns as events."""
+
     def __init__(self, memory: _Memory, request: Request) -> None:
         self.request = request
         self._memory = memory
@@ -130,7 +134,7 @@ class _Exchange:
         self._recall_id: str | None = None
         self._sending: list[Future[None] | None] = []
         if not isinstance(given := request.get("messages"), Iterable):
-            return  # The SDK has its own words for this.
+            return  # The SDK raises its own error for this.
         # An iterator can be read only once.
         self.request = request = request | {"messages": list(given)}
         try:
@@ -146,7 +150,7 @@ class _Exchange:
             self.request = request | {"messages": blocks.around(messages)}
 
     def accepted(self) -> None:
-        """Now, because nothing tells us of a stream that its reader just walks away from."""
+        """Sends the user's turns now, because nothing signals that a stream was abandoned."""
         if self._transcript and self._transcript.asked:
             self._sending.append(self._memory.send(self._transcript.asked))
             self._transcript.asked = []
@@ -157,11 +161,11 @@ class _Exchange:
         events = list(self._transcript.asked)
         if text.strip():
             answer = self._transcript.answer(text, self._recall_id, datetime.now(UTC))
-            # The one id that the product sees, and so the one at which it can aim feedback.
+            # The response id is the only id that the product sees, so feedback can target it.
             events.append(
                 answer | {"metadata": {"response_id": response_id} if response_id else {}}
             )
-        # Waited for, so that the next call can recall this one, and the store can be closed.
+        # Wait, so that the next call can recall this one, and the store can be closed.
         for call in (*self._sending, self._memory.send(events)):
             self._memory.calls.finish("Publishing", call)
 
@@ -175,7 +179,7 @@ def _scope(options: _Options, request: Request) -> Scope:
 
 
 def _plain(messages: Iterable[object]) -> list[Message]:
-    """As the SDK would send them, with each content that is no string as a list."""
+    """The messages as plain dicts, as the SDK would send them. Iterable contents become lists."""
     plain = []
     for given in messages:
         if isinstance(given, BaseModel):

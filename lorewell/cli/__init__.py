@@ -23,7 +23,7 @@ from lorewell.cli.commands import (
 
 app = typer.Typer(
     help="Long-term memory for LLM products. The store is the folder at LOREWELL_HOME, "
-    "or with the owner at LOREWELL_URL.",
+    "or the one that the server at LOREWELL_URL holds.",
     no_args_is_help=True,
     add_completion=False,
     # The fancy traceback prints local variables, and those hold users' text.

@@ -43,21 +43,23 @@ _ANSWER = {
     "required": ["say"],
     "additionalProperties": False,
 }
-_ROOM_TO_REASON = 1024
+_REPLY_TOKENS = 1024
 
 
 def check_all(timeout: float) -> Checkup:
-    """Side by side, so that the waits for what is down do not add up."""
+    """Runs the checks in parallel, so that their timeouts do not add up."""
     ask_prefect = _prefect_check(timeout)
     with ThreadPoolExecutor() as threads:
-        checks = _own_checks(threads, timeout) | {"broker": partial(_broker, timeout)}
+        checks = _lorewell_checks(threads, timeout) | {"broker": partial(_broker, timeout)}
         others = threads.map(_run, checks, checks.values())
         # On this thread, because Prefect keeps its settings in a context variable.
         prefect = _run("prefect", ask_prefect)
         return Checkup(checks=(*others, prefect))
 
 
-def _own_checks(threads: ThreadPoolExecutor, timeout: float) -> dict[str, Callable[[], Finding]]:
+def _lorewell_checks(
+    threads: ThreadPoolExecutor, timeout: float
+) -> dict[str, Callable[[], Finding]]:
     try:
         settings = read_settings().model_copy(update={"llm_timeout": timeout, "llm_retries": 0})
     except InvalidInputError as error:
@@ -65,8 +67,8 @@ def _own_checks(threads: ThreadPoolExecutor, timeout: float) -> dict[str, Callab
         return {"settings": lambda: ("problem", cause)}
     if settings.url:
         return {
-            "store": partial(_owners, settings.url, reveal(settings.api_key), timeout),
-            "encoder": lambda: ("untested", "It is the owner's. Run `lorewell doctor` there."),
+            "store": partial(_servers, settings.url, reveal(settings.api_key), timeout),
+            "encoder": lambda: ("untested", "It is the server's. Run `lorewell doctor` there."),
             "llm": partial(_llm, settings),
         }
     folder = threads.submit(lambda: inspect(settings.home.expanduser()))
@@ -97,42 +99,45 @@ def _store(settings: Settings, folder: Future[Contents | None], timeout: float) 
     except StoreInUseError as error:
         if posted := server_address.read(home):
             url, local_key = posted
-            return _owners(url, reveal(settings.api_key) or local_key, timeout)
+            return _servers(url, reveal(settings.api_key) or local_key, timeout)
         return "untested", f"{error} To share it between programs, run `lorewell serve`."
     if contents is None:
         return "ok", f"None yet at {home}. The first ingest creates it."
-    return "ok", f"{home}: {_holding(contents)}"
+    return "ok", f"{home}: {_counts(contents)}"
 
 
-def _owners(urls: str, key: str | None, timeout: float) -> Finding:
-    with closing(Cluster(urls, key, timeout)) as cluster, closing(Connection(key, timeout)) as line:
+def _servers(urls: str, key: str | None, timeout: float) -> Finding:
+    with (
+        closing(Cluster(urls, key, timeout)) as cluster,
+        closing(Connection(key, timeout)) as connection,
+    ):
         try:
-            healths = {owner: _health(line, owner) for owner in cluster.all()}
+            healths = {server: _health(connection, server) for server in cluster.all()}
         except UnknownKeyError:
             return "problem", (
-                "The owner does not know this key, or wants one. Set LOREWELL_API_KEY to a key"
+                "The server does not know this key, or wants one. Set LOREWELL_API_KEY to a key"
                 " from `lorewell keys create`."
             )
-    unwell = [
-        f"{owner} is degraded. {' '.join(health.problems or ['Run `lorewell doctor` there.'])}"
-        for owner, health in healths.items()
+    degraded = [
+        f"{server} is degraded. {' '.join(health.problems or ['Run `lorewell doctor` there.'])}"
+        for server, health in healths.items()
         if health.status != "ok"
     ]
-    if unwell:
-        return "problem", " ".join(unwell)
+    if degraded:
+        return "problem", " ".join(degraded)
     return "ok", " ".join(
-        f"{owner}: {_holding(health.store)}" if health.store else f"{owner} answers."
-        for owner, health in healths.items()
+        f"{server}: {_counts(health.store)}" if health.store else f"{server} answers."
+        for server, health in healths.items()
     )
 
 
-def _health(line: Connection, owner: str) -> Health:
-    with line.open(owner, "/v1/health") as response, suppress(ValidationError):
+def _health(connection: Connection, server: str) -> Health:
+    with connection.open(server, "/v1/health") as response, suppress(ValidationError):
         return Health.model_validate_json(response.read())
-    raise LorewellError(f"{owner} does not answer as Lorewell does. Check LOREWELL_URL.")
+    raise LorewellError(f"{server} does not answer as Lorewell does. Check LOREWELL_URL.")
 
 
-def _holding(store: Contents | StoreStatus) -> str:
+def _counts(store: Contents | StoreStatus) -> str:
     held = f"{count(store.users, 'user')}, {count(store.events, 'event')}."
     if store.dead_letters:
         return f"{held} {count(store.dead_letters, 'dead letter')}: see `lorewell dead-letters`."
@@ -163,7 +168,7 @@ def _load(settings: Settings, timeout: float, name: str) -> Encoder:
     encoder = load_encoder(name, base_url=url, api_key=key, dimensions=width)
     if not (url and isinstance(encoder, EndpointEncoder)):
         return encoder
-    # As it is loaded, it would wait out an outage for minutes.
+    # Rebuilt with no retries, as the usual encoder would wait minutes for an outage to end.
     model = name.partition(":")[2].strip()
     return EndpointEncoder(
         model, base_url=url, api_key=key, dimensions=width, timeout=timeout, retries=0
@@ -176,7 +181,7 @@ def _llm(settings: Settings) -> Finding:
     meter = Meter(settings.llm_token_cap)
     try:
         with closing(llm):
-            llm.ask("Answer in JSON.", "Say ok.", _ANSWER, meter=meter, max_tokens=_ROOM_TO_REASON)
+            llm.ask("Answer in JSON.", "Say ok.", _ANSWER, meter=meter, max_tokens=_REPLY_TOKENS)
     except LLMReplyError as error:
         return "problem", f"{error} Set LOREWELL_LLM_MODEL to a model that answers in JSON."
     return "ok", f"{llm.model} answers in JSON."
@@ -195,7 +200,7 @@ def _broker(timeout: float) -> Finding:
 
 
 def _prefect_check(timeout: float) -> Callable[[], Finding]:
-    """Prefect reads its settings as it is imported, and quotes a bad one."""
+    """Imports Prefect here, to catch its error for a bad setting, which would quote the value."""
     try:
         from lorewell.flows.probe import reach_server
     except (ValueError, OSError):

@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 
 
 def open_store(date_order: str | None = None) -> "Lorewell":
-    """Through its owner, if one is configured or running."""
+    """Connects to the server if one is configured or running, and otherwise opens the folder."""
     from lorewell.discovery import connect
 
     return connect(date_order=date_order)
 
 
 def log_to_terminal() -> None:
-    """For commands that run long. Other libraries' logs stay off: they may quote users."""
+    """Sends Lorewell's log to stderr. Other libraries' logs stay off: they may quote users."""
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     logger = logging.getLogger("lorewell")

@@ -1,4 +1,4 @@
-"""The local stack: the owner, a Prefect server, a worker, and the consumer if a broker is set."""
+"""What `lorewell up` runs: the server, Prefect's server and worker, and any Kafka consumer."""
 
 import os
 import socket
@@ -28,7 +28,7 @@ NO_TELEMETRY = {
 def run_stack(
     settings: Settings, prefect_port: int, schedule: Sequence[str], say: Callable[[str], None]
 ) -> None:
-    """Until KeyboardInterrupt, or until one of them ends. `schedule` holds options of `deploy`."""
+    """Runs until Ctrl-C, or until a process ends. `schedule` holds options for `deploy`."""
     home = settings.home.expanduser().absolute()
     take_ownership(home).release()
     server_address.take_down(home)
@@ -43,21 +43,21 @@ def run_stack(
             return stack.enter_context(Child(name, command, dict(variables), home / "logs"))
 
         say(f"Starting. Logs are in {home / 'logs'}.")
-        serving.append(owner := start("owner", *LOREWELL, "serve"))
+        serving.append(server := start("owner", *LOREWELL, "serve"))
         if "PREFECT_API_URL" not in variables:
             variables |= prefect_server_variables(prefect_port)
-            serving.append(server := start("prefect-server", *prefect_server(prefect_port)))
-            server.wait_until(lambda: answers(f"{variables['PREFECT_API_URL']}/health"))
-        owner.wait_until(lambda: server_address.read(home))
+            serving.append(prefect := start("prefect-server", *prefect_server(prefect_port)))
+            prefect.wait_until(lambda: answers(f"{variables['PREFECT_API_URL']}/health"))
+        server.wait_until(lambda: server_address.read(home))
         url, key = server_address.read(home) or ("", "")
-        # With an address, none of them opens the store itself while the owner is away.
+        # With LOREWELL_URL set, no other process opens the store itself while the server is down.
         variables |= {"LOREWELL_URL": url, "LOREWELL_API_KEY": key}
         if kafka.bootstrap_servers:
             serving.append(start("consumer", *LOREWELL, "consume"))
         start("deploy", *LOREWELL, "deploy", "--drain-every", "0", *schedule).finish()
         serving.append(start("worker", *PREFECT, "worker", "start", "--pool", "lorewell"))
 
-        say(f"Owner    {url}")
+        say(f"Server   {url}")
         say(f"Console  {url}/console/")
         say(f"Prefect  {variables['PREFECT_API_URL'].removesuffix('/api')}")
         if kafka.bootstrap_servers:
@@ -69,7 +69,7 @@ def run_stack(
 
 
 def prefect_server(port: int) -> tuple[str, ...]:
-    """The command. Were the port taken, another server's answer would pass for ours."""
+    """The command that starts Prefect. A port in use is refused: its server could pass for ours."""
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError:

@@ -1,1 +1,1 @@
-"""The owner: the one process that opens a store's files, and serves everyone else over HTTP."""
+"""The server: the one process that opens a store's files, and serves the others over HTTP."""

@@ -1,4 +1,4 @@
-"""The HTTP application."""
+"""Builds the FastAPI app: the guard, the routes, the console, health and metrics."""
 
 from importlib.metadata import version
 from typing import Any
@@ -20,8 +20,8 @@ from lorewell.server.routes import add_operations
 from lorewell.server.state import ServerState
 
 
-def build_app(owner: ServerState) -> FastAPI:
-    """Whatever is added to it or mounted on it lies behind the guard."""
+def build_app(server: ServerState) -> FastAPI:
+    """Every route, even one added or mounted later, is behind the `Guard` middleware."""
     app = FastAPI(
         title="Lorewell",
         summary="Long-term memory for LLM products.",
@@ -30,33 +30,33 @@ def build_app(owner: ServerState) -> FastAPI:
         # FastAPI's own pages would load their scripts from another site.
         docs_url=None,
         redoc_url=None,
-        # For the OpenAPI document alone: the guard checks the key.
+        # Only so that the OpenAPI document shows the scheme. The guard checks the key.
         dependencies=[Depends(HTTPBearer(auto_error=False))],
-        exception_handlers={RequestValidationError: _invalid, HTTPException: _unserved},
+        exception_handlers={RequestValidationError: _validation_error, HTTPException: _http_error},
     )
-    app.add_middleware(Guard, owner=owner)
-    add_operations(app, owner)
-    add_console(app, owner)
+    app.add_middleware(Guard, server=server)
+    add_operations(app, server)
+    add_console(app, server)
 
     @app.get("/v1/directory", operation_id="directory")
     async def directory(request: Request) -> Directory:
-        """What this key may do, and which owner holds which shard."""
-        return Directory(rights=request.state.rights, holdings=owner.store.shards.holdings)
+        """What this key may do, and which server holds which shard."""
+        return Directory(rights=request.state.rights, holdings=server.store.shards.holdings)
 
     @app.get("/v1/health", operation_id="health", response_model_exclude_none=True)
     def health(request: Request) -> Health:
-        """200 while the owner serves. A reading key for all tenants gets the details."""
+        """Returns 200 while the server is up. Details need a read key for all tenants."""
         if _sees_all(request):
-            return owner.health()
-        return Health(status="degraded" if owner.problems() else "ok")
+            return server.health()
+        return Health(status="degraded" if server.problems() else "ok")
 
     @app.get("/metrics", include_in_schema=False)
     @app.get("/v1/metrics", operation_id="metrics", response_class=Response)
     def metrics(request: Request) -> Response:
-        """In Prometheus's text format."""
+        """The server's metrics, in Prometheus's text format."""
         if not _sees_all(request):
             raise AccessError("Metrics need a reading key for all tenants.")
-        return Response(owner.metrics.text(owner.health()), media_type=CONTENT_TYPE_LATEST)
+        return Response(server.metrics.text(server.health()), media_type=CONTENT_TYPE_LATEST)
 
     return app
 
@@ -65,8 +65,8 @@ def _sees_all(request: Request) -> bool:
     return may(request.state.rights, OPERATIONS["status"])
 
 
-async def _invalid(request: Request, error: Any) -> Response:
-    """FastAPI's own answer would quote the input."""
+async def _validation_error(request: Request, error: Any) -> Response:
+    """Replaces FastAPI's validation error, which would quote the input."""
     if isinstance(error.body, bytes):
         return refusal(InvalidInputError("Send JSON, with `Content-Type: application/json`."), 415)
     problems = {
@@ -76,6 +76,6 @@ async def _invalid(request: Request, error: Any) -> Response:
     return refusal(InvalidInputError("; ".join(sorted(problems))))
 
 
-async def _unserved(request: Request, error: Any) -> Response:
-    message = f"{error.detail}. /v1/openapi.json lists what this owner serves."
+async def _http_error(request: Request, error: Any) -> Response:
+    message = f"{error.detail}. /v1/openapi.json lists what this server serves."
     return refusal(LorewellError(message), error.status_code)

@@ -1,4 +1,4 @@
-"""What an owner does unasked, so that no queue waits for new traffic."""
+"""The server's periodic jobs: saving usage, draining the LLM queue, and reading Kafka's lag."""
 
 import logging
 import threading
@@ -37,7 +37,7 @@ class BackgroundJobs:
         if self._kafka.bootstrap_servers:
             jobs.append(("Reading Kafka's lag", 15, self._measure_lag))
         self._threads = [
-            threading.Thread(target=self._repeat, args=chore, daemon=True) for chore in jobs
+            threading.Thread(target=self._repeat, args=job, daemon=True) for job in jobs
         ]
 
     def start(self) -> None:
@@ -45,16 +45,16 @@ class BackgroundJobs:
             thread.start()
 
     def stop(self) -> None:
-        """An LLM call is not waited out: its events are still in the queue at the next start."""
+        """Does not wait for a slow LLM call: its events stay queued for the next start."""
         self._stop.set()
         for thread in self._threads:
             thread.join(_STOP_SECONDS)
 
-    def _repeat(self, name: str, every: float, chore: Callable[[], object]) -> None:
+    def _repeat(self, name: str, every: float, job: Callable[[], object]) -> None:
         pause = min(every, 1)
         while not self._stop.wait(pause):
             try:
-                chore()
+                job()
             except Exception as error:  # noqa: BLE001 - It is shown in health, and tried again.
                 cause = error if isinstance(error, LorewellError) else type(error).__name__
                 problem = f"{name} is held up: {cause}"
@@ -72,7 +72,7 @@ class BackgroundJobs:
         if not self._services.store.accounts_with_jobs():
             return
         now = datetime.now(UTC)
-        # A cap on each of these small runs would be no cap at all, so a day's runs share one.
+        # A day's runs share one token cap. They are so small that a cap on each would never apply.
         if self._budget is None or self._budget[0] != now.date():
             self._budget = now.date(), Meter(self._services.llm_token_cap)
         meter = self._budget[1]

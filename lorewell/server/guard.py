@@ -1,4 +1,4 @@
-"""What every request passes first, whatever is mounted behind: origin, key, rate and size."""
+"""Middleware that checks each request's origin, API key, rate and size, and reports errors."""
 
 import hmac
 import logging
@@ -29,7 +29,7 @@ from lorewell.server.state import ServerState
 log = logging.getLogger("lorewell")
 
 OPEN_PATHS = PAGE_PATHS | {"/v1/health", "/v1/openapi.json"}
-# A client asks for it before its first call, and it is answered from RAM.
+# Not rate-limited: every client asks for it before its first call, and it is answered from RAM.
 _DIRECTORY = "/v1/directory"
 _HEADERS: dict[int, Mapping[str, str]] = {
     401: {"WWW-Authenticate": "Bearer"},
@@ -44,12 +44,12 @@ def refusal(error: LorewellError, status: int | None = None) -> Response:
 
 
 class Guard:
-    """Leaves the caller's rights in `request.state.rights`: None on an open path with no key."""
+    """Sets `request.state.rights` to the caller's, or to None on an open path with no key."""
 
-    def __init__(self, app: ASGIApp, owner: ServerState) -> None:
+    def __init__(self, app: ASGIApp, server: ServerState) -> None:
         self._app = app
-        self._owner = owner
-        self._rate = RateLimit(owner.settings.rate_limit)
+        self._server = server
+        self._rate = RateLimit(server.settings.rate_limit)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -60,45 +60,45 @@ class Guard:
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
         began, status = time.perf_counter(), 0
 
-        async def noting(message: Message) -> None:
+        async def send_and_note_status(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
 
         try:
-            await self._app(scope, await self._admit(scope, receive), noting)
+            await self._app(scope, await self._admit(scope, receive), send_and_note_status)
         except ClientDisconnect:
             return
-        except Exception as error:  # noqa: BLE001 - The server's own log would quote the message.
+        except Exception as error:  # noqa: BLE001 - Uvicorn's log would quote the message.
             answer = _answer_to(error)
             if not status:
-                await answer(scope, receive, noting)
+                await answer(scope, receive, send_and_note_status)
         route = getattr(scope.get("route"), "path", "other")
-        self._owner.metrics.count_request(route, status, time.perf_counter() - began)
+        self._server.metrics.count_request(route, status, time.perf_counter() - began)
 
     async def _admit(self, scope: Scope, receive: Receive) -> Receive:
         headers = Headers(scope=scope)
         _check_origin(headers, scope["method"])
         rights = self._identify(headers, scope["path"])
         scope.setdefault("state", {})["rights"] = rights
-        # One user's night or import is as large as that user is.
+        # No size limit here: a nightly commit or an import can hold all of a user's data.
         if rights and rights.is_operator and scope["path"].startswith("/internal/"):
             return receive
-        limit = int(self._owner.settings.max_request_mb * 2**20) if rights else 0
+        limit = int(self._server.settings.max_request_mb * 2**20) if rights else 0
         return await _read_whole(Request(scope, receive), limit)
 
     def _identify(self, headers: Headers, path: str) -> Rights | None:
         scheme, _, secret = headers.get("authorization", "").partition(" ")
         hashed = hash_of(secret.strip()) if scheme.lower() == "bearer" else ""
-        if hmac.compare_digest(hashed, self._owner.local_key_hash):
+        if hmac.compare_digest(hashed, self._server.local_key_hash):
             return OPERATOR
-        if (key := self._owner.api_keys.by_hash(hashed)) and not key.revoked_at:
-            # An operator's bulk loads and flows must not fail half way, and it can do worse anyway.
+        if (key := self._server.api_keys.by_hash(hashed)) and not key.revoked_at:
+            # Operators have no rate limit, as bulk loads and flows must not fail half way.
             if not key.is_operator and path != _DIRECTORY:
                 self._rate.spend(key.id)
             return key
-        if self._owner.is_keyless:
-            # A page can make its own name resolve to loopback, but cannot hide that name.
+        if self._server.is_keyless:
+            # Against DNS rebinding: a page's name can resolve to loopback, but Host still shows it.
             if not is_loopback(_host_name(headers)):
                 raise AccessError("With no API keys, only requests to a loopback name are served.")
             return OPERATOR
@@ -115,14 +115,14 @@ def _answer_to(error: Exception) -> Response:
         return refusal(error)
     name, frames = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
     log.error("A request raised %s:\n%s", name, frames)
-    return refusal(TransientError(f"The owner raised {name}. Its log shows where."), 500)
+    return refusal(TransientError(f"The server raised {name}. Its log shows where."), 500)
 
 
 def _check_origin(headers: Headers, method: str) -> None:
     origin = headers.get("origin")
     foreign = origin is not None and origin.partition("://")[2] != headers.get("host")
     fetched = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
-    # Following a link does nothing, and the page that held it cannot read the answer.
+    # A link from another site is safe: it changes nothing, and that site cannot read the answer.
     followed = method == "GET" and headers.get("sec-fetch-mode") == "navigate"
     if foreign or (fetched and not followed):
         raise AccessError("Requests from a page on another origin are refused.")
@@ -136,7 +136,7 @@ def _host_name(headers: Headers) -> str | None:
 
 
 async def _read_whole(request: Request, limit: int) -> Receive:
-    """Refuses by the declared length if there is one, and otherwise as the body passes it."""
+    """Buffers the body. Refuses it once Content-Length or the bytes read exceed `limit`."""
     too_large = TooLargeError(f"A request may have {limit:,} bytes. Send less at a time.")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large

@@ -1,4 +1,4 @@
-"""Turning callers away early, before they can slow down the others."""
+"""Rate limits for API keys, and bounded thread pools. Both refuse a call when overloaded."""
 
 import time
 from collections.abc import Callable
@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 
 
 class RateLimit:
-    """A token bucket for each key, which holds one second's worth. For the event loop alone."""
+    """A token bucket for each key, holding a second's requests. Not thread-safe."""
 
     def __init__(self, per_second: float) -> None:
         self._rate = per_second
@@ -30,16 +30,16 @@ class RateLimit:
 
 
 class Lane:
-    """Threads for one kind of call, so that a pile of writes leaves reads their own."""
+    """A thread pool and queue for one kind of call, so that many writes cannot starve reads."""
 
     def __init__(self, threads: int, queue: int) -> None:
         self._threads = anyio.CapacityLimiter(threads)
-        self._room = threads + queue
+        self._capacity = threads + queue
         self.calls = 0
 
     async def run(self, work: Callable[[], Result]) -> Result:
-        if self.calls >= self._room:
-            raise RateLimitError("The owner has too many calls of this kind waiting.")
+        if self.calls >= self._capacity:
+            raise RateLimitError("The server has too many calls of this kind waiting.")
         self.calls += 1
         try:
             return await anyio.to_thread.run_sync(work, limiter=self._threads)

@@ -1,4 +1,4 @@
-"""Figures for Prometheus. No label holds a user, a tenant or any text of theirs."""
+"""The server's Prometheus metrics. No label holds a user, a tenant or any text of theirs."""
 
 from prometheus_client import (
     CollectorRegistry,
@@ -14,7 +14,7 @@ from lorewell.schemas.reports import IngestReport, LLMReport, NightlyReport
 
 _SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 _COUNTED = {
-    "shards": "Shards that this owner holds.",
+    "shards": "Shards that this server holds.",
     "users": "Users and spaces.",
     "users_due": "Users that the next nightly run has work for.",
     "events": "Events in the log.",
@@ -29,7 +29,7 @@ class Metrics:
         ProcessCollector(registry=self._registry)
         self._requests = self._counter("requests", "Requests answered.", "route", "status")
         self._rows = self._counter("rows", "Rows taken in, by outcome.", "outcome")
-        self._tokens = self._counter("llm_tokens", "Tokens that this owner spent.", "kind")
+        self._tokens = self._counter("llm_tokens", "Tokens that this server spent.", "kind")
         self._seconds = Histogram(
             "lorewell_request_seconds",
             "Time to answer.",

@@ -1,4 +1,4 @@
-"""Whether a key may make a call, and the arguments as that key is allowed to mean them."""
+"""Authorisation: checks a call against a key's roles, tenant and user."""
 
 from lorewell.http.confinement import check_user, row_under, tenant_under
 from lorewell.http.operations import Operation
@@ -9,6 +9,7 @@ from lorewell.schemas.events.rows import Row
 
 
 def permitted(rights: Rights, operation: Operation, arguments: Arguments) -> Arguments:
+    """Returns the arguments, confined to the key's tenant and user, or raises AccessError."""
     if "admin" not in rights.roles and not operation.roles <= rights.roles:
         roles = " and ".join(sorted(operation.roles))
         raise AccessError(f"`{operation.name}` needs a key with the role {roles}.")
@@ -35,7 +36,7 @@ def permitted(rights: Rights, operation: Operation, arguments: Arguments) -> Arg
 
 
 def may(rights: Rights | None, operation: Operation) -> bool:
-    """For at least one user."""
+    """Whether the key may call the operation for at least one user."""
     if rights is None:
         return False
     try:

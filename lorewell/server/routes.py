@@ -1,4 +1,4 @@
-"""A route for each operation."""
+"""Adds a POST route for each operation in `lorewell.http.operations`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -20,25 +20,25 @@ from lorewell.server.state import ServerState
 _STREAM = "application/x-ndjson"
 
 Target = Callable[[Arguments], object]
-"""Finds the object whose method is called, taking from the arguments what says which."""
+"""Returns the object whose method is called. It may remove the arguments that identify it."""
 
 
-def add_operations(app: FastAPI, owner: ServerState) -> None:
+def add_operations(app: FastAPI, server: ServerState) -> None:
     for operation in OPERATIONS.values():
-        add_operation(app, owner, operation, owner.well)
+        add_operation(app, server, operation, server.well)
     for operation in PEER_OPERATIONS.values():
-        _add_internal(app, owner, operation, lambda _: owner.peer)
+        _add_internal(app, server, operation, lambda _: server.peer)
     for operation in USER_OPERATIONS.values():
-        _add_internal(app, owner, operation, lambda rest: owner.store.user(rest.pop("scope")))
+        _add_internal(app, server, operation, lambda rest: server.store.user(rest.pop("scope")))
 
 
-def add_operation(app: FastAPI, owner: ServerState, operation: Operation, target: object) -> None:
-    """The route calls the method of that name on `target`."""
+def add_operation(app: FastAPI, server: ServerState, operation: Operation, target: object) -> None:
+    """Adds a route that calls the method of `target` that has the operation's name."""
     signature = operation.signature
 
     async def endpoint(request: Request, arguments: Any) -> Response:
-        work = _work(owner, operation, request, lambda: arguments, lambda _: target)
-        return await owner.lanes[operation.pace].run(work)
+        work = _work(server, operation, request, lambda: arguments, lambda _: target)
+        return await server.lanes[operation.pace].run(work)
 
     endpoint.__annotations__["arguments"] = signature.arguments
     if not any(field.is_required() for field in signature.arguments.model_fields.values()):
@@ -55,7 +55,7 @@ def add_operation(app: FastAPI, owner: ServerState, operation: Operation, target
     )(endpoint)
 
 
-def _add_internal(app: FastAPI, owner: ServerState, operation: Operation, target: Target) -> None:
+def _add_internal(app: FastAPI, server: ServerState, operation: Operation, target: Target) -> None:
     async def endpoint(request: Request) -> Response:
         permitted(request.state.rights, operation, {})  # Before the body is parsed.
         body = await request.body()
@@ -66,13 +66,15 @@ def _add_internal(app: FastAPI, owner: ServerState, operation: Operation, target
             except ValidationError as error:
                 raise InvalidInputError(explain(error)) from None
 
-        return await owner.lanes[operation.pace].run(_work(owner, operation, request, read, target))
+        return await server.lanes[operation.pace].run(
+            _work(server, operation, request, read, target)
+        )
 
     app.post(operation.path, include_in_schema=False)(endpoint)
 
 
 def _work(
-    owner: ServerState,
+    server: ServerState,
     operation: Operation,
     request: Request,
     read: Callable[[], BaseModel],
@@ -81,21 +83,21 @@ def _work(
     def work() -> Response:
         arguments = permitted(request.state.rights, operation, given(read()))
         expected, spans = request.headers.get(EXPECTED_SHARDS), operation.spans_shards(arguments)
-        # A deep recall spends its time waiting for a model, and nobody need stand aside for that.
+        # Writers pause for urgent calls. A deep recall mostly waits for a model, so it is not one.
         is_urgent = operation.pace == "read" and not spans and not arguments.get("deep")
         with (
-            owner.spanning(operation, expected) if spans else nullcontext(),
+            server.spanning(operation, expected) if spans else nullcontext(),
             urgent() if is_urgent else nullcontext(),
         ):
             result = getattr(target(arguments), operation.name)(**arguments)
             if operation.signature.streams:
                 return _streamed(result)
-        owner.metrics.count_result(result)
+        server.metrics.count_result(result)
         return Response(operation.signature.result.dump_json(result), media_type="application/json")
 
     return work
 
 
 def _streamed(chunks: Iterator[bytes]) -> Response:
-    # The first is made now, while an error can still set the status.
+    # The first chunk is made now, while an error can still set the status.
     return StreamingResponse(chain([next(chunks, b"")], chunks), media_type=_STREAM)

@@ -1,4 +1,4 @@
-"""Running an owner: its socket, its signpost and a clean stop."""
+"""Starts and stops the server: opens its socket, records its address, and joins a cluster."""
 
 import socket
 import sys
@@ -18,25 +18,25 @@ from lorewell.server.state import ServerState
 from lorewell.settings import Settings, reveal
 
 _STOP_SECONDS = 20
-# A recall gives up the interpreter lock many times, and would wait 5 ms for it each time.
+# A recall releases the GIL many times, and by default would wait 5 ms to get it back each time.
 _SWITCH_SECONDS = 0.0001
 
 
 class Server(uvicorn.Server):
-    def __init__(self, owner: ServerState, listener: socket.socket, url: str) -> None:
+    def __init__(self, state: ServerState, listener: socket.socket, url: str) -> None:
         config = uvicorn.Config(
-            build_app(owner),
-            # Metrics count the requests. A log of them would only hold what callers put in URLs.
+            build_app(state),
+            # Metrics count requests. An access log would add only the URLs, which callers control.
             access_log=False,
             log_level="warning",
             server_header=False,
             proxy_headers=False,
             ws="none",
-            # Longer than a client's, or it would now and then send on a connection as that closes.
+            # Longer than a client's, so that no client sends on a connection as it closes.
             timeout_keep_alive=75,
             timeout_graceful_shutdown=_STOP_SECONDS,
-            ssl_certfile=owner.settings.tls_certfile,
-            ssl_keyfile=owner.settings.tls_keyfile,
+            ssl_certfile=state.settings.tls_certfile,
+            ssl_keyfile=state.settings.tls_keyfile,
         )
         try:
             config.load()
@@ -45,24 +45,24 @@ class Server(uvicorn.Server):
                 "LOREWELL_TLS_CERTFILE and LOREWELL_TLS_KEYFILE must be a PEM certificate and key."
             ) from None
         super().__init__(config)
-        self.owner, self.url = owner, url
+        self.state, self.url = state, url
         self._listener = listener
 
     def run_until_stopped(self) -> None:
         self.run([self._listener])
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self.owner.services.stopping.set()
+        self.state.services.stopping.set()
         try:
             await super().shutdown(sockets)
         finally:
-            self.owner.services.stopping.clear()
+            self.state.services.stopping.clear()
 
 
 def serve(settings: Settings, *, join: str | None, announce: Callable[[str], None]) -> None:
-    """Until SIGINT or SIGTERM. `announce` hears the address once it takes requests."""
+    """Serves until SIGINT or SIGTERM. Calls `announce` with the URL once it is listening."""
     sys.setswitchinterval(_SWITCH_SECONDS)
-    # The folder is named, so LOREWELL_URL does not turn this into a client.
+    # The folder is passed explicitly, so that LOREWELL_URL does not turn this into a client.
     with Lorewell(settings.home) as well, serving(well, settings, join=join) as server:
         well._services.encoders.configured()
         announce(server.url)
@@ -75,40 +75,40 @@ def serving(
 ) -> Iterator[Server]:
     """A server that is ready to run, on a store that is open at `settings.home`.
 
-    With `needs_key`, even a store that has never had a key serves only the one in its folder.
+    With `needs_key`, a store that has never had an API key still requires the key in its folder.
     """
     home = settings.home.expanduser()
     on_loopback = is_loopback(settings.host)
     local_key = server_address.local_key(home)
-    owner = ServerState(
+    state = ServerState(
         well, settings, local_key=local_key, may_be_keyless=on_loopback and not needs_key
     )
     if join:
-        _join(owner, address(join))
-    if not (on_loopback or owner.api_keys.has_had_keys()):
+        _join(state, address(join))
+    if not (on_loopback or state.api_keys.has_had_keys()):
         raise InvalidInputError(
-            f"With no API keys the owner listens on loopback only, not on {settings.host}. "
+            f"With no API keys the server listens on loopback only, not on {settings.host}. "
             "Make one first: lorewell keys create --role admin --all-tenants"
         )
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(settings.host, settings.port))
-        server = Server(owner, listener, _url(listener, tls=bool(settings.tls_certfile)))
+        server = Server(state, listener, _url(listener, tls=bool(settings.tls_certfile)))
         server_address.put_up(home, server.url)
         stack.callback(server_address.take_down, home)
-        owner.jobs.start()
-        stack.callback(owner.jobs.stop)
+        state.jobs.start()
+        stack.callback(state.jobs.stop)
         yield server
 
 
-def _join(owner: ServerState, other: str) -> None:
-    """Only a new store joins, so that the option can stay in a service's command line."""
-    if owner.store.shards.holdings.shard_map.placements:
+def _join(state: ServerState, other: str) -> None:
+    """Joins the cluster at `other`, unless already in one: so `--join` can stay across restarts."""
+    if state.store.shards.holdings.shard_map.placements:
         return
-    if owner.store.has_users():
+    if state.store.has_users():
         raise InvalidInputError("Only an empty store can join. Set LOREWELL_HOME to a new folder.")
-    settings = owner.settings
-    with closing(Cluster(other, reveal(settings.api_key), settings.timeout)) as owners:
-        owner.store.join(owners.ask(other, PEER_OPERATIONS["cluster_metadata"], {}), other)
+    settings = state.settings
+    with closing(Cluster(other, reveal(settings.api_key), settings.timeout)) as cluster:
+        state.store.join(cluster.ask(other, PEER_OPERATIONS["cluster_metadata"], {}), other)
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -119,7 +119,7 @@ def _listen(host: str, port: int) -> socket.socket:
         raise LorewellError(
             f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --host or --port."
         ) from None
-    # Connections inherit it. Without it each answer waits 40 ms for an acknowledgement.
+    # Connections inherit this option. Without it each answer waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

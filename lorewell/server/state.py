@@ -1,4 +1,4 @@
-"""An open store, with what serving it takes."""
+"""What the server's routes share: the open store, API keys, thread pools, metrics and health."""
 
 import os
 from collections.abc import Iterator
@@ -41,22 +41,25 @@ class ServerState:
 
     @property
     def is_keyless(self) -> bool:
-        """Revoked keys count: revoking the last one must not open the door."""
+        """Whether callers need no key. Revoking the last key does not make a store keyless."""
         return self._may_be_keyless and not self.api_keys.has_had_keys()
 
     @contextmanager
     def spanning(self, operation: Operation, expected: str | None) -> Iterator[None]:
-        """Around a call to every owner. No shard may slip between two of them unvisited."""
+        """Wraps a call that goes to every server, so that a shard move cannot make it miss one.
+
+        `expected` lists the shards that the caller thinks this server holds.
+        """
         with self.store.shards.staying() as holdings:
             held = ",".join(map(str, sorted(holdings.held)))
             holds_all = len(holdings.held) == len(holdings.shard_map.shards)
             if expected is None and not holds_all:
                 raise WrongOwnerError(
-                    f"`{operation.name}` must reach every owner. Use the Python client, or send it "
-                    "to each with the header that the manual describes."
+                    f"`{operation.name}` must reach every server. Use the Python client, or send "
+                    "it to each with the header that the manual describes."
                 )
             if expected is not None and expected != held:
-                raise WrongOwnerError("This owner holds other shards now. See /v1/directory.")
+                raise WrongOwnerError("This server holds other shards now. See /v1/directory.")
             yield
 
     def problems(self) -> list[str]:

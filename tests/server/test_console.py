@@ -515,11 +515,11 @@ def test_keyless_owner_shows_its_own_users_and_names_the_other(page, pair):
     listed = page.get_by_role("table").get_by_role("link").all_inner_texts()
     assert (pair.user_in(0) in listed, pair.user_in(1) in listed) == (True, False)
     console.open("Profile", pair.user_in(0))
-    console.shows("has to reach every owner, so use lorewell erase")
+    console.shows("has to reach every server, so use lorewell erase")
     assert page.get_by_role("button", name=re.compile("Erase|Opt out")).count() == 0
     pair.running["a"].close()
     console.follow("Timeline")
-    console.shows("The owner does not answer")
+    console.shows("The server does not answer")
     pair.start("a")
     console.click("Try again")
     console.shows("lives in Porto")

@@ -1,4 +1,4 @@
-"""Commands for API keys and spaces."""
+"""Commands for API keys and shared spaces: `keys` and `spaces`."""
 
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, cast
@@ -25,8 +25,8 @@ class Role(StrEnum):
 
 @keys.command("create")
 def create_key(
-    role: Annotated[list[Role], typer.Option(help="It may be given more than once.")],
-    tenant: Annotated[str | None, typer.Option(help="By default, `default`.")] = None,
+    role: Annotated[list[Role], typer.Option(help="What the key may do. Repeat it for more.")],
+    tenant: Annotated[str | None, typer.Option(help="Its tenant; `default` if left out.")] = None,
     all_tenants: Annotated[
         bool, typer.Option("--all-tenants", help="For operators, consumers and workers.")
     ] = False,
@@ -35,31 +35,29 @@ def create_key(
     as_json: AsJson = False,
 ) -> None:
     """Make a key, and print it. Only its hash is kept."""
-    from lorewell.cli import views
-    from lorewell.cli.views import operating as operating_views
+    from lorewell.cli.views import operating, show
 
     if all_tenants and tenant is not None:
         raise typer.BadParameter("give --tenant or --all-tenants, not both")
-    reach = None if all_tenants else "default" if tenant is None else tenant
+    key_tenant = None if all_tenants else "default" if tenant is None else tenant
     with open_store() as well:
         roles = cast("list[KeyRole]", [each.value for each in role])
-        made = well.create_key(roles, tenant=reach, user_id=user, name=name)
-    views.show(made, operating_views.new_key, as_json)
+        made = well.create_key(roles, tenant=key_tenant, user_id=user, name=name)
+    show(made, operating.new_key, as_json)
 
 
 @keys.command("list")
 def list_keys(as_json: AsJson = False) -> None:
     """List the keys, revoked ones too."""
-    from lorewell.cli import views
-    from lorewell.cli.views import operating as operating_views
+    from lorewell.cli.views import operating, show
 
     with open_store() as well:
-        views.show(well.keys(), operating_views.keys, as_json)
+        show(well.keys(), operating.keys, as_json)
 
 
 @keys.command("revoke")
 def revoke_key(key_id: str) -> None:
-    """Refuse a key from now on."""
+    """Revoke a key, so that it is refused from now on."""
     with open_store() as well:
         well.revoke_key(key_id)
     typer.echo("Revoked.")
@@ -69,10 +67,10 @@ def revoke_key(key_id: str) -> None:
 def grant(
     space: str,
     user: User,
-    read_only: Annotated[bool, typer.Option("--read-only", help="No contributing.")] = False,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Allow reading only.")] = False,
     tenant: Tenant = "default",
 ) -> None:
-    """Let a user or an agent into a space."""
+    """Give a user or an agent access to a space."""
     with open_store() as well:
         well.grant(space, user_id=user, write=not read_only, tenant=tenant)
     typer.echo("Granted.")
@@ -80,7 +78,7 @@ def grant(
 
 @spaces.command()
 def revoke(space: str, user: User, tenant: Tenant = "default") -> None:
-    """Take a grant back. What they contributed stays."""
+    """Remove a user's access to a space. What they contributed stays."""
     with open_store() as well:
         well.revoke(space, user_id=user, tenant=tenant)
     typer.echo("Revoked.")
@@ -89,8 +87,7 @@ def revoke(space: str, user: User, tenant: Tenant = "default") -> None:
 @spaces.command("list")
 def list_grants(tenant: Tenant = "default", as_json: AsJson = False) -> None:
     """List a tenant's grants."""
-    from lorewell.cli import views
-    from lorewell.cli.views import operating as operating_views
+    from lorewell.cli.views import operating, show
 
     with open_store() as well:
-        views.show(well.grants(tenant=tenant), operating_views.grants, as_json)
+        show(well.grants(tenant=tenant), operating.grants, as_json)

@@ -1,4 +1,4 @@
-"""Commands for agents: the tools over MCP, a chat in the terminal, and the undo for both."""
+"""Commands for agents: `mcp`, `chat`, and `undo` for the changes that their tools make."""
 
 import getpass
 import signal
@@ -11,7 +11,7 @@ from lorewell.cli.options import Tenant, log_to_terminal, open_store
 
 commands = typer.Typer()
 
-Whose = Annotated[
+UserOrLogin = Annotated[
     str,
     typer.Option(
         "--user",
@@ -27,7 +27,7 @@ ReadOnly = Annotated[
 
 @commands.command()
 def mcp(
-    user: Whose,
+    user: UserOrLogin,
     http: Annotated[
         bool, typer.Option("--http", help="Serve streamable HTTP on loopback, instead of stdio.")
     ] = False,
@@ -37,8 +37,8 @@ def mcp(
     read_only: ReadOnly = False,
     tenant: Tenant = "default",
 ) -> None:
-    """Offer the memory tools to an MCP client. Joins the store's owner, or becomes it."""
-    # The store is then closed, and its signpost taken down.
+    """Offer the memory tools to an MCP client. Uses the store's server, or starts one."""
+    # Treat SIGTERM as Ctrl-C, so that the store is closed and its address file removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         from lorewell.agent import Toolbox, mcp_server
@@ -56,7 +56,7 @@ def mcp(
 
 @commands.command()
 def chat(
-    user: Whose,
+    user: UserOrLogin,
     calls: Annotated[
         Literal["auto", "native", "tags"], typer.Option(help="How the model calls tools.")
     ] = "auto",
@@ -89,7 +89,7 @@ def chat(
 
 
 @commands.command()
-def undo(change_id: str, user: Whose, tenant: Tenant = "default") -> None:
+def undo(change_id: str, user: UserOrLogin, tenant: Tenant = "default") -> None:
     """Take back a change to a user's memory, by the id that a tool gave."""
     with open_store() as well:
         changes = well.undo(change_id, user_id=user, tenant=tenant)

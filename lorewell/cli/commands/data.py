@@ -1,4 +1,4 @@
-"""Commands that move data out and in, and that deal with dead letters."""
+"""Commands that move data: `export` and `import`, and `dead-letters` and `replay`."""
 
 import sys
 from pathlib import Path
@@ -27,7 +27,7 @@ def export(
 
 @commands.command("import")
 def import_(file: Path, as_json: AsJson = False) -> None:
-    """Take in the users of an export that this store does not have yet."""
+    """Import the users in an export file, skipping those that this store has already."""
     from lorewell.cli import views
 
     with open_store() as well:
@@ -46,7 +46,7 @@ def dead_letters(as_json: AsJson = False) -> None:
 @commands.command()
 def replay(
     ids: Annotated[list[str] | None, typer.Argument(help="All of them, if left out.")] = None,
-    discard: Annotated[bool, typer.Option("--discard", help="Drop these instead.")] = False,
+    discard: Annotated[bool, typer.Option("--discard", help="Discard them instead.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Try dead letters again."""

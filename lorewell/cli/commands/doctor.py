@@ -1,4 +1,4 @@
-"""The command that checks a set-up."""
+"""The `doctor` command. Its checks are in `lorewell.cli.checks`."""
 
 import logging
 import os

@@ -1,4 +1,4 @@
-"""The command that rolls out episodes."""
+"""The `episodes` command, which makes rollouts for teaching a model the memory tools."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -26,18 +26,18 @@ def episodes(
     ] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same tasks.")] = 0,
     group: Annotated[int, typer.Option(help="The LLM's tries at each task.")] = 4,
-    temperature: Annotated[float, typer.Option(help="At which the LLM is sampled.")] = 1.0,
-    scripted: Annotated[bool, typer.Option("--scripted", help="Leave the LLM out.")] = False,
+    temperature: Annotated[float, typer.Option(help="The LLM's sampling temperature.")] = 1.0,
+    scripted: Annotated[bool, typer.Option("--scripted", help="Use no LLM.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Roll out episodes that teach a model the six tools, in a store of their own."""
+    """Roll out episodes that teach a model the six memory tools, in a temporary store."""
     from lorewell.cli import views
     from lorewell.schemas.errors import checked
     from lorewell.schemas.training.rollouts import RolloutOptions
     from lorewell.settings import read_settings
     from lorewell.training.rollouts.run import run
 
-    course = checked(
+    options = checked(
         RolloutOptions,
         tasks=tasks,
         source=source,
@@ -46,7 +46,7 @@ def episodes(
         temperature=temperature,
         scripted=scripted,
     )
-    report = run(course, folder, read_settings())
+    report = run(options, folder, read_settings())
     views.show(report, _view, as_json)
     if report.problem:
         raise typer.Exit(1)

@@ -1,4 +1,4 @@
-"""The command that measures recall, and what the model is told."""
+"""The `eval` command, which measures recall and what reaches the prompt."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -29,29 +29,29 @@ def evaluate(
             " threads.",
         ),
     ],
-    k: Annotated[int, typer.Option("--k", "-k", min=1, help="How many events count.")] = 10,
+    k: Annotated[int, typer.Option("--k", "-k", min=1, help="The k of recall@k.")] = 10,
     memory_budget: Annotated[
         int | None,
-        typer.Option(min=0, help="The prompt's tokens for memory. By default prompt()'s, 1,000."),
+        typer.Option(min=0, help="Tokens for memory in the prompt. By default 1,000."),
     ] = None,
     among: Annotated[
         Path | None,
-        typer.Option(exists=True, file_okay=False, help="Hide threads among this folder's events."),
+        typer.Option(exists=True, file_okay=False, help="Mix threads with this folder's events."),
     ] = None,
     others: Annotated[
         int | None,
-        typer.Option(min=0, help=f"How many of its sessions each user gets. By default {_OTHERS}."),
+        typer.Option(min=0, help=f"Sessions of --among for each user. By default {_OTHERS}."),
     ] = None,
     deep: Annotated[
         bool, typer.Option("--deep", help="Use the reranker and the LLM for recall@k.")
     ] = False,
     answer: Annotated[
-        bool, typer.Option("--answer", help="Have the LLM answer from the prompt, and judge.")
+        bool, typer.Option("--answer", help="Have the LLM answer, and judge its answers.")
     ] = False,
-    store: Annotated[Path | None, typer.Option(help="Keep the store here, for next time.")] = None,
+    store: Annotated[Path | None, typer.Option(help="Keep the store here, to reuse it.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure what the model is told, on labelled questions or threads, in a store of their own."""
+    """Measure recall and prompts on labelled questions or threads, in a separate store."""
     from lorewell.cli import views
     from lorewell.client import Lorewell
     from lorewell.context.prompting import BUDGET, memory_share
@@ -66,7 +66,7 @@ def evaluate(
     labelled = read_labelled(path, now, crowd, read_settings().date_order)
     with (
         TemporaryDirectory() as scratch,
-        # Old conversations would pass their retention before the first question.
+        # Otherwise old conversations could expire before the first question.
         Lorewell(store or scratch, retention_days=_MAX_RETENTION_DAYS) as well,
     ):
         report = evaluate.evaluate(

@@ -1,4 +1,4 @@
-"""The flywheel's commands."""
+"""Commands for feedback: `flywheel`, `rankers`, `datasets`, `opt-out`, `procedures`."""
 
 from typing import Annotated
 
@@ -10,54 +10,53 @@ commands = typer.Typer()
 procedures = typer.Typer(help="See, share and roll back what was learnt.", no_args_is_help=True)
 commands.add_typer(procedures, name="procedures")
 
-Owner = Annotated[str | None, typer.Option("--user", help="Without it, the shared procedures.")]
-To = Annotated[int | None, typer.Option(help="A version, or 0. By default, the one before.")]
+UserOrShared = Annotated[
+    str | None, typer.Option("--user", help="Without it, the shared procedures.")
+]
+To = Annotated[int | None, typer.Option(help="A version, or 0. By default, the previous one.")]
 
 
-@commands.command()
-def flywheel(now: Now = None, as_json: AsJson = False) -> None:
+@commands.command("flywheel")
+def run_flywheel(now: Now = None, as_json: AsJson = False) -> None:
     """Learn from feedback: memories, procedures, the ranker, and training data."""
-    from lorewell.cli import views
-    from lorewell.cli.views import flywheel as flywheel_views
+    from lorewell.cli.views import flywheel, show, working
 
-    with open_store() as well, views.working("Learning"):
+    with open_store() as well, working("Learning"):
         report = well.flywheel(now)
-    views.show(report, flywheel_views.flywheel, as_json)
+    show(report, flywheel.flywheel, as_json)
 
 
 @commands.command()
 def rankers(
-    roll_back: Annotated[bool, typer.Option("--roll-back", help="Serve an earlier one.")] = False,
+    roll_back: Annotated[bool, typer.Option("--roll-back", help="Use an earlier one.")] = False,
     to: To = None,
     tenant: Tenant = "default",
     as_json: AsJson = False,
 ) -> None:
     """List a tenant's rankers, or roll back to one."""
-    from lorewell.cli import views
-    from lorewell.cli.views import flywheel as flywheel_views
+    from lorewell.cli.views import flywheel, show
 
     if to is not None and not roll_back:
         raise typer.BadParameter("--to goes with --roll-back")
     with open_store() as well:
         if roll_back:
             well.roll_back_ranker(to, tenant=tenant)
-        views.show(well.rankers(tenant=tenant), flywheel_views.rankers, as_json)
+        show(well.rankers(tenant=tenant), flywheel.rankers, as_json)
 
 
 @commands.command()
 def datasets(tenant: Tenant = "default", as_json: AsJson = False) -> None:
     """List the versions of a tenant's training data."""
-    from lorewell.cli import views
-    from lorewell.cli.views import flywheel as flywheel_views
+    from lorewell.cli.views import flywheel, show
 
     with open_store() as well:
-        views.show(well.datasets(tenant=tenant), flywheel_views.datasets, as_json)
+        show(well.datasets(tenant=tenant), flywheel.datasets, as_json)
 
 
 @commands.command()
 def opt_out(
     user: User,
-    undo: Annotated[bool, typer.Option("--undo", help="Let them back in.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Opt the user in again.")] = False,
     tenant: Tenant = "default",
 ) -> None:
     """Keep a user out of training data, proposals and the ranker's fit."""
@@ -68,36 +67,36 @@ def opt_out(
 
 @procedures.command("list")
 def list_procedures(
-    user: Owner = None, tenant: Tenant = "default", as_json: AsJson = False
+    user: UserOrShared = None, tenant: Tenant = "default", as_json: AsJson = False
 ) -> None:
     """List a user's own procedures, or those that are shared."""
-    from lorewell.cli import views
-    from lorewell.cli.views import flywheel as flywheel_views
+    from lorewell.cli.views import flywheel, show
 
     with open_store() as well:
         if user is None:
             found = well.shared_procedures(tenant=tenant)
         else:
             found = well.procedures(user_id=user, tenant=tenant)
-    views.show(found, flywheel_views.procedures, as_json)
+    show(found, flywheel.procedures, as_json)
 
 
 @procedures.command()
 def proposals(tenant: Tenant = "default", as_json: AsJson = False) -> None:
     """List the users' procedures that await a review for sharing."""
-    from lorewell.cli import views
-    from lorewell.cli.views import flywheel as flywheel_views
+    from lorewell.cli.views import flywheel, show
 
     with open_store() as well:
-        views.show(well.proposals(tenant=tenant), flywheel_views.procedures, as_json)
+        show(well.proposals(tenant=tenant), flywheel.procedures, as_json)
 
 
 @procedures.command()
 def approve(
     procedure_id: str,
     user: User,
-    text: Annotated[str | None, typer.Option(help="Share it in these words.")] = None,
-    replaces: Annotated[str | None, typer.Option(help="A shared procedure's id.")] = None,
+    text: Annotated[str | None, typer.Option(help="Share it with this wording.")] = None,
+    replaces: Annotated[
+        str | None, typer.Option(help="The id of a shared procedure to replace.")
+    ] = None,
     tenant: Tenant = "default",
 ) -> None:
     """Share a user's procedure with all users of its agent."""
@@ -113,7 +112,7 @@ def approve(
 
 @procedures.command()
 def decline(procedure_id: str, user: User, tenant: Tenant = "default") -> None:
-    """Leave a procedure to its own user."""
+    """Decline to share a procedure. Its own user keeps it."""
     with open_store() as well:
         well.decline_procedure(procedure_id, user_id=user, tenant=tenant)
     typer.echo("Declined.")
@@ -121,9 +120,9 @@ def decline(procedure_id: str, user: User, tenant: Tenant = "default") -> None:
 
 @procedures.command()
 def roll_back(
-    procedure_id: str, user: Owner = None, to: To = None, tenant: Tenant = "default"
+    procedure_id: str, user: UserOrShared = None, to: To = None, tenant: Tenant = "default"
 ) -> None:
-    """Put an earlier version in force, or with --to 0 none."""
+    """Go back to an earlier version of a procedure, or turn it off with --to 0."""
     with open_store() as well:
         if user is None:
             well.roll_back_shared_procedure(procedure_id, to, tenant=tenant)

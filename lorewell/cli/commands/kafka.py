@@ -1,4 +1,4 @@
-"""Commands to and from Kafka."""
+"""Commands for Kafka: `publish` and `consume`."""
 
 import signal
 import threading
@@ -30,8 +30,7 @@ def publish(
     as_json: AsJson = False,
 ) -> None:
     """Send events or exports to Kafka, with their secrets masked."""
-    from lorewell.cli import views
-    from lorewell.cli.views import operating as operating_views
+    from lorewell.cli.views import operating, show
     from lorewell.publisher import Publisher, PublishReport
     from lorewell.settings import read_settings
 
@@ -39,13 +38,13 @@ def publish(
     with Publisher() as publisher:
         send = partial(publisher.publish_file, date_order=order, user_id=user, columns=columns)
         report = sum(map(send, files), PublishReport())
-    views.show(report, operating_views.published, as_json)
+    show(report, operating.published, as_json)
     raise typer.Exit(bool(report.failed or (report.refused and not report.delivered)))
 
 
 @commands.command()
 def consume(
-    once: Annotated[bool, typer.Option("--once", help="Drain the topic, and end.")] = False,
+    once: Annotated[bool, typer.Option("--once", help="Drain the topic, then exit.")] = False,
     date_order: DateOrder = None,
     as_json: AsJson = False,
 ) -> None:

@@ -1,4 +1,4 @@
-"""Commands that erase, back up, restore and read again."""
+"""Commands for the data's lifecycle: `erase`, `purge`, `backup`, `restore` and `backfill`."""
 
 from datetime import datetime
 from pathlib import Path
@@ -23,47 +23,43 @@ def erase(
     as_json: AsJson = False,
 ) -> None:
     """Erase a user, a session or an event, with all that was derived from it."""
-    from lorewell.cli import views
-    from lorewell.cli.views import lifecycle as lifecycle_views
+    from lorewell.cli.views import lifecycle, show
 
     if not yes:
         raise typer.BadParameter("an erasure cannot be undone; confirm it with --yes")
     with open_store() as well:
         receipt = well.erase(user_id=user, session_id=session, event_id=event, tenant=tenant)
-    views.show(receipt, lifecycle_views.receipt, as_json)
+    show(receipt, lifecycle.receipt, as_json)
 
 
 @commands.command()
 def purge(as_json: AsJson = False) -> None:
-    """Rewrite the files that still hold erased bytes, without waiting for the night."""
-    from lorewell.cli import views
-    from lorewell.cli.views import lifecycle as lifecycle_views
+    """Rewrite the files that still hold erased bytes, without waiting for the nightly run."""
+    from lorewell.cli.views import lifecycle, show
 
     with open_store() as well:
-        views.show(well.purge(), lifecycle_views.purge, as_json)
+        show(well.purge(), lifecycle.purge, as_json)
 
 
 @commands.command()
 def backup(folder: Path, as_json: AsJson = False) -> None:
     """Copy the store into a new or empty folder."""
-    from lorewell.cli import views
-    from lorewell.cli.views import lifecycle as lifecycle_views
+    from lorewell.cli.views import lifecycle, show
 
     with open_store() as well:
-        views.show(well.backup(folder.absolute()), lifecycle_views.backup, as_json)
+        show(well.backup(folder.absolute()), lifecycle.backup, as_json)
 
 
 @commands.command()
 def restore(folder: Path, yes: Yes = False, as_json: AsJson = False) -> None:
-    """Replace the store with a backup. What it has erased stays erased."""
-    from lorewell.cli import views
-    from lorewell.cli.views import lifecycle as lifecycle_views
+    """Replace the store with a backup. Data erased since the backup stays erased."""
+    from lorewell.cli.views import lifecycle, show
     from lorewell.client import Lorewell
     from lorewell.settings import read_settings
 
     if not yes and any(read_settings().home.expanduser().glob("*.duckdb")):
         raise typer.BadParameter("this replaces the store at LOREWELL_HOME; confirm it with --yes")
-    views.show(Lorewell.restore(folder), lifecycle_views.restore, as_json)
+    show(Lorewell.restore(folder), lifecycle.restore, as_json)
 
 
 @commands.command()
@@ -80,11 +76,10 @@ def backfill(
     as_json: AsJson = False,
 ) -> None:
     """Extract facts from stored events again, and queue them for the LLM if one is set."""
-    from lorewell.cli import views
-    from lorewell.cli.views import lifecycle as lifecycle_views
+    from lorewell.cli.views import lifecycle, show
 
     with open_store() as well:
         report = well.backfill(
             since=since, until=until, user_id=user, tenant=tenant, dry_run=dry_run
         )
-    views.show(report, lifecycle_views.estimate if dry_run else lifecycle_views.backfill, as_json)
+    show(report, lifecycle.estimate if dry_run else lifecycle.backfill, as_json)

@@ -1,4 +1,4 @@
-"""Commands that read memories."""
+"""Commands that read memories: `recall`, `prompt`, `facts` and `status`."""
 
 from typing import Annotated
 
@@ -46,11 +46,11 @@ def recall(
 def prompt(
     turn: str,
     user: User,
-    budget: Annotated[int, typer.Option(help="Its tokens. Memory gets a quarter.")] = 4_000,
+    budget: Annotated[int, typer.Option(help="Total tokens. Memory gets a quarter.")] = 4_000,
     tenant: Tenant = "default",
     as_json: AsJson = False,
 ) -> None:
-    """Show what a model would be told for one turn of the user's."""
+    """Show the prompt that a model would get for one message from the user."""
     from lorewell.cli import views
 
     with open_store() as well:

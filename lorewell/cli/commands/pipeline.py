@@ -1,4 +1,4 @@
-"""Commands that run the pipeline."""
+"""Commands that run the pipeline: `run`, `ingest`, `nightly` and `reindex`."""
 
 import os
 from functools import partial
@@ -19,7 +19,7 @@ from lorewell.cli.options import (
 
 commands = typer.Typer()
 
-_CALM_PREFECT = {
+_PREFECT_DEFAULTS = {
     "PREFECT_LOGGING_LEVEL": "CRITICAL",
     "PREFECT_SERVER_LOGGING_LEVEL": "CRITICAL",
     "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",
@@ -36,14 +36,14 @@ def run(
     date_order: DateOrder = None,
     as_json: AsJson = False,
 ) -> None:
-    """The main job, under Prefect: ingest the files, then do the nightly run."""
+    """Ingest the files and then do the nightly run, as one Prefect flow."""
     from pydantic import SecretStr
 
     from lorewell.cli import views
 
     columns = column_mapping(column)
-    open_store().close()  # Better to hear of an owned store now than after Prefect has started.
-    os.environ.update(_CALM_PREFECT | dict(os.environ))
+    open_store().close()  # Fail now if the store is in use, not after Prefect has started.
+    os.environ.update(_PREFECT_DEFAULTS | dict(os.environ))
     if date_order:
         os.environ["LOREWELL_DATE_ORDER"] = date_order
     with views.working("Starting Prefect"):
@@ -64,7 +64,7 @@ def ingest(
     date_order: DateOrder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Take in events or exports. They can be recalled as soon as this returns."""
+    """Ingest events or exports. They can be recalled as soon as this returns."""
     from lorewell.cli import views
     from lorewell.schemas.reports import IngestReport
 
@@ -79,7 +79,9 @@ def ingest(
 @commands.command()
 def nightly(
     now: Now = None,
-    force: Annotated[bool, typer.Option("--force", help="Let failed gates hold nobody.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Apply changes even if a quality gate fails.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Deduplicate, consolidate, decay, check and reindex the users who need it."""

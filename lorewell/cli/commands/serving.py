@@ -1,4 +1,4 @@
-"""Commands that run the services."""
+"""Commands that run the services: `serve`, `deploy` and `up`."""
 
 import signal
 from contextlib import suppress
@@ -10,24 +10,26 @@ from lorewell.cli.options import log_to_terminal
 
 commands = typer.Typer()
 
-Port = Annotated[int | None, typer.Option(help="The owner's port; 0 picks a free one.")]
+Port = Annotated[int | None, typer.Option(help="The server's port; 0 picks a free one.")]
 Cron = Annotated[str, typer.Option(help="When the nightly flow runs.")]
-FlywheelCron = Annotated[str, typer.Option(help="When the flywheel runs; best after the night.")]
+FlywheelCron = Annotated[str, typer.Option(help="When the flywheel runs; best after --cron.")]
 Zone = Annotated[str, typer.Option(help="The time zone of both schedules.")]
 
-_AFTER_THE_NIGHT = "0 4 * * *"
-_AT_NIGHT = "0 3 * * *"
+_FLYWHEEL_CRON = "0 4 * * *"
+_NIGHTLY_CRON = "0 3 * * *"
 
 
 @commands.command()
 def serve(
-    host: Annotated[str | None, typer.Option(help="Any but loopback needs an API key.")] = None,
+    host: Annotated[
+        str | None, typer.Option(help="Where to listen. Beyond loopback it needs an API key.")
+    ] = None,
     port: Port = None,
     join: Annotated[
-        str | None, typer.Option(metavar="URL", help="Be a further owner, beside this one.")
+        str | None, typer.Option(metavar="URL", help="Join the cluster of the server at this URL.")
     ] = None,
 ) -> None:
-    """Own the store, and serve its API and its console."""
+    """Run the server: the store's HTTP API and its console."""
     _interrupt_on_signals()
     with suppress(KeyboardInterrupt):
         from lorewell.server import serving
@@ -41,11 +43,14 @@ def serve(
 @commands.command()
 def deploy(
     pool: Annotated[str, typer.Option(help="The work pool; made if it is missing.")] = "lorewell",
-    cron: Cron = _AT_NIGHT,
-    flywheel_cron: FlywheelCron = _AFTER_THE_NIGHT,
+    cron: Cron = _NIGHTLY_CRON,
+    flywheel_cron: FlywheelCron = _FLYWHEEL_CRON,
     timezone: Zone = "UTC",
     drain_every: Annotated[
-        int, typer.Option(min=0, metavar="SECONDS", help="0 if `lorewell consume` is running.")
+        int,
+        typer.Option(
+            min=0, metavar="SECONDS", help="How often to drain Kafka; 0 if `lorewell consume` runs."
+        ),
     ] = 300,
 ) -> None:
     """Register the flows with the Prefect server at PREFECT_API_URL."""
@@ -60,11 +65,11 @@ def deploy(
 def up(
     port: Port = None,
     prefect_port: Annotated[int, typer.Option(min=1, max=65_535)] = 4200,
-    cron: Cron = _AT_NIGHT,
-    flywheel_cron: FlywheelCron = _AFTER_THE_NIGHT,
+    cron: Cron = _NIGHTLY_CRON,
+    flywheel_cron: FlywheelCron = _FLYWHEEL_CRON,
     timezone: Zone = "UTC",
 ) -> None:
-    """Run the owner, a Prefect server, a worker and, if a broker is set, the consumer."""
+    """Run the server, Prefect's server and worker and, if a broker is set, the consumer."""
     _interrupt_on_signals()
     with suppress(KeyboardInterrupt):
         from lorewell.cli.stack import run_stack
@@ -80,7 +85,10 @@ def _announce(url: str) -> None:
 
 
 def _interrupt_on_signals() -> None:
-    """Blocks then unwind and close what they opened. A shell's `&` leaves SIGINT ignored."""
+    """Makes stop signals raise KeyboardInterrupt, so that `with` blocks close what they opened.
+
+    SIGINT is set too, because a shell's `&` leaves it ignored.
+    """
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     if signal.getsignal(hang_up := getattr(signal, "SIGHUP", signal.SIGTERM)) == signal.SIG_DFL:

@@ -1,4 +1,4 @@
-"""Commands for several owners."""
+"""The `shards` commands, which list shards and move them between servers."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,13 +10,13 @@ if TYPE_CHECKING:
     from lorewell.http.backend.client import Remote
 
 commands = typer.Typer()
-shards = typer.Typer(help="See and change which owner holds which shard.", no_args_is_help=True)
+shards = typer.Typer(help="See and change which server holds which shard.", no_args_is_help=True)
 commands.add_typer(shards, name="shards")
 
 
 @shards.command("list")
 def list_shards(as_json: AsJson = False) -> None:
-    """Ask each owner what it holds."""
+    """List the shards that each server holds."""
     from lorewell.cli import views
     from lorewell.cli.views import operating as operating_views
     from lorewell.http.backend.shard_moves import survey
@@ -28,9 +28,9 @@ def list_shards(as_json: AsJson = False) -> None:
 @shards.command()
 def move(
     numbers: Annotated[list[int], typer.Argument(metavar="SHARD...")],
-    to: Annotated[str, typer.Option(metavar="URL", help="An owner started with --join.")],
+    to: Annotated[str, typer.Option(metavar="URL", help="A server started with --join.")],
 ) -> None:
-    """Move shards to another owner, one at a time. If it is cut short, run it again."""
+    """Move shards to another server, one at a time. If it is cut short, run it again."""
     from lorewell.http.backend.shard_moves import move_shard
 
     with _owners() as well:
@@ -45,4 +45,4 @@ def _owners() -> "Remote":
 
     if well := running_server():
         return well
-    raise LorewellError("No owner is running. Start `lorewell serve`, or set LOREWELL_URL.")
+    raise LorewellError("No server is running. Start `lorewell serve`, or set LOREWELL_URL.")

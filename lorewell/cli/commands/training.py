@@ -1,4 +1,4 @@
-"""The command that trains a model."""
+"""The `train` command, which fine-tunes a model on the flywheel's data."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -20,7 +20,7 @@ def train(
         Path | None,
         typer.Argument(exists=True, file_okay=False, help="A data set. The newest by default."),
     ] = None,
-    tenant: Annotated[str, typer.Option(help="Whose newest data set to take.")] = "default",
+    tenant: Annotated[str, typer.Option(help="Use this tenant's newest data set.")] = "default",
     model: Annotated[
         str, typer.Option(help="A chat model: its folder, or its name on Hugging Face.")
     ] = "HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -30,13 +30,14 @@ def train(
     only: Annotated[Literal["sft", "dpo"] | None, typer.Option(help="Run one stage.")] = None,
     epochs: Annotated[float, typer.Option(help="Passes over the rows, in each stage.")] = 1,
     batch_size: Annotated[int, typer.Option(help="Rows in each step.")] = 8,
-    max_length: Annotated[int, typer.Option(help="Leave out rows of more tokens.")] = 2048,
+    max_length: Annotated[int, typer.Option(help="Skip rows with more tokens than this.")] = 2048,
     rank: Annotated[int, typer.Option(help="LoRA's rank.")] = 16,
     sft_rate: Annotated[float, typer.Option(help="SFT's learning rate.")] = 2e-4,
     dpo_rate: Annotated[float, typer.Option(help="DPO's learning rate.")] = 2e-5,
-    seed: Annotated[int, typer.Option(help="For the first weights and the rows' order.")] = 0,
+    seed: Annotated[int, typer.Option(help="Seeds the weights and the rows' order.")] = 0,
     chat_template: Annotated[
-        str | None, typer.Option(help="In place of the model's: a Jinja file, or TRL's by name.")
+        str | None,
+        typer.Option(help="Replaces the model's: a Jinja file, or the name of a TRL template."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -63,7 +64,7 @@ def train(
 
 
 def _newest(tenant: str) -> Path:
-    """The store is closed again before training, which may take hours."""
+    """The folder of the tenant's newest data set. Closes the store, as training may take hours."""
     from lorewell.schemas.errors import NotFoundError
 
     with open_store() as well:
@@ -74,7 +75,9 @@ def _newest(tenant: str) -> Path:
             " folder."
         )
     if not (folder := Path(versions[-1].folder)).is_dir():
-        raise NotFoundError(f"The newest data set is {folder} on its owner's machine. Train there.")
+        raise NotFoundError(
+            f"The newest data set is {folder} on the server's machine. Train there."
+        )
     return folder
 
 

@@ -1,4 +1,4 @@
-"""How results look in a terminal."""
+"""Prints results as text or JSON, with the views for ingest, nightly, recall, facts and status."""
 
 import sys
 from collections import Counter
@@ -172,8 +172,8 @@ def imported(report: ImportReport) -> View:
     yield f"Imported {count(report.users, 'user')}; {report.skipped_users:,} here already."
 
 
-def dead_letters(letters: list[DeadLetter]) -> View:
-    yield _rejections(map(Rejection.of, letters)) if letters else "No dead letters."
+def dead_letters(found: list[DeadLetter]) -> View:
+    yield _rejections(map(Rejection.of, found)) if found else "No dead letters."
 
 
 def _llm(report: LLMReport) -> View:
@@ -211,5 +211,5 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
 
 
 def _inert(text: str) -> Text:
-    """Users' text and ids stay text: no markup, and no control codes for the terminal."""
+    """Makes users' text and ids safe to print: no Rich markup, and no control codes."""
     return Text(regex.sub(r"[\s\p{Cc}]+", " ", text))

@@ -1,4 +1,4 @@
-"""How keys, grants, shards and deliveries look in a terminal."""
+"""How keys, grants, shards and Kafka deliveries look in a terminal."""
 
 from typing import TYPE_CHECKING
 
@@ -52,7 +52,7 @@ def grants(found: list[Grant]) -> View:
 
 def holdings(found: dict[str, Holdings]) -> View:
     rows = (
-        [owner, *(", ".join(map(str, sorted(shards))) for shards in (each.held, each.leaving))]
-        for owner, each in found.items()
+        [server, *(", ".join(map(str, sorted(shards))) for shards in (each.held, each.leaving))]
+        for server, each in found.items()
     )
-    yield table(["Owner", "Holds", "Unfinished moves"], rows)
+    yield table(["Server", "Holds", "Unfinished moves"], rows)

@@ -1,1 +1,1 @@
-"""The web console."""
+"""The web console: its routes, its queries, and its pages in static/."""

@@ -1,4 +1,4 @@
-"""A conversation under a budget, with the words that compression left out marked in place."""
+"""For the console's Context page: marks the words that compression drops from a conversation."""
 
 import sys
 from bisect import bisect_right
@@ -16,16 +16,20 @@ from lorewell.schemas.recall.context import Segment
 
 MAX_TURNS = 100
 _MAX_CHARS = 100_000
-# A word with the space before it and the marks after it, so that a turn is its words joined.
+# A word with its leading space and trailing punctuation, so that the matches add up to the turn.
 _WORD = regex.compile(r"\G\W*+(\w+(?:['’]\w+)*)(?:\W*$|[^\w\s]*)")
-# An extract opens each chunk of code with a fence that the turn had only once.
+# An extract repeats the fence before each chunk of code, where the turn had it only once.
 _FENCE = regex.compile(r"```\w*")
 
 
 def masked(
     compressor: Compressor, events: Sequence[LoggedEvent], budget: int | None, query: str | None
 ) -> MaskedConversation:
-    """With no budget, half of what can go goes. One that is too small is raised."""
+    """Compresses the events, and marks what was dropped.
+
+    The default budget is halfway between the smallest possible and the full size. A budget below
+    the smallest is raised to it.
+    """
     events = _last_that_fit(events)
     whole = compressor.compress(events, sys.maxsize)
     least = _least_tokens(compressor, events)
@@ -55,7 +59,7 @@ def masked(
 
 
 def _last_that_fit(events: Sequence[LoggedEvent]) -> list[LoggedEvent]:
-    """A slider asks many times, so each answer has to be quick."""
+    """The latest events, cut to `_MAX_CHARS`: the slider calls often, so each call must be fast."""
     kept, room = [], _MAX_CHARS
     for event in reversed(events):
         if room <= 0:
@@ -74,12 +78,12 @@ def _least_tokens(compressor: Compressor, events: Sequence[LoggedEvent]) -> int:
 
 
 def _marked(texts: Sequence[str], extract: str) -> list[list[MaskedSpan]]:
-    """Each of the turns that an extract was made from, in stretches."""
+    """Splits each turn that an extract was made from into kept and masked spans."""
     if list(texts) == [extract]:
         return [[MaskedSpan(text=extract, masked=False)]]
     turns = [_words(text) for text in texts]
     said = [word for turn in turns for word, _ in turn]
-    kept = _places([word for word, _ in _words(_FENCE.sub("", extract))], said)
+    kept = _kept_indexes([word for word, _ in _words(_FENCE.sub("", extract))], said)
     gone = (at not in kept for at in range(len(said)))
     return [
         [
@@ -91,12 +95,12 @@ def _marked(texts: Sequence[str], extract: str) -> list[list[MaskedSpan]]:
 
 
 def _words(text: str) -> list[tuple[str, str]]:
-    """Each as it is compared, and as it was written."""
+    """Each word as a pair: case-folded for comparison, and as it was written."""
     return [(found[1].casefold(), found[0]) for found in _WORD.finditer(text)] or [(text, text)]
 
 
-def _places(kept: Sequence[str], said: Sequence[str]) -> set[int]:
-    """Where the kept words stand among those said. An extract never changes their order."""
+def _kept_indexes(kept: Sequence[str], said: Sequence[str]) -> set[int]:
+    """The indexes in `said` of the kept words. An extract never changes their order."""
     places_of = defaultdict(list)
     for at, word in enumerate(said):
         places_of[word].append(at)
@@ -104,7 +108,7 @@ def _places(kept: Sequence[str], said: Sequence[str]) -> set[int]:
     for word in kept:
         if (index := bisect_right(places_of[word], places[-1])) < len(places_of[word]):
             places.append(places_of[word][index])
-    # The first "I" that fits may be a masked clause's. The one beside the next kept word is not.
+    # A word's first match may be in a masked clause. Prefer the one just before the next kept word.
     for at in range(len(places) - 2, 0, -1):
         if said[places[at + 1] - 1] == said[places[at]]:
             places[at] = places[at + 1] - 1

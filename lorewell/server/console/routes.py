@@ -1,4 +1,4 @@
-"""The console's files, and the operations that only it needs. They may change with any release."""
+"""Routes for the console's static files and its private API, which any release may change."""
 
 from collections.abc import Callable
 from importlib import resources
@@ -39,53 +39,53 @@ _HEADERS = {
 }
 
 PAGE_PATHS = frozenset({"/", "/console", "/console/", *(f"/console/{name}" for name in _FILES)})
-"""They hold no data, and a browser has to load them before it can ask for a key."""
+"""Served without a key: they hold no data, and the sign-in form is among them."""
 
 
-def _own(
+def _operation(
     method: Callable[..., object],
     extent: Extent,
     pace: Pace = "read",
     role: KeyRole = "read",
     **fields: object,
 ) -> Operation:
-    """Each answers for this owner's shards alone."""
+    """A console operation. It covers only the shards that this server holds."""
     return Operation(method, [role], pace, extent, "any", _API, **fields)
 
 
 CONSOLE_OPERATIONS = (
-    _own(ConsoleService.user, "user"),
-    _own(ConsoleService.has_opted_out, "user"),
-    _own(ConsoleService.explain, "user"),
-    # Writers stand aside for a read. These scan a whole history, so they must not pass for one.
-    _own(ConsoleService.memories, "user", "slow"),
-    _own(ConsoleService.changes, "user", "slow"),
-    _own(ConsoleService.graph, "user", "slow"),
-    _own(ConsoleService.sessions, "user", "slow"),
-    _own(ConsoleService.conversation, "user", "slow"),
-    _own(ConsoleService.users, "tenant", "slow"),
-    _own(ConsoleService.user_by_key, "tenant", key=ScopeKey),
-    _own(ConsoleService.runs, "store"),
-    _own(ConsoleService.spending, "store"),
-    _own(ConsoleService.changes_of_run, "store", "slow"),
-    _own(ConsoleService.letters, "store", "slow", "admin"),
+    _operation(ConsoleService.user, "user"),
+    _operation(ConsoleService.has_opted_out, "user"),
+    _operation(ConsoleService.explain, "user"),
+    # Writers pause for a "read". These scan a whole history, so they are "slow" instead.
+    _operation(ConsoleService.memories, "user", "slow"),
+    _operation(ConsoleService.changes, "user", "slow"),
+    _operation(ConsoleService.graph, "user", "slow"),
+    _operation(ConsoleService.sessions, "user", "slow"),
+    _operation(ConsoleService.conversation, "user", "slow"),
+    _operation(ConsoleService.users, "tenant", "slow"),
+    _operation(ConsoleService.user_by_key, "tenant", key=ScopeKey),
+    _operation(ConsoleService.runs, "store"),
+    _operation(ConsoleService.spending, "store"),
+    _operation(ConsoleService.changes_of_run, "store", "slow"),
+    _operation(ConsoleService.letters, "store", "slow", "admin"),
 )
 
 
-def add_console(app: FastAPI, owner: ServerState) -> None:
-    service = ConsoleService(owner)
+def add_console(app: FastAPI, server: ServerState) -> None:
+    service = ConsoleService(server)
     for operation in CONSOLE_OPERATIONS:
-        add_operation(app, owner, operation, service)
+        add_operation(app, server, operation, service)
 
     @app.get(f"{_API}/allowed", include_in_schema=False)
     async def allowed(request: Request) -> list[str]:
-        """So that the pages need no copy of the rules to know which controls to offer."""
+        """The operations that this key may call, so that pages show only usable controls."""
         operations = (*OPERATIONS.values(), *CONSOLE_OPERATIONS)
         return [each.name for each in operations if may(request.state.rights, each)]
 
     @app.get("/", include_in_schema=False)
     @app.get("/console", include_in_schema=False)
-    async def lead_there() -> Response:
+    async def redirect() -> Response:
         return RedirectResponse("console/")
 
     @app.get("/console/", include_in_schema=False)

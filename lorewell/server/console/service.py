@@ -1,4 +1,4 @@
-"""What the console asks of an owner, beyond the client's methods."""
+"""The queries that only the console needs: paged lists, the graph, explained recalls and runs."""
 
 from datetime import UTC, datetime
 from typing import get_args
@@ -114,13 +114,13 @@ class ConsoleService:
         if not recall.items:
             return ExplainedRecall(recall=recall, reasons=[])
         services, rankers = self._owner.services, self._owner.services.recaller.rankers
-        # Under a budget, a search passes on every candidate and not only the best.
+        # With a budget, a search returns every candidate and not only the best.
         wide = Query(text=query, budget=0, as_of=as_of, history=history, explain=True)
         text = scrub_text(wide.text)
         with services.indexes.open(self._scope(user_id, tenant)) as index:
-            field = search(index, text, wide, datetime.now(UTC), services.encoders, rankers)
-        weights = rankers.serving(tenant, field.encoder).weights
-        typical = typical_of(field.matches)
+            searched = search(index, text, wide, datetime.now(UTC), services.encoders, rankers)
+        weights = rankers.serving(tenant, searched.encoder).weights
+        typical = typical_of(searched.matches)
         reasons = [
             reasons_for(item.score, item.explanation.signals, typical, weights)
             for item in recall.items
@@ -128,7 +128,7 @@ class ConsoleService:
         ]
         return ExplainedRecall(recall=recall, reasons=reasons)
 
-    # This owner's shards
+    # This server's shards
 
     def users(self, listing: Listing = _FIRST, tenant: str | None = None) -> Page[UserOutline]:
         return self._listings.users(tenant, listing)

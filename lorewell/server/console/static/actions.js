@@ -1,10 +1,10 @@
-// Doing things: buttons that call the owner, dialogs that ask first, and word of how it went.
+// Buttons that call the server, confirmation dialogs, and toasts that report the outcome.
 
-import { may, otherOwners } from "./api.js";
+import { may, otherServers } from "./api.js";
 import { fill, h, refocus } from "./dom.js";
 import { refresh } from "./live.js";
 
-/** Nothing, if the key may not call `operation`. What `work` resolves to is shown as done. */
+/** A button, or null if the key may not call `operation`. `work` resolves to a toast's text. */
 export function action(label, operation, work, { look, key = label } = {}) {
   if (!may(operation)) return null;
   const button = h("button", { type: "button", class: look, "data-key": key }, label);
@@ -20,17 +20,17 @@ export function action(label, operation, work, { look, key = label } = {}) {
   return button;
 }
 
-/** As `action`, for a call that has to reach every owner. A page can call only its own. */
-export const actionOfAll = (...details) => (otherOwners().length ? null : action(...details));
+/** As `action`, for a call to every server. Null if there are several: a page reaches only one. */
+export const actionOfAll = (...details) => (otherServers().length ? null : action(...details));
 
-/** Awaits an edit, has the page show its outcome, and resolves to `done`. */
+/** Awaits an edit, reloads the page's data, and resolves to `done`. */
 export async function edited(call, done) {
   await call;
   await refresh();
   return done;
 }
 
-/** A dialog that stays until `submit` succeeds. Resolves to what that gave, or null if left. */
+/** A dialog that is open until `submit` succeeds. Resolves to its result, or null if cancelled. */
 export function ask(title, content, { confirm, look = "primary", submit }) {
   const problem = h("p.problem", { role: "alert" });
   const button = h(`button.${look}`, confirm);
@@ -51,7 +51,7 @@ export function ask(title, content, { confirm, look = "primary", submit }) {
       underWay = null;
     });
   };
-  // Leaving does not call back what has been sent, so its outcome is still told.
+  // Closing the dialog does not cancel a request, so its outcome is still reported.
   return closing(dialog).then(() => underWay ?? result);
 }
 
@@ -86,7 +86,7 @@ function toast(message, tone) {
 
 const dropToast = () => document.querySelector(".toast")?.remove();
 
-/** A second click does nothing. To disable the button would throw the keyboard's focus away. */
+/** Ignores clicks until `work` ends. Disabling the button would lose the keyboard's focus. */
 async function whileBusy(button, work) {
   if (button.ariaDisabled) return;
   button.ariaDisabled = "true";

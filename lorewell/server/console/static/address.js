@@ -1,11 +1,11 @@
-// Where the reader is. It lies in the URL's fragment, which a browser never sends.
+// The current page and its parameters, kept in the URL's fragment, which a browser never sends.
 
 export function addressOf(page, details = {}) {
   const query = String(new URLSearchParams(details));
   return `#${page}${query && "?"}${query}`;
 }
 
-/** By the user's opaque key, for a browser's history outlasts an erasure. */
+/** Uses the user's opaque key and not their id, because browser history outlasts an erasure. */
 export const addressOfUser = (key) => addressOf("profile", { user: key });
 
 export function currentAddress() {

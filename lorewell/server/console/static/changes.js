@@ -31,7 +31,7 @@ export function changesOfRun(run) {
   return changeList((each) => row(each, subject(each), userLink(each.scope)), {
     limit: 10,
     fetch: (listing) => own("changes_of_run", { now: run.now, listing }),
-    none: () => h("p.muted", "None of them is at this owner any more."),
+    none: () => h("p.muted", "None of them is at this server any more."),
   });
 }
 
@@ -59,7 +59,7 @@ function row({ scope, change, text }, heading, whose) {
   );
 }
 
-/** The log names events, memories and other changes by id, which tells a person nothing. */
+/** Rewords a cause without the ids of events, memories and changes, which tell a reader nothing. */
 function plainly(cause) {
   return cause
     .replace(/ in event .*/s, "")

@@ -1,4 +1,4 @@
-// A conversation under a token budget, with what compression masks struck out.
+// The Context page: a conversation under a token budget, with the dropped words struck out.
 
 import { own } from "./api.js";
 import { fill, h } from "./dom.js";

@@ -1,6 +1,6 @@
 // Building elements. Strings only ever become text nodes or attribute values, never markup.
 
-// A browser would save what is typed with its history, where no erasure reaches.
+// With autocomplete, a browser would save what is typed, where no erasure can remove it.
 const TYPED_INTO = { autocomplete: "off", dir: "auto" };
 
 /** As in h("button.primary", { onclick }, "Save"). Children may be nested lists, null or false. */
@@ -28,7 +28,7 @@ export function closeDialogs() {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
 }
 
-/** Gives the focus to the element that stands for `key` now that its own has been replaced. */
+/** After a redraw, focuses the new element whose `data-key` is `key`. */
 export function refocus(within, key) {
   const successor = [...within.querySelectorAll("[data-key]")].find((it) => it.dataset.key === key);
   (successor && !successor.disabled ? successor : within).focus({ preventScroll: true });

@@ -39,6 +39,6 @@ async function erase(what, selection) {
     h("h3", "Out of Lorewell’s reach"),
     h("ul.muted", [...receipt.out_of_reach, ...trained].map((remark) => h("li", remark))),
   ]);
-  // The menu still names them.
+  // The menu still shows the erased user.
   if (what === "user") location.reload();
 }

@@ -1,4 +1,4 @@
-// Placing boxes so that linked ones lie close and none overlap. One graph always comes out alike.
+// A deterministic force layout for the graph: linked boxes lie close, and none overlap.
 
 const STEPS = 400;
 const GOLDEN_ANGLE = Math.PI * (3 - Math.sqrt(5));
@@ -33,7 +33,7 @@ export function arrange(boxes, links, width, height) {
   }
 }
 
-/** Moves two boxes apart, each by what `force` makes of their distance. */
+/** Moves two boxes apart, each by `force` of their distance. */
 function part([one, other], force) {
   const [across, down] = [(other.x - one.x) / SQUEEZE, other.y - one.y];
   const apart = Math.hypot(across, down) || 1;

@@ -24,7 +24,7 @@ export function duration(seconds) {
   return `${number(Number((seconds / size).toPrecision(3)))} ${unit}`;
 }
 
-/** The day as its speaker had it, which is the one that a fact's text names. */
+/** The date in the speaker's time zone, which is the one that a fact's text names. */
 function asWritten(when) {
   return new Date(`${when.slice(0, 10)}T00:00`);
 }

@@ -33,7 +33,7 @@ export function refresh() {
   return Promise.all([...outermost].map((region) => region.reload()));
 }
 
-/** A page as it was left at that address, with its search and its place in each list. */
+/** Reuses a page last drawn at this address, to keep its search and its place in each list. */
 export function kept(name, address, draw) {
   const isNew = keptPages.get(name)?.address !== address;
   if (isNew) keptPages.set(name, { address, content: draw() });
@@ -42,7 +42,7 @@ export function kept(name, address, draw) {
 
 export const forgetPages = () => keptPages.clear();
 
-/** A list that `fetch` gives a page of at a time. `restart` goes back to its first page. */
+/** A list that `fetch` loads one page at a time. `restart` goes back to its first page. */
 export function paged({ fetch, show, none, limit = PAGE_SIZE }) {
   let wanted = 0;
   const region = live(() => load(wanted));
@@ -79,7 +79,7 @@ export function paged({ fetch, show, none, limit = PAGE_SIZE }) {
   }
 }
 
-/** For `paged`: a list that `load` gives whole. */
+/** Makes a `fetch` for `paged` from a `load` that returns the whole list. */
 export function pagesOf(load) {
   return async ({ offset, limit }) => {
     const everything = await load();

@@ -30,7 +30,7 @@ async function show() {
   closeDialogs();
   document.querySelector("main")?.setAttribute("aria-busy", "true");
   const found = await userAt(address).catch((error) => error);
-  // The reader may have gone on meanwhile.
+  // The reader may have navigated away meanwhile.
   if (hash !== location.hash || rights !== access.rights) return;
   if (found instanceof Error) return showProblem(found);
   user = found;
@@ -71,7 +71,7 @@ function draw(page, ...content) {
 }
 
 function askForKey() {
-  // Each of a page's calls is refused, and the first has shown the form.
+  // A page makes several calls, and the first refusal has already shown the form.
   if (!hasKey() && document.querySelector(".gate form")) return;
   const wasRefused = hasKey();
   dropKey();

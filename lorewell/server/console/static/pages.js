@@ -3,9 +3,9 @@
 import { access } from "./api.js";
 import { changesPage } from "./changes.js";
 import { contextPage } from "./context.js";
+import { deadLettersPage } from "./deadletters.js";
 import { graphPage } from "./graph.js";
 import { learningPage } from "./learning.js";
-import { lettersPage } from "./letters.js";
 import { measuresPage } from "./measures.js";
 import { memoriesPage } from "./memories.js";
 import { pipelinePage } from "./pipeline.js";
@@ -24,7 +24,7 @@ const [ofStore, ofTenant, ofUser] = ["store", "tenant", "user"].map(pageOf);
 export const PAGES = [
   ofStore("Users", "users", usersPage, "Choose whose memory to look at."),
   ofStore("Pipeline", "status", pipelinePage, "What is waiting, and what each night did."),
-  ofStore("Dead letters", "letters", lettersPage, "Rows that could not be taken in, and why."),
+  ofStore("Dead letters", "letters", deadLettersPage, "Rows that could not be taken in, and why."),
   ofStore("Measures", "measures", measuresPage, "How well memory serves, day by day."),
   ofTenant("Learning", "rankers", learningPage, "Rankers and data sets made from feedback."),
   ofTenant("Review", "proposals", reviewPage, "What one user taught, and whether others get it."),
@@ -38,7 +38,7 @@ export const PAGES = [
   ofUser("Context", "conversation", contextPage, "What a token budget keeps, and what it masks."),
 ];
 
-/** What a page's address says. With no tenant asked for, it is that of the user last looked at. */
+/** The parameters of a page's address. The tenant defaults to that of the last user viewed. */
 export function detailsOf(page, user, asked) {
   const tenant = access.rights.tenant || asked || user?.scope.tenant || "default";
   return { store: {}, tenant: { tenant }, user: { user: user?.key } }[page.of];

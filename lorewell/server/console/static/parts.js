@@ -1,6 +1,6 @@
 // Small parts that several pages share.
 
-import { otherOwners } from "./api.js";
+import { otherServers } from "./api.js";
 import { h } from "./dom.js";
 import { capital } from "./format.js";
 
@@ -23,7 +23,7 @@ export function meta(...items) {
   return h("p.meta", items.flat().filter(Boolean).map((item) => h("span", h("bdi", item))));
 }
 
-/** It stays open, and keeps the focus, when its part of the page loads again. */
+/** A collapsible section. It stays open, and keeps the focus, when its part of the page reloads. */
 export function fold(title, ...content) {
   return h("details", h("summary", { "data-key": title }, title), content);
 }
@@ -71,15 +71,15 @@ export function debounced(work) {
   };
 }
 
-/** Says where the rest is, and which command reaches it all, if there are other owners. */
+/** If there are other servers, a notice that links to them and names the command for them all. */
 export function elsewhere(what, command) {
-  const link = (owner) => [" ", h("a", { href: `${owner}/console/` }, owner)];
-  const owners = otherOwners().filter((owner) => /^https?:/.test(owner));
-  const text = `These are this owner’s ${what}. The others are at`;
-  return owners.length > 0 && notice("plain", text, owners.map(link), ". ", onlyBy(command));
+  const link = (server) => [" ", h("a", { href: `${server}/console/` }, server)];
+  const servers = otherServers().filter((server) => /^https?:/.test(server));
+  const text = `These are this server’s ${what}. The others are at`;
+  return servers.length > 0 && notice("plain", text, servers.map(link), ". ", onlyBy(command));
 }
 
 export function onlyBy(command) {
-  const advice = ["A change has to reach every owner, so use ", h("code", command), "."];
-  return command && otherOwners().length > 0 ? advice : null;
+  const advice = ["A change has to reach every server, so use ", h("code", command), "."];
+  return command && otherServers().length > 0 ? advice : null;
 }

@@ -18,7 +18,7 @@ async function backlog() {
   const [health, spending] = await Promise.all([get("../v1/health"), own("spending")]);
   const { store, kafka_lag } = health;
   const memories = store && sum(Object.values(store.memories).flatMap(Object.values));
-  const letters = may("letters") && addressOf("dead-letters");
+  const deadLetters = may("letters") && addressOf("dead-letters");
   return [
     health.problems.map((problem) => notice("bad", problem)),
     h(
@@ -27,7 +27,7 @@ async function backlog() {
         tile("Events", number(store.events), `as ${count(memories, "memory", "memories")}`),
         tile("Users due", number(store.users_due), `tonight, of ${number(store.users)}`),
         tile("LLM queue", number(store.llm_queue), "events that wait"),
-        tile("Dead letters", number(store.dead_letters), "to replay or discard", letters),
+        tile("Dead letters", number(store.dead_letters), "to replay or discard", deadLetters),
       ],
       kafka_lag !== undefined && tile("Kafka lag", number(kafka_lag), "messages not yet taken in"),
       tokens(spending),
@@ -39,13 +39,13 @@ function tokens({ has_llm, cap, since_start, by_runs }) {
   if (!(has_llm || by_runs)) return tile("LLM tokens", "0", "no LLM is set");
   const limit = cap === null ? "no cap" : `each is capped at ${number(cap)}`;
   return [
-    tile("LLM tokens", number(since_start), "by this owner, since it started"),
+    tile("LLM tokens", number(since_start), "by this server, since it started"),
     tile("Tokens of runs", number(by_runs), `over those below; ${limit}`),
   ];
 }
 
 function runNight() {
-  const about = "This owner does the work itself, so recalls may be slower until it is done.";
+  const about = "This server does the work itself, so recalls may be slower until it is done.";
   return ask("Run the night now?", h("p", about), {
     confirm: "Run",
     submit: () => edited(v1Here("nightly"), "The run has ended."),

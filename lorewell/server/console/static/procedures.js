@@ -16,7 +16,7 @@ export function proceduresPage(user) {
   });
 }
 
-/** `listing` and `switching` name operations, which take `whose`. Version 0 stands for none. */
+/** `listing` and `switching` name operations that take `whose` as arguments. Version 0 is off. */
 export function procedureList(whose, { listing, switching, control, none }) {
   const switchButton = (procedure_id, to) => {
     const [label, done] = to

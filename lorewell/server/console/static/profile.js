@@ -1,4 +1,4 @@
-// Who a user is, their open disputes, and taking their data out or away.
+// The Profile page: a user's main facts and open disputes, with export, opt-out and erasure.
 
 import { action, actionOfAll, ask, edited } from "./actions.js";
 import { may, own, stream, v1 } from "./api.js";
@@ -78,13 +78,13 @@ function addFact(user) {
 async function theirData(user) {
   const about = "An export holds every event, memory and change. Erasure cannot be undone.";
   const exporting = action("Export", "export_lines", () => download(user));
-  const keeping = h(
+  const exportOrErase = h(
     "li.spread",
     h("p.muted", about, " ", onlyBy("lorewell erase")),
     h("div.buttons", exporting, eraseButton("user", user)),
   );
   const isOut = await own("has_opted_out", user);
-  return card("Their data", h("ul.list", training(user, isOut), keeping));
+  return card("Their data", h("ul.list", training(user, isOut), exportOrErase));
 }
 
 function training(user, isOut) {

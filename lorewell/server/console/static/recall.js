@@ -1,4 +1,4 @@
-// Asking a user's memory, today or as of an earlier day, and giving feedback on the results.
+// The Recall page: querying a user's memory, now or as of a past day, and giving feedback.
 
 import { action, ask } from "./actions.js";
 import { own, v1 } from "./api.js";
@@ -58,7 +58,7 @@ function dateSlider(user, date) {
     const [min, max] = [dayOf(first_event) - 1, dayOf(last_event) + 1];
     Object.assign(slider, { min, max, value: max, disabled: false });
   };
-  // Without it the date can still be typed, and a recall will say what is wrong.
+  // If this fails, drop the slider. The date can still be typed, and a recall shows the error.
   own("user", user).then(prepare, () => labelled.remove());
   slider.oninput = () => {
     date.valueAsNumber = slider.value === slider.max ? NaN : slider.value * DAY_MS;
@@ -109,7 +109,7 @@ function verdicts(user, recall, item) {
       if (button === latest && button.ariaPressed === "true") return null;
       latest = button;
       await sendFeedback(user, recall, { signal, memory_ids: [item.id] });
-      // Of two verdicts the later stands, whichever is answered first.
+      // The last click wins, whichever request is answered first.
       if (button !== latest) return null;
       for (const each of buttons.children) each.ariaPressed = String(each === button);
       return "Feedback sent.";

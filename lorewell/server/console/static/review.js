@@ -1,4 +1,4 @@
-// Deciding which of the users' procedures everyone gets.
+// The Review page: choosing which users' procedures are shared with everyone.
 
 import { action, actionOfAll, ask, edited } from "./actions.js";
 import { v1, v1Here } from "./api.js";
@@ -60,7 +60,7 @@ async function share(tenant, proposal) {
     older.length > 0 && place,
   ];
   const submit = () => {
-    // Its own words are sent as none, so that the owner masks what is personal in them.
+    // Unedited text is sent as null, so that the server masks personal details in it.
     const edits = { text: text.value === own ? null : text.value, replaces: place.value || null };
     return edited(v1("approve_procedure", { tenant, proposal, ...edits }), "Shared.");
   };

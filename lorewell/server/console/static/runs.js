@@ -88,7 +88,7 @@ function changes(run) {
 function eachChange(run) {
   if (!changesOf(run.report)) return null;
   const each = fold("Each change");
-  // Finding them reads the whole change log, so it waits to be asked for.
+  // Finding a run's changes reads the whole change log, so they load only when opened.
   each.addEventListener("toggle", () => each.append(changesOfRun(run)), { once: true });
   return h("div.card", each);
 }

@@ -39,7 +39,7 @@ function menu(pages, current, user) {
 function footer() {
   const signOut = () => {
     dropKey();
-    // Without the fragment, which names the user last looked at.
+    // Reload without the fragment, which names the user last looked at.
     location.replace(location.pathname);
   };
   return h(
@@ -49,7 +49,7 @@ function footer() {
   );
 }
 
-/** Says why a control is missing. */
+/** Describes the key's rights, which explains any missing control. */
 function rights() {
   if (!hasKey()) return "This store has no keys, so anyone on this machine is its operator.";
   const { roles, tenant, user_id } = access.rights;

@@ -1,4 +1,4 @@
-// Asking for a key.
+// The sign-in form, which asks for an API key.
 
 import { useKey } from "./api.js";
 import { h } from "./dom.js";
@@ -24,7 +24,7 @@ export function signIn(wasRefused, proceed) {
       field("API key", key),
       wasRefused && h("p.problem", { role: "alert" }, "That key is unknown or revoked."),
       h("button.primary", "Open the console"),
-      h("p.muted", "The key is kept in this tab alone. To make one, on the owner’s machine:"),
+      h("p.muted", "The key is kept in this tab alone. To make one, on the server’s machine:"),
       h("pre", "lorewell keys create --role admin --all-tenants"),
     ),
   );

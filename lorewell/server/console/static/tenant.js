@@ -5,7 +5,7 @@ import { access } from "./api.js";
 import { h } from "./dom.js";
 import { field } from "./parts.js";
 
-/** Nothing, for a key that has only one. */
+/** A field for the tenant, or null if the key is bound to one. */
 export function tenantChoice(tenant) {
   if (access.rights.tenant) return null;
   const name = h("input", { value: tenant });

@@ -1,4 +1,4 @@
-// Light or dark: as the system has it, until the reader chooses.
+// The light or dark theme. It follows the system until the reader chooses one.
 
 import { h } from "./dom.js";
 

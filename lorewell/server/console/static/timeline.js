@@ -1,4 +1,4 @@
-// A bar for each fact, from when it began to hold until it stopped.
+// The Timeline page: a bar for each fact, from when it began to hold until it stopped.
 
 import { own } from "./api.js";
 import { h } from "./dom.js";
@@ -70,7 +70,7 @@ function ending({ valid_to, archived_at }) {
 const start = (fact) => Date.parse(fact.valid_from);
 const end = (fact) => ending(fact) && Math.max(start(fact), Date.parse(ending(fact)));
 
-/** With room after the last moment, for the facts that still hold. */
+/** The time axis, with room after the last moment for the facts that still hold. */
 function axisFor(moments) {
   const span = Math.max(Math.max(...moments) - Math.min(...moments), 2 * MONTH_MS);
   const [first, length] = [Math.min(...moments) - 0.04 * span, 1.2 * span];

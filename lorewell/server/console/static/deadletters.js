@@ -1,4 +1,4 @@
-// Dead letters: replaying each as it is or put right, or discarding it.
+// The Dead letters page: replaying, editing or discarding each one.
 
 import { action, ask, edited } from "./actions.js";
 import { own, v1Here } from "./api.js";
@@ -10,11 +10,11 @@ import { userLink } from "./users.js";
 
 const SHOWN_CHARS = 2000;
 
-export function lettersPage() {
+export function deadLettersPage() {
   const list = paged({
     limit: 10,
     fetch: (listing) => own("letters", { listing }),
-    show: (letters) => h("ul.stack", letters.map(row)),
+    show: (items) => h("ul.stack", items.map(row)),
     none: () => empty("No dead letters", "A row that cannot be taken in waits here for you."),
   });
   return [elsewhere("dead letters"), list];
@@ -47,7 +47,7 @@ function row(letter) {
 async function replay(letter, fixed = null) {
   const { rejections } = await v1Here("replay", { letter_id: letter.id, fixed });
   await refresh();
-  // A row that is still wrong takes the place of its letter, and the next try must replace that.
+  // A row that is rejected again becomes a new dead letter, and the next try must use its id.
   if (rejections.length) {
     letter.id = rejections[0].letter_id;
     throw new Error(`Rejected again: ${rejections[0].cause}`);
@@ -73,7 +73,7 @@ function discard(letter) {
   });
 }
 
-/** Indented, and with letters in place of their escapes. */
+/** Pretty-prints JSON, with characters in place of their escapes. */
 function tidy(raw) {
   try {
     return JSON.stringify(JSON.parse(raw, keepDigits), null, 2);
