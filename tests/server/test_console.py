@@ -310,6 +310,10 @@ def test_recall_gives_reasons_goes_back_in_time_and_takes_feedback(console, well
     expect(slider := console.page.get_by_label("Move the date")).to_be_enabled()
     slider.press("Home")
     console.shows("Nothing was recalled")
+    slider.press("End")
+    console.page.get_by_label("Include what no longer holds").check()
+    outdated = console.page.locator(".result", has=console.page.locator(".link", has_text="Porto"))
+    expect(outdated.locator(".later").first).to_contain_text(re.compile(r"Said later.*2025.*Ghent"))
 
 
 def test_budget_slider_masks_more_or_less(console, user):

@@ -95,10 +95,15 @@ function result(user, recall, item, reasons, isFirst) {
   return h(
     "li.card.result",
     h("div.score", { title }, h("strong", percent(item.score)), gauge(item.score)),
-    h("div.clamped", memoryLink(user, item), facts),
+    h("div.clamped", memoryLink(user, item), facts, item.later.map(laterTurn)),
     verdicts(user, recall, item),
     explanation(item.explanation.found_by, reasons, isFirst),
   );
+}
+
+/** Something said after a result that may change it. A prompt shows the model these too. */
+function laterTurn({ said_on, text }) {
+  return h("div.later", meta(`Said later, on ${day(said_on)}`), h("p", text));
 }
 
 function verdicts(user, recall, item) {
