@@ -1,6 +1,6 @@
 """Precision and recall of the no-LLM fact extractor on model-labelled chat messages.
 
-docs/quality.md describes the labels and what counts as right.
+docs/benchmarks.md describes the labels and what counts as right.
 """
 
 import argparse

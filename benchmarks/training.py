@@ -1,6 +1,6 @@
 """From simulated feedback, through the flywheel, to a model that `lorewell train` has trained.
 
-It needs the train extra. docs/training.md describes the simulation and gives the figures.
+It needs the train extra. docs/benchmarks.md describes the simulation and gives the figures.
 """
 
 import argparse

@@ -16,26 +16,45 @@ _ADDRESS = re.compile(r"(?:[\w.-]+|\[[\w:.%]+\])(?::(?P<port>[0-9]{1,5}))?")
 
 class KafkaSettings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="LOREWELL_KAFKA_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+        env_prefix="LOREWELL_KAFKA_",
+        env_ignore_empty=True,
+        frozen=True,
+        hide_input_in_errors=True,
+        use_attribute_docstrings=True,
     )
 
     bootstrap_servers: str | None = None
+    """`host:port`, or several with commas."""
     topic: str = Field(default="lorewell.events", pattern=r"^[A-Za-z0-9._-]{1,249}$")
+    """The topic that carries events."""
     group: str = Field(default="lorewell", min_length=1)
+    """The consumer group. Give each deployment its own."""
 
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    """Whether to use TLS, a SASL login, or both."""
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    """How to log in."""
     sasl_username: str | None = None
+    """The login's name."""
     sasl_password: SecretStr | None = None
+    """The login's password."""
     ssl_cafile: FilePath | None = None
+    """PEM certificates to trust, in place of the system's. The host name is always checked."""
     ssl_certfile: FilePath | None = None
+    """A client certificate."""
     ssl_keyfile: FilePath | None = None
+    """The client certificate's key."""
     ssl_password: SecretStr | None = None
+    """That key's password."""
 
     timeout: float = Field(default=10, ge=1, le=300)
+    """Seconds to wait when connecting, committing and reading offsets."""
     delivery_timeout: float = Field(default=60, ge=2, le=86_400)
+    """Seconds for which the publisher keeps trying one event."""
     session_timeout: float = Field(default=10, ge=1, le=300)
+    """Seconds for which a killed consumer holds its partitions."""
     batch_size: int = Field(default=500, ge=1)
+    """The most messages in a batch."""
 
     @field_validator("bootstrap_servers")
     @classmethod

@@ -1,4 +1,4 @@
-"""The manual's examples run, and print what it shows."""
+"""The manual's examples for agents run against a scripted model."""
 
 import re
 from pathlib import Path
@@ -35,10 +35,3 @@ def test_examples_for_agents_run(home, monkeypatch, capsys):
     assert "sesame" in server.chats[1].body["messages"][0]["content"]
     assert [result.changed for result in names["results"]] == [True]
     assert capsys.readouterr().out.startswith("Sesame.\n")
-
-
-def test_example_of_a_prompt_prints_what_the_manual_shows(home, monkeypatch, capsys):
-    monkeypatch.setenv("LOREWELL_HOME", str(home))
-    [example] = [block for block in blocks("context.md", "python") if "well.prompt(" in block]
-    exec(example, {})
-    assert capsys.readouterr().out in blocks("context.md", "text")

@@ -1,10 +1,13 @@
-"""The manual's examples run, its links lead somewhere, and it leaves nothing out."""
+"""The manual's examples run, its links lead somewhere, and its generated pages are current."""
 
 import re
+import runpy
+import shlex
 from pathlib import Path
 
 import pytest
 import typer
+from typer.testing import CliRunner
 
 from lorewell import Lorewell
 from lorewell.cli import app
@@ -14,57 +17,114 @@ from lorewell.settings import Settings
 from support.servers import served
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MANUAL = "\n".join(page.read_text() for page in PAGES)
+DOCS = ROOT / "docs"
+PAGES = sorted([*ROOT.glob("*.md"), *DOCS.rglob("*.md"), ROOT / "benchmarks/data/README.md"])
+GENERATOR = runpy.run_path(str(DOCS / "reference/generate.py"))
+
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+@pytest.fixture(autouse=True)
+def _in_empty_folder(tmp_path, home, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LOREWELL_HOME", str(home))
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+
+
+def command_lines(script):
+    lines = re.findall(r"^(?:\w+=\S+ )*(lorewell .*)", script, re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+def run_commands(script):
+    """Runs a shell example, with its paths into the repository made absolute."""
+    output = ""
+    for _, *words in command_lines(script):
+        arguments = [str(ROOT / word) if "/" in word else word for word in words]
+        result = CliRunner().invoke(app, arguments)
+        assert result.exit_code == 0, result.output
+        output += result.output
+    return output
 
 
 @pytest.mark.parametrize(
     "page",
-    [
-        "README.md",
-        *(f"docs/{name}.md" for name in ("memories", "recall", "integrating", "flywheel")),
-    ],
+    ["../README.md", "erasure.md", "flywheel.md", "integrating.md", "memories.md", "recall.md"],
 )
-def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    code = "\n".join(examples(page))
+def test_examples_run(page):
+    code = "\n".join(blocks(page, "python"))
     assert "assert" in code
     exec(code, {})
 
 
-def test_examples_of_compression_print_what_the_page_shows(capsys):
-    exec("\n".join(examples("docs/context.md")[:2]), {})
-    assert f"\n{capsys.readouterr().out}```" in MANUAL
+def test_tutorial_prints_what_it_shows(capsys):
+    exec("\n".join(blocks("tutorial.md", "python")), {})
+    assert capsys.readouterr().out == "".join(blocks("tutorial.md", "text"))
 
 
-def test_examples_of_the_api_run_against_an_owner(home):
-    first, *rest = examples("docs/api.md")
+def test_examples_of_prompts_and_compression_print_what_the_page_shows(capsys):
+    code = "\n".join(blocks("context.md", "python"))
+    with_query = blocks("context.md", "python")[1].replace(
+        "budget=70", 'budget=45, query="What did Tom sell?"'
+    )
+    exec(code + with_query, {})
+    assert capsys.readouterr().out == "".join(blocks("context.md", "text"))
+
+
+def test_examples_of_importing_run():
+    assert "Porto" in run_commands(blocks("importing.md", "sh")[0])
+    exec(blocks("importing.md", "python")[0], {})
+
+
+def test_example_of_evaluating_runs():
+    Path("threads.jsonl").write_text(blocks("evaluating.md", "json")[0])
+    assert "update" in run_commands(blocks("evaluating.md", "sh")[0])
+
+
+def test_examples_of_the_api_run_against_a_server(home):
+    first, *rest = blocks("api.md", "python")
     with Lorewell(home, shards=1) as store, served(store) as url, Lorewell(url) as well:
         exec(first.replace("http://127.0.0.1:8420", url), {})
         exec("\n".join(rest), {"well": well})
         assert well.facts(user_id="helper-bot", space="family")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_shell_examples_use_commands_and_options_that_exist():
+    commands = dict(GENERATOR["commands"](typer.main.get_command(app)))
+    for words in command_lines("".join(block for page in PAGES for block in blocks(page, "sh"))):
+        command = commands.get(" ".join(words[:3])) or commands[" ".join(words[:2])]
+        options = {option for parameter in command.params for option in parameter.opts}
+        assert {word for word in words if word.startswith("--")} <= options | {"--help"}, words
+
+
+@every_page
 def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / file if file else page
-        assert target.exists()
+        assert target.exists(), file
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+            prose = re.sub(r"```.*?```", "", target.read_text("utf-8"), flags=re.DOTALL)
+            headings = re.findall(r"^#+ (.*)", prose.lower(), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+            assert anchor in anchors, file
 
 
-def test_every_setting_is_documented():
-    fields = [field.upper() for model in (Settings, KafkaSettings) for field in model.model_fields]
-    assert [each for each in fields if not re.search(rf"[`_]{each}\b", MANUAL)] == []
+@every_page
+def test_cited_source_files_exist(page):
+    folders = "benchmarks|docs|examples|flows|infra|lorewell|schemas|tasks|tests"
+    pattern = rf"(?<![\w/])(?:{folders})/[\w/.-]+\.(?:py|txt|toml|jsonl?)\b"
+    cited = re.findall(pattern, page.read_text("utf-8"))
+    assert [path for path in cited if not (ROOT / path).exists()] == []
 
 
-def test_every_command_is_documented():
-    page = (ROOT / "docs/commands.md").read_text()
-    commands = typer.main.get_command(app).commands
-    assert [name for name in commands if f"`lorewell {name}" not in page] == []
+def test_generated_pages_are_current():
+    for path, text in GENERATOR["pages"]().items():
+        assert path.read_text("utf-8") == text, "Run python docs/reference/generate.py"
+
+
+@pytest.mark.parametrize("model", [Settings, KafkaSettings])
+def test_every_setting_has_a_description(model):
+    assert [name for name, field in model.model_fields.items() if not field.description] == []

@@ -5,7 +5,6 @@ import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import httpx2
 import pytest
@@ -57,12 +56,6 @@ def test_plain_json_goes_in_and_comes_back(http):
     found = http.post("/v1/recall", json={"query": "bees", "user_id": "u1", "kinds": ["fact"]})
     assert "bees" in only(found.json()["items"])["text"]
     assert http.post("/v1/status").json()["events"] == 1
-
-
-def test_manual_gives_every_operation_a_role():
-    manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
-    table = manual.partition("| Role | Methods |")[2].partition("\n\n")[0]
-    assert [name for name in OPERATIONS if f"`{name}`" not in table] == []
 
 
 def test_openapi_describes_every_operation_and_no_internal_one(http):
