@@ -75,7 +75,7 @@ def test_examples_of_prompts_and_compression_print_what_the_page_shows(capsys):
 
 
 def test_examples_of_importing_run():
-    assert "Porto" in run_commands(blocks("importing.md", "sh")[0])
+    assert "Ghent" in run_commands(blocks("importing.md", "sh")[0])
     exec(blocks("importing.md", "python")[0], {})
 
 
