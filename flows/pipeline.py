@@ -9,7 +9,6 @@ from pydantic import SecretStr
 
 from lorewell.flows import artifacts, fan_out
 from lorewell.flows.steps import as_task, named, opened
-from lorewell.http.backend.client import Remote
 from lorewell.infra.kafka.settings import read_kafka_settings
 from lorewell.schemas.errors import TokenCapError
 from lorewell.schemas.lifecycle.records import BackfillReport
@@ -49,7 +48,7 @@ def nightly_flow(force: bool = False, now: datetime | None = None) -> NightlyRep
     """Deduplicates, consolidates, decays, checks and reindexes the users who need it."""
     moment = _aware(now) or datetime.now(UTC)
     with opened(as_task) as well:
-        if isinstance(well, Remote):
+        if well.is_remote:
             report = fan_out.nightly(well.cluster, moment, force=force)
         else:
             fan_out.warn_if_configured()

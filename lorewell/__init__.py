@@ -4,8 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lorewell.asynchronous import AsyncLorewell
-    from lorewell.client import Lorewell
+    from lorewell.client import AsyncLorewell, Lorewell
     from lorewell.discovery import connect
     from lorewell.schemas.errors import (
         AccessError,
@@ -39,7 +38,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "AsyncLorewell": "asynchronous",
+    "AsyncLorewell": "client",
     "Event": "schemas.events.event",
     "Lorewell": "client",
     "connect": "discovery",

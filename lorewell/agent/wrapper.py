@@ -12,8 +12,7 @@ from pydantic import BaseModel, Field, StrictInt
 
 from lorewell.agent.best_effort import BestEffortCalls
 from lorewell.agent.transcript import Fields, Transcript
-from lorewell.asynchronous import AsyncLorewell
-from lorewell.client import Lorewell
+from lorewell.client import AsyncLorewell, Lorewell
 from lorewell.context.briefing import memory_blocks
 from lorewell.context.methods import counter_of
 from lorewell.core.prompt.blocks import Blocks

@@ -1,1 +1,1 @@
-"""What the server and the remote client agree on. Each operation is defined here once."""
+"""What the server and the HTTP backend agree on. Each operation is defined here once."""

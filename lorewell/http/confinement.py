@@ -1,4 +1,4 @@
-"""Keeping a call or an event within what a key may reach."""
+"""Limiting a call or an event to the tenant and user that an API key is for."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,7 +12,7 @@ from lorewell.schemas.events.rows import Row
 
 
 def tenant_under(rights: Rights, asked: object) -> object:
-    """To a tenant's key, no tenant and the default one both mean its own."""
+    """For a key that is bound to a tenant, no tenant or the default one means that tenant."""
     if rights.tenant is None:
         return DEFAULT_TENANT if asked is None else asked
     if asked is None or str(asked) in (DEFAULT_TENANT, rights.tenant):
@@ -30,7 +30,7 @@ def row_under(rights: Rights, row: Row) -> Row:
     if rights.tenant is None:
         return row
     if not isinstance(data, Mapping):
-        # It can only become a dead letter, which is the key's whatever its text says.
+        # It can only become a dead letter, filed under the key's tenant whatever its text says.
         text = outline(data)
         bound = {"user_id": rights.user_id} if rights.user_id else {}
         labels = labels_in(text) | {"tenant": rights.tenant} | bound

@@ -5,9 +5,9 @@ from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import LorewellError
 
 EXPECTED_SHARDS = "Lorewell-Shards"
-"""With a call to every owner: the shards that the caller takes this one to hold."""
+"""A header on calls to all servers: the shards that the caller expects this server to hold."""
 
-# The first that fits.
+# The first match wins, so subclasses come first.
 _STATUSES: dict[type[LorewellError], int] = {
     errors.UnknownKeyError: 401,
     errors.AccessError: 403,

@@ -1,4 +1,4 @@
-"""What Lorewell's own processes ask of an owner, beyond the client's methods."""
+"""What Lorewell's own processes ask of a server, beyond the client's methods."""
 
 from datetime import UTC, datetime
 
@@ -20,7 +20,9 @@ CHUNK_BYTES = 8 * 2**20
 
 
 class InternalService(FlywheelNode):
-    # A nightly run whose work is done elsewhere
+    """A method here has a route only if `PEER_OPERATIONS` names it."""
+
+    # A nightly run on workers
 
     def begin_night(self, now: datetime, token_cap: int | None) -> NightlyReport:
         caps = (cap for cap in (token_cap, self._services.llm_token_cap) if cap is not None)
@@ -64,7 +66,7 @@ class InternalService(FlywheelNode):
         holdings = self._store.shards.holdings
         if cluster_metadata.deployment != holdings.deployment:
             raise InvalidInputError("That shard belongs to another deployment.")
-        # Calls to every owner pass over one that holds nothing, so it has to catch up.
+        # Calls to all servers skip one that holds no shard, so it has to catch up.
         if not holdings.held:
             self._store.take_cluster_metadata(cluster_metadata)
         self._store.shards.adopt(shard, sent, cluster_metadata.shard_map)
@@ -81,7 +83,7 @@ class InternalService(FlywheelNode):
         self._store.shards.learn(placements)
 
     def drop(self, shard: int) -> None:
-        # An owner with no shards left hears of no erasure, so it keeps nothing of those who left.
+        # A server with no shards receives no erasures, so it keeps nothing of the moved users.
         files = self._services.datasets
         for tenant in {each.tenant for each in files.all()}:
             files.remove(tenant, lambda user, _: not self._store.holds_key(user))

@@ -1,35 +1,37 @@
-"""The client's methods as operations. One line here gives one its route and its remote form."""
+"""Every method that a server offers over HTTP. A method that is not named here has no route."""
 
 from collections.abc import Callable, Iterable
 from typing import Annotated, Literal
 
 from pydantic import SkipValidation
 
-from lorewell.client import Lorewell
 from lorewell.http.internal import InternalService
 from lorewell.http.signatures import Arguments, Signature
 from lorewell.infra.store.user import UserStore
 from lorewell.schemas.api.access import KeyRole
 from lorewell.schemas.events.event import Event, Scope
+from lorewell.service.backend import LocalBackend
 from lorewell.tasks.flywheel.run import FlywheelNode
 
 Extent = Literal["nothing", "events", "user", "tenant", "store"]
 """What a call touches, and so which keys may make it."""
-Route = Literal["holder", "any", "every", "finder"]
-"""Among several owners: the user's (with no user, every one), any one, every one with the answers
-added up, or the one that has the id."""
+Route = Literal["by_user", "any", "every", "by_id"]
+"""Which servers get a call: the one that holds the user (all, if no user is named), any one, all
+with their answers added up, or each in turn until one knows the id."""
 Pace = Literal["read", "write", "wait", "slow"]
-"""Each has its own threads at the owner. A client gives `wait` and `slow` no time limit."""
+"""Which of the server's thread pools runs a call. `wait` and `slow` have no client timeout."""
 
 
 class Operation:
+    """A method as a route: who may call it, and which servers and threads run it."""
+
     def __init__(
         self,
         method: Callable[..., object],
         roles: Iterable[KeyRole] = ("admin",),
         pace: Pace = "read",
         extent: Extent = "user",
-        route: Route = "holder",
+        route: Route = "by_user",
         prefix: str = "/v1",
         **fields: object,
     ) -> None:
@@ -41,7 +43,8 @@ class Operation:
         self.is_slow = pace in ("wait", "slow")
 
     def spans_shards(self, arguments: Arguments) -> bool:
-        if self.route == "holder":
+        """Whether the call must reach every server."""
+        if self.route == "by_user":
             return self.extent == "user" and arguments.get("user_id") is None
         return self.route != "any"
 
@@ -59,76 +62,80 @@ _ADMIN: list[KeyRole] = ["admin"]
 _EVENTS = list[Annotated[Event, SkipValidation]]
 
 OPERATIONS = _table(
-    Operation(Lorewell.ingest, _PUBLISH, "write", "events", events=_EVENTS),
-    Operation(Lorewell.ingest_rows, _PUBLISH, "write", "events"),
-    Operation(Lorewell.write_status, _PUBLISH, "wait"),
-    Operation(Lorewell.recall, _READ),
-    Operation(Lorewell.briefing, _READ),
-    Operation(Lorewell.facts, _READ),
-    Operation(Lorewell.profile, _READ),
-    Operation(Lorewell.summaries, _READ),
-    Operation(Lorewell.questions, _READ),
-    Operation(Lorewell.get, _READ),
-    Operation(Lorewell.history, _READ),
-    Operation(Lorewell.sources, _READ),
-    Operation(Lorewell.events, _READ),
-    Operation(Lorewell.count_tokens, _ANY, "read", "nothing", "any"),
-    Operation(Lorewell.add, _EDIT, "write"),
-    Operation(Lorewell.correct, _EDIT, "write"),
-    Operation(Lorewell.settle, _EDIT, "write"),
-    Operation(Lorewell.pin, _EDIT, "write"),
-    Operation(Lorewell.unpin, _EDIT, "write"),
-    Operation(Lorewell.delete, _EDIT, "write"),
-    Operation(Lorewell.undo, _EDIT, "write"),
-    Operation(Lorewell.export_lines, _ADMIN, "slow"),
-    Operation(Lorewell.backfill, _ADMIN, "slow"),
-    Operation(Lorewell.erase, _ADMIN, "slow", "user", "every"),
-    Operation(Lorewell.grant, _ADMIN, "write", "tenant", "every"),
-    Operation(Lorewell.revoke, _ADMIN, "write", "tenant", "every"),
-    Operation(Lorewell.grants, _ADMIN, "read", "tenant", "any"),
-    Operation(Lorewell.set_ranker, _ADMIN, "write", "tenant", "every"),
-    Operation(Lorewell.rankers, _ADMIN, "read", "tenant", "any"),
-    Operation(Lorewell.roll_back_ranker, _ADMIN, "write", "tenant", "every"),
-    Operation(Lorewell.procedures, _READ),
-    Operation(Lorewell.roll_back_procedure, _EDIT, "write"),
-    Operation(Lorewell.proposals, _ADMIN, "read", "tenant", "every"),
-    Operation(Lorewell.approve_procedure, _ADMIN, "write", "tenant", "every"),
-    Operation(Lorewell.decline_procedure, _ADMIN, "write"),
-    Operation(Lorewell.shared_procedures, _ADMIN, "read", "tenant", "any"),
-    Operation(Lorewell.roll_back_shared_procedure, _ADMIN, "write", "tenant", "every"),
-    Operation(Lorewell.datasets, _ADMIN, "wait", "tenant", "every"),
-    Operation(Lorewell.note_model, _ADMIN, "slow", "tenant", "finder"),
-    Operation(Lorewell.opt_out, _ADMIN, "slow", "user", "every"),
-    Operation(Lorewell.flywheel, _ADMIN, "slow", "store", "every"),
-    Operation(Lorewell.measures, _READ, "read", "store", "any"),
-    Operation(Lorewell.status, _READ, "read", "store", "every"),
-    Operation(Lorewell.extract, _ADMIN, "slow", "store", "every"),
-    Operation(Lorewell.nightly, _ADMIN, "slow", "store", "every"),
-    Operation(Lorewell.reindex, _ADMIN, "slow", "store", "every"),
-    Operation(Lorewell.purge, _ADMIN, "slow", "store", "every"),
-    Operation(Lorewell.backup, _ADMIN, "slow", "store", "every", folder=str),
-    Operation(Lorewell.dead_letters, _ADMIN, "read", "store", "every"),
-    Operation(Lorewell.replay, _ADMIN, "write", "store", "finder"),
-    Operation(Lorewell.discard, _ADMIN, "write", "store", "finder"),
-    Operation(Lorewell.keys, _ADMIN, "read", "store", "any"),
-    Operation(Lorewell.put_key, _ADMIN, "write", "store", "every"),
+    Operation(LocalBackend.ingest, _PUBLISH, "write", "events", events=_EVENTS),
+    Operation(LocalBackend.ingest_rows, _PUBLISH, "write", "events"),
+    Operation(LocalBackend.write_status, _PUBLISH, "wait"),
+    Operation(LocalBackend.recall, _READ),
+    Operation(LocalBackend.briefing, _READ),
+    Operation(LocalBackend.facts, _READ),
+    Operation(LocalBackend.profile, _READ),
+    Operation(LocalBackend.summaries, _READ),
+    Operation(LocalBackend.questions, _READ),
+    Operation(LocalBackend.get, _READ),
+    Operation(LocalBackend.history, _READ),
+    Operation(LocalBackend.sources, _READ),
+    Operation(LocalBackend.events, _READ),
+    Operation(LocalBackend.count_tokens, _ANY, "read", "nothing", "any"),
+    Operation(LocalBackend.add, _EDIT, "write"),
+    Operation(LocalBackend.correct, _EDIT, "write"),
+    Operation(LocalBackend.settle, _EDIT, "write"),
+    Operation(LocalBackend.pin, _EDIT, "write"),
+    Operation(LocalBackend.unpin, _EDIT, "write"),
+    Operation(LocalBackend.delete, _EDIT, "write"),
+    Operation(LocalBackend.undo, _EDIT, "write"),
+    Operation(LocalBackend.export_lines, _ADMIN, "slow"),
+    Operation(LocalBackend.backfill, _ADMIN, "slow"),
+    Operation(LocalBackend.erase, _ADMIN, "slow", "user", "every"),
+    Operation(LocalBackend.grant, _ADMIN, "write", "tenant", "every"),
+    Operation(LocalBackend.revoke, _ADMIN, "write", "tenant", "every"),
+    Operation(LocalBackend.grants, _ADMIN, "read", "tenant", "any"),
+    Operation(LocalBackend.set_ranker, _ADMIN, "write", "tenant", "every"),
+    Operation(LocalBackend.rankers, _ADMIN, "read", "tenant", "any"),
+    Operation(LocalBackend.roll_back_ranker, _ADMIN, "write", "tenant", "every"),
+    Operation(LocalBackend.procedures, _READ),
+    Operation(LocalBackend.roll_back_procedure, _EDIT, "write"),
+    Operation(LocalBackend.proposals, _ADMIN, "read", "tenant", "every"),
+    Operation(LocalBackend.approve_procedure, _ADMIN, "write", "tenant", "every"),
+    Operation(LocalBackend.decline_procedure, _ADMIN, "write"),
+    Operation(LocalBackend.shared_procedures, _ADMIN, "read", "tenant", "any"),
+    Operation(LocalBackend.roll_back_shared_procedure, _ADMIN, "write", "tenant", "every"),
+    Operation(LocalBackend.datasets, _ADMIN, "wait", "tenant", "every"),
+    Operation(LocalBackend.note_model, _ADMIN, "slow", "tenant", "by_id"),
+    Operation(LocalBackend.opt_out, _ADMIN, "slow", "user", "every"),
+    Operation(LocalBackend.flywheel, _ADMIN, "slow", "store", "every"),
+    Operation(LocalBackend.measures, _READ, "read", "store", "any"),
+    Operation(LocalBackend.status, _READ, "read", "store", "every"),
+    Operation(LocalBackend.extract, _ADMIN, "slow", "store", "every"),
+    Operation(LocalBackend.nightly, _ADMIN, "slow", "store", "every"),
+    Operation(LocalBackend.reindex, _ADMIN, "slow", "store", "every"),
+    Operation(LocalBackend.purge, _ADMIN, "slow", "store", "every"),
+    Operation(LocalBackend.backup, _ADMIN, "slow", "store", "every", folder=str),
+    Operation(LocalBackend.dead_letters, _ADMIN, "read", "store", "every"),
+    Operation(LocalBackend.replay, _ADMIN, "write", "store", "by_id"),
+    Operation(LocalBackend.discard, _ADMIN, "write", "store", "by_id"),
+    Operation(LocalBackend.keys, _ADMIN, "read", "store", "any"),
+    Operation(LocalBackend.put_key, _ADMIN, "write", "store", "every"),
 )
 
 # The rest are for Lorewell's own processes, and may change with any release.
 
 
-def _internal(method: Callable[..., object], pace: Pace, route: Route = "holder") -> Operation:
+def _internal(method: Callable[..., object], pace: Pace, route: Route = "by_user") -> Operation:
     return Operation(method, _ADMIN, pace, "store", route, "/internal")
 
 
-def _public_methods(cls: type) -> list[Callable[..., object]]:
-    return [each for name, each in vars(cls).items() if callable(each) and not name.startswith("_")]
+def _of_user(method: Callable[..., object]) -> Operation:
+    return Operation(method, _ADMIN, "slow", "store", "by_user", "/internal/user", scope=Scope)
 
 
 PEER_OPERATIONS = _table(
     _internal(InternalService.begin_night, "slow", "every"),
     _internal(InternalService.due, "slow"),
-    *(_internal(method, "slow") for method in _public_methods(FlywheelNode)),
+    _internal(FlywheelNode.process_feedback, "slow"),
+    _internal(FlywheelNode.evidence, "slow"),
+    _internal(FlywheelNode.conclude, "slow"),
+    _internal(FlywheelNode.write_datasets, "slow"),
+    _internal(FlywheelNode.counters, "slow"),
     _internal(InternalService.record_run, "write", "every"),
     _internal(InternalService.import_user, "slow"),
     _internal(InternalService.park, "write"),
@@ -145,9 +152,17 @@ PEER_OPERATIONS = _table(
     _internal(InternalService.forget_letters, "slow"),
 )
 
+# What a nightly worker reads and writes of one user. Nothing else of `UserStore` has a route.
 USER_OPERATIONS = _table(
-    *(
-        Operation(method, _ADMIN, "slow", "store", "holder", "/internal/user", scope=Scope)
-        for method in _public_methods(UserStore)
-    )
+    _of_user(UserStore.user_state),
+    _of_user(UserStore.ledger),
+    _of_user(UserStore.delta),
+    _of_user(UserStore.events),
+    _of_user(UserStore.stubs),
+    _of_user(UserStore.event_counts),
+    _of_user(UserStore.memory_ids),
+    _of_user(UserStore.usage),
+    _of_user(UserStore.keys),
+    _of_user(UserStore.apply),
+    _of_user(UserStore.drop_unused_keys),
 )

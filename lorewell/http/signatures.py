@@ -20,7 +20,7 @@ _ARGUMENTS = _BYTES | ConfigDict(extra="forbid", hide_input_in_errors=True)
 
 
 def _as_id(given: object) -> object:
-    """As in events, a number will do."""
+    """An id may be given as a number, as in events."""
     check_encodable(id=given)
     return str(given) if type(given) is int else given
 
@@ -69,7 +69,7 @@ def given(arguments: BaseModel) -> Arguments:
 
 
 def encode(value: object) -> bytes:
-    """Half an emoji has no UTF-8, but its backslash escape is valid JSON."""
+    """As JSON. A lone surrogate has no UTF-8 form, so it is sent as a backslash escape."""
     try:
         return json.dumps(value, default=_plain, ensure_ascii=False).encode(
             errors="backslashreplace"

@@ -1,1 +1,1 @@
-"""The local backend: the client's methods on a store that this process holds."""
+"""The local backend: the client's methods, on a store that this process holds."""

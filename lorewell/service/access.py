@@ -1,11 +1,9 @@
 """Spaces and API keys."""
 
-from collections.abc import Iterable
-
-from lorewell.schemas.api.access import ApiKey, Grant, KeyRole, NewKey
-from lorewell.schemas.errors import NotFoundError, check_encodable, checked
+from lorewell.schemas.api.access import ApiKey, Grant
+from lorewell.schemas.errors import check_encodable, checked
 from lorewell.schemas.events.event import DEFAULT_TENANT
-from lorewell.service.base import Base, clock
+from lorewell.service.base import Base
 
 
 class Access(Base):
@@ -24,28 +22,6 @@ class Access(Base):
     def grants(self, space: str | None = None, *, tenant: str = DEFAULT_TENANT) -> list[Grant]:
         check_encodable(space=space, tenant=tenant)
         return self._services.store.api_keys.grants(space=space, tenant=str(tenant))
-
-    def create_key(
-        self,
-        roles: KeyRole | Iterable[KeyRole],
-        *,
-        tenant: str | None = DEFAULT_TENANT,
-        user_id: str | None = None,
-        name: str = "",
-    ) -> NewKey:
-        """With `tenant=None` it reaches every tenant. The secret never leaves this process."""
-        listed = [roles] if isinstance(roles, str) else roles
-        made = NewKey.draw(roles=listed, tenant=tenant, user_id=user_id, name=name)
-        self.put_key(made.key)
-        return made
-
-    def revoke_key(self, key_id: str) -> None:
-        for key in self.keys():
-            if key.id == key_id:
-                return self.put_key(
-                    key.model_copy(update={"revoked_at": key.revoked_at or clock()})
-                )
-        raise NotFoundError("Key not found. `lorewell keys list` shows the ids.")
 
     def put_key(self, key: ApiKey) -> None:
         """Adds a key by the SHA-256 of its secret, or replaces the one with that hash."""

@@ -1,11 +1,10 @@
-"""What the parts of the client share."""
+"""What the parts of the local backend share."""
 
 import os
 from datetime import UTC, datetime
 
 from lorewell.schemas.errors import AccessError, InvalidInputError, checked
 from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
-from lorewell.settings import Settings
 from lorewell.tasks.edits import Editor
 from lorewell.tasks.services import Runner, Services
 
@@ -13,30 +12,34 @@ FilePath = str | os.PathLike[str]
 
 
 class Base:
-    _settings: Settings
+    """The state that `LocalBackend` sets, and the checks on whose memories a call touches."""
+
     _services: Services
     _run: Runner
 
     def _readable(self, user_id: str, space: str | None, tenant: str) -> Scope:
-        user = self._scope(user_id, tenant)
+        user = user_scope(user_id, tenant)
         scope, api_keys = user.or_space(space), self._services.store.api_keys
         if scope.is_space and not api_keys.grants(user.tenant, scope.user_id, user.user_id):
             raise AccessError("This user has no grant to that space.")
         return scope
 
-    def _scope(self, user_id: str, tenant: str) -> Scope:
-        return checked(Scope, tenant=tenant, user_id=user_id)
-
     def _scope_or_all(self, user_id: str | None, tenant: str, work: str) -> Scope | None:
         if user_id is None and tenant != DEFAULT_TENANT:
-            raise InvalidInputError(f"A tenant narrows {work} only together with a user.")
-        return None if user_id is None else self._scope(user_id, tenant)
+            raise InvalidInputError(
+                f"Pass user_id as well: {work} cannot be limited to a tenant alone."
+            )
+        return None if user_id is None else user_scope(user_id, tenant)
 
     def _editor(
         self, user_id: str, tenant: str, space: str | None = None, *, spare_pinned: bool = False
     ) -> Editor:
         scope = self._readable(user_id, space, tenant)
         return Editor(self._services, scope, clock(), spare_pinned=spare_pinned)
+
+
+def user_scope(user_id: str, tenant: str) -> Scope:
+    return checked(Scope, tenant=tenant, user_id=user_id)
 
 
 def clock() -> datetime:

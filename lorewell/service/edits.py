@@ -63,5 +63,5 @@ class Edits(Base):
         return editor.delete(memory_id, keep_passages=keep_passages)
 
     def undo(self, change_id: str, *, user_id: str, tenant: str = DEFAULT_TENANT) -> list[Change]:
-        """Takes back what caused a change, for good: no later run makes that change again."""
+        """Reverts a change and its cause, so that no later run makes it again."""
         return self._editor(user_id, tenant).undo(change_id)

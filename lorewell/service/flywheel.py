@@ -11,7 +11,7 @@ from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.flywheel.reports import FlywheelReport, Measures
 from lorewell.schemas.ranker import RankerHistory, Weights
 from lorewell.schemas.training.datasets import Dataset
-from lorewell.service.base import Base, aware, clock
+from lorewell.service.base import Base, aware, clock, user_scope
 from lorewell.tasks.flywheel import consent, procedures
 from lorewell.tasks.flywheel.run import TREND_DAYS, FlywheelNode, flywheel
 
@@ -20,7 +20,7 @@ class Flywheel(Base):
     def flywheel(self, now: datetime | None = None) -> FlywheelReport:
         """Learns from feedback: memories, procedures, each tenant's ranker, and training data."""
         holdings = self._services.store.shards.holdings
-        # One of several owners must not promote a ranker that the others have not heard of.
+        # One of several servers must not promote a ranker that the others have not heard of.
         is_alone = len(holdings.held) == len(holdings.shard_map.shards)
         moment = aware(now, "now") or clock()
         return flywheel([FlywheelNode(self._services)], moment, self._run, refit=is_alone)
@@ -42,12 +42,12 @@ class Flywheel(Base):
         )
 
     def rankers(self, *, tenant: str = DEFAULT_TENANT) -> RankerHistory:
-        """A tenant's versions, which of them serves, and how the last candidate fared."""
+        """A tenant's versions, which one is in use, and how the last candidate scored."""
         check_encodable(tenant=tenant)
         return RankerHistory.model_validate(dict(self._services.store.lineages.of(str(tenant))))
 
     def roll_back_ranker(self, to: int | None = None, *, tenant: str = DEFAULT_TENANT) -> None:
-        """Lets that version serve, or the one before the serving one. 0 is the default ranker."""
+        """Switches to version `to`, or else to the previous one. 0 is the default ranker."""
         check_encodable(tenant=tenant)
         self._services.store.lineages.change(str(tenant), lambda lineage: lineage.switched(to))
 
@@ -55,7 +55,7 @@ class Flywheel(Base):
 
     def procedures(self, *, user_id: str, tenant: str = DEFAULT_TENANT) -> list[Procedure]:
         """The instructions and lessons that were learnt from this user, for this user."""
-        return self._services.store.user(self._scope(user_id, tenant)).procedures()
+        return self._services.store.user(user_scope(user_id, tenant)).procedures()
 
     def roll_back_procedure(
         self,
@@ -65,8 +65,8 @@ class Flywheel(Base):
         user_id: str,
         tenant: str = DEFAULT_TENANT,
     ) -> Procedure:
-        """Puts that version in force, or the one before the present one. 0 turns it off."""
-        scope = self._scope(user_id, tenant)
+        """Switches to version `to`, or else to the previous one. 0 turns the procedure off."""
+        scope = user_scope(user_id, tenant)
         return procedures.change(self._services, scope, procedure_id, lambda it: it.rolled_back(to))
 
     def proposals(self, *, tenant: str = DEFAULT_TENANT) -> list[Procedure]:
@@ -97,7 +97,7 @@ class Flywheel(Base):
             return procedure.model_copy(update={"reviewed": procedure.versions[-1].number})
 
         return procedures.change(
-            self._services, self._scope(user_id, tenant), procedure_id, declined
+            self._services, user_scope(user_id, tenant), procedure_id, declined
         )
 
     def shared_procedures(self, *, tenant: str = DEFAULT_TENANT) -> list[Procedure]:
@@ -111,11 +111,11 @@ class Flywheel(Base):
     # Training data
 
     def datasets(self, *, tenant: str = DEFAULT_TENANT) -> list[Dataset]:
-        """A tenant's versions, oldest first. Each lies in a folder on its owner's machine."""
+        """A tenant's versions, oldest first. Each is a folder on its server's machine."""
         return self._services.datasets.all(str(tenant))
 
     def note_model(self, name: str, *, folder: str, tenant: str = DEFAULT_TENANT) -> None:
-        """Records a model that was trained on that data set, for erasures' receipts to name."""
+        """Records a model that was trained on that data set, so that erasure receipts name it."""
         check_encodable(name=name)
         if not 0 < len(name) <= MAX_NAME_CHARS:
             raise InvalidInputError(f"A model's name has 1 to {MAX_NAME_CHARS} characters.")
@@ -127,4 +127,4 @@ class Flywheel(Base):
         self, *, user_id: str, opted_out: bool = True, tenant: str = DEFAULT_TENANT
     ) -> None:
         """Keeps a user out of data sets, proposals and the ranker's fit, or lets them back in."""
-        consent.opt_out(self._services, self._scope(user_id, tenant), clock(), opted_out=opted_out)
+        consent.opt_out(self._services, user_scope(user_id, tenant), clock(), opted_out=opted_out)

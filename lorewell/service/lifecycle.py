@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import BinaryIO
+from typing import Unpack
 
+from lorewell.options import SettingOptions
 from lorewell.schemas.errors import InvalidInputError, check_encodable, checked
 from lorewell.schemas.events.event import DEFAULT_TENANT
 from lorewell.schemas.lifecycle.records import (
@@ -16,7 +17,7 @@ from lorewell.schemas.lifecycle.records import (
 )
 from lorewell.schemas.memory.storage import DeadLetter
 from lorewell.schemas.reports import ImportReport, IngestReport
-from lorewell.service.base import Base, FilePath, clock
+from lorewell.service.base import Base, FilePath, clock, user_scope
 from lorewell.settings import read_settings
 from lorewell.tasks.ingest import dead_letters
 from lorewell.tasks.lifecycle import transfer
@@ -37,7 +38,7 @@ class Lifecycle(Base):
     ) -> Receipt:
         """Erases a user, or one session or event of theirs, at once and for good."""
         part = checked(Selection, session_id=session_id, event_id=event_id)
-        return erase(self._services, self._scope(user_id, tenant), part, clock())
+        return erase(self._services, user_scope(user_id, tenant), part, clock())
 
     def purge(self) -> PurgeReport:
         """Rewrites the files that still hold erased bytes, as every nightly run does."""
@@ -49,7 +50,7 @@ class Lifecycle(Base):
 
     @staticmethod
     def restore(
-        folder: FilePath, home: FilePath | None = None, **settings: object
+        folder: FilePath, home: FilePath | None = None, **settings: Unpack[SettingOptions]
     ) -> RestoreReport:
         """Replaces the store at `home`, which must be closed. What it has erased stays erased."""
         chosen = read_settings(home=home, **settings)
@@ -69,16 +70,6 @@ class Lifecycle(Base):
 
     def discard(self, letter_id: str) -> None:
         self._services.store.unpark(dead_letters.find(self._services, letter_id))
-
-    def export(
-        self, to: FilePath | BinaryIO, *, user_id: str | None = None, tenant: str = DEFAULT_TENANT
-    ) -> None:
-        """Writes one user, or with no `user_id` the whole store, with all history."""
-        lines = self.export_lines(user_id=user_id, tenant=tenant)
-        if isinstance(to, str | os.PathLike):
-            transfer.export_file(lines, Path(to))
-        else:
-            to.writelines(lines)
 
     def export_lines(
         self, *, user_id: str | None = None, tenant: str = DEFAULT_TENANT

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from lorewell import InvalidInputError, Lorewell, TransientError
 from lorewell.agent import Agent, wrap
 from lorewell.agent.transcript import Transcript
-from lorewell.asynchronous import AsyncLorewell
+from lorewell.client import AsyncLorewell
 from lorewell.core.prompt.context_block import OPEN
 
 from support.chatting import assistant, calling, introduce, logged, nobody_there, streaming, user

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lorewell import InvalidInputError, Lorewell
-from lorewell.asynchronous import AsyncLorewell
+from lorewell.client import AsyncLorewell
 from lorewell.context import BudgetError
 from lorewell.core.language.tokens import estimate_tokens
 from lorewell.core.prompt.context_block import CLOSE, OPEN, without_echo

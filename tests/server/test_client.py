@@ -9,9 +9,10 @@ from functools import partial
 import pytest
 
 from lorewell import AsyncLorewell, InvalidInputError, Lorewell, NotFoundError
-from lorewell.http.backend.client import Remote
+from lorewell.http.backend.backend import HttpBackend
 from lorewell.http.operations import OPERATIONS
 from lorewell.schemas.events.rows import Row
+from lorewell.service.backend import LocalBackend
 
 from support.fake_llm import FakeLLM, fact, knowing
 from support.servers import over_http, served
@@ -20,10 +21,13 @@ from support.talk import about, at, only, said
 BEES = said("2026-03-02", "I keep bees.")
 
 
-def test_every_method_is_served_or_is_made_of_served_ones():
-    public = {name for name in dir(Lorewell) if not name.startswith("_")}
-    unserved = public - OPERATIONS.keys() - vars(Remote).keys() - {"restore"}
-    assert [n for n in unserved if "_services" in inspect.getsource(getattr(Lorewell, n))] == []
+def test_every_local_method_is_on_the_client_and_can_be_called_over_http():
+    local = {name for name in dir(LocalBackend) if not name.startswith("_")}
+    assert local - set(dir(Lorewell)) == {"call", "take_in"}
+    assert local - OPERATIONS.keys() - set(dir(HttpBackend)) == {"restore"}
+    for name in local.intersection(dir(HttpBackend)):
+        ours, theirs = getattr(LocalBackend, name), getattr(HttpBackend, name)
+        assert inspect.signature(ours) == inspect.signature(theirs), name
 
 
 def test_each_write_has_an_id_whose_status_can_be_read(well):

@@ -171,6 +171,15 @@ class TestKeys:
             for key in keys:
                 assert http.post(operation.path, json={}, headers=bearer(key)).status_code == 403
 
+    def test_wipe_has_no_route_even_for_an_operator(self, store, http):
+        store.ingest([BEES])
+        headers = bearer(store.create_key("admin", tenant=None))
+        user = {"scope": {"user_id": "u1"}}
+        assert http.post("/internal/user/ledger", json=user, headers=headers).status_code == 200
+        wipe = http.post("/internal/user/wipe", json=user | {"tombstones": []}, headers=headers)
+        assert wipe.status_code == 404
+        assert store.facts(user_id="u1")
+
     def test_bound_key_reaches_one_user_and_grants_itself_nothing(self, store, url, http):
         key = store.create_key("admin", tenant="a", user_id="sam")
         with Lorewell(url, api_key=key.secret) as well:

@@ -7,7 +7,7 @@ import typer
 from lorewell.cli.options import AsJson
 
 if TYPE_CHECKING:
-    from lorewell.http.backend.client import Remote
+    from lorewell.client import Lorewell
 
 commands = typer.Typer()
 shards = typer.Typer(help="See and change which server holds which shard.", no_args_is_help=True)
@@ -39,7 +39,7 @@ def move(
             typer.echo(f"Shard {number} is at {to}; {size / 2**20:,.1f} MiB copied.")
 
 
-def _owners() -> "Remote":
+def _owners() -> "Lorewell":
     from lorewell.discovery import running_server
     from lorewell.schemas.errors import LorewellError
 

@@ -1,1 +1,1 @@
-"""Reaching owners over HTTP."""
+"""The HTTP backend: the client's calls, sent to servers."""

@@ -1,4 +1,4 @@
-"""All the owners of one deployment, and which of them a call goes to."""
+"""All the servers of one deployment, and which of them a call goes to."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -19,12 +19,12 @@ from lorewell.schemas.events.event import Scope
 
 Result = TypeVar("Result")
 
-# A stale map is mended at once. A shard that is on its way is given a few seconds to arrive.
+# A stale map is refreshed at once. A shard that is being moved is given a few seconds to arrive.
 _REROUTE_PAUSES = (0, 0, 0.25, 0.5, 1, 2)
 
 
 class Cluster:
-    """Connects at first use. `urls` name any of them, with commas between."""
+    """Connects at first use. `urls` lists any of the servers, separated by commas."""
 
     def __init__(self, urls: str, api_key: str | None, timeout: float) -> None:
         self._seeds = [address(url) for url in urls.split(",")]
@@ -47,7 +47,7 @@ class Cluster:
         return shard_map.placements[shard].owner if shard_map.placements else first
 
     def of(self, scope: Scope | None) -> str:
-        """What belongs to nobody goes to the owner of the first shard."""
+        """The server that holds this user. With no user, the one that holds the first shard."""
         return self.of_shard(self.shard_map.shard_of(scope) if scope else 0)
 
     def seeds_that_answer(self) -> Iterator[str]:
@@ -63,32 +63,33 @@ class Cluster:
             found.setdefault(self.of_shard(shard), []).append(shard)
         return found
 
-    def directory(self, owner: str) -> Directory:
-        with self._connection.open(owner, "/v1/directory") as response, _readable(owner):
+    def directory(self, server: str) -> Directory:
+        with self._connection.open(server, "/v1/directory") as response, _readable(server):
             return Directory.model_validate_json(response.read())
 
     def refresh(self) -> tuple[str, Rights, ShardMap]:
-        """Starts from any owner that answers, and lets each correct what is said of it."""
+        """Fetches the shard map from any server, then merges in what the others know."""
         known = self._known and [each.owner for each in self._known[2].placements.values()]
         first, directory = self._first_answer([*self._seeds, *(known or ())])
         shard_map = directory.holdings.shard_map
         if self._known:
             shard_map = shard_map.updated(self._known[2].placements)
-            for owner in {each.owner for each in shard_map.placements.values()} - {first}:
+            for server in {each.owner for each in shard_map.placements.values()} - {first}:
                 with suppress(TransientError):
-                    theirs = self.directory(owner).holdings.shard_map
+                    theirs = self.directory(server).holdings.shard_map
                     shard_map = shard_map.updated(theirs.placements)
         self._known = first, directory.rights, shard_map
         return self._known
 
     def rerouting(self, attempt: Callable[[], Result]) -> Result:
+        """Runs `attempt`, and again with a fresh shard map if a shard has moved."""
         for pause in _REROUTE_PAUSES:
             try:
                 return attempt()
             except WrongOwnerError:
                 time.sleep(pause)
             except TransientError:
-                # An owner that gave its shards away may since have been switched off.
+                # A server that gave its shards away may since have been switched off.
                 before = self._known
                 if not (before and before[2].placements) or self.refresh() == before:
                     raise
@@ -96,37 +97,40 @@ class Cluster:
             self.refresh()
         return attempt()
 
-    def ask(self, owner: str, operation: Operation, arguments: Arguments) -> Any:
-        with self.open(owner, operation, arguments) as response, _readable(owner):
+    def ask(self, server: str, operation: Operation, arguments: Arguments) -> Any:
+        with self.open(server, operation, arguments) as response, _readable(server):
             return operation.signature.result.validate_json(response.read())
 
+    def ask_server_of(self, scope: Scope | None, operation: Operation, arguments: Arguments) -> Any:
+        return self.rerouting(lambda: self.ask(self.of(scope), operation, arguments))
+
     def ask_each(self, operation: Operation, arguments: Arguments) -> list[Any]:
-        """Covers every shard. After a move it starts over, so the call must bear repeating."""
+        """Asks every server. If a shard moves it starts over, so the call must be idempotent."""
         return self.rerouting(lambda: [self.ask(each, operation, arguments) for each in self.all()])
 
     def open(
-        self, owner: str, operation: Operation, arguments: Arguments
+        self, server: str, operation: Operation, arguments: Arguments
     ) -> AbstractContextManager[httpx2.Response]:
         headers = {}
-        if operation.spans_shards(arguments) and (shards := self.all().get(owner)):
+        if operation.spans_shards(arguments) and (shards := self.all().get(server)):
             headers[EXPECTED_SHARDS] = ",".join(map(str, shards))
         return self._connection.open(
-            owner, operation.path, encode(arguments), headers=headers, patient=operation.is_slow
+            server, operation.path, encode(arguments), headers=headers, no_timeout=operation.is_slow
         )
 
-    def _first_answer(self, cluster: list[str]) -> tuple[str, Directory]:
-        *others, last = dict.fromkeys(cluster)
-        for owner in others:
+    def _first_answer(self, servers: list[str]) -> tuple[str, Directory]:
+        *others, last = dict.fromkeys(servers)
+        for server in others:
             with suppress(TransientError):
-                return owner, self.directory(owner)
+                return server, self.directory(server)
         return last, self.directory(last)
 
 
 @contextmanager
-def _readable(owner: str) -> Iterator[None]:
+def _readable(server: str) -> Iterator[None]:
     try:
         yield
     except ValidationError:
         raise LorewellError(
-            f"The answer from {owner} cannot be read. Check that it is Lorewell, of this release."
+            f"The answer from {server} cannot be read. Check that it is Lorewell, of this release."
         ) from None

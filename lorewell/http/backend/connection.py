@@ -1,4 +1,4 @@
-"""One pool of HTTP connections, whose every failure is one of Lorewell's errors."""
+"""A pool of HTTP connections that raises only Lorewell's errors."""
 
 import ipaddress
 import socket
@@ -19,7 +19,7 @@ from lorewell.schemas.errors import (
 )
 
 _CONNECT_SECONDS = 5
-# A nightly run may take hours, so only the kernel can tell a slow owner from a vanished machine.
+# A nightly run may take hours, so only the kernel can tell a slow server from a vanished machine.
 _KEEPALIVE = [
     (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
     *(
@@ -31,14 +31,14 @@ _KEEPALIVE = [
 
 
 def address(url: str) -> str:
-    """An owner's address in the one form in which addresses are compared."""
+    """Normalises a server's address, so that addresses can be compared."""
     try:
         parts = urlsplit(url.strip())
         whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         whole = False
     if not whole or parts.username or parts.query or parts.fragment:
-        raise InvalidInputError("An owner's address is http://host:port or https://host[/path].")
+        raise InvalidInputError("A server's address is http://host:port or https://host[/path].")
     return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
 
 
@@ -66,33 +66,33 @@ class Connection:
     @contextmanager
     def open(
         self,
-        owner: str,
+        server: str,
         path: str,
         body: bytes | None = None,
         *,
         headers: Mapping[str, str] | None = None,
-        patient: bool = False,
+        no_timeout: bool = False,
     ) -> Iterator[httpx2.Response]:
-        """A successful answer, not yet read. With no body it is a GET."""
+        """Yields a successful response, not yet read. A request with no body is a GET."""
         if self._http.is_closed:
             raise LorewellError("This client is closed.")
-        timeout = httpx2.Timeout(None if patient else self._timeout, connect=_CONNECT_SECONDS)
+        timeout = httpx2.Timeout(None if no_timeout else self._timeout, connect=_CONNECT_SECONDS)
         method = "GET" if body is None else "POST"
         try:
             with self._http.stream(
-                method, owner + path, content=body, headers=headers, timeout=timeout
+                method, server + path, content=body, headers=headers, timeout=timeout
             ) as response:
                 if response.status_code != 200:
-                    raise _error_of(owner, response)
+                    raise _error_of(server, response)
                 yield response
         except httpx2.RequestError as error:
             raise TransientError(
-                f"The owner at {owner} does not answer ({type(error).__name__}). Check that "
+                f"The server at {server} does not answer ({type(error).__name__}). Check that "
                 "`lorewell serve` is running there."
             ) from None
 
 
-def _error_of(owner: str, response: httpx2.Response) -> LorewellError:
+def _error_of(server: str, response: httpx2.Response) -> LorewellError:
     try:
         return Fault.model_validate_json(response.read()).exception()
     except ValidationError:
@@ -100,4 +100,4 @@ def _error_of(owner: str, response: httpx2.Response) -> LorewellError:
         status = response.status_code
         kinds = {413: TooLargeError, 429: RateLimitError}
         kind = TransientError if status >= 500 or status == 408 else kinds.get(status)
-        return (kind or LorewellError)(f"{owner} answered {status}, and not as Lorewell does.")
+        return (kind or LorewellError)(f"{server} answered {status}, and not as Lorewell does.")

@@ -1,4 +1,4 @@
-"""A nightly run whose work is done here, so that owners only read and apply, and go on serving."""
+"""A nightly run on workers. The servers only read and apply changes, so they keep serving."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
@@ -24,7 +24,7 @@ from lorewell.tasks.services import Runner, directly
 from lorewell.wiring import services_on
 
 Spread = Callable[[Sequence[int], int | None], list[NightlyReport]]
-"""Has `work_on_shards` done for these shards, wherever it likes, within a cap on tokens."""
+"""Runs `work_on_shards` for these shards, here or on workers, within a cap on LLM tokens."""
 
 
 def nightly(
@@ -67,10 +67,10 @@ def work_on_shards(
 
 
 def _record(cluster: Cluster, run: RunRecord) -> None:
-    """A run that failed for one owner's absence is on record at the others."""
-    for owner in cluster.all():
+    """If a run failed because one server was down, the others still record it."""
+    for server in cluster.all():
         with suppress(TransientError):
-            cluster.ask(owner, PEER_OPERATIONS["record_run"], {"run": run})
+            cluster.ask(server, PEER_OPERATIONS["record_run"], {"run": run})
 
 
 def _due(cluster: Cluster, shard: int, now: datetime) -> list[Scope]:

@@ -1,4 +1,4 @@
-"""Rows on their way to the owners: masked, given their ids, routed, and cut into requests."""
+"""Ingest over HTTP: masks rows, gives them ids, and sends them to their servers in batches."""
 
 import json
 from collections import defaultdict
@@ -25,7 +25,7 @@ from lorewell.tasks.services import Runner, directly
 _KEPT_OF_TOO_LARGE = 2_000
 
 
-class _Parcel(NamedTuple):
+class _Outgoing(NamedTuple):
     scope: Scope | None
     row: dict[str, object]
     chars: int
@@ -39,28 +39,30 @@ def send(
     note: Note | None = None,
 ) -> IngestReport:
     total = IngestReport()
-    for batch in _batches(_parcels(cluster, rows, note)):
+    for batch in _batches(_prepared(cluster, rows, note)):
         total = (total + run("ingest batch", partial(_deliver, cluster, batch))).abridged()
     return total
 
 
-def _parcels(cluster: Cluster, rows: Iterable[Row], note: Note | None) -> Iterator[_Parcel]:
-    # A derived id depends on the row's place in the whole source, which no owner gets to see.
-    intake = Validator(datetime.now(UTC))
+def _prepared(cluster: Cluster, rows: Iterable[Row], note: Note | None) -> Iterator[_Outgoing]:
+    # A derived id depends on the row's place in the whole source, which no server gets to see.
+    validator = Validator(datetime.now(UTC))
     for row in rows:
-        outcome = intake.admit(_within(cluster.rights, row))
+        outcome = validator.admit(_permitted(cluster.rights, row))
         if note:
             note(outcome)
         data, problem = (
-            (_fields(outcome, row), None) if isinstance(outcome, LoggedEvent) else _remains(outcome)
+            (_fields(outcome, row), None)
+            if isinstance(outcome, LoggedEvent)
+            else _rejected_row(outcome)
         )
         # A file's name need not be valid Unicode.
         sent = {"source": clean(row.source), "place": row.place, "data": data, "problem": problem}
-        yield _Parcel(outcome.scope, sent, len(str(data)))
+        yield _Outgoing(outcome.scope, sent, len(str(data)))
 
 
-def _within(rights: Rights, row: Row) -> Row:
-    """A row that the key may not write is parked, or a consumer could never get past it."""
+def _permitted(rights: Rights, row: Row) -> Row:
+    """A row that the key may not write becomes a dead letter, so it blocks no consumer."""
     try:
         return row_under(rights, row)
     except AccessError as error:
@@ -68,13 +70,13 @@ def _within(rights: Rights, row: Row) -> Row:
 
 
 def _fields(event: LoggedEvent, row: Row) -> dict[str, object]:
-    # A missing time is the owner's to give: its clock also dates erasures.
+    # The server fills in a missing time, because its clock also dates erasures.
     left_out = {"fingerprint"} if is_dated(row) else {"fingerprint", "occurred_at"}
     return event.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
 
 
-def _remains(letter: DeadLetter) -> tuple[object, str | None]:
-    """What makes the owner park the same letter, under the same user."""
+def _rejected_row(letter: DeadLetter) -> tuple[object, str | None]:
+    """The data and problem from which the server makes the same dead letter, for the same user."""
     if letter.replayable:
         return json.loads(letter.raw), None
     if letter.scope is None:
@@ -82,18 +84,18 @@ def _remains(letter: DeadLetter) -> tuple[object, str | None]:
     return json.loads(letter.raw), letter.cause
 
 
-def _cut(data: object) -> object:
+def _truncated(data: object) -> object:
     if isinstance(data, dict):
         return {**labels_of(data), "content": str(data.get("content", ""))[:_KEPT_OF_TOO_LARGE]}
     return headed(str(data)[:_KEPT_OF_TOO_LARGE], labels_in(str(data)))
 
 
-def _batches(parcels: Iterable[_Parcel]) -> Iterator[list[_Parcel]]:
-    batch: list[_Parcel] = []
+def _batches(prepared: Iterable[_Outgoing]) -> Iterator[list[_Outgoing]]:
+    batch: list[_Outgoing] = []
     chars = 0
-    for parcel in parcels:
-        batch.append(parcel)
-        chars += parcel.chars
+    for outgoing in prepared:
+        batch.append(outgoing)
+        chars += outgoing.chars
         if len(batch) == BATCH_ROWS or chars >= BATCH_CHARS:
             yield batch
             batch, chars = [], 0
@@ -101,16 +103,16 @@ def _batches(parcels: Iterable[_Parcel]) -> Iterator[list[_Parcel]]:
         yield batch
 
 
-def _deliver(cluster: Cluster, batch: list[_Parcel]) -> IngestReport:
+def _deliver(cluster: Cluster, batch: list[_Outgoing]) -> IngestReport:
     reports = []
     unsent = dict(enumerate(batch))
 
     def attempt() -> None:
-        by_owner: defaultdict[str, list[int]] = defaultdict(list)
-        for at, parcel in unsent.items():
-            by_owner[cluster.of(parcel.scope)].append(at)
-        for owner, places in by_owner.items():
-            reports.append(_post(cluster, owner, [unsent[at].row for at in places]))
+        by_server: defaultdict[str, list[int]] = defaultdict(list)
+        for at, outgoing in unsent.items():
+            by_server[cluster.of(outgoing.scope)].append(at)
+        for server, places in by_server.items():
+            reports.append(_post(cluster, server, [unsent[at].row for at in places]))
             for at in places:
                 del unsent[at]
 
@@ -118,15 +120,15 @@ def _deliver(cluster: Cluster, batch: list[_Parcel]) -> IngestReport:
     return sum(reports, IngestReport())
 
 
-def _post(cluster: Cluster, owner: str, rows: list[dict[str, object]]) -> IngestReport:
-    """Halves what is too large. A row that is too large alone is parked, or it would block all."""
-    ask = partial(cluster.ask, owner, OPERATIONS["ingest_rows"])
+def _post(cluster: Cluster, server: str, rows: list[dict[str, object]]) -> IngestReport:
+    """Halves a request that is too large. A single row that is too large becomes a dead letter."""
+    ask = partial(cluster.ask, server, OPERATIONS["ingest_rows"])
     try:
         report: IngestReport = ask({"rows": rows})
     except TooLargeError:
         if half := len(rows) // 2:
-            return _post(cluster, owner, rows[:half]) + _post(cluster, owner, rows[half:])
-        cut = _cut(rows[0]["data"])
-        problem = "is larger than the owner's limit on a request"
+            return _post(cluster, server, rows[:half]) + _post(cluster, server, rows[half:])
+        cut = _truncated(rows[0]["data"])
+        problem = "is larger than the server's limit on a request"
         report = ask({"rows": [rows[0] | {"data": cut, "problem": problem}]})
     return report

@@ -1,4 +1,4 @@
-"""Moving a shard from its owner to another. Cut short anywhere, it is finished by running again."""
+"""Moving a shard to another server. If a move is interrupted, running it again finishes it."""
 
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,24 +12,24 @@ from lorewell.schemas.errors import InvalidInputError, LorewellError
 
 
 def survey(cluster: Cluster, *others: str) -> dict[str, Holdings]:
-    """What each owner says of itself, by its address."""
+    """The shards that each server says it holds, by its address."""
     cluster.refresh()
     unasked, found = [*cluster.all(), *others], {}
     while unasked:
-        if (owner := unasked.pop(0)) not in found:
-            found[owner] = cluster.directory(owner).holdings
-            unasked += [each.owner for each in found[owner].shard_map.placements.values()]
+        if (server := unasked.pop(0)) not in found:
+            found[server] = cluster.directory(server).holdings
+            unasked += [each.owner for each in found[server].shard_map.placements.values()]
     return found
 
 
 def move_shard(cluster: Cluster, shard: int, to: str) -> int:
     """Returns how many bytes were copied. Meanwhile calls for the shard's users wait, then fail."""
 
-    def ask(owner: str, name: str, **arguments: object) -> Any:
-        return cluster.ask(owner, PEER_OPERATIONS[name], arguments)
+    def ask(server: str, name: str, **arguments: object) -> Any:
+        return cluster.ask(server, PEER_OPERATIONS[name], arguments)
 
     to = address(to)
-    # An owner that has given up its last shard is in no map, but may still have that file.
+    # A server that has given up its last shard is in no map, but may still have that file.
     holdings = survey(cluster, to, *cluster.seeds_that_answer())
     source = _source(holdings, shard, to)
     size = 0
@@ -40,15 +40,15 @@ def move_shard(cluster: Cluster, shard: int, to: str) -> int:
             ask(to, "write_shard", shard=shard, offset=offset, chunk=chunk)
         ask(to, "adopt", shard=shard, sent=sent, cluster_metadata=ask(source, "cluster_metadata"))
     placements = cluster.directory(to).holdings.shard_map.placements
-    for owner in holdings:
-        ask(owner, "learn", placements=placements)
-        now = cluster.directory(owner).holdings
+    for server in holdings:
+        ask(server, "learn", placements=placements)
+        now = cluster.directory(server).holdings
         if shard in now.leaving:
-            ask(to, "adopt_models", models=ask(owner, "trained_models"))
-            if not now.held:  # No erasure will come this way again.
-                ask(to, "park", letters=(letters := ask(owner, "unattributed_letters")))
-                ask(owner, "forget_letters", ids=[letter.id for letter in letters])
-            ask(owner, "drop", shard=shard)
+            ask(to, "adopt_models", models=ask(server, "trained_models"))
+            if not now.held:  # A server with no shards receives no more erasures.
+                ask(to, "park", letters=(letters := ask(server, "unattributed_letters")))
+                ask(server, "forget_letters", ids=[letter.id for letter in letters])
+            ask(server, "drop", shard=shard)
     cluster.refresh()
     return size
 
@@ -60,12 +60,12 @@ def _source(holdings: dict[str, Holdings], shard: int, to: str) -> str:
         )
     if shard not in holdings[to].shard_map.shards:
         raise InvalidInputError(f"The shards are 0 to {holdings[to].shard_map.shards[-1]}.")
-    holders = [owner for owner, each in holdings.items() if shard in each.held]
-    leavers = [owner for owner, each in holdings.items() if shard in each.leaving]
+    holders = [server for server, each in holdings.items() if shard in each.held]
+    leavers = [server for server, each in holdings.items() if shard in each.leaving]
     # Of two files that were left behind, the one that left last has the later writes.
-    leavers.sort(key=lambda owner: -holdings[owner].shard_map.placements[shard].moves)
+    leavers.sort(key=lambda server: -holdings[server].shard_map.placements[shard].moves)
     if not (holders or leavers):
-        raise LorewellError(f"No owner has shard {shard}. Add its last owner to LOREWELL_URL.")
+        raise LorewellError(f"No server has shard {shard}. Add its last server to LOREWELL_URL.")
     source = [*holders, *leavers][0]
     if holders and leavers and to not in holders:
         raise InvalidInputError(f"Finish its last move first: move shard {shard} to {source}.")

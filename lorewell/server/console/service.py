@@ -31,6 +31,7 @@ from lorewell.schemas.memory.storage import DeadLetter
 from lorewell.schemas.recall.search import Query
 from lorewell.server.console.masking import MAX_TURNS, masked
 from lorewell.server.state import ServerState
+from lorewell.service.base import user_scope
 
 _FIRST = Listing()
 _FACTS_IN_A_GRAPH = 36
@@ -40,7 +41,7 @@ class ConsoleService:
     def __init__(self, owner: ServerState) -> None:
         self._owner = owner
         self._well = owner.well
-        self._scope = owner.well._scope
+        self._scope = user_scope
         self._listings = Listings(owner.store)
 
     # One user

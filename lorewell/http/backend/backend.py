@@ -1,15 +1,13 @@
-"""`Lorewell` for an address. Its methods come from the table of operations, but for these few."""
+"""The backend for a store that one or more servers hold."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from datetime import datetime
-from functools import wraps
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from lorewell.client import FilePath, Lorewell
 from lorewell.core.flywheel.measures import trend
 from lorewell.http.backend.cluster import Cluster
 from lorewell.http.backend.flywheel_nodes import flywheel_nodes
@@ -17,7 +15,7 @@ from lorewell.http.backend.sending import send
 from lorewell.http.confinement import tenant_under
 from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS, Operation
 from lorewell.http.signatures import Arguments
-from lorewell.schemas.errors import InvalidInputError, LorewellError, NotFoundError, checked
+from lorewell.schemas.errors import NotFoundError, checked
 from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
 from lorewell.schemas.events.rows import Row
 from lorewell.schemas.flywheel.reports import FlywheelReport, Measures
@@ -25,48 +23,53 @@ from lorewell.schemas.lifecycle.records import Backup
 from lorewell.schemas.memory.storage import DeadLetter, Records
 from lorewell.schemas.reports import ImportReport, IngestReport
 from lorewell.schemas.totals import total
-from lorewell.service.base import aware, clock
-from lorewell.settings import read_settings, reveal
+from lorewell.service.backend import Backend, LocalBackend, Method, Params, Result
+from lorewell.service.base import FilePath, aware, clock
 from lorewell.tasks.flywheel.run import TREND_DAYS, flywheel
 from lorewell.tasks.ingest.run import Note
 from lorewell.tasks.lifecycle import transfer
-from lorewell.tasks.services import Runner, Services, directly
-
-_OWN_SETTINGS = frozenset({"url", "api_key", "timeout", "date_order"})
+from lorewell.tasks.services import Runner
 
 
-class Remote(Lorewell):
-    def __init__(
-        self, home: FilePath | None = None, *, runner: Runner = directly, **settings: object
-    ) -> None:
-        if theirs := sorted({n for n, v in settings.items() if v is not None} - _OWN_SETTINGS):
-            raise InvalidInputError(f"Only the owner can be given {', '.join(theirs)}.")
-        self._settings = read_settings(**settings)
+class HttpBackend(Backend):
+    """Sends a call to the route that `OPERATIONS` gives it.
+
+    The calls that take more than that, such as an import or a backup of several servers, are
+    written out here, with the signatures that they have in `LocalBackend`.
+    """
+
+    def __init__(self, cluster: Cluster, runner: Runner) -> None:
+        self.cluster = cluster
         self._run = runner
-        urls = os.fspath(home) if home else self._settings.url or ""
-        self.cluster = Cluster(urls, reveal(self._settings.api_key), self._settings.timeout)
 
-    @property
-    def _services(self) -> Services:  # type: ignore[override]
-        raise LorewellError("This call needs the store's folder. An owner does not serve it.")
+    def call(
+        self, method: Method[Params, Result], /, *args: Params.args, **kwargs: Params.kwargs
+    ) -> Result:
+        result: Result
+        if written_out := getattr(self, method.__name__, None):
+            result = written_out(*args, **kwargs)
+        else:
+            operation = OPERATIONS[method.__name__]
+            result = self._send(operation, operation.signature.bind(*args, **kwargs))
+        return result
 
     def close(self) -> None:
         self.cluster.close()
 
-    def _take_in(self, rows: Iterable[Row], note: Note | None = None) -> IngestReport:
+    def take_in(self, rows: Iterable[Row], note: Note | None = None) -> IngestReport:
         return send(self.cluster, rows, run=self._run, note=note)
 
     def replay(self, letter_id: str, fixed: Mapping[str, object] | None = None) -> IngestReport:
-        # Put right, the row may belong to another owner than its letter does.
-        letters = self.dead_letters() if fixed is not None else []
+        # The corrected row may belong on another server than the one that has its letter.
+        letters = self.call(LocalBackend.dead_letters) if fixed is not None else []
         letter = next((e for e in letters if (e.id, e.stage) == (letter_id, "ingest")), None)
         if letter is None:
             arguments = {"letter_id": letter_id, "fixed": fixed}
-            replayed: IngestReport = self._find(OPERATIONS["replay"], arguments)
+            replayed: IngestReport = self._ask_until_found(OPERATIONS["replay"], arguments)
             return replayed
         report = self.ingest_rows([Row(letter.source, letter.place, fixed)])
         if all(rejection.letter_id != letter_id for rejection in report.rejections):
-            self.discard(letter_id)
+            self.call(LocalBackend.discard, letter_id)
         return report
 
     def flywheel(self, now: datetime | None = None) -> FlywheelReport:
@@ -74,19 +77,19 @@ class Remote(Lorewell):
 
     def measures(self, days: int = TREND_DAYS) -> list[Measures]:
         if len(self.cluster.all()) == 1:
-            alone: list[Measures] = self._call(OPERATIONS["measures"], {"days": days})
+            alone: list[Measures] = self._send(OPERATIONS["measures"], {"days": days})
             return alone
         return trend((node.counters() for node in flywheel_nodes(self.cluster)), days)
 
     def backup(self, folder: FilePath) -> Backup:
-        """The folder is on each owner's machine. Several owners each make one inside it."""
-        if len(cluster := self.cluster.all()) == 1:
-            alone: Backup = self._call(OPERATIONS["backup"], {"folder": os.fspath(folder)})
+        """The folder is on each server's machine. Several servers each make one inside it."""
+        if len(servers := self.cluster.all()) == 1:
+            alone: Backup = self._send(OPERATIONS["backup"], {"folder": os.fspath(folder)})
             return alone
         parts = []
-        for owner, shards in cluster.items():
+        for server, shards in servers.items():
             own = f"owner-of-{shards[0]:03}"
-            made = self.cluster.ask(owner, OPERATIONS["backup"], {"folder": f"{folder}/{own}"})
+            made = self.cluster.ask(server, OPERATIONS["backup"], {"folder": f"{folder}/{own}"})
             files = {f"{own}/{name}": size for name, size in made.files.items()}
             parts.append(Backup(made_at=made.made_at, files=files))
         return total(parts)
@@ -98,12 +101,12 @@ class Remote(Lorewell):
 
         def begin(stack: ExitStack) -> list[Iterator[bytes]]:
             stack.close()
-            cluster = (
+            servers = (
                 self.cluster.all()
                 if user_id is None
                 else [self.cluster.of(self._scope_of(arguments))]
             )
-            opened = (self.cluster.open(owner, operation, arguments) for owner in cluster)
+            opened = (self.cluster.open(server, operation, arguments) for server in servers)
             return [_lines(stack.enter_context(each).iter_bytes()) for each in opened]
 
         with ExitStack() as stack:
@@ -114,35 +117,35 @@ class Remote(Lorewell):
     def import_file(self, path: FilePath) -> ImportReport:
         def take(scope: Scope, records: Records) -> bool:
             arguments = {"scope": scope, "records": records}
-            return bool(self._ask_holder(scope, PEER_OPERATIONS["import_user"], arguments))
+            return bool(
+                self.cluster.ask_server_of(scope, PEER_OPERATIONS["import_user"], arguments)
+            )
 
         def park(letters: Iterable[DeadLetter]) -> None:
             for letter in letters:
-                self._ask_holder(letter.scope, PEER_OPERATIONS["park"], {"letters": [letter]})
+                self.cluster.ask_server_of(
+                    letter.scope, PEER_OPERATIONS["park"], {"letters": [letter]}
+                )
 
         def opt_out(scope: Scope) -> None:
-            self.opt_out(user_id=scope.user_id, tenant=scope.tenant)
+            self.call(LocalBackend.opt_out, user_id=scope.user_id, tenant=scope.tenant)
 
         return transfer.import_through(Path(path), take, park, opt_out)
 
-    def _call(self, operation: Operation, arguments: Arguments) -> Any:
-        if operation.route == "finder":
-            return self._find(operation, arguments)
+    def _send(self, operation: Operation, arguments: Arguments) -> Any:
+        if operation.route == "by_id":
+            return self._ask_until_found(operation, arguments)
         if operation.spans_shards(arguments):
             return total(self.cluster.ask_each(operation, arguments))
         scope = None if operation.route == "any" else self._scope_of(arguments)
-        return self._ask_holder(scope, operation, arguments)
+        return self.cluster.ask_server_of(scope, operation, arguments)
 
-    def _ask_holder(self, scope: Scope | None, operation: Operation, arguments: Arguments) -> Any:
-        cluster = self.cluster
-        return cluster.rerouting(lambda: cluster.ask(cluster.of(scope), operation, arguments))
-
-    def _find(self, operation: Operation, arguments: Arguments) -> Any:
+    def _ask_until_found(self, operation: Operation, arguments: Arguments) -> Any:
         def attempt() -> Any:
             *others, last = self.cluster.all()
-            for owner in others:
+            for server in others:
                 with suppress(NotFoundError):
-                    return self.cluster.ask(owner, operation, arguments)
+                    return self.cluster.ask(server, operation, arguments)
             return self.cluster.ask(last, operation, arguments)
 
         return self.cluster.rerouting(attempt)
@@ -154,7 +157,7 @@ class Remote(Lorewell):
 
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Cut at line feeds alone: JSON text may hold Unicode's other line breaks."""
+    """Splits at line feeds only, because JSON text may hold Unicode's other line breaks."""
     pending: list[bytes] = []
     for chunk in chunks:
         *ends, rest = chunk.split(b"\n")
@@ -162,17 +165,3 @@ def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
             yield b"".join([*pending, end, b"\n"])
             pending = []
         pending.append(rest)
-
-
-def _calling(operation: Operation) -> Callable[..., Any]:
-    @wraps(getattr(Lorewell, operation.name))
-    def call(self: Remote, /, *args: object, **kwargs: object) -> Any:
-        return self._call(operation, operation.signature.bind(*args, **kwargs))
-
-    return call
-
-
-for _operation in OPERATIONS.values():
-    # Events go through `_take_in`, which routes each of them.
-    if _operation.name not in vars(Remote) and _operation.extent != "events":
-        setattr(Remote, _operation.name, _calling(_operation))

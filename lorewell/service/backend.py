@@ -1,0 +1,81 @@
+"""What `Lorewell` needs from a backend, and the backend for a store that this process holds."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from typing import Concatenate, ParamSpec, TypeVar
+
+from lorewell.schemas.errors import InvalidInputError, check_encodable
+from lorewell.schemas.events.event import Event
+from lorewell.schemas.events.rows import Row
+from lorewell.schemas.reports import IngestReport
+from lorewell.service.access import Access
+from lorewell.service.base import clock
+from lorewell.service.edits import Edits
+from lorewell.service.flywheel import Flywheel
+from lorewell.service.lifecycle import Lifecycle
+from lorewell.service.pipeline import Pipeline
+from lorewell.service.queries import Queries
+from lorewell.tasks.ingest.run import Note, ingest
+from lorewell.tasks.services import Runner, Services
+
+Params = ParamSpec("Params")
+Result = TypeVar("Result")
+
+Method = Callable[Concatenate["LocalBackend", Params], Result]
+"""A method of `LocalBackend`. Its signature is also that of the clients and of the HTTP route."""
+
+
+class Backend(ABC):
+    """Carries out a client's calls, as a transport does for an httpx client."""
+
+    @abstractmethod
+    def call(
+        self, method: Method[Params, Result], /, *args: Params.args, **kwargs: Params.kwargs
+    ) -> Result:
+        """Runs the method wherever the store is."""
+
+    @abstractmethod
+    def take_in(self, rows: Iterable[Row], note: Note | None = None) -> IngestReport:
+        """Stores the rows in batches. `note` is given the event or dead letter made of each."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def ingest(self, events: Iterable[Mapping[str, object] | Event]) -> IngestReport:
+        """Returns once the events are durable, and their episodes and local facts recallable."""
+        if isinstance(events, str | os.PathLike):
+            raise InvalidInputError("ingest takes events. For a file, call ingest_file.")
+        given = [events] if isinstance(events, Mapping | Event) else events
+        rows = (Row("python", f"item {at}", event) for at, event in enumerate(given, start=1))
+        ids: list[str | None] = []
+        report = self.take_in(rows, lambda read: ids.append(getattr(read, "event_id", None)))
+        return report.model_copy(update={"event_ids": tuple(ids)})
+
+    def ingest_rows(self, rows: Iterable[Row]) -> IngestReport:
+        """As `ingest`, for a reader that knows each row's place and why it could not be read."""
+        return self.take_in(map(_checked_labels, rows))
+
+
+class LocalBackend(Backend, Pipeline, Queries, Edits, Flywheel, Lifecycle, Access):
+    """Works on a store that this process holds. Each base class adds the methods of one topic."""
+
+    def __init__(self, services: Services, runner: Runner) -> None:
+        self._services = services
+        self._run = runner
+
+    def call(
+        self, method: Method[Params, Result], /, *args: Params.args, **kwargs: Params.kwargs
+    ) -> Result:
+        return method(self, *args, **kwargs)
+
+    def take_in(self, rows: Iterable[Row], note: Note | None = None) -> IngestReport:
+        return ingest(self._services, rows, clock(), run=self._run, note=note)
+
+    def close(self) -> None:
+        self._services.close()
+
+
+def _checked_labels(row: Row) -> Row:
+    check_encodable(source=row.source, place=row.place, problem=row.problem)
+    return row
