@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from lorewell.client import Lorewell
 
 
-def open_store(date_order: str | None = None) -> "Lorewell":
+def open_store(date_order: Literal["dmy", "mdy"] | None = None) -> "Lorewell":
     """Connects to the server if one is configured or running, and otherwise opens the folder."""
     from lorewell.discovery import connect
 
