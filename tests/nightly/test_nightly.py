@@ -8,6 +8,7 @@ import pytest
 
 from lorewell import Lorewell
 from lorewell.core.nightly.decay import strength
+from lorewell.schemas.events.event import Scope
 from lorewell.schemas.memory.memories import Usage
 from lorewell.schemas.memory.storage import ChangeSet, Records
 from lorewell.tasks.nightly import run as nightly
@@ -137,7 +138,7 @@ class TestGates:
 
     def tamper(self, well, change):
         """Writes to u1 what no step should, as a bug would."""
-        user = well._services.store.user(well._scope("u1", "default"))
+        user = well._services.store.user(Scope(user_id="u1"))
         episode = user.memories(kind="episode")[0]
         user.apply(replace(ChangeSet(user.user_state()), **change(user, episode)))
 
