@@ -2,12 +2,14 @@
 
 import regex
 
+from lorewell.schemas import english
+
 
 def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-NEGATIONS = _set("not no never nor neither none nothing nobody nowhere without hardly barely nope")
+NEGATIONS = _set("none nothing nobody nowhere without hardly barely nope").union(english.NEGATIONS)
 CONDITIONS = _set("if unless whether provided assuming suppose supposing imagine pretend")
 # With one of these, the start of a clause is no longer true by itself.
 LIMITS = (
@@ -60,9 +62,8 @@ FIRST_PERSON = _set("i me my mine myself we us our ours")
 THIRD_PERSON = _set("he him his she her")
 TIMES = _set(
     "yesterday today tonight tomorrow ago last next recently lately week weeks weekend month months"
-    " year years monday tuesday wednesday thursday friday saturday sunday january february march"
-    " april june july august september october november december summer winter spring autumn"
-)
+    " year years summer winter spring autumn"
+).union(english.WEEKDAYS, set(english.MONTHS) - {"may"})
 POINTERS = _set("it that this")
 DEFINITES = _set("the this these those")
 REASONS = _set("because since")

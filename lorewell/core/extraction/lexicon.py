@@ -8,6 +8,8 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
+from lorewell.schemas import english
+
 _ENDINGS = {
     "n": [("s", ""), ("ies", "y"), ("es", ""), ("men", "man")],
     "v": [("s", ""), ("ies", "y"), ("es", ""), ("ed", "e"), ("ed", ""), ("ing", "e"), ("ing", "")],
@@ -42,9 +44,12 @@ def _entry(word: str) -> _Entry:
 
 @cache
 def word_lists() -> dict[str, frozenset[str]]:
+    table = read_table("words.toml")
+    table["month"] = " ".join(english.MONTH_SPELLINGS).replace("/", " ")
+    table["recurring"] += "".join(f" {day} {day}s" for day in english.WEEKDAYS)
     return {
         name: frozenset(word.replace("_", " ") for word in words.split())
-        for name, words in read_table("words.toml").items()
+        for name, words in table.items()
     }
 
 

@@ -27,7 +27,8 @@ def _set(words: str) -> frozenset[str]:
 
 
 _PERSONAL = _set("i i'm im i've i'd i'll me my myself we we're us our you're she he her him")
-_NEGATIONS = _set("not never don't dont didn't isn't wasn't aren't doesn't won't hardly")
+# Not english.NEGATIONS: "no" seldom reverses a feeling, as in "oh no, how awful".
+_REVERSERS = _set("not never don't dont didn't isn't wasn't aren't doesn't won't hardly")
 _INTENSIFIERS = _set("so really very totally absolutely completely extremely utterly such too")
 _COURTESY = _set(
     "hi hello hey there bye thanks thank you please sure certainly absolutely of course ok okay "
@@ -185,7 +186,7 @@ def _cues(tokens: list[str]) -> Iterator[_Cue]:
         else:
             continue
         before = tokens[max(at - 2, 0) : at]
-        if not _NEGATIONS.isdisjoint(before):
+        if not _REVERSERS.isdisjoint(before):
             # "Not happy" is a mild complaint; "not worried" is hardly a feeling at all.
             yield _Cue(cue.strength * (0.6 if cue.side > 0 else 0.25), -abs(cue.side))
         elif not _INTENSIFIERS.isdisjoint(before):

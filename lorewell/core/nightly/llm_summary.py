@@ -10,6 +10,7 @@ from lorewell.core.extraction.llm.evidence import denials, sounds_negative
 from lorewell.core.extraction.llm.grounding import Source, content, is_english
 from lorewell.core.extraction.llm.prompt import one_line
 from lorewell.core.language.text import sentences, words
+from lorewell.schemas.english import MONTHS
 from lorewell.schemas.llm_replies import STRING, record
 
 Purpose = Literal["session", "period", "reflection", "profile"]
@@ -36,9 +37,6 @@ _RETELLING = content(
     " describe decide plan want like enjoy often repeatedly regularly recently later earlier"
     " finally overall meanwhile additionally however afterwards throughout over during several"
     " keep topic theme recurring interest currently now first next together not no one"
-)
-_MONTHS = words(
-    "January February March April May June July August September October November December"
 )
 _ISO_MONTH = regex.compile(r"\b\d{4}-(0[1-9]|1[0-2])\b")
 _SPEAKING = regex.compile(r"\b(?:I|[Mm][ey]|[Ww]e|[Oo]ur|[Yy]our?)\b")
@@ -78,7 +76,7 @@ def fault(gist: str, lines: Sequence[str]) -> str | None:
     """Why a summary cannot be kept, as the end of the sentence "The summary ..."."""
     text = "\n".join(lines)
     english = is_english(text)
-    months = {_MONTHS[int(n) - 1] if english else n for n in _ISO_MONTH.findall(text)}
+    months = {MONTHS[int(n) - 1] if english else n for n in _ISO_MONTH.findall(text)}
     source = Source(text, *months, "User", allowed=_RETELLING if english else ())
     said = sentences(gist)
     if not content(gist):

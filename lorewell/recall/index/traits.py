@@ -2,6 +2,8 @@
 
 import re
 
+from lorewell.schemas.english import number_words
+
 # A pattern's position here is its bit in stored data. Patterns see the text in lower case.
 _PATTERNS = {
     "asks": r"[?？]",
@@ -9,7 +11,7 @@ _PATTERNS = {
     "tells": r"[^\W\d][.!。！](?:\s|$)|^[^?？]*$",
     "first_person": r"\b(?:i|im|ive|my|me|we|our)\b",
     "second_person": r"\b(?:you|your|u|ur)\b",
-    "has_number": r"\d|\b(?:two|three|four|five|six|seven|eight|nine|ten|twice|dozen)\b",
+    "has_number": rf"\d|\b(?:{'|'.join(number_words(2, 10))}|twice|dozen)\b",
     "has_duration": r"\b(?:years?|months?|weeks?|days|hours|since|ago)\b",
     "has_time": r"\b(?:yesterday|today|tonight|tomorrow|recently|lately|last|next|ago|just|soon)\b",
     "has_title": r"[\"“][^\"“”]{2,60}[\"”]",

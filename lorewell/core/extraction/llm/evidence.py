@@ -10,6 +10,7 @@ import regex
 
 from lorewell.core.extraction.llm.grounding import content
 from lorewell.core.language.text import fold
+from lorewell.schemas.english import NEGATIONS
 
 RELATIVES = (
     "mother|father|mum|mom|dad|parents?|brother|sister|son|daughter|kids?|child|wife|husband"
@@ -46,7 +47,7 @@ _SOMEONE_ELSE = regex.compile(
 )
 _ARTICLE = regex.compile(r"(?i)^(?:an?|the|my|our) ")
 _ENDS_IN_MY = regex.compile(r"\b(?:my|our) (?:[\w-]+ ){0,2}$")
-_NEGATION = r"\b(?:not|never|no|cannot|neither|nor|dont|cant|doesnt|\w+n't)\b"
+_NEGATION = rf"\b(?:{'|'.join(NEGATIONS)}|cannot|dont|cant|doesnt|\w+n't)\b"
 _DENIAL = regex.compile(
     rf"{_NEGATION}(?! (?:wait|only|just|get enough|stop|help|believe|live without|been (?:so|more)"
     r"|doubt|idea|problem))|\b(?:hate|dislike|detest|loathe|despise)[sd]?\b"

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import regex
 
 from lorewell.core.language.text import fold, sentences, stem, terms, words
+from lorewell.schemas.english import number_words
 
 _ENGLISH = frozenset(
     """about and any are at been but can can't does don't for from got had has have he here his how
@@ -21,13 +22,7 @@ _FOREIGN = frozenset(
 _PRONOUN_I = regex.compile(r"\bI\b|^i\b")
 _DATE = regex.compile(r"((\d{4})-\d\d)(?:-(\d\d))?(?!\d)")
 _NUMBER = regex.compile(r"\d{4}(?:-\d\d){1,2}(?!\d)|\d+(?:[.,]\d+)*")
-_NUMBER_WORDS = {
-    word: str(value)
-    for value, word in enumerate(
-        "two three four five six seven eight nine ten eleven twelve".split(),  # noqa: SIM905
-        start=2,
-    )
-}
+_NUMBER_WORDS = {word: str(value) for word, value in number_words(2, 12).items()}
 _CAPITALISED = regex.compile(r"(?<![\p{L}\p{N}'’])\p{Lu}[\p{L}\p{M}]+")
 _CASELESS = regex.compile(r"[\p{Lo}\p{Lm}]")
 _POSSESSIVE = regex.compile(r"'s$")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import regex
 
 from lorewell.core.language.text import fold, terms
+from lorewell.schemas.english import number_words
 from lorewell.schemas.memory.statement import Category
 
 
@@ -51,7 +52,7 @@ _CANONICAL = {
         True,
         _cues("age old turn birthday yo"),
         phrase=r"\b(?:i'?m|am|s?he's|is|as an?) (?:\w+ )?\d",
-        shape=r"(?i)\d|teen|ty\b|ties\b|\b(?:one|two|three|four|five|six|seven|eight|nine|ten)\b",
+        shape=rf"(?i)\d|teen|ty\b|ties\b|\b(?:{'|'.join(number_words(1, 10))})\b",
     ),
     "birthday": Predicate("identity", True, _cues("birthday bday born birth dob turn")),
     "lives_in": Predicate(

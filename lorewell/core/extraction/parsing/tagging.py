@@ -8,9 +8,10 @@ import regex
 from lorewell.core.extraction import lexicon
 from lorewell.core.extraction.parsing.tagger import default_tagger
 from lorewell.core.extraction.parsing.tokens import QUOTATION, SECRET, Token
+from lorewell.schemas.english import number_words
 
 _YEARS = regex.compile(
-    r"[1-9]\d?|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen"
+    rf"[1-9]\d?|{'|'.join(number_words(2, 12))}|\w+teen"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty(?:-\w+)?"
 )
 _MAKES = ("car_make", "phone_make", "laptop_make")

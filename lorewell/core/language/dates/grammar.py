@@ -10,32 +10,25 @@ from dateutil.relativedelta import relativedelta
 from lorewell.core.language.dates import periods
 from lorewell.core.language.dates.context import Phrase
 from lorewell.core.language.dates.periods import SEASONS, DateRange
+from lorewell.schemas import english
 
 
 def _numbered(names: str, start: int) -> dict[str, int]:
     return {name: n for n, group in enumerate(names.split(), start) for name in group.split("/")}
 
 
-MONTHS = _numbered(
-    """january/jan february/feb march/mar april/apr may june/jun july/jul august/aug
-    september/sept/sep october/oct november/nov december/dec""",
-    start=1,
-)
-WEEKDAYS = _numbered(
-    """monday/mon tuesday/tues/tue wednesday/weds/wed thursday/thurs/thur/thu friday/fri
-    saturday/sat sunday/sun""",
-    start=0,
-)
+MONTHS = _numbered(" ".join(english.MONTH_SPELLINGS), start=1)
+WEEKDAYS = _numbered(" ".join(english.WEEKDAY_SPELLINGS), start=0)
 NEAR_DAYS = _numbered(
     """yesterday/yday today/tonight/tonite
     tomorrow/tommorow/tomorow/tommorrow/tmrw/tmr/tmw/tomoz/2moro""",
     start=-1,
 )
-COUNTS = _numbered(
-    """a/an/one two/couple three four five six seven eight nine ten eleven twelve thirteen fourteen
-    fifteen sixteen seventeen eighteen nineteen twenty""",
-    start=1,
-) | {"thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "ninety": 90}
+COUNTS = (
+    {"a": 1, "an": 1, "couple": 2}
+    | english.number_words(1, 20)
+    | {"thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "ninety": 90}
+)
 VAGUE_COUNTS = {"few": (2, 3, 5), "several": (3, 4, 7)}
 UNITS: dict[str, tuple[relativedelta, Callable[[date], DateRange]]] = {
     "day": (relativedelta(days=1), periods.day),
