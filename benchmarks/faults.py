@@ -1,8 +1,9 @@
 """Kills the consumer, the server and the worker at random while events flow through Kafka.
 
-    python benchmarks/faults.py [--events 20000] [--kills 30]
+    PYTHONPATH=tests python benchmarks/faults.py [--events 20000] [--kills 30]
 
-The broker is killed once too. At the end the store must equal an undisturbed, embedded run's.
+The broker, which tests/support starts, is killed once too. At the end the store must equal an
+undisturbed, embedded run's.
 """
 
 import argparse

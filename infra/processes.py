@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -13,25 +13,14 @@ from lorewell.schemas.errors import LorewellError
 
 
 class Child:
-    """A child process. Calling `start` after `kill` restarts it.
-
-    Without `own_session` it gets the terminal's signals too, and what it starts is not stopped.
-    """
+    """A child process. Calling `start` after `kill` restarts it."""
 
     def __init__(
-        self,
-        name: str,
-        command: Sequence[str],
-        variables: Mapping[str, str],
-        logs: Path,
-        *,
-        own_session: bool = True,
-        cwd: Path | None = None,
+        self, name: str, command: Sequence[str], variables: Mapping[str, str], logs: Path
     ) -> None:
         self.name = name
         self.log = logs / f"{name}.log"
         self._command, self._variables = command, variables
-        self._own_session, self._cwd = own_session, cwd
         self._process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -59,8 +48,7 @@ class Child:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                cwd=self._cwd,
-                start_new_session=self._own_session,
+                start_new_session=True,
             )
 
     def wait_until(self, is_ready: Callable[[], object], seconds: float = 300) -> None:
@@ -70,9 +58,9 @@ class Child:
                 raise self.failure("did not start")
             time.sleep(0.2)
 
-    def finish(self, good: Collection[int] = (0,)) -> None:
-        """Waits for the program to end by itself. Raises unless its exit status is in `good`."""
-        if self._process and self._process.wait() not in good:
+    def finish(self) -> None:
+        """For a program that ends by itself. Raises if it fails."""
+        if self._process and self._process.wait() != 0:
             raise self.failure("failed")
 
     def stop(self, seconds: float = 30) -> int | None:
@@ -89,9 +77,8 @@ class Child:
 
     def kill(self) -> None:
         if self._process:
-            if self._own_session:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(self._process.pid, signal.SIGKILL)
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
             self._process.kill()
             self._process.wait()
             self._process = None

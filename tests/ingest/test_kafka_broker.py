@@ -12,6 +12,7 @@ from lorewell import LorewellError
 from support.broker import produce, records, require_kafka, settings_for
 from support.kafka_jars import MissingToolError, class_path
 from support.kafka_launcher import HOST, Broker
+from support.paths import ROOT
 
 
 @pytest.fixture
@@ -27,7 +28,9 @@ def test_command_serves_until_told_to_stop_and_leaves_nothing(tmp_path):
         port = free.getsockname()[1]
     command = [sys.executable, "-m", "support.kafka_launcher", "--port", str(port)]
     scratch = os.environ | {"TMPDIR": str(tmp_path)}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=scratch) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=scratch, cwd=ROOT / "tests"
+    ) as process:
         try:
             assert any(f"{HOST}:{port}" in line for line in process.stdout)
             kafka = settings_for(f"{HOST}:{port}")

@@ -4,6 +4,7 @@ import argparse
 import os
 import signal
 import socket
+import subprocess
 import sys
 import tempfile
 import uuid
@@ -53,6 +54,23 @@ _PROPERTIES: Mapping[str, object] = {
 }
 
 
+class _Java(Child):
+    """Stays in this session, so that a closed terminal leaves no broker behind."""
+
+    def start(self) -> None:
+        # The log starts empty: an earlier run's would say that the broker has started.
+        with self.log.open("wb") as log:
+            self._process = subprocess.Popen(
+                self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd=self.log.parent
+            )
+
+    def wait(self) -> None:
+        # The JVM exits with 128 plus the number of the signal that asked it to stop.
+        stopped = (0, 128 + signal.SIGINT, 128 + signal.SIGTERM)
+        if self._process and self._process.wait() not in stopped:
+            raise self.failure("failed")
+
+
 class Broker:
     """It keeps its data in `folder` and its ports for life, so `start` after `kill` is a restart.
 
@@ -74,7 +92,7 @@ class Broker:
         self._ports = _free_ports(["PLAINTEXT", "CONTROLLER", *listeners])
         if port:
             self._ports["PLAINTEXT"] = port
-        self._child: Child | None = None
+        self._child: _Java | None = None
 
     def __enter__(self) -> Self:
         self.start()
@@ -118,8 +136,7 @@ class Broker:
     def wait(self) -> None:
         """Blocks while the broker runs, and raises if it ends by a fault of its own."""
         if self._child:
-            # The JVM exits with 128 plus the number of the signal that asked it to stop.
-            self._child.finish(good=(0, 128 + signal.SIGINT, 128 + signal.SIGTERM))
+            self._child.wait()
 
     def stop(self) -> None:
         if self._child:
@@ -152,13 +169,9 @@ class Broker:
         return path
 
     def _launch(self, command: Sequence[str]) -> Child:
-        folder = self._folder
-        # In this session, so that a closed terminal leaves no broker behind.
-        child = Child("broker", command, os.environ, folder, own_session=False, cwd=folder)
-        child.log.unlink(missing_ok=True)  # An earlier run's would say that it has started.
-        self._child = child
-        child.start()
-        return child
+        self._child = _Java("broker", command, os.environ, self._folder)
+        self._child.start()
+        return self._child
 
     def _said(self) -> str:
         log = self._child.log if self._child else None

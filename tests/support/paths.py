@@ -1,0 +1,6 @@
+"""Where the checkout is, and the evaluation data that may lie beside it."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+SHARED_DATA = ROOT.parent / "shared" / "data"
