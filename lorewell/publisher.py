@@ -16,10 +16,11 @@ from pydantic import Field
 from lorewell.core.ingest.validation import Validator
 from lorewell.infra.kafka.producer import Producer
 from lorewell.infra.kafka.settings import read_kafka_settings
-from lorewell.schemas.base import Frozen, Tally
+from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import InvalidInputError, LorewellError
 from lorewell.schemas.events.event import Event, LoggedEvent
 from lorewell.schemas.events.rows import Row
+from lorewell.schemas.totals import Tally
 
 log = logging.getLogger("lorewell")
 

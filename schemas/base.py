@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -17,13 +16,6 @@ class Frozen(BaseModel):
         validate_by_name=True,
         serialize_by_alias=True,
     )
-
-
-class Tally(Frozen):
-    """A report whose fields add up over batches."""
-
-    def __add__(self, other: Self) -> Self:
-        return self.model_copy(update={name: mine + getattr(other, name) for name, mine in self})
 
 
 def digest(*parts: object, length: int = 16) -> str:

@@ -5,8 +5,9 @@ from typing import Self
 
 from pydantic import Field
 
-from lorewell.schemas.base import Frozen, Tally
+from lorewell.schemas.base import Frozen
 from lorewell.schemas.memory.storage import DeadLetter
+from lorewell.schemas.totals import Tally
 
 _REJECTIONS_SHOWN = 100
 

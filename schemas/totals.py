@@ -1,16 +1,22 @@
 """Adding up the reports of several owners, or of several parts of one run."""
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
-from lorewell.schemas.reports import GateResult
+from lorewell.schemas.base import Frozen
 
 Report = TypeVar("Report")
 
-_NOT_COUNTS = frozenset({"format_version"})
+
+class Tally(Frozen):
+    """A report that can be added to another with `+`, by the rules of `total`."""
+
+    def __add__(self, other: Self) -> Self:
+        return total([self, other])
 
 
 def total(reports: Iterable[Report]) -> Report:
@@ -24,11 +30,10 @@ def _added(one: Any, other: Any) -> Any:
     match one:
         case bool():
             return one or other
-        case int():
+        case int() | Counter():
             return one + other
         case BaseModel():
-            names = type(one).model_fields.keys() - _NOT_COUNTS
-            sums = {name: _added(getattr(one, name), getattr(other, name)) for name in names}
+            sums = {name: _field(name, mine, getattr(other, name)) for name, mine in one}
             return one.model_copy(update=sums)
         case dict():
             return {name: _added(one.get(name), other.get(name)) for name in sorted(one | other)}
@@ -37,10 +42,17 @@ def _added(one: Any, other: Any) -> Any:
     return one
 
 
+def _field(name: str, one: Any, other: Any) -> Any:
+    if name == "format_version":
+        return one
+    # An id stands for a row, so one that is repeated stays.
+    return one + other if name == "event_ids" else _added(one, other)
+
+
 def _joined(items: list[object]) -> Iterable[object]:
     """A check's results become one, and a remark is made once."""
     kept: dict[object, object] = {}
     for at, item in enumerate(items):
-        name = item.check if isinstance(item, GateResult) else item if isinstance(item, str) else at
+        name = item if isinstance(item, str) else getattr(item, "check", at)
         kept[name] = _added(kept.get(name), item)
     return kept.values()

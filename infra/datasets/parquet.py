@@ -9,7 +9,7 @@ import duckdb
 from lorewell.infra.store.disk import failure
 
 
-def to_parquet(jsonl: Path, columns: Mapping[str, str]) -> None:
+def write_parquet_with_json_columns(jsonl: Path, columns: Mapping[str, str]) -> None:
     """Writes the Parquet file next to `jsonl`. `columns` gives SQL types, such as `JSON[]`."""
     target = jsonl.with_suffix(".parquet")
     try:

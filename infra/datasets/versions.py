@@ -186,11 +186,10 @@ def _write_rows(folder: Path, rows: Sequence[Placed]) -> None:
             line = json.dumps(write(example)).encode() + b"\n"
             files[folder / layout / example.kind / f"{split}.jsonl"].append(line)
     for path, lines in files.items():
-        _write_lines(path, lines)
+        _write_jsonl_and_inferred_parquet(path, lines)
 
 
-def _write_lines(path: Path, lines: Sequence[bytes]) -> None:
-    """Writes a JSON Lines file, and a Parquet copy next to it."""
+def _write_jsonl_and_inferred_parquet(path: Path, lines: Sequence[bytes]) -> None:
     if lines:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text := b"".join(lines))
@@ -207,7 +206,9 @@ def _remove(folder: Path, goes: Callable[[str, str], bool]) -> int:
             for path in folder.glob("*/*/*.jsonl"):
                 own = marked.filter(kind=path.parent.name, split=path.stem)["stays"]
                 lines = path.read_bytes().splitlines(keepends=True)
-                _write_lines(new / path.relative_to(folder), list(compress(lines, own)))
+                _write_jsonl_and_inferred_parquet(
+                    new / path.relative_to(folder), list(compress(lines, own))
+                )
             heading = dict(dataset) | {"removed": dataset.removed + gone, "basis": ""}
             _describe(new, heading, trace.filter(stays))
     return gone

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from lorewell.infra.llm.json_reply import Json, Reply
-from lorewell.infra.llm.meter import Meter, estimate_tokens
+from lorewell.infra.llm.meter import Meter, overestimate_tokens
 from lorewell.infra.llm.openai_server import OpenAIServer, OutageError, RefusedError
 from lorewell.schemas.errors import LLMReplyError, LLMUnavailableError
 from lorewell.schemas.llm_replies import STRING, record
@@ -146,14 +146,14 @@ class ChatModel:
 
     def _send(self, request: Json, question: _Question, meter: Meter) -> Reply:
         prompt = question.system + question.user + json.dumps(question.schema)
-        prompt_tokens = estimate_tokens(prompt) + _TEMPLATE_TOKENS
+        prompt_tokens = overestimate_tokens(prompt) + _TEMPLATE_TOKENS
         with meter.reserve(prompt_tokens + question.max_tokens):
             completion = self._server.post("/chat/completions", {"model": self.model, **request})
             reply = Reply.of(completion)
             meter.record(
                 _used(completion, "prompt_tokens") or prompt_tokens,
                 _used(completion, "completion_tokens")
-                or estimate_tokens(reply.reasoning + reply.content),
+                or overestimate_tokens(reply.reasoning + reply.content),
             )
         return reply
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from lorewell.schemas.errors import TokenCapError
 
 
-def estimate_tokens(text: str) -> int:
+def overestimate_tokens(text: str) -> int:
     """On the high side for prose: a token for three ASCII characters, or for any other one."""
     return (len(text.encode(errors="replace")) + 2) // 3
 

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 
 from lorewell.infra.llm.json_reply import Json, Reply
-from lorewell.infra.llm.meter import Meter, estimate_tokens
+from lorewell.infra.llm.meter import Meter, overestimate_tokens
 from lorewell.infra.llm.openai_server import OpenAIServer, OutageError, RefusedError
 from lorewell.schemas.api.agent import ModelReply
 from lorewell.schemas.errors import LLMReplyError, LLMUnavailableError
@@ -105,7 +105,7 @@ def _usage(completion: Json) -> tuple[int, int] | None:
 
 
 def _tokens_in(body: Json) -> int:
-    return estimate_tokens(json.dumps(body, ensure_ascii=False))
+    return overestimate_tokens(json.dumps(body, ensure_ascii=False))
 
 
 def _encodable(text: str) -> str:

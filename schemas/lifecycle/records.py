@@ -5,8 +5,9 @@ from typing import Literal, Self
 
 from pydantic import AwareDatetime, ConfigDict, model_validator
 
-from lorewell.schemas.base import Frozen, Tally, digest
+from lorewell.schemas.base import Frozen, digest
 from lorewell.schemas.events.event import Name
+from lorewell.schemas.totals import Tally
 
 Extent = Literal["user", "session", "event"]
 

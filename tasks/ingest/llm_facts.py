@@ -12,7 +12,7 @@ from lorewell.core.extraction.llm.prompt import INSTRUCTIONS, MAX_KNOWN, SCHEMA,
 from lorewell.core.extraction.llm.replacing import Known, replaced
 from lorewell.core.extraction.llm.vetting import vet
 from lorewell.infra.llm.json_model import ChatModel
-from lorewell.infra.llm.meter import Meter, estimate_tokens
+from lorewell.infra.llm.meter import Meter, overestimate_tokens
 from lorewell.schemas.errors import LLMReplyError
 from lorewell.schemas.memory.statement import Statement, Turn
 
@@ -57,10 +57,10 @@ def read_facts(
 def estimate_cost(turns: Sequence[Turn]) -> Cost:
     """The cost of reading one user's turns, with no retries and a full list of known facts."""
     grouped = batches(turns)
-    fixed = estimate_tokens(INSTRUCTIONS + json.dumps(SCHEMA)) + MAX_KNOWN * _KNOWN_FACT_TOKENS
+    fixed = overestimate_tokens(INSTRUCTIONS + json.dumps(SCHEMA)) + MAX_KNOWN * _KNOWN_FACT_TOKENS
     return Cost(
         calls=len(grouped),
-        prompt_tokens=sum(fixed + estimate_tokens(render(batch, [])) for batch in grouped),
+        prompt_tokens=sum(fixed + overestimate_tokens(render(batch, [])) for batch in grouped),
         most_completion_tokens=sum(_reply_tokens(batch, again=False) for batch in grouped),
     )
 
@@ -118,5 +118,5 @@ def _identity(statement: Statement) -> tuple[object, ...]:
 
 def _reply_tokens(batch: list[Turn], again: bool) -> int:
     """Tokens for the reply. A second try gets more, in case the first was cut off."""
-    tokens = 300 + sum(100 + 3 * estimate_tokens(turn.text) for turn in batch)
+    tokens = 300 + sum(100 + 3 * overestimate_tokens(turn.text) for turn in batch)
     return min(2 * tokens + 1_000 if again else tokens, _MAX_REPLY_TOKENS)

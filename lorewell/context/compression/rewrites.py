@@ -12,7 +12,7 @@ from lorewell.context.compression.faithfulness import fault
 from lorewell.core.ingest.scrub import scrub_text
 from lorewell.core.language.chunks import packed
 from lorewell.infra.llm.json_model import ChatModel
-from lorewell.infra.llm.meter import Meter, estimate_tokens
+from lorewell.infra.llm.meter import Meter, overestimate_tokens
 from lorewell.schemas.base import digest
 from lorewell.schemas.errors import LLMReplyError, LLMUnavailableError, TokenCapError
 from lorewell.schemas.llm_replies import INTEGER, STRING, array, record
@@ -124,7 +124,7 @@ class Rewriter:
             for number, it in enumerate(batch)
         ]
         prompt = json.dumps({"passages": shown}, ensure_ascii=False)
-        room = 200 + sum(2 * estimate_tokens(passage.keep) + 20 for passage in batch)
+        room = 200 + sum(2 * overestimate_tokens(passage.keep) + 20 for passage in batch)
         llm = self._idle.get()
         try:
             reply = llm.ask(INSTRUCTIONS, prompt, SCHEMA, meter=self._meter, max_tokens=room)
