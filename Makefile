@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := LOREWELL_HOME=.demo $(BIN)/lorewell
 
-.PHONY: demo test lint kafka
+.PHONY: demo test quick lint kafka
 
 demo: .venv/ready
 	@rm -rf .demo
@@ -21,6 +21,9 @@ demo: .venv/ready
 
 test: .venv/ready
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+
+quick: .venv/ready
+	$(BIN)/pytest -n 2 --dist loadfile -m "not (broker or browser or prefect)"
 
 kafka: .venv/ready
 	@cd tests && ../$(BIN)/python -m support.kafka_launcher

@@ -1,4 +1,3 @@
-import inspect
 import os
 import time
 from contextlib import nullcontext
@@ -10,10 +9,8 @@ from lorewell import Lorewell
 
 from support.servers import over_http
 
-RUN_BOTH_WAYS = {
-    f"test_{name}"
-    for name in ("edits", "client", "erasure", "facts", "flywheel", "ingest", "nightly", "spaces")
-}
+# A test that uses one of these fixtures, however indirectly, gets the marker.
+MARKER_OF_FIXTURE = {"broker": "broker", "secured_broker": "broker", "browser": "browser"}
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[*HealthCheck]
@@ -32,7 +29,10 @@ def _no_outside_settings(tmp_path_factory):
 
 
 def pytest_collection_modifyitems(items):
-    """The longest file goes first, so that one worker is not left with it at the end."""
+    for item in items:
+        for fixture in MARKER_OF_FIXTURE.keys() & item.fixturenames:
+            item.add_marker(MARKER_OF_FIXTURE[fixture])
+    # The longest file goes first, so that one worker is not left with it at the end.
     items.sort(key=lambda item: item.path.name != "test_production.py")
 
 
@@ -42,12 +42,9 @@ def home(tmp_path):
 
 
 def pytest_generate_tests(metafunc):
-    """The client's own tests run against a folder and against an owner, but for the few that
-    reach inside the store or break it."""
-    if "reach" in metafunc.fixturenames and metafunc.module.__name__ in RUN_BOTH_WAYS:
-        source = inspect.getsource(metafunc.cls or metafunc.function)
-        if "._services" not in source and "RuntimeError" not in source:
-            metafunc.parametrize("reach", ["embedded", "http"], indirect=True)
+    marked = metafunc.definition.get_closest_marker
+    if "reach" in metafunc.fixturenames and marked("both_ways") and not marked("embedded_only"):
+        metafunc.parametrize("reach", ["embedded", "http"], indirect=True)
 
 
 @pytest.fixture

@@ -1,14 +1,14 @@
 """The manual's examples for agents run against a scripted model."""
 
 import re
-from pathlib import Path
 
 from lorewell.agent import wrap
 
 from support.chatting import calling
 from support.fake_llm import FakeLLM
+from support.paths import ROOT
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = ROOT / "docs"
 
 
 def blocks(page, language):

@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 from contextlib import AsyncExitStack, ExitStack, contextmanager
-from pathlib import Path
 
 import httpx2
 import pytest
@@ -21,11 +20,12 @@ from lorewell.agent.mcp_server import build_server
 from lorewell.cli import app
 from lorewell.infra.store import server_address
 
+from support.paths import ROOT
 from support.servers import served
 from support.talk import texts
 
 COMMAND = [sys.executable, "-m", "lorewell.cli"]
-MANUAL = Path(__file__).parents[2] / "docs" / "agents.md"
+MANUAL = ROOT / "docs" / "agents.md"
 ANIMALS = ("bees", "goats", "hens")
 NOTES = "Hello there, so good to see you! The invoice is due on 12 May. It was rainy all week."
 
@@ -113,7 +113,7 @@ def test_two_servers_share_a_store_over_both_transports_and_outlive_each_other(h
     assert sorted(kept) == [*(f"User keeps {it}." for it in ANIMALS), "User lives in Tartu."]
 
 
-def test_http_refuses_other_origins_and_the_owner_wants_its_key(home):
+def test_http_refuses_other_origins_and_the_server_wants_its_key(home):
     with http_server("ana") as (process, url), httpx2.Client(trust_env=False) as web:
         body = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 
@@ -141,7 +141,7 @@ def test_stdio_server_stops_on_a_signal_while_its_input_is_open(home):
     assert server_address.read(home) is None
 
 
-def test_configured_owner_is_joined_with_a_key_that_reaches_one_user(well, monkeypatch):
+def test_configured_server_is_joined_with_a_key_that_reaches_one_user(well, monkeypatch):
     def add(user_id):
         with shared_server.seated() as joined:
             return Toolbox(joined, user_id=user_id).call("add_memory", {"text": "User keeps bees."})
@@ -153,7 +153,7 @@ def test_configured_owner_is_joined_with_a_key_that_reaches_one_user(well, monke
         assert (add("ana").status, add("bo").status) == ("done", "refused")
 
 
-def test_owner_that_goes_in_the_middle_of_a_tool_does_not_double_its_change(monkeypatch):
+def test_server_that_goes_in_the_middle_of_a_tool_does_not_double_its_change(monkeypatch):
     with ExitStack() as first:
         first.enter_context(shared_server.seated())
         with shared_server.seated() as second:

@@ -230,7 +230,7 @@ def test_only_an_openai_client_is_wrapped(well):
         wrap(object(), well, user_id="ana")
 
 
-def test_wrapper_and_agent_work_through_an_owner(server, well):
+def test_wrapper_and_agent_work_through_a_server(server, well):
     with over_http(well) as remote:
         ask(wrapped(server, remote), BEES)
         with Agent(remote, user_id="ana", llm_url=server.url, llm_model="fake") as agent:

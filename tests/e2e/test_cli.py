@@ -8,25 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from support.commands import as_json, lorewell
 from support.exports import conversation, message, zipped
+from support.paths import ROOT
 from support.talk import said
 
-HISTORY = Path(__file__).parents[2] / "examples" / "history.jsonl"
-
-
-def lorewell(home, *arguments, **variables):
-    return subprocess.run(
-        [sys.executable, "-m", "lorewell.cli", *map(str, arguments)],
-        env=os.environ | {"LOREWELL_HOME": str(home), "COLUMNS": "200", **variables},
-        capture_output=True,
-        text=True,
-    )
-
-
-def as_json(home, *arguments):
-    done = lorewell(home, *arguments, "--json")
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+HISTORY = ROOT / "examples" / "history.jsonl"
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +25,7 @@ def ran(tmp_path_factory):
     return home, lorewell(home, "run", HISTORY, export, "--user", "zebulon")
 
 
+@pytest.mark.prefect
 def test_main_job_is_calm(ran):
     _, done = ran
     assert (done.returncode, done.stderr.strip()) == (0, "")
@@ -55,6 +43,7 @@ def test_prompt_shows_an_update_that_no_extractor_read(home):
     assert "Said later, on 2026-03-09: Use ben@new.example" in shown
 
 
+@pytest.mark.prefect
 def test_second_run_changes_nothing(ran):
     home, _ = ran
     before = lorewell(home, "export").stdout
@@ -63,6 +52,7 @@ def test_second_run_changes_nothing(ran):
     assert lorewell(home, "export").stdout == before
 
 
+@pytest.mark.prefect
 def test_prefect_keeps_the_runs_and_none_of_users_text(ran):
     kept = b"".join(path.read_bytes() for path in Path(os.environ["PREFECT_HOME"]).glob("*.db*"))
     for recorded in (
@@ -84,6 +74,7 @@ def test_table_is_mapped_and_skips_are_shown(home, tmp_path):
     assert "system prompt" in lorewell(home, "ingest", chat, "--user", "ana").stdout
 
 
+@pytest.mark.prefect
 def test_reading_commands_print_tables_and_json(ran):
     home, _ = ran
     best = as_json(home, "recall", "where do I live?", "--user", "ana")["items"][0]

@@ -8,7 +8,6 @@ from contextlib import closing
 
 import httpx2
 import pytest
-from test_cli import as_json, lorewell
 
 from lorewell import DiskFullError, Lorewell, TransientError
 from lorewell.cli.stack import LOREWELL
@@ -16,6 +15,7 @@ from lorewell.infra.processes import Child
 from lorewell.tasks.ingest.consume import drain, lag
 
 from support.broker import produce, variables, wait_until
+from support.commands import as_json, lorewell
 from support.fake_llm import FakeLLM, fact, knowing
 from support.servers import OwnerProcess, free_port, served
 from support.talk import BagEncoder, about, only, said
@@ -25,7 +25,7 @@ pytest_plugins = ["support.broker"]
 BEES = said("2026-03-02", "I keep bees.")
 
 
-def test_commands_go_through_the_owner_and_open_the_store_once_it_is_dead(home, tmp_path):
+def test_commands_go_through_the_server_and_open_the_store_once_it_is_dead(home, tmp_path):
     with OwnerProcess(home) as owner:
         secret = lorewell(home, "keys", "create", "--role", "publish", "--tenant", "a").stdout
         with Lorewell(owner.url, api_key=secret.strip()) as product:
@@ -39,7 +39,7 @@ def test_commands_go_through_the_owner_and_open_the_store_once_it_is_dead(home, 
     assert as_json(home, "status")["events"] == 1
 
 
-def test_command_moves_a_shard_to_an_owner_that_has_joined(home, tmp_path):
+def test_command_moves_a_shard_to_a_server_that_has_joined(home, tmp_path):
     with Lorewell(home, shards=2) as well:
         key = well.create_key("admin", tenant=None).secret
         with (
@@ -80,7 +80,7 @@ def test_full_disk_is_a_clear_error_and_loses_nothing_acknowledged(home):
         assert well.ingest(acknowledged).duplicates == len(acknowledged) > 0
 
 
-def test_consumer_with_no_owner_opens_the_store_and_ends_cleanly(home, kafka, tmp_path):
+def test_consumer_with_no_server_opens_the_store_and_ends_cleanly(home, kafka, tmp_path):
     produce(kafka, [BEES | {"occurred_at": "01/02/2026"}])
     own = os.environ | variables(kafka) | {"LOREWELL_HOME": str(home)}
     with Child("consumer", [*LOREWELL, "consume", "--date-order", "dmy"], own, tmp_path) as child:

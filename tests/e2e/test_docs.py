@@ -14,9 +14,9 @@ from lorewell.cli import app
 from lorewell.infra.kafka.settings import KafkaSettings
 from lorewell.settings import Settings
 
+from support.paths import ROOT
 from support.servers import served
 
-ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
 PAGES = sorted([*ROOT.glob("*.md"), *DOCS.rglob("*.md"), ROOT / "benchmarks/data/README.md"])
 GENERATOR = runpy.run_path(str(DOCS / "reference/generate.py"))

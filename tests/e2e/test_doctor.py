@@ -7,7 +7,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import duckdb
 import pytest
-from test_cli import lorewell
 
 from lorewell import Lorewell
 from lorewell.cli.checks import check_all
@@ -15,6 +14,7 @@ from lorewell.infra.kafka.probe import has_topic
 from lorewell.infra.store import inspection, server_address
 
 from support.broker import produce, variables
+from support.commands import lorewell
 from support.fake_llm import FakeLLM, Reply
 from support.servers import free_port, served
 from support.talk import said
@@ -74,7 +74,7 @@ def test_silent_servers_are_given_up_on_each_with_its_fix_and_no_secret(home):
     fixes = {c["part"]: c["detail"] for c in checkup["checks"] if c["state"] == "problem"}
     assert "lorewell serve" in fixes["store"]
     assert "LOREWELL_LLM_URL" in fixes["llm"]
-    assert "LOREWELL_KAFKA_BOOTSTRAP_SERVERS" in fixes["support.broker"]
+    assert "LOREWELL_KAFKA_BOOTSTRAP_SERVERS" in fixes["broker"]
     assert "PREFECT_API_URL" in fixes["prefect"]
 
 
@@ -109,7 +109,7 @@ def test_place_that_cannot_hold_a_store_is_a_problem(doctor, tmp_path, monkeypat
     assert "Make room" in doctor("store")[1]
 
 
-def test_store_in_use_is_checked_through_its_owner_even_if_prefect_cannot_start(store):
+def test_store_in_use_is_checked_through_its_server_even_if_prefect_cannot_start(store):
     with Lorewell(store) as well, served(well) as url:
         server_address.put_up(store, url)
         done = lorewell(store, "doctor", "--json", PREFECT_CLIENT_MAX_RETRIES="ZEBRA")
@@ -118,7 +118,7 @@ def test_store_in_use_is_checked_through_its_owner_even_if_prefect_cannot_start(
     assert (checks[0]["state"], checks[0]["detail"].startswith(f"{url}: 1 user")) == ("ok", True)
 
 
-def test_owner_is_asked_with_the_key_and_tells_its_troubles(doctor, well, monkeypatch):
+def test_server_is_asked_with_the_key_and_tells_its_troubles(doctor, well, monkeypatch):
     key = well.create_key(["read"], tenant=None).secret
     with served(well) as url:
         assert doctor("store", url=url, api_key=key) == ("ok", f"{url}: 0 users, 0 events.")

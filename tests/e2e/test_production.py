@@ -9,7 +9,6 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import faults
 import httpx2
@@ -25,12 +24,14 @@ from lorewell.publisher import Publisher
 from support.broker import produce, records, settings_for, variables, wait_until
 from support.disk import on_disk
 from support.feedback import rows, said_in
+from support.paths import ROOT
 from support.servers import free_port, served
 from support.talk import about, at, only, said, state
 
+pytestmark = pytest.mark.prefect
+
 pytest_plugins = ["support.broker"]
 
-ROOT = Path(__file__).parents[2]
 PATIENCE = 600
 PASSWORD = "FAKE-pw-0000"
 # Compression would hide text from a search of the bytes, whether it was erased or not.

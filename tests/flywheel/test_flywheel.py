@@ -11,6 +11,8 @@ from lorewell.schemas.flywheel.reports import FeedbackReport
 from support.feedback import Product
 from support.talk import only, texts
 
+pytestmark = pytest.mark.both_ways
+
 TEAS = ["The green tea at Kettle House was lovely.", "The green tea at Leaf Corner was lovely."]
 
 
@@ -31,6 +33,7 @@ def test_what_helped_rises_and_what_misled_sinks(well):
     assert after[1].score < first.score
 
 
+@pytest.mark.embedded_only
 def test_vote_counts_most_for_the_query_that_it_was_cast_on(well):
     def best(query):
         return app.recall(query).items[0].id

@@ -91,7 +91,7 @@ def test_one_user_cannot_change_the_ranker_and_those_who_opted_out_do_not_count(
     assert (trial.promoted, trial.users) == (False, 1)
 
 
-def test_owners_pool_their_evidence_and_serve_one_ranker(well, tmp_path):
+def test_servers_pool_their_evidence_and_serve_one_ranker(well, tmp_path):
     with (
         served(well) as first,
         Lorewell(tmp_path / "second", shards=2, encoder=BagEncoder(), ranker="unfitted") as other,

@@ -5,7 +5,6 @@ import struct
 import tracemalloc
 import zipfile
 from collections import Counter
-from pathlib import Path
 
 import polars as pl
 import pytest
@@ -23,13 +22,14 @@ from lorewell.tasks.ingest.consume import drain
 
 from support.broker import variables
 from support.exports import START, conversation, memory, message, zipped
+from support.paths import SHARED_DATA
 from support.servers import served
 from support.talk import said
 
 pytest_plugins = ["support.broker"]
 
-REAL_EXPORT = Path(__file__).parents[3] / "shared" / "data" / "chatgpt" / "conversations.json"
-BOTH_WAYS = pytest.mark.parametrize("reach", ["embedded", "http"], indirect=True)
+REAL_EXPORT = SHARED_DATA / "chatgpt" / "conversations.json"
+
 
 BEES = conversation("bees", message("user", "I keep bees."), message("assistant", "Lovely!"))
 MOVE = conversation("move", message("user", "I live in Ghent.", at=START + 60))
@@ -85,7 +85,7 @@ def test_real_chatgpt_export_is_recalled(well, tmp_path):
     assert well.ingest_file(archive, user_id="ana").duplicates == 7
 
 
-@BOTH_WAYS
+@pytest.mark.both_ways
 def test_later_export_adds_only_what_is_new(well, save):
     well.ingest_file(save("a.json", [BEES]), user_id="ana")
     longer = conversation(
@@ -221,7 +221,7 @@ def test_custom_instructions_date_from_their_first_use_and_can_be_superseded(wel
     }
 
 
-@BOTH_WAYS
+@pytest.mark.both_ways
 def test_broken_conversation_holds_up_no_other_and_is_erased_with_its_user(well, save):
     broken = conversation("broken", message("user", "ZEBRA", at="noon"))
     report = well.ingest_file(save("a.json", [broken, MOVE]), user_id="ana")
@@ -462,7 +462,7 @@ def test_conversations_keep_their_own_users_sessions_and_times(save):
     assert events[2]["session_id"] != events[3]["session_id"]
 
 
-@BOTH_WAYS
+@pytest.mark.both_ways
 def test_file_that_names_no_user_gets_one_message_and_leaves_nothing(well, save):
     for name, held in {
         "chatgpt.json": [BEES],
@@ -624,7 +624,7 @@ def test_mem0_memory_keeps_its_dates_scope_and_metadata(save):
     assert skipped == {"expired in mem0": 1, "relation in mem0's graph": 1}
 
 
-@BOTH_WAYS
+@pytest.mark.both_ways
 def test_mem0_memories_become_facts_that_updates_supersede(well, save):
     def homes():
         facts = well.facts(user_id="ana")

@@ -16,6 +16,8 @@ from lorewell.core.ingest.episodes import PASSAGE_TOKENS
 
 from support.talk import BagEncoder, about, at, only, said, state, texts
 
+pytestmark = pytest.mark.both_ways
+
 
 def everything(well):
     exported = BytesIO()
@@ -81,6 +83,7 @@ def test_dead_letter_stays_until_it_is_put_right(well):
         well.replay(letter.id)
 
 
+@pytest.mark.embedded_only
 def test_extractor_fault_parks_that_turn_and_a_replay_recovers_it(well, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(type(well._services.extractor), "extract", lambda *_: 1 / 0)

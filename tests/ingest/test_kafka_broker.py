@@ -22,6 +22,7 @@ def bare_machine(monkeypatch, tmp_path):
     monkeypatch.delenv("JAVA_HOME", raising=False)
 
 
+@pytest.mark.broker
 def test_command_serves_until_told_to_stop_and_leaves_nothing(tmp_path):
     require_kafka()
     with socket.create_server((HOST, 0)) as free:
@@ -43,6 +44,7 @@ def test_command_serves_until_told_to_stop_and_leaves_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.broker
 def test_broker_that_cannot_start_shows_its_log(tmp_path):
     require_kafka()
     broker = Broker(tmp_path, properties={"node.id": "nobody"})

@@ -1,13 +1,8 @@
 """Kafka's settings, and SASL and TLS against real listeners."""
 
-import ipaddress
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from kafka import KafkaAdminClient
 from kafka.admin import UserScramCredentialUpsertion
 
@@ -19,31 +14,11 @@ from lorewell.schemas.reports import IngestReport
 from lorewell.tasks.ingest.consume import drain, lag
 
 from support.broker import require_kafka, settings_for
-from support.kafka_launcher import HOST, Broker
+from support.certificates import write_identity
+from support.kafka_launcher import Broker
 
 PASSWORD = "FAKE-pw-0000"
 LOGIN = {"sasl_username": "app", "sasl_password": PASSWORD}
-
-
-def write_identity(folder, name, password=None):
-    """A self-signed certificate for loopback, in NAME.crt, and with its key in NAME.pem."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    subject = x509.Name.from_rfc4514_string(f"CN={name}")
-    hosts = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(HOST))])
-    certificate = (
-        x509.CertificateBuilder(subject, subject, key.public_key(), x509.random_serial_number())
-        .not_valid_before(now - timedelta(days=1))
-        .not_valid_after(now + timedelta(days=1))
-        .add_extension(hosts, critical=False)
-        .sign(key, hashes.SHA256())
-        .public_bytes(serialization.Encoding.PEM)
-    )
-    lock = serialization.NoEncryption()
-    if password:
-        lock = serialization.BestAvailableEncryption(password.encode())
-    private = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, lock)
-    (folder / f"{name}.crt").write_bytes(certificate)
-    (folder / f"{name}.pem").write_bytes(private + certificate)
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +30,7 @@ def keys(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def guarded(tmp_path_factory, keys):
+def secured_broker(tmp_path_factory, keys):
     require_kafka()
     sasl, module = "listener.name.sasl_ssl", "org.apache.kafka.common.security"
     properties = {
@@ -71,7 +46,7 @@ def guarded(tmp_path_factory, keys):
         f"{sasl}.scram-sha-512.sasl.jaas.config": f"{module}.scram.ScramLoginModule required;",
         "auto.create.topics.enable": "false",
     }
-    folder = tmp_path_factory.mktemp("guarded")
+    folder = tmp_path_factory.mktemp("secured_broker")
     with Broker(folder, listeners=["SSL", "SASL_SSL"], properties=properties) as started:
         with closing(KafkaAdminClient(bootstrap_servers=started.address)) as admin:
             user = UserScramCredentialUpsertion("app", "SCRAM-SHA-512", PASSWORD)
@@ -80,21 +55,21 @@ def guarded(tmp_path_factory, keys):
 
 
 @pytest.fixture
-def through(guarded, keys):
+def through(secured_broker, keys):
     def settings(protocol, **chosen):
         chosen = {"security_protocol": protocol, "ssl_cafile": keys / "broker.crt"} | chosen
-        return settings_for(guarded.address_of(protocol), **chosen)
+        return settings_for(secured_broker.address_of(protocol), **chosen)
 
     return settings
 
 
 @pytest.mark.parametrize("way", ["PLAIN", "SCRAM-SHA-512", "client certificate"])
-def test_event_travels_over_tls(guarded, through, keys, way):
+def test_event_travels_over_tls(secured_broker, through, keys, way):
     if way == "client certificate":
         kafka = through("SSL", ssl_certfile=keys / "client.pem", ssl_password=PASSWORD)
     else:
         kafka = through("SASL_SSL", sasl_mechanism=way, **LOGIN)
-    with closing(KafkaAdminClient(bootstrap_servers=guarded.address)) as admin:
+    with closing(KafkaAdminClient(bootstrap_servers=secured_broker.address)) as admin:
         admin.create_topics({kafka.topic: {"num_partitions": 1, "replication_factor": 1}})
     with Publisher(**kafka.model_dump()) as publisher:
         publisher.publish({"user_id": "u1", "content": "hi"})
@@ -122,9 +97,9 @@ def test_locked_key_is_explained(through, keys):
         lag(through("SSL", ssl_certfile=keys / "client.pem"))
 
 
-def test_topic_that_the_broker_will_not_create_is_named(guarded):
+def test_topic_that_the_broker_will_not_create_is_named(secured_broker):
     with (
-        Publisher(guarded.address, timeout=2) as publisher,
+        Publisher(secured_broker.address, timeout=2) as publisher,
         pytest.raises(TransientError, match=r"has no topic lorewell\.events"),
     ):
         publisher.publish({"user_id": "u1", "content": "hi"})

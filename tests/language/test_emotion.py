@@ -1,5 +1,4 @@
 import runpy
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -8,8 +7,7 @@ from hypothesis import strategies as st
 from lorewell.core.language.emotion import emotion_entropy
 from lorewell.schemas.events.event import Prosody
 
-ROOT = Path(__file__).parents[2]
-DATA = ROOT.parent / "shared" / "data"
+from support.paths import ROOT, SHARED_DATA
 
 ANSWER = """Sure! An index helps when a query filters on a column with many distinct values.
 
@@ -125,6 +123,6 @@ def test_auc_counts_a_tie_as_half(benchmark_script):
     assert benchmark_script["auc"](len, lines) == 3.5 / 4
 
 
-@pytest.mark.skipif(not (DATA / "meld").is_dir(), reason="needs MELD in ../shared/data/meld")
+@pytest.mark.skipif(not (SHARED_DATA / "meld").is_dir(), reason="needs MELD in ../shared/data/meld")
 def test_tells_emotional_from_neutral_lines_of_meld(benchmark_script):
-    assert benchmark_script["auc"](emotion_entropy, benchmark_script["load"](DATA)) >= 0.78
+    assert benchmark_script["auc"](emotion_entropy, benchmark_script["load"](SHARED_DATA)) >= 0.78

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import duckdb
 import pytest
@@ -11,6 +10,7 @@ from lorewell import InvalidInputError, Lorewell, StoreInUseError
 from lorewell.infra.store import backups
 
 from support.disk import on_disk, uncompressed  # noqa: F401
+from support.paths import ROOT
 from support.talk import BagEncoder, said, state
 
 TALK = [
@@ -129,7 +129,7 @@ def test_refusals_leave_the_store_as_it_is(home, copy, tmp_path):
         assert well.status().events == 3
 
 
-def test_restore_cut_short_is_completed_by_the_next_owner(home, copy, monkeypatch):
+def test_restore_cut_short_is_completed_by_the_next_server(home, copy, monkeypatch):
     with open_well(home) as well:
         well.ingest([said("2026-03-10", "I keep bees.")])
     monkeypatch.setattr(backups, "settle", lambda _: None)
@@ -181,7 +181,7 @@ os._exit(0)
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file sizes")
 def test_full_disk_is_a_clear_error_and_loses_nothing_acknowledged(home):
     command = [sys.executable, "-c", FILL_THE_DISK, home]
-    filled = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    filled = subprocess.run(command, cwd=ROOT / "tests", capture_output=True, text=True)
     assert filled.returncode == 0, filled.stderr
     with open_well(home) as well:
         assert well.status().events == int(filled.stdout)

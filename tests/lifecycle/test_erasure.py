@@ -19,7 +19,7 @@ from support.disk import on_disk, uncompressed  # noqa: F401
 from support.fake_llm import FakeLLM, fact, facts
 from support.talk import BagEncoder, about, at, only, said, state, texts
 
-pytestmark = pytest.mark.usefixtures("uncompressed")
+pytestmark = [pytest.mark.both_ways, pytest.mark.usefixtures("uncompressed")]
 
 SECRET, WHO = "ZEBRA-7731", "wilhelmina"
 NIGHT = at("2026-03-20")
@@ -214,6 +214,7 @@ def test_llm_call_in_flight_cannot_write_it_back(home):
         assert (well.status().users, well.status().memories) == (0, {})
 
 
+@pytest.mark.embedded_only
 def test_neither_a_held_user_nor_a_failed_run_delays_the_purge(well, home, monkeypatch):
     def fail(*_, **__):
         raise RuntimeError

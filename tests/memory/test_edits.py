@@ -6,6 +6,8 @@ from lorewell import InvalidInputError, Lorewell, NewerFormatError, NotFoundErro
 
 from support.talk import about, at, only, said, state, texts
 
+pytestmark = pytest.mark.both_ways
+
 
 @pytest.fixture(autouse=True)
 def _two_addresses(well):

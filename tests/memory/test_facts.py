@@ -15,6 +15,8 @@ from lorewell.schemas.memory.statement import Turn
 
 from support.talk import about, at, only, said, state, texts
 
+pytestmark = pytest.mark.both_ways
+
 MOVES = [
     said("2025-01-10T12:00Z", "I live in Porto."),
     said("2025-09-01T12:00Z", "I've moved to Ghent."),

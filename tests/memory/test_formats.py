@@ -2,18 +2,16 @@
 
 import json
 import tarfile
-from pathlib import Path
 
 import pytest
 
 from lorewell import Lorewell
 
+from support.paths import ROOT
 from support.talk import about, only, said
 
 
-@pytest.fixture(
-    params=sorted((Path(__file__).parents[1] / "formats").glob("*.tar.xz")), ids=lambda p: p.name
-)
+@pytest.fixture(params=sorted((ROOT / "tests" / "formats").glob("*.tar.xz")), ids=lambda p: p.name)
 def old(request, tmp_path):
     with tarfile.open(request.param) as archive:
         archive.extractall(tmp_path, filter="data")

@@ -6,6 +6,8 @@ from lorewell import AccessError
 
 from support.talk import only, said, texts
 
+pytestmark = pytest.mark.both_ways
+
 ANA = said("2026-03-02", "I live in Ghent.", user_id="ana", space="family", event_id="e1")
 BEN = said("2026-03-03", "I live in Porto.", user_id="ben", space="family", event_id="e1")
 

@@ -21,7 +21,7 @@ def test_second_process_is_told_what_to_do(well, home):
     assert "LOREWELL_HOME" in second.stderr
 
 
-def test_store_has_one_owner_until_it_is_closed(home):
+def test_store_has_one_server_until_it_is_closed(home):
     with Lorewell(home) as well, pytest.raises(StoreInUseError):
         Lorewell(home)
     with pytest.raises(LorewellError, match="closed"):

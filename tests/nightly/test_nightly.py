@@ -15,6 +15,8 @@ from lorewell.tasks.nightly import run as nightly
 
 from support.talk import BagEncoder, about, at, only, said, state, texts
 
+pytestmark = pytest.mark.both_ways
+
 HOTEL = [
     said("2026-01-05T09:00Z", "I'm allergic to penicillin."),
     said("2026-01-05T09:01Z", "I'm staying at a hotel until Friday."),
@@ -131,6 +133,7 @@ def test_deleting_a_fact_takes_it_out_of_the_summaries(well):
     assert "sesame" not in summaries
 
 
+@pytest.mark.embedded_only
 class TestGates:
     @pytest.fixture(autouse=True)
     def _two_users(self, well):

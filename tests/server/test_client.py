@@ -18,6 +18,8 @@ from support.fake_llm import FakeLLM, fact, knowing
 from support.servers import over_http, served
 from support.talk import about, at, only, said
 
+pytestmark = pytest.mark.both_ways
+
 BEES = said("2026-03-02", "I keep bees.")
 
 

@@ -1,7 +1,8 @@
 """Several owners, and shards that move between them."""
 
+# ruff: noqa: F811 - Fixtures are imported.
+
 import threading
-from contextlib import ExitStack
 
 import httpx2
 import pytest
@@ -15,68 +16,19 @@ from lorewell.schemas.events.event import Scope
 from lorewell.settings import read_settings
 from lorewell.tasks.nightly import run as steps
 
+from support.cluster import (
+    EVENTS,
+    NIGHT,
+    USERS,
+    open_well,
+    pair,  # noqa: F401
+)
 from support.disk import on_disk, uncompressed  # noqa: F401
 from support.servers import served
-from support.talk import BagEncoder, at, only, said, state
-
-USERS = [f"u{number}" for number in range(8)]
-EVENTS = [
-    said(when, text, user_id=user)
-    for when, text in [("2025-01-10", "I live in Porto."), ("2025-09-01", "I've moved to Ghent.")]
-    for user in USERS
-]
-NIGHT = at("2026-01-01")
+from support.talk import only, said, state
 
 
-def open_well(home):
-    return Lorewell(home, shards=2, encoder=BagEncoder())
-
-
-class Pair:
-    """Two owners. The second has joined, and holds nothing yet."""
-
-    def __init__(self, folder):
-        self.folder, self.running, self.urls = folder, {}, {}
-        self.start("a")
-        self.start("b")
-        self.well = Lorewell(self.urls["a"])
-
-    def start(self, name):
-        stack = self.running[name] = ExitStack()
-        port = int(self.urls.get(name, ":0").rpartition(":")[2])
-        store = stack.enter_context(open_well(self.folder / name))
-        join = self.urls["a"] if name == "b" else None
-        self.urls[name] = stack.enter_context(served(store, join, port=port))
-
-    def restart(self):
-        for name in "ab":
-            self.running[name].close()
-            self.start(name)
-
-    def move(self, shard, to):
-        with Lorewell(",".join(self.urls.values())) as operator:
-            move_shard(operator.cluster, shard, self.urls[to])
-
-    def files(self):
-        return [sorted(p.name for p in (self.folder / n).glob("shard-*[bg]")) for n in "ab"]
-
-    def user_in(self, shard):
-        return next(
-            u for u in USERS if self.well.cluster.shard_map.shard_of(Scope(user_id=u)) == shard
-        )
-
-
-@pytest.fixture
-def pair(tmp_path, uncompressed):  # noqa: F811
-    both = Pair(tmp_path)
-    both.well.ingest(EVENTS[:8])
-    yield both
-    both.well.close()
-    for stack in both.running.values():
-        stack.close()
-
-
-def test_two_owners_answer_as_one_store(pair, tmp_path):
+def test_two_servers_answer_as_one_store(pair, tmp_path):
     pair.move(1, "b")
     assert pair.files() == [["shard-000.duckdb"], ["shard-001.duckdb"]]
     well = pair.well
@@ -114,7 +66,7 @@ def test_night_done_from_afar_spares_a_user_who_is_erased_meanwhile(home, monkey
         assert (well.status().users, well.status().users_due) == (7, 0)
 
 
-def test_plain_client_is_told_that_it_has_the_wrong_owner(pair):
+def test_plain_client_is_told_that_it_has_the_wrong_server(pair):
     pair.move(1, "b")
     with httpx2.Client(base_url=pair.urls["a"], trust_env=False) as http:
         for name in ("facts", "erase"):
@@ -165,7 +117,7 @@ def test_move_that_was_cut_short_is_finished_by_running_it_again(pair, monkeypat
     assert pair.well.status().users == len(USERS)
 
 
-def test_owner_that_gave_everything_away_can_be_switched_off(pair):
+def test_server_that_gave_everything_away_can_be_switched_off(pair):
     pair.well.ingest(["unreadable ZEBRA"])
     for shard in (0, 1):
         pair.move(shard, "b")
@@ -176,7 +128,7 @@ def test_owner_that_gave_everything_away_can_be_switched_off(pair):
         assert list(survey(well.cluster)) == [pair.urls["b"]]
 
 
-def test_erasure_reaches_a_space_at_another_owner(pair):
+def test_erasure_reaches_a_space_at_another_server(pair):
     well, shard_map = pair.well, pair.well.cluster.shard_map
     user = pair.user_in(0)
     space = next(s for s in "abcdefgh" if shard_map.shard_of(Scope(user_id=user).or_space(s)) == 1)
@@ -192,7 +144,7 @@ def test_erasure_reaches_a_space_at_another_owner(pair):
     assert not on_disk(pair.folder, "ZEBRA-7731")
 
 
-def test_keys_hold_at_every_owner(pair):
+def test_keys_hold_at_every_server(pair):
     pair.move(1, "b")
     with Lorewell(pair.urls["b"]) as keyless:
         operator = keyless.create_key("admin", tenant=None)

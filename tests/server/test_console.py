@@ -9,7 +9,6 @@ from itertools import combinations, count
 
 import pytest
 from playwright.sync_api import expect
-from test_cluster import pair  # noqa: F401
 
 from lorewell import Lorewell
 from lorewell.recall.ranking.models import UNFITTED
@@ -18,6 +17,7 @@ from lorewell.schemas.flywheel.reports import trends
 from lorewell.tasks.nightly import run as nightly
 
 from support.browsing import Console, browser, page  # noqa: F401
+from support.cluster import pair  # noqa: F401
 from support.disk import uncompressed  # noqa: F401
 from support.feedback import Product
 from support.servers import served
@@ -511,7 +511,7 @@ class TestKeys:
         console.shows("lives in York")
 
 
-def test_keyless_owner_shows_its_own_users_and_names_the_other(page, pair):
+def test_keyless_server_shows_its_own_users_and_names_the_other(page, pair):
     pair.move(1, "b")
     console = Console(page, pair.urls["a"])
     console.open("Users")

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_cluster import NIGHT, pair  # noqa: F401
 
 from lorewell import Lorewell, TransientError
 from lorewell.context import Compressor
@@ -26,6 +25,7 @@ from lorewell.server.console.masking import masked
 from lorewell.server.console.routes import CONSOLE_OPERATIONS
 from lorewell.tasks.nightly import run as nightly
 
+from support.cluster import NIGHT, pair  # noqa: F401
 from support.disk import on_disk, uncompressed  # noqa: F401
 from support.fake_llm import FakeLLM
 from support.servers import bearer, served
@@ -264,7 +264,7 @@ class TestRuns:
             store._services.store.runs.record(RunRecord(started_at=moment, seconds=1, now=moment))
         assert [run.started_at for run in runs_of(store)] == moments[:1:-1]
 
-    def test_run_from_afar_is_recorded_at_each_owner_that_answers(self, pair):  # noqa: F811
+    def test_run_from_afar_is_recorded_at_each_server_that_answers(self, pair):  # noqa: F811
         def listed(name):
             answer = asked_of(pair.urls[name], "runs")
             return [(run["report"]["users"], bool(run["failure"])) for run in answer["items"]]

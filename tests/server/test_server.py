@@ -8,7 +8,6 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx2
 import pytest
-from ingest.test_kafka_security import write_identity
 
 from lorewell import (
     AccessError,
@@ -20,9 +19,9 @@ from lorewell import (
     TransientError,
 )
 from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS, USER_OPERATIONS
-from lorewell.infra import precedence
 from lorewell.server.serving import serving
 
+from support.certificates import write_identity
 from support.disk import on_disk
 from support.servers import bearer, served
 from support.talk import BagEncoder, only, said
@@ -295,7 +294,7 @@ class TestGuards:
         assert [answer.status_code for answer in answers] == [200, 429, 200]
         assert answers[1].headers["retry-after"] == "1"
 
-    def test_finding_the_owners_costs_a_client_none_of_its_rate(self, store):
+    def test_finding_the_servers_costs_a_client_none_of_its_rate(self, store):
         key = store.create_key("read")
         with served(store, rate_limit=0.001) as url, Lorewell(url, api_key=key.secret) as well:
             assert well.facts(user_id="u1") == []
@@ -307,7 +306,7 @@ class TestGuards:
             assert [well.facts(user_id="u1") for _ in range(3)] == [[]] * 3
 
 
-def test_owner_serves_https_and_the_client_checks_its_certificate(store, tmp_path, monkeypatch):
+def test_server_serves_https_and_the_client_checks_its_certificate(store, tmp_path, monkeypatch):
     write_identity(tmp_path, "owner")
     with served(store, tls_certfile=tmp_path / "owner.pem") as url:
         assert url.startswith("https://")
@@ -318,7 +317,7 @@ def test_owner_serves_https_and_the_client_checks_its_certificate(store, tmp_pat
             assert well.ingest([BEES]).accepted == 1
 
 
-def test_stopping_owner_answers_a_waiting_call_at_once(store, monkeypatch, caplog):
+def test_stopping_server_answers_a_waiting_call_at_once(store, monkeypatch, caplog):
     waiting, ask = threading.Event(), store.write_status
     monkeypatch.setattr(store, "write_status", lambda **given: waiting.set() or ask(**given))
     with ThreadPoolExecutor(1) as pool:
@@ -331,7 +330,7 @@ def test_stopping_owner_answers_a_waiting_call_at_once(store, monkeypatch, caplo
     assert not caplog.records
 
 
-def test_dead_owner_is_a_transient_error(store):
+def test_dead_server_is_a_transient_error(store):
     with served(store) as url:
         well = Lorewell(url)
         well.status()
@@ -352,9 +351,3 @@ def test_proxys_answer_is_transient_only_if_waiting_can_help(status):
         with well, pytest.raises(LorewellError) as raised:
             well.ingest([BEES])
     assert isinstance(raised.value, TransientError) == (status >= 429)
-
-
-def test_writes_give_way_to_a_recall_but_never_for_good():
-    with precedence.urgent(), ThreadPoolExecutor(1) as writer:
-        precedence.give_way()
-        writer.submit(precedence.give_way).result(timeout=60)

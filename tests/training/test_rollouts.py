@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 from statistics import fmean, pstdev
 
 import duckdb
@@ -28,8 +27,9 @@ from lorewell.training.rollouts.scripted_policies import SCRIPTED, Sensible
 
 from support.chatting import calling
 from support.fake_llm import FakeLLM, Reply
+from support.paths import SHARED_DATA
 
-LOCOMO = Path(__file__).parents[3] / "shared" / "data" / "locomo"
+LOCOMO = SHARED_DATA / "locomo"
 
 TASKS = generate(200, seed=0)
 CHANGING = next(task for task in TASKS if len(task.key.outdated) == 2 and task.window > 450)
