@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from lorewell.flows import pipeline
 from lorewell.flows.flywheel import flywheel_flow
-from lorewell.flows.steps import connect
+from lorewell.flows.runner import connect
 from lorewell.schemas.errors import InvalidInputError
 
 FLOWS: dict[str, Flow[..., Any]] = {

@@ -8,7 +8,7 @@ from typing import Any
 from prefect import get_run_logger, task
 
 from lorewell.discovery import running_server
-from lorewell.flows.steps import TASK_OPTIONS, as_task, without_quotes
+from lorewell.flows.runner import TASK_OPTIONS, as_task, without_quotes
 from lorewell.http.backend import nightly as night
 from lorewell.http.backend.cluster import Cluster
 from lorewell.schemas.errors import InvalidInputError

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from prefect import flow
 
 from lorewell.flows.artifacts import publish
-from lorewell.flows.steps import as_task, named, opened
+from lorewell.flows.runner import as_task, named, opened
 from lorewell.schemas.base import digest
 from lorewell.schemas.flywheel.reports import FlywheelReport, figure, trends
 

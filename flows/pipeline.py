@@ -8,7 +8,7 @@ from prefect import flow, get_run_logger
 from pydantic import SecretStr
 
 from lorewell.flows import artifacts, fan_out
-from lorewell.flows.steps import as_task, named, opened
+from lorewell.flows.runner import as_task, named, opened
 from lorewell.infra.kafka.settings import read_kafka_settings
 from lorewell.schemas.errors import TokenCapError
 from lorewell.schemas.lifecycle.records import BackfillReport

@@ -202,7 +202,7 @@ def _broker(timeout: float) -> Finding:
 def _prefect_check(timeout: float) -> Callable[[], Finding]:
     """Imports Prefect here, to catch its error for a bad setting, which would quote the value."""
     try:
-        from lorewell.flows.probe import reach_server
+        from lorewell.flows.prefect_server import reach_server
     except (ValueError, OSError):
         cause = "Prefect cannot read its settings. Check PREFECT_ variables and profiles.toml."
         return lambda: ("problem", cause)
