@@ -1,4 +1,4 @@
-"""What each run leaves in Prefect's interface: counts, checks and opaque keys."""
+"""Publishes each run's report as a Prefect artifact: counts, checks and opaque keys."""
 
 from prefect.artifacts import create_table_artifact
 

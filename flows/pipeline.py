@@ -1,4 +1,4 @@
-"""The flows. Each goes through the running owner, or with none opens `LOREWELL_HOME` itself."""
+"""The flows. Each uses the running server, or opens `LOREWELL_HOME` if there is none."""
 
 from datetime import UTC, datetime
 from functools import partial
@@ -7,8 +7,8 @@ from pathlib import Path
 from prefect import flow, get_run_logger
 from pydantic import SecretStr
 
-from lorewell.flows import artifacts, fan_out
-from lorewell.flows.runner import as_task, named, opened
+from lorewell.flows import artifacts, fan_out, nightly
+from lorewell.flows.runner import as_task, flow_options, opened
 from lorewell.infra.kafka.settings import read_kafka_settings
 from lorewell.schemas.errors import TokenCapError
 from lorewell.schemas.lifecycle.records import BackfillReport
@@ -17,11 +17,11 @@ from lorewell.settings import read_settings, reveal
 from lorewell.tasks.ingest.consume import drain
 
 
-@flow(**named("ingest"))
+@flow(**flow_options("ingest"))
 def ingest_flow(
     files: list[Path], user_id: SecretStr | None = None, columns: dict[str, str] | None = None
 ) -> IngestReport:
-    """Takes in files of events, or exports. Prefect records a `SecretStr` as asterisks."""
+    """Ingests files of events, or exports. Prefect records a `SecretStr` as asterisks."""
     with opened(as_task) as well:
         ingest = partial(well.ingest_file, user_id=reveal(user_id), columns=columns, progress=True)
         report = sum(map(ingest, files), IngestReport())
@@ -29,9 +29,9 @@ def ingest_flow(
     return report
 
 
-@flow(**named("drain"))
+@flow(**flow_options("drain"))
 def drain_flow() -> IngestReport:
-    """Takes in all that the Kafka topic holds, and ends."""
+    """Ingests all that the Kafka topic holds, and ends."""
     kafka = read_kafka_settings()
     if not kafka.bootstrap_servers:
         get_run_logger().warning("Nothing to drain: LOREWELL_KAFKA_BOOTSTRAP_SERVERS is not set.")
@@ -43,11 +43,11 @@ def drain_flow() -> IngestReport:
     return report
 
 
-@flow(**named("nightly"))
+@flow(**flow_options("nightly"))
 def nightly_flow(force: bool = False, now: datetime | None = None) -> NightlyReport:
-    """Deduplicates, consolidates, decays, checks and reindexes the users who need it."""
+    """Runs the steps that flows/nightly.py lists, for the users who are due."""
     moment = _aware(now) or datetime.now(UTC)
-    with opened(as_task) as well:
+    with opened(nightly.run_step) as well:
         if well.is_remote:
             report = fan_out.nightly(well.cluster, moment, force=force)
         else:
@@ -57,23 +57,23 @@ def nightly_flow(force: bool = False, now: datetime | None = None) -> NightlyRep
     return report
 
 
-@flow(**named("reindex"))
+@flow(**flow_options("reindex"))
 def reindex_flow() -> int:
-    """Encodes every memory again with the owner's encoder."""
+    """Encodes every memory again with the server's encoder."""
     with opened() as well:
         users = as_task("reencode", well.reindex)
     artifacts.publish("lorewell-reindex", "Users encoded again.", {"users": users})
     return users
 
 
-@flow(**named("backfill"))
+@flow(**flow_options("backfill"))
 def backfill_flow(
     since: datetime | None = None,
     until: datetime | None = None,
     dry_run: bool = False,
     most_tokens: int | None = None,
 ) -> BackfillReport:
-    """Estimates the cost of extracting a range again and, unless it passes `most_tokens`, does."""
+    """Extracts the events of a period again, unless the estimated cost exceeds `most_tokens`."""
     with opened() as well:
         backfill = partial(well.backfill, since=_aware(since), until=_aware(until))
         report = as_task("estimate", partial(backfill, dry_run=True))
@@ -90,7 +90,7 @@ def backfill_flow(
     return report
 
 
-@flow(**named("run"))
+@flow(**flow_options("run"))
 def run_flow(
     files: list[Path], user_id: SecretStr | None = None, columns: dict[str, str] | None = None
 ) -> RunReport:

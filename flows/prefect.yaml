@@ -1,9 +1,11 @@
+# The deployments. `lorewell deploy` reads this file; in a clone, so does Prefect:
+#
 # prefect work-pool create lorewell --type process
 # prefect --no-prompt deploy --all
 #
 # The entry points are modules of the installed package, so a worker needs no checkout. It takes
 # its LOREWELL_* settings from its own environment: LOREWELL_URL and LOREWELL_API_KEY, or an
-# absolute LOREWELL_HOME. Without a clone, `lorewell deploy` registers the same deployments.
+# absolute LOREWELL_HOME.
 name: lorewell
 pull: []
 

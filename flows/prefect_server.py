@@ -1,4 +1,4 @@
-"""Asking the configured Prefect server whether it lets this machine in."""
+"""Connects to the Prefect server, and explains a failure."""
 
 from prefect import get_client
 from prefect.exceptions import PrefectHTTPStatusError
@@ -7,8 +7,18 @@ from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, get_current_settings, t
 from lorewell.schemas.errors import AccessError, TransientError
 
 
+def connect() -> None:
+    """Reaches the configured Prefect server, or starts a temporary one if there is none."""
+    with get_client(sync_client=True) as client:
+        if client.api_healthcheck() is not None:
+            raise TransientError(
+                f"No Prefect server answers at {client.api_url}. Start it, or unset "
+                "PREFECT_API_URL to use a temporary one."
+            )
+
+
 def reach_server(timeout: float) -> str | None:
-    """Its host and port. None if there is none, and then no temporary one is started."""
+    """Tests the login and returns host:port. If no server is set, returns None and starts none."""
     if not (url := get_current_settings().api.url):
         return None
     # What stands before an @ is a login.

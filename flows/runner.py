@@ -1,11 +1,11 @@
-"""Running a step as a Prefect task, with none of users' text reaching Prefect's database."""
+"""Runs steps as Prefect tasks, and keeps users' text out of Prefect's database."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
-from prefect import Task, get_client, task
+from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State, TaskRun
 
@@ -15,7 +15,7 @@ from lorewell.schemas.errors import LorewellError, TransientError
 from lorewell.tasks.services import Result, Runner, directly
 
 
-def _may_pass(task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> bool:
+def _is_transient(task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> bool:
     return isinstance(state.result(raise_on_failure=False), TransientError)
 
 
@@ -24,50 +24,43 @@ TASK_OPTIONS: dict[str, Any] = {
     "persist_result": False,
     "retries": 4,
     "retry_delay_seconds": [2, 10, 30, 120],
-    "retry_condition_fn": _may_pass,
+    "retry_condition_fn": _is_transient,
 }
 
 
-def named(name: str) -> dict[str, Any]:
-    """A flow's options."""
-
+def flow_options(name: str) -> dict[str, Any]:
     def run_name() -> str:
         return f"{name}-{datetime.now(UTC):%Y-%m-%d-%H%M%S}"
 
     return {"name": f"lorewell-{name}", "flow_run_name": run_name, "persist_result": False}
 
 
-def connect() -> None:
-    """Reaches the configured Prefect server, or starts a temporary one if there is none."""
-    with get_client(sync_client=True) as client:
-        if client.api_healthcheck() is not None:
-            raise TransientError(
-                f"No Prefect server answers at {client.api_url}. Start it, or unset "
-                "PREFECT_API_URL to use a temporary one."
-            )
-
-
 @contextmanager
 def opened(runner: Runner = directly) -> Iterator[Lorewell]:
-    """The store, through its owner if one is running. `runner` runs the client's own steps."""
-    with without_quotes(), discovery.connect(runner=runner) as well:
+    """Connects to the running server, or opens the store. `runner` runs the client's steps."""
+    with redacted_errors(), discovery.connect(runner=runner) as well:
         yield well
 
 
-def as_task(name: str, step: Callable[[], Result]) -> Result:
-    """The step's data stays in its closure, where Prefect neither walks nor stores it."""
+def as_task(name: str, step: Callable[[], Result], description: str | None = None) -> Result:
+    """Runs a step as a task. Its data stays in a closure, which Prefect does not store."""
 
     def run() -> Result:
-        with without_quotes():
+        with redacted_errors():
             return step()
 
-    result: Result = task(name=name, **TASK_OPTIONS)(run)()
+    result: Result = task(name=name, description=description, **TASK_OPTIONS)(run)()
     return result
 
 
+def as_tasks(steps: Mapping[str, str]) -> Runner:
+    """A runner that gives each task the description that `steps` has for its name."""
+    return lambda name, step: as_task(name, step, steps.get(name))
+
+
 @contextmanager
-def without_quotes() -> Iterator[None]:
-    """Prefect keeps an error's message, and only Lorewell's own are sure to quote nobody."""
+def redacted_errors() -> Iterator[None]:
+    """Prefect stores error messages. Any but Lorewell's own may quote a user, and is replaced."""
     try:
         yield
     except LorewellError:

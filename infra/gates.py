@@ -1,8 +1,8 @@
-"""Running the quality suites, and writing their Data Docs. Slow to import: do so only to check."""
+"""Runs the quality suites and writes their Data Docs. It is slow to import, so import it late."""
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,6 +10,7 @@ os.environ["GX_ANALYTICS_ENABLED"] = "false"
 
 import great_expectations as gx
 import pandas as pd
+import polars as pl
 from great_expectations.data_context.types import base as config
 
 from lorewell.schemas.quality import suites
@@ -43,44 +44,56 @@ class Gates:
                 analytics_enabled=False,
             ),
         )
-        source = self._context.data_sources.add_pandas("lorewell")
-        self._validations = {
-            name: self._context.validation_definitions.add(
-                gx.ValidationDefinition(
-                    name=name,
-                    data=source.add_dataframe_asset(name).add_batch_definition_whole_dataframe(
-                        name
-                    ),
-                    suite=self._context.suites.add(gx.ExpectationSuite(name, expectations)),
-                )
-            )
-            for name, expectations in suites().items()
-        }
+        self._source = self._context.data_sources.add_pandas("lorewell")
+        self._suites = suites()
+        self._validations: dict[str, gx.ValidationDefinition] = {}
 
     def validate(
-        self, suite: str, rows: Sequence[Mapping[str, object]], key: str = "user"
+        self, table: str, frame: pl.DataFrame, key: str = "user"
     ) -> list[tuple[GateResult, set[str]]]:
-        """Each check's result, with the `key` of each row that failed it."""
-        if not rows:
+        """Each check's result, in the suite's order, with the `key` of each row that failed it."""
+        if frame.is_empty():
             return []
-        outcome = self._validations[suite].run(
-            batch_parameters={"dataframe": pd.DataFrame(rows)},
-            result_format={"result_format": "COMPLETE", "unexpected_index_column_names": [key]},
+        # Great Expectations reads no polars, and `to_pandas` needs pyarrow.
+        columns = frame.with_row_index("row").to_dict(as_series=False)
+        outcome = self._validation(table).run(
+            batch_parameters={"dataframe": pd.DataFrame(columns)},
+            result_format={"result_format": "COMPLETE", "unexpected_index_column_names": ["row"]},
         )
-        results = []
+        failed: defaultdict[str | None, set[int]] = defaultdict(set)
         for each in outcome.results:
             assert each.expectation_config is not None
-            # A check that could not run has no list, and vouches for nobody.
-            failing = each.result.get("unexpected_index_list", [] if each.success else rows)
-            result = GateResult(
-                suite=suite,
-                check=str(each.expectation_config.description),
-                rows=len(rows),
-                failures=len(failing),
-                blocking=each.expectation_config.severity == "critical",
+            if not each.success:
+                # A check of a whole column, or one that could not run, fails every row.
+                listed = [found["row"] for found in each.result.get("unexpected_index_list", ())]
+                failed[each.expectation_config.description].update(listed or columns["row"])
+        severities = {each.description: each.severity for each in self._suites[table]}
+        return [
+            (
+                GateResult(
+                    suite=table.partition(".")[0],
+                    check=str(check),
+                    rows=len(frame),
+                    failures=len(failed[check]),
+                    blocking=severity == "critical",
+                ),
+                {columns[key][row] for row in failed[check]},
             )
-            results.append((result, {row[key] for row in failing}))
-        return results
+            for check, severity in severities.items()
+        ]
+
+    def _validation(self, table: str) -> gx.ValidationDefinition:
+        """Made at first use, since each costs time and no run needs them all."""
+        if table not in self._validations:
+            asset = self._source.add_dataframe_asset(table)
+            self._validations[table] = self._context.validation_definitions.add(
+                gx.ValidationDefinition(
+                    name=table,
+                    data=asset.add_batch_definition_whole_dataframe(table),
+                    suite=self._context.suites.add(gx.ExpectationSuite(table, self._suites[table])),
+                )
+            )
+        return self._validations[table]
 
     def write_docs(self) -> Path:
         self._context.build_data_docs()

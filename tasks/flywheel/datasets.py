@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
+import polars as pl
+
 from lorewell.core.language.text import fold
 from lorewell.infra.datasets.versions import Placed
 from lorewell.schemas.base import digest
@@ -88,10 +90,11 @@ def _gated(services: Services, rows: Sequence[Example]) -> tuple[tuple[GateResul
             "shortest": min(len(text.strip()) for text in example.texts),
             "length": sum(map(len, example.texts)),
             "masked": all(masked(text) == text for text in example.texts),
-            "sides_differ": fold(example.chosen).split() != fold(example.rejected or "").split(),
-            "ends_with_user": example.prompt[-1].role == "user",
+            "chosen": digest(fold(example.chosen).split()),
+            "rejected": digest(fold(example.rejected or "").split()),
+            "last_role": example.prompt[-1].role,
         }
         for example in rows
     ]
-    results = Gates(services.data_docs).validate("examples", table, key="example")
+    results = Gates(services.data_docs).validate("examples", pl.DataFrame(table), key="example")
     return tuple(result for result, _ in results), set[str]().union(*(ids for _, ids in results))

@@ -1,4 +1,4 @@
-"""Deriving all of a user's facts afresh, with the answers that they gave to open disputes."""
+"""The consolidate step: derives a user's facts again, with their answers to open disputes."""
 
 from lorewell.core.memory.disputes import short_answers
 from lorewell.core.memory.edits import Rulings
@@ -7,8 +7,8 @@ from lorewell.tasks.nightly.user_run import UserRun
 from lorewell.tasks.services import Services
 
 
-def consolidate(services: Services, night: UserRun) -> None:
-    draft = night.draft
+def consolidate(services: Services, user_run: UserRun) -> None:
+    draft = user_run.draft
     rulings = Rulings(list(draft.edits.values()))
     standing = [claim for claim in draft.claims.values() if claim.id not in rulings.deleted]
     episodes = [episode for episode in draft.episodes if episode.status != "deleted"]

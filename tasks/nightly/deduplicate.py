@@ -1,4 +1,4 @@
-"""Merging facts that say the same in other words. Equal words were merged as they arrived."""
+"""The deduplicate step: merges facts that say the same in other words. Ingest merges equal ones."""
 
 from lorewell.core.memory.edits import edit
 from lorewell.core.nightly.duplicates import SIMILAR_TEXTS, differing_words, synonyms
@@ -10,12 +10,12 @@ from lorewell.tasks.nightly.user_run import UserRun
 from lorewell.tasks.services import Services
 
 
-def deduplicate(services: Services, night: UserRun) -> None:
+def deduplicate(services: Services, user_run: UserRun) -> None:
     """Each pair is judged by itself, so the order in which claims arrived cannot matter."""
-    draft = night.draft
+    draft = user_run.draft
     suspects = [
         (one, other, words)
-        for one, other in _similar_claims(services, night)
+        for one, other in _similar_claims(services, user_run)
         if (words := differing_words(one, other))
     ]
     if not suspects:
@@ -38,11 +38,11 @@ def deduplicate(services: Services, night: UserRun) -> None:
     )
 
 
-def _similar_claims(services: Services, night: UserRun) -> list[tuple[Claim, Claim]]:
+def _similar_claims(services: Services, user_run: UserRun) -> list[tuple[Claim, Claim]]:
     distinct = {
-        (claim.key, claim.text, claim.ended): claim for claim in night.draft.claims.values()
+        (claim.key, claim.text, claim.ended): claim for claim in user_run.draft.claims.values()
     }
-    user = services.store.user(night.draft.user_state.scope)
+    user = services.store.user(user_run.scope)
     keys = user.keys({text_id(claim.text) for claim in distinct.values()})
     claims = [claim for claim in distinct.values() if text_id(claim.text) in keys]
     if not claims:

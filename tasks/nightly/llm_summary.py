@@ -13,7 +13,7 @@ _REPLY_TOKENS = 1_000
 
 
 def write_gist(llm: ChatModel, purpose: Purpose, lines: Sequence[str], *, meter: Meter) -> str:
-    """One question. Raises LLMReplyError for a summary that the lines do not bear out."""
+    """Makes one LLM call. Raises LLMReplyError if the lines do not support the summary."""
     shown = excerpt(lines)
     if not shown:
         return ""

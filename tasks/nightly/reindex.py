@@ -1,4 +1,4 @@
-"""Keeping each user's search keys in step with their memories and the encoder."""
+"""The reindex and reencode steps: keep search entries in line with the memories and the encoder."""
 
 from lorewell.recall.index.search_entries import entries_of
 from lorewell.schemas.events.event import Scope
@@ -7,7 +7,7 @@ from lorewell.tasks.services import Services, texts_of
 
 
 def reindex(services: Services, scope: Scope) -> None:
-    """Drops the keys that nothing uses, and brings the user's FAISS index up to date."""
+    """Drops the unused search entries, and brings the user's FAISS index up to date."""
     services.store.user(scope).drop_unused_keys()
     services.indexes.warm(scope)
 
@@ -37,7 +37,7 @@ def reencode(services: Services, scope: Scope) -> None:
 
 
 def reencode_everyone(services: Services) -> int:
-    """After a change of encoder, only those who still need it, so that a rerun resumes."""
+    """Encodes the users on an old encoder, so that a rerun resumes. With none, it encodes all."""
     scopes = on_old_encoder(services) or [
         user_state.scope for user_state in services.store.user_states()
     ]

@@ -1,4 +1,7 @@
-"""The nightly run: the order of its steps, over the users that changed or have something due."""
+"""Runs the nightly steps for the users who changed or have something due.
+
+`flows/nightly.py` lists the same steps for Prefect: add a new one there too.
+"""
 
 import logging
 import time
@@ -18,6 +21,7 @@ from lorewell.schemas.totals import total
 from lorewell.tasks import isolation
 from lorewell.tasks.ingest.llm_queue import drain, spending
 from lorewell.tasks.lifecycle.expire import expire, expire_recalls
+from lorewell.tasks.nightly.apply import apply
 from lorewell.tasks.nightly.check import check
 from lorewell.tasks.nightly.consolidate import consolidate
 from lorewell.tasks.nightly.decay import decay
@@ -31,7 +35,7 @@ log = logging.getLogger("lorewell")
 
 Step = Callable[[Services, UserRun], None]
 
-# Summaries come last, so that the profile holds nothing that decay has just archived.
+# The steps that edit a draft. Summaries come last, so that the profile omits what decay archived.
 STEPS: tuple[Step, ...] = (deduplicate, consolidate, decay, summarise)
 _BATCH_USERS = 200
 _BATCH_MEMORIES = 50_000
@@ -55,7 +59,7 @@ def nightly(
 def recorded(
     work: Callable[[], NightlyReport], now: datetime, record: Callable[[RunRecord], None]
 ) -> NightlyReport:
-    """However the run ends, it goes into the log of runs."""
+    """Calls `work` and adds it to the log of runs, also if it fails."""
     started_at, began = datetime.now(UTC), time.perf_counter()
 
     def note(report: NightlyReport, failure: str | None = None) -> None:
@@ -82,7 +86,7 @@ def recorded(
 def ending_in_purge(
     work: Callable[[], NightlyReport], purge: Callable[[], PurgeReport], run: Runner
 ) -> NightlyReport:
-    """Whatever else fails tonight, erased bytes leave the disk."""
+    """Calls `work`, then purges erased text from the disk, also if `work` fails."""
     try:
         report = work()
     finally:
@@ -93,21 +97,21 @@ def ending_in_purge(
 def prepare(
     services: Services, now: datetime, budget: Budget, run: Runner = directly
 ) -> NightlyReport:
-    """The steps that only an owner can do. They decide who else is due."""
+    """The steps that only the server can run. They come first, as they can make users due."""
     services.recaller.save_usage()
     # A day late, which leaves the flywheel the time to join feedback that has just come.
     expire_recalls(services, now - timedelta(days=1))
-    tally = _Tally()
+    progress = _Progress()
     outdated = on_old_encoder(services)
     if outdated:
-        run("reencode", partial(_reencode_all, services, outdated, tally))
+        run("reencode", partial(_reencode_all, services, outdated, progress))
     llm = run("extract", partial(drain, services, budget, now)) if services.llm else LLMReport()
     if services.retention:
-        run("expire", partial(_expire_all, services, now - services.retention, now, tally))
+        run("expire", partial(_expire_all, services, now - services.retention, now, progress))
     return NightlyReport(
-        reencoded_users=tally.reencoded,
-        expired_events=tally.expired,
-        held=tally.held_users(),
+        reencoded_users=progress.reencoded,
+        expired_events=progress.expired,
+        held=progress.held_users(),
         llm=llm + spending(budget.meter),
     )
 
@@ -121,36 +125,39 @@ def work_on(
     force: bool,
     run: Runner = directly,
 ) -> NightlyReport:
-    """It asks the store for nothing but these users' records, so it can run on any machine."""
-    tally, earlier = _Tally(), spending(budget.meter)
+    """The steps for each user. They need only these users' records, so any worker can run them."""
+    progress, earlier = _Progress(), spending(budget.meter)
+    checked: tuple[GateResult, ...] = ()
     data_docs = None
     if due:
         from lorewell.infra.gates import Gates
 
         gates = Gates(services.data_docs)
-        for nights in _batches(services, due, now, budget, tally):
+        for batch in _batches(services, due, now, budget, progress):
             for step in STEPS:
-                run(step.__name__, partial(_for_each, services, nights, step))
-            tally.count_gates(run("check", partial(check, services, gates, nights, force=force)))
-            run("apply", partial(_for_each, services, nights, _apply))
-            run("reindex", partial(_reindex_all, services, nights, tally))
-            tally.count_nights(nights)
+                run(step.__name__, partial(_for_each, services, batch, step))
+            results = run("check", partial(check, services, gates, batch, force=force))
+            checked = total([checked, tuple(results)])
+            run("apply", partial(_for_each, services, batch, apply))
+            run("reindex", partial(_reindex_all, services, batch, progress))
+            progress.count(batch)
         data_docs = str(run("data docs", gates.write_docs))
     problems = LLMReport(problems=(budget.problem,) if budget.problem else ())
     return NightlyReport(
         users=len(due),
-        changes=dict(sorted(tally.changes.items())),
-        held=tally.held_users(),
-        gates=tuple(tally.gates.values()),
+        changes=dict(sorted(progress.changes.items())),
+        held=progress.held_users(),
+        gates=checked,
         data_docs=data_docs,
         llm=spending(budget.meter, since=earlier) + problems,
     )
 
 
-class _Tally:
+class _Progress:
+    """What the run has changed so far, and whom it has held back."""
+
     def __init__(self) -> None:
         self.changes: Counter[str] = Counter()
-        self.gates: dict[str, GateResult] = {}
         self.held: dict[str, str] = {}
         self.reencoded = 0
         self.expired = 0
@@ -163,78 +170,59 @@ class _Tally:
     def held_users(self) -> tuple[HeldUser, ...]:
         return tuple(HeldUser(key=key, cause=cause) for key, cause in self.held.items())
 
-    def count_gates(self, results: Sequence[GateResult]) -> None:
-        for result in results:
-            if earlier := self.gates.get(result.check):
-                rows, failures = result.rows + earlier.rows, result.failures + earlier.failures
-                result = result.model_copy(update={"rows": rows, "failures": failures})
-            self.gates[result.check] = result
-
-    def count_nights(self, nights: Sequence[UserRun]) -> None:
-        for night in nights:
-            if night.held:
-                self.held[night.draft.user_state.scope.key] = night.held
+    def count(self, batch: Sequence[UserRun]) -> None:
+        for user_run in batch:
+            if user_run.held:
+                self.held[user_run.scope.key] = user_run.held
             kinds = {
-                m.id: m.kind for m in (*night.draft.stored.memories, *night.draft.memories.values())
+                m.id: m.kind
+                for m in (*user_run.draft.stored.memories, *user_run.draft.memories.values())
             }
-            self.changes.update(f"{kinds[c.memory_id]} {c.action}" for c in night.applied)
+            self.changes.update(f"{kinds[c.memory_id]} {c.action}" for c in user_run.applied)
 
 
 def _batches(
-    services: Services, due: Sequence[Scope], now: datetime, budget: Budget, tally: _Tally
+    services: Services, due: Sequence[Scope], now: datetime, budget: Budget, progress: _Progress
 ) -> Iterator[list[UserRun]]:
-    """Few enough users to fit in RAM, and enough to spread a task's and a gate's fixed cost."""
-    nights: list[UserRun] = []
+    """Loads the users in batches that fit in RAM, yet share the fixed cost of tasks and gates."""
+    batch: list[UserRun] = []
 
     def load(scope: Scope) -> None:
         user = services.store.user(scope)
-        # A user who was erased since the run began must not get an account again.
+        # A user who was erased since the run began must not be created again.
         if (user_state := user.user_state()).version:
-            nights.append(UserRun(Draft(user_state, user.ledger()), now, budget))
+            batch.append(UserRun(Draft(user_state, user.ledger()), now, budget))
 
     for scope in due:
-        tally.attempt(scope, partial(load, scope))
-        size = sum(len(night.draft.memories) for night in nights)
-        if len(nights) >= _BATCH_USERS or size >= _BATCH_MEMORIES:
-            yield nights
-            nights = []
-    if nights:
-        yield nights
+        progress.attempt(scope, partial(load, scope))
+        size = sum(len(user_run.draft.memories) for user_run in batch)
+        if len(batch) >= _BATCH_USERS or size >= _BATCH_MEMORIES:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
 
 
-def _for_each(services: Services, nights: Sequence[UserRun], step: Step) -> None:
-    for night in nights:
-        night.held = night.held or isolation.failure(
-            night.draft.user_state.scope, partial(step, services, night)
+def _for_each(services: Services, batch: Sequence[UserRun], step: Step) -> None:
+    for user_run in batch:
+        user_run.held = user_run.held or isolation.failure(
+            user_run.scope, partial(step, services, user_run)
         )
 
 
-def _apply(services: Services, night: UserRun) -> None:
-    draft = night.draft
-    draft.user_state = draft.user_state.model_copy(
-        update={
-            "nightly_version": draft.user_state.version + 1,
-            "due_at": min(night.due, default=None),
-        }
-    )
-    change_set = draft.change_set(night.now)
-    services.commit(change_set)
-    night.applied = change_set.records.changes
-
-
-def _reencode_all(services: Services, scopes: Sequence[Scope], tally: _Tally) -> None:
+def _reencode_all(services: Services, scopes: Sequence[Scope], progress: _Progress) -> None:
     for scope in scopes:
-        tally.reencoded += tally.attempt(scope, partial(reencode, services, scope))
+        progress.reencoded += progress.attempt(scope, partial(reencode, services, scope))
 
 
-def _expire_all(services: Services, horizon: datetime, now: datetime, tally: _Tally) -> None:
+def _expire_all(services: Services, horizon: datetime, now: datetime, progress: _Progress) -> None:
     def work(scope: Scope) -> None:
-        tally.expired += expire(services, scope, horizon, now)
+        progress.expired += expire(services, scope, horizon, now)
 
     for user_state in services.store.states_between(None, horizon):
-        tally.attempt(user_state.scope, partial(work, user_state.scope))
+        progress.attempt(user_state.scope, partial(work, user_state.scope))
 
 
-def _reindex_all(services: Services, nights: Sequence[UserRun], tally: _Tally) -> None:
-    for scope in (night.draft.user_state.scope for night in nights):
-        tally.attempt(scope, partial(reindex, services, scope))
+def _reindex_all(services: Services, batch: Sequence[UserRun], progress: _Progress) -> None:
+    for scope in (user_run.scope for user_run in batch):
+        progress.attempt(scope, partial(reindex, services, scope))

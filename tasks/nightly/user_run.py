@@ -1,16 +1,17 @@
-"""One user's way through a nightly run."""
+"""The state that the nightly steps share: each user's draft, and the LLM's budget."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from lorewell.core.memory.draft import Draft
 from lorewell.infra.llm.meter import Meter
+from lorewell.schemas.events.event import Scope
 from lorewell.schemas.memory.ledger import Change
 
 
 @dataclass
 class Budget:
-    """The run's use of the LLM. After an outage or at the cap, nobody asks again tonight."""
+    """The run's use of the LLM. After an outage or at the cap, `problem` stops further calls."""
 
     meter: Meter
     problem: str | None = None
@@ -18,6 +19,8 @@ class Budget:
 
 @dataclass
 class UserRun:
+    """One user's part of a nightly run."""
+
     draft: Draft
     now: datetime
     budget: Budget
@@ -26,3 +29,7 @@ class UserRun:
     held: str | None = None
     """Why tonight's changes are not applied."""
     applied: tuple[Change, ...] = ()
+
+    @property
+    def scope(self) -> Scope:
+        return self.draft.user_state.scope

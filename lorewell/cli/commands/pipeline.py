@@ -48,7 +48,7 @@ def run(
         os.environ["LOREWELL_DATE_ORDER"] = date_order
     with views.working("Starting Prefect"):
         from lorewell.flows.pipeline import run_flow
-        from lorewell.flows.runner import connect
+        from lorewell.flows.prefect_server import connect
 
         connect()
     report = run_flow(files, None if user is None else SecretStr(user), columns)

@@ -1,0 +1,17 @@
+"""The apply step: commits a user's draft, unless the user changed since it was read."""
+
+from lorewell.tasks.nightly.user_run import UserRun
+from lorewell.tasks.services import Services
+
+
+def apply(services: Services, user_run: UserRun) -> None:
+    draft = user_run.draft
+    draft.user_state = draft.user_state.model_copy(
+        update={
+            "nightly_version": draft.user_state.version + 1,
+            "due_at": min(user_run.due, default=None),
+        }
+    )
+    change_set = draft.change_set(user_run.now)
+    services.commit(change_set)
+    user_run.applied = change_set.records.changes
