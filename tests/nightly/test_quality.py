@@ -16,7 +16,7 @@ from support.talk import BagEncoder, at, only, said
 TABLES = {
     "events": (
         {"event": 1, "masked": True, "days_ahead": 1},
-        [{"event": 2}, {"masked": False}, {"days_ahead": 2}],
+        [{"user": "repeats"}, {"masked": False}, {"days_ahead": 2}],
     ),
     "memories": (
         {"text_length": 1, "masked": True, "importance": 0, "emotion_entropy": 1, "confidence": 1}
@@ -33,7 +33,7 @@ TABLES = {
     ),
     "memories.drift": ({"length_ratio": 1}, [{"length_ratio": 9}]),
     "store.sources": ({"cited": 2, "logged": 2}, [{"cited": 0, "logged": 0}, {"logged": 1}]),
-    "store.slots": ({"slot": 1}, [{"slot": 2}]),
+    "store.slots": ({"slot": 1}, [{"user": "repeats"}]),
     "store.index": ({"in_table": True, "in_index": True}, [{"in_table": False}]),
     "store.retired": ({"retired": 19, "retired_share": 1}, [{"retired": 20}]),
     "examples": (
@@ -79,7 +79,7 @@ def test_each_expectation_can_fail(gates, table):
     assert failures(gates, table, passing) == []
     for expectation, change in zip(suites()[table], changes, strict=True):
         # More rows than the 200 at which Great Expectations cuts some of its lists.
-        bad = [{"user": f"bad {n // 2}", **good, **change} for n in range(300)]
+        bad = [{"user": f"bad {n}", **good, **change} for n in range(300)]
         blamed = passing + bad if table == "memories.drift" else bad
         assert failures(gates, table, passing + bad) == [
             (expectation.description, len(blamed), {row["user"] for row in blamed})
