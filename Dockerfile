@@ -1,4 +1,4 @@
-# One image for the owner, the consumer, the Prefect server and the worker.
+# One image for the server, the consumer, the Prefect server and the worker.
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .

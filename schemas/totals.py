@@ -1,4 +1,4 @@
-"""Adding up the reports of several owners, or of several parts of one run."""
+"""Adding up the reports of several servers, or of several parts of one run."""
 
 from collections import Counter
 from collections.abc import Iterable

@@ -18,8 +18,8 @@ from lorewell.infra.store.folder import (
     MANIFEST,
     STAGING,
     adopt_staged,
+    lock_folder,
     settle,
-    take_ownership,
 )
 from lorewell.schemas.api.access import ApiKey, Grant
 from lorewell.schemas.api.sharding import Holdings
@@ -74,7 +74,7 @@ def restoring(folder: Path, home: Path) -> Iterator[Staged]:
     if folder.resolve() == home.resolve():
         raise InvalidInputError("A backup cannot be restored onto itself. Set LOREWELL_HOME.")
     staged = Staged(home / STAGING, _manifest(folder))
-    lock = take_ownership(home)
+    lock = lock_folder(home)
     try:
         _salvage(home, staged)
         staged.home.mkdir(mode=0o700)

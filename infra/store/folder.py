@@ -15,7 +15,7 @@ STAGING = "restoring"
 _READY = "restored"
 
 
-def take_ownership(home: Path) -> FileLock:
+def lock_folder(home: Path) -> FileLock:
     # DuckDB's own lock is lost if anything else in this process opens and closes its file.
     lock = FileLock(home / "owner.lock", thread_local=False)
     try:

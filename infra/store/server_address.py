@@ -17,11 +17,11 @@ def local_key(home: Path) -> str:
     return path.read_text().strip()
 
 
-def put_up(home: Path, url: str) -> None:
+def write(home: Path, url: str) -> None:
     _write(home / _ADDRESS, url)
 
 
-def take_down(home: Path) -> None:
+def remove(home: Path) -> None:
     (home / _ADDRESS).unlink(missing_ok=True)
 
 

@@ -15,14 +15,14 @@ from lorewell.infra.store.control.runs import Runs
 from lorewell.infra.store.control.tenants import Lineages, SharedProcedures
 from lorewell.infra.store.database import Database, migrations
 from lorewell.infra.store.feedback_queries import FeedbackQueries
-from lorewell.infra.store.folder import CONTROL, take_ownership
+from lorewell.infra.store.folder import CONTROL, lock_folder
 from lorewell.infra.store.shards import Shards
 from lorewell.infra.store.tables import DEAD_LETTERS, ID_IN
 from lorewell.infra.store.user import UserStore
 from lorewell.schemas.api.sharding import BUCKETS, ClusterMetadata, Placement, bucket_of
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.lifecycle.records import Backup, PurgeReport, Tombstone
-from lorewell.schemas.memory.storage import NO_OWNER, DeadLetter, UserState
+from lorewell.schemas.memory.storage import NO_SCOPE, DeadLetter, UserState
 from lorewell.schemas.reports import StoreStatus
 
 _DUE = "changed OR due_at <= ?"
@@ -33,7 +33,7 @@ class Store:
         """`shards` applies only to a new store. After that the stored map decides."""
         self._user_locks = [threading.RLock() for _ in range(BUCKETS)]
         with ExitStack() as opened:
-            opened.callback(take_ownership(home).release)
+            opened.callback(lock_folder(home).release)
             self._control = Database(home / CONTROL, migrations("control"))
             opened.callback(self._control.close)
             self.shards = Shards(home, self._control, shards, memory_mb)
@@ -78,7 +78,7 @@ class Store:
             user_state.scope for user_state in self._states_where(f"scope IN ({found})", id_prefix)
         ]
 
-    def accounts_with_jobs(self) -> list[UserState]:
+    def states_with_jobs(self) -> list[UserState]:
         return self._states_where("scope IN (SELECT scope FROM jobs)")
 
     def states_between(self, since: datetime | None, until: datetime | None) -> list[UserState]:
@@ -89,25 +89,25 @@ class Store:
             until.timestamp() if until else math.inf,
         )
 
-    def accounts_off_encoder(self, identity: str, width: int) -> list[UserState]:
+    def states_off_encoder(self, identity: str, width: int) -> list[UserState]:
         return self._states_where(
             "(body->>'$.encoder.identity') != ? OR (body->>'$.encoder.width')::INT != ?",
             identity,
             width,
         )
 
-    def park(self, dead_letters: Sequence[DeadLetter]) -> None:
+    def put_dead_letters(self, dead_letters: Sequence[DeadLetter]) -> None:
         by_scope: defaultdict[Scope | None, dict[str, DeadLetter]] = defaultdict(dict)
         for letter in dead_letters:
             by_scope[letter.scope][letter.id] = letter
         for scope, own in by_scope.items():
             with self._database_of(scope).transaction() as session:
-                DEAD_LETTERS.write(session, scope.key if scope else NO_OWNER, [*own.values()])
+                DEAD_LETTERS.write(session, scope.key if scope else NO_SCOPE, [*own.values()])
 
-    def unpark(self, letter: DeadLetter) -> None:
+    def drop_dead_letter(self, letter: DeadLetter) -> None:
         with self._database_of(letter.scope).transaction() as session:
             DEAD_LETTERS.delete(
-                session, letter.scope.key if letter.scope else NO_OWNER, [letter.id]
+                session, letter.scope.key if letter.scope else NO_SCOPE, [letter.id]
             )
 
     def dead_letters(self) -> list[DeadLetter]:
@@ -126,14 +126,14 @@ class Store:
         if scope and self.holds(scope):
             return self.user(scope).tombstones(ids)
         with self._control.session() as session:
-            scope_key = scope.key if scope else NO_OWNER
+            scope_key = scope.key if scope else NO_SCOPE
             return tombstone_table.read(session, f"scope = ? AND {ID_IN}", scope_key, list(ids))
 
     def record_erasure(self, tombstones: Sequence[Tombstone], letter_ids: Collection[str]) -> None:
         """Applies an erasure to the control database: adds tombstones, deletes dead letters."""
         with self._control.transaction() as session:
             tombstone_table.write(session, tombstones)
-            DEAD_LETTERS.delete(session, NO_OWNER, letter_ids)
+            DEAD_LETTERS.delete(session, NO_SCOPE, letter_ids)
             # Even with none to delete: a dead letter discarded earlier may still be in the file.
             tombstone_table.ask_for_purge(session)
         self.shared_procedures.drop_erased()
@@ -143,7 +143,7 @@ class Store:
         wanted: defaultdict[Database, set[Tombstone]] = defaultdict(set)
         for tombstone in tombstones:
             wanted[self._control].add(tombstone)
-            if tombstone.owner != NO_OWNER and self.holds_key(tombstone.owner):
+            if tombstone.owner != NO_SCOPE and self.holds_key(tombstone.owner):
                 wanted[self.shards.get(self.shards.number_of(tombstone.owner))].add(tombstone)
         scope_keys: set[str] = set()
         for database, own in wanted.items():

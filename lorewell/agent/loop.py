@@ -79,10 +79,10 @@ class Agent:
         )
         self._well, self._scope = well, checked(Scope, tenant=tenant, user_id=user_id)
         self._chat = _chat(settings)
-        self._ruler = counter_of(well)
+        self._counter = counter_of(well)
         # Native definitions are the larger, so the room left for the prompt suits either dialect.
         offered = Toolbox(well, user_id=user_id, read_only=read_only).definitions
-        self._room = int((1 - _STEPS_SHARE) * budget) - self._ruler.count(json.dumps(offered))
+        self._room = int((1 - _STEPS_SHARE) * budget) - self._counter.count(json.dumps(offered))
         self.session = well.session(
             max(self._room - memory_share(self._room), 1), pinned=system, state=state
         )
@@ -147,7 +147,7 @@ class Agent:
     ) -> tuple[list[Message], int]:
         """The prompt with as many of the newest tool results as fit, and its size in tokens."""
         dialect, budget = self._dialect, self._options.budget
-        tools = self._ruler.count(json.dumps(dialect.tools)) if dialect.tools else 0
+        tools = self._counter.count(json.dumps(dialect.tools)) if dialect.tools else 0
         shown = [step.results for step in steps if step.results]
         while True:
             messages = dialect.frame(prompt.messages)
@@ -155,7 +155,7 @@ class Agent:
             if is_last and steps:
                 last = messages[-1]
                 messages[-1] = {**last, "content": f"{last['content']}\n\n{_ANSWER_NOW}"}
-            if (tokens := tools + size(messages, self._ruler)) <= budget:
+            if (tokens := tools + size(messages, self._counter)) <= budget:
                 return messages, tokens
             if not shown:
                 raise BudgetError(tokens, budget)

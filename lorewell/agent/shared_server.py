@@ -23,7 +23,7 @@ _ON_LOOPBACK = {"host": "127.0.0.1", "port": 0, "tls_certfile": None, "tls_keyfi
 
 
 @contextmanager
-def seated() -> Iterator[Lorewell]:
+def shared_client() -> Iterator[Lorewell]:
     """A client that reconnects, or becomes the server, when its server exits. Thread-safe."""
     with ExitStack() as stack:
         yield cast(Lorewell, _FailoverClient(stack))
@@ -68,9 +68,9 @@ class _FailoverClient:
 
     def _join(self) -> Lorewell | None:
         with ExitStack() as stack:
-            if (owner := running_server()) and _answers(stack.enter_context(owner)):
+            if (joined := running_server()) and _answers(stack.enter_context(joined)):
                 self._stack.push(stack.pop_all())
-                return owner
+                return joined
         return None
 
     def _start_server(self) -> Lorewell:

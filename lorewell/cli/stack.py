@@ -12,7 +12,7 @@ import httpx2
 from lorewell.infra.kafka.settings import read_kafka_settings
 from lorewell.infra.processes import Child
 from lorewell.infra.store import server_address
-from lorewell.infra.store.folder import take_ownership
+from lorewell.infra.store.folder import lock_folder
 from lorewell.schemas.errors import LorewellError
 from lorewell.settings import Settings
 
@@ -30,8 +30,8 @@ def run_stack(
 ) -> None:
     """Runs until Ctrl-C, or until a process ends. `schedule` holds options for `deploy`."""
     home = settings.home.expanduser().absolute()
-    take_ownership(home).release()
-    server_address.take_down(home)
+    lock_folder(home).release()
+    server_address.remove(home)
     kafka = read_kafka_settings()
     variables = {"PREFECT_HOME": str(home / "prefect"), **NO_TELEMETRY, **os.environ}
     variables |= {"LOREWELL_HOME": str(home), "LOREWELL_PORT": str(settings.port)}

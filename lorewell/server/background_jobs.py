@@ -69,7 +69,7 @@ class BackgroundJobs:
                 pause = every
 
     def _work_off_queue(self) -> None:
-        if not self._services.store.accounts_with_jobs():
+        if not self._services.store.states_with_jobs():
             return
         now = datetime.now(UTC)
         # A day's runs share one token cap. They are so small that a cap on each would never apply.

@@ -93,8 +93,8 @@ def serving(
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(settings.host, settings.port))
         server = Server(state, listener, _url(listener, tls=bool(settings.tls_certfile)))
-        server_address.put_up(home, server.url)
-        stack.callback(server_address.take_down, home)
+        server_address.write(home, server.url)
+        stack.callback(server_address.remove, home)
         state.jobs.start()
         stack.callback(state.jobs.stop)
         yield server

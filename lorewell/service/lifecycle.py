@@ -69,7 +69,7 @@ class Lifecycle(Base):
         return dead_letters.replay(self._services, letter, fixed, clock())
 
     def discard(self, letter_id: str) -> None:
-        self._services.store.unpark(dead_letters.find(self._services, letter_id))
+        self._services.store.drop_dead_letter(dead_letters.find(self._services, letter_id))
 
     def export_lines(
         self, *, user_id: str | None = None, tenant: str = DEFAULT_TENANT

@@ -14,7 +14,7 @@ from lorewell.schemas.memory.ledger import Change, Claim, Edit
 from lorewell.schemas.memory.memories import Memory, Usage
 from lorewell.schemas.training.examples import Example
 
-NO_OWNER = ""
+NO_SCOPE = ""
 """Stands in for the scope's key on rows with no known user."""
 
 

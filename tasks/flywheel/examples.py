@@ -129,11 +129,11 @@ class _ExampleBuilder:
 
     def _first_try(self, failed: Exchange) -> _Answer | None:
         """An earlier reply to the same question, to which the user went back."""
-        earlier = failed.prequel if self._is_refused(failed) else None
+        earlier = failed.previous_turn if self._is_refused(failed) else None
         while earlier and earlier.is_all_text and _same(earlier.asked, failed.asked):
             if self._feedback.receptions.get(earlier.reply.event_id, 0) > 0:
                 return None if self._tells_deleted(earlier) else self._as_given(earlier)
-            earlier = earlier.prequel
+            earlier = earlier.previous_turn
         return None
 
     def _is_retry(self, retry: Exchange, failed: Exchange) -> bool:

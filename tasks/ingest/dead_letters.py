@@ -43,5 +43,5 @@ def replay(
     else:
         return IngestReport(rejected=1, rejections=(Rejection.of(dead_letter),))
     if all(rejection.letter_id != dead_letter.id for rejection in report.rejections):
-        services.store.unpark(dead_letter)
+        services.store.drop_dead_letter(dead_letter)
     return report

@@ -33,7 +33,7 @@ def drain(services: Services, budget: Budget, now: datetime) -> LLMReport:
         return report
     try:
         with services.llm.floor:  # Or two threads would both pay for the same events.
-            for user_state in services.store.accounts_with_jobs():
+            for user_state in services.store.states_with_jobs():
                 queue = _Queue(services, services.llm, user_state.scope, budget.meter, now)
                 for events in queue.groups():
                     report += queue.process(events)

@@ -21,7 +21,7 @@ def park(store: Store, dead_letters: Sequence[DeadLetter]) -> list[DeadLetter]:
             if scope and not store.holds(scope):
                 # The control database keeps them, and an erasure still finds them by their clues.
                 spared = [each.model_copy(update={"scope": None}) for each in spared]
-            store.park(spared)
+            store.put_dead_letters(spared)
         parked.update(each.id for each in spared)
     return [each for each in dead_letters if each.id in parked]
 

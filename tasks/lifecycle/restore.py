@@ -32,7 +32,7 @@ def restore(
             for dead_letter in filter(
                 rejections.tombstones_for(store, scope, dead_letters).cover_letter, dead_letters
             ):
-                store.unpark(dead_letter)
+                store.drop_dead_letter(dead_letter)
         store.purge()
         status = store.status(now)
     return RestoreReport(

@@ -16,7 +16,7 @@ def on_old_encoder(services: Services) -> list[Scope]:
     if not services.store.has_users():
         return []
     stamp = services.encoders.configured().stamp
-    return [each.scope for each in services.store.accounts_off_encoder(stamp.identity, stamp.width)]
+    return [each.scope for each in services.store.states_off_encoder(stamp.identity, stamp.width)]
 
 
 def reencode(services: Services, scope: Scope) -> None:

@@ -143,7 +143,7 @@ def test_stdio_server_stops_on_a_signal_while_its_input_is_open(home):
 
 def test_configured_server_is_joined_with_a_key_that_reaches_one_user(well, monkeypatch):
     def add(user_id):
-        with shared_server.seated() as joined:
+        with shared_server.shared_client() as joined:
             return Toolbox(joined, user_id=user_id).call("add_memory", {"text": "User keeps bees."})
 
     key = well.create_key(roles=["read", "publish"], tenant="default", user_id="ana")
@@ -155,8 +155,8 @@ def test_configured_server_is_joined_with_a_key_that_reaches_one_user(well, monk
 
 def test_server_that_goes_in_the_middle_of_a_tool_does_not_double_its_change(monkeypatch):
     with ExitStack() as first:
-        first.enter_context(shared_server.seated())
-        with shared_server.seated() as second:
+        first.enter_context(shared_server.shared_client())
+        with shared_server.shared_client() as second:
             add = second.add
             monkeypatch.setattr(second, "add", lambda *a, **k: (add(*a, **k), first.close())[0])
             tools = Toolbox(second, user_id="ana")
@@ -167,7 +167,7 @@ def test_server_that_goes_in_the_middle_of_a_tool_does_not_double_its_change(mon
 
 def test_store_held_by_a_program_that_does_not_serve_is_an_error(well, monkeypatch):
     monkeypatch.setattr(shared_server, "PATIENCE_SECONDS", 0)
-    with pytest.raises(StoreInUseError), shared_server.seated():
+    with pytest.raises(StoreInUseError), shared_server.shared_client():
         pass
 
 

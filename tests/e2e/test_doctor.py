@@ -111,7 +111,7 @@ def test_place_that_cannot_hold_a_store_is_a_problem(doctor, tmp_path, monkeypat
 
 def test_store_in_use_is_checked_through_its_server_even_if_prefect_cannot_start(store):
     with Lorewell(store) as well, served(well) as url:
-        server_address.put_up(store, url)
+        server_address.write(store, url)
         done = lorewell(store, "doctor", "--json", PREFECT_CLIENT_MAX_RETRIES="ZEBRA")
     checks = json.loads(done.stdout)["checks"]
     assert (checks[-1]["state"], "ZEBRA" in done.stdout + done.stderr) == ("problem", False)

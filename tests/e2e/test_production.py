@@ -216,7 +216,7 @@ def test_erased_user_is_in_no_file_even_after_the_topic_is_replayed(stack):
     assert stack.well.ingest([{"user_id": "zed", "content": "I am back."}]).accepted == 1
 
 
-def test_two_owners_with_dask_workers_end_as_the_embedded_run_does(stack, tmp_path):
+def test_two_servers_with_dask_workers_end_as_the_embedded_run_does(stack, tmp_path):
     lines = (ROOT / "benchmarks/data/everyday/events.jsonl").read_text().splitlines()[:160]
     users = [f"u{number}" for number in range(8)]
     events = [json.loads(line) | {"user_id": users[n // 20]} for n, line in enumerate(lines)]

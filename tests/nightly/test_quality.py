@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from lorewell import Lorewell
+from lorewell.schemas.events.event import Scope
 from lorewell.schemas.memory.storage import ChangeSet, Records
 from lorewell.tasks.nightly import run as nightly
 
@@ -105,7 +106,7 @@ def test_failures_leave_no_text_or_raw_id_in_data_docs(well, monkeypatch):
     well.nightly(NIGHT)
     monkeypatch.setattr("lorewell.core.memory.timeline.contradict", lambda *_: False)
     well.ingest([said("2026-03-02", "I live in Oslo.", user_id="zebulon")])
-    user = well._services.store.user(well._scope("zebulon", "default"))
+    user = well._services.store.user(Scope(user_id="zebulon"))
     copy = Records(events=tuple(user.events(["order-77"])))
     user.apply(replace(ChangeSet(user.user_state()), records=copy))
     report = well.nightly(NIGHT)

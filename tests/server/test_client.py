@@ -56,7 +56,7 @@ def test_write_is_stored_until_the_llm_has_read_it(home):
             assert remote.write_status(event_id, user_id="u1", wait=60).state == "done"
 
 
-def test_rows_keep_their_place_their_problem_and_their_owner(well):
+def test_rows_keep_their_place_their_problem_and_their_server(well):
     report = well.ingest_rows(
         [
             Row("topic", "offset 1", '{"user_id": "u1", "content": "cut', "is not valid JSON"),
@@ -82,7 +82,7 @@ def test_ids_are_the_same_however_a_source_is_cut_into_requests(tmp_path):
             assert remote.ingest(events).duplicates == 700
 
 
-def test_event_over_the_owners_limit_is_parked_and_blocks_no_other(home):
+def test_event_over_the_servers_limit_is_parked_and_blocks_no_other(home):
     with Lorewell(home) as well, over_http(well, max_request_mb=0.05) as remote:
         report = remote.ingest([said("2026-03-01", "word " * 20_000), BEES])
         assert (report.accepted, report.rejected) == (1, 1)
@@ -110,7 +110,7 @@ def test_event_past_a_limit_is_still_found_by_its_ids_and_its_time(home, excess)
         assert remote.dead_letters() == []
 
 
-def test_broken_row_over_the_owners_limit_keeps_the_ids_at_its_end(home):
+def test_broken_row_over_the_servers_limit_keeps_the_ids_at_its_end(home):
     text = '{"content": "' + "word " * 20_000 + '", "user_id": "u1", "session_id": "s1"'
     with Lorewell(home, shards=1) as well, over_http(well, max_request_mb=0.05) as remote:
         remote.ingest_rows([Row("topic", "offset 1", text, "is not valid JSON")])
@@ -152,7 +152,7 @@ def test_mistakes_raise_the_same_errors(well):
         well.facts(user_id="u1", as_of=datetime.now(UTC).replace(tzinfo=None))
 
 
-def test_address_is_checked_and_takes_no_setting_of_the_owners():
+def test_address_is_checked_and_takes_no_setting_of_the_servers():
     with pytest.raises(InvalidInputError, match="address"):
         Lorewell("http://")
     with pytest.raises(InvalidInputError, match="encoder"):

@@ -52,6 +52,6 @@ class OwnerProcess(Child):
         super().__init__(home.name, whole, variables, home.parent / "logs")
 
     def start(self):
-        server_address.take_down(self.home)
+        server_address.remove(self.home)
         super().start()
         self.wait_until(lambda: server_address.read(self.home))

@@ -42,10 +42,10 @@ def mcp(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         from lorewell.agent import Toolbox, mcp_server
-        from lorewell.agent.shared_server import seated
+        from lorewell.agent.shared_server import shared_client
 
         log_to_terminal()
-        with seated() as well:
+        with shared_client() as well:
             tools = Toolbox(well, user_id=user, read_only=read_only, tenant=tenant)
             server = mcp_server.build_server(tools)
             if http:
@@ -69,11 +69,11 @@ def chat(
 ) -> None:
     """Talk to the model at LOREWELL_LLM_URL, with memory and its tools."""
     from lorewell.agent import Agent
-    from lorewell.agent.shared_server import seated
+    from lorewell.agent.shared_server import shared_client
     from lorewell.agent.terminal import converse
 
     with (
-        seated() as well,
+        shared_client() as well,
         Agent(
             well,
             user_id=user,

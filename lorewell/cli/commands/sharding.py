@@ -21,7 +21,7 @@ def list_shards(as_json: AsJson = False) -> None:
     from lorewell.cli.views import operating as operating_views
     from lorewell.http.backend.shard_moves import survey
 
-    with _owners() as well:
+    with _remote_client() as well:
         views.show(survey(well.cluster), operating_views.holdings, as_json)
 
 
@@ -33,13 +33,13 @@ def move(
     """Move shards to another server, one at a time. If it is cut short, run it again."""
     from lorewell.http.backend.shard_moves import move_shard
 
-    with _owners() as well:
+    with _remote_client() as well:
         for number in numbers:
             size = move_shard(well.cluster, number, to)
             typer.echo(f"Shard {number} is at {to}; {size / 2**20:,.1f} MiB copied.")
 
 
-def _owners() -> "Lorewell":
+def _remote_client() -> "Lorewell":
     from lorewell.discovery import running_server
     from lorewell.schemas.errors import LorewellError
 

@@ -21,7 +21,7 @@ class Exchange:
     """No attachment and no result of a tool went into it."""
     reaction: LoggedEvent | None = None
     """The user's next turn."""
-    prequel: "Exchange | None" = None
+    previous_turn: "Exchange | None" = None
     sequel: "Exchange | None" = None
     """The replies before and after it in the session."""
 
@@ -89,7 +89,7 @@ class Conversation:
 
     def _add(self, exchange: Exchange, last: Exchange | None) -> Exchange:
         if last:
-            last.sequel, exchange.prequel = exchange, last
+            last.sequel, exchange.previous_turn = exchange, last
         self.exchanges[exchange.reply.event_id] = exchange
         for name in names_of(exchange.reply):
             self._named[name].append(exchange)

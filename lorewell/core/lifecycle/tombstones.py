@@ -7,7 +7,7 @@ from lorewell.core.ingest.dead_letters import clues
 from lorewell.schemas.base import digest
 from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.lifecycle.records import Extent, Stub, Tombstone
-from lorewell.schemas.memory.storage import NO_OWNER, DeadLetter
+from lorewell.schemas.memory.storage import NO_SCOPE, DeadLetter
 
 
 def tombstone(scope: Scope, extent: Extent, name: str, cut_off: datetime) -> Tombstone:
@@ -15,7 +15,7 @@ def tombstone(scope: Scope, extent: Extent, name: str, cut_off: datetime) -> Tom
 
 
 def letter_tombstone(letter: DeadLetter, cut_off: datetime) -> Tombstone:
-    scope_key = letter.scope.key if letter.scope else NO_OWNER
+    scope_key = letter.scope.key if letter.scope else NO_SCOPE
     return Tombstone(owner=scope_key, id=letter_mark(letter), cut_off=cut_off)
 
 

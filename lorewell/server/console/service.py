@@ -38,11 +38,11 @@ _FACTS_IN_A_GRAPH = 36
 
 
 class ConsoleService:
-    def __init__(self, owner: ServerState) -> None:
-        self._owner = owner
-        self._well = owner.well
+    def __init__(self, server: ServerState) -> None:
+        self._server = server
+        self._well = server.well
         self._scope = user_scope
-        self._listings = Listings(owner.store)
+        self._listings = Listings(server.store)
 
     # One user
 
@@ -50,7 +50,7 @@ class ConsoleService:
         return self._listings.user(self._scope(user_id, tenant))
 
     def has_opted_out(self, user_id: str, tenant: str = DEFAULT_TENANT) -> bool:
-        return bool(opted_out(self._owner.store.user(self._scope(user_id, tenant)).tombstones()))
+        return bool(opted_out(self._server.store.user(self._scope(user_id, tenant)).tombstones()))
 
     def memories(
         self,
@@ -114,7 +114,7 @@ class ConsoleService:
         )
         if not recall.items:
             return ExplainedRecall(recall=recall, reasons=[])
-        services, rankers = self._owner.services, self._owner.services.recaller.rankers
+        services, rankers = self._server.services, self._server.services.recaller.rankers
         # With a budget, a search returns every candidate and not only the best.
         wide = Query(text=query, budget=0, as_of=as_of, history=history, explain=True)
         text = scrub_text(wide.text)
@@ -141,7 +141,7 @@ class ConsoleService:
         return self._listings.user(scope)
 
     def runs(self, listing: Listing = _FIRST) -> Page[RunRecord]:
-        runs = self._owner.store.runs.recent()
+        runs = self._server.store.runs.recent()
         return Page(items=listing.of(runs), total=len(runs))
 
     def changes_of_run(self, now: AwareDatetime, listing: Listing = _FIRST) -> Page[ChangedMemory]:
@@ -151,10 +151,10 @@ class ConsoleService:
         return self._listings.dead_letters(listing)
 
     def spending(self) -> Spending:
-        reports = [run.report.llm for run in self._owner.store.runs.recent()]
+        reports = [run.report.llm for run in self._server.store.runs.recent()]
         return Spending(
-            has_llm=self._owner.services.llm is not None,
-            cap=self._owner.services.llm_token_cap,
-            since_start=self._owner.metrics.tokens_spent(),
+            has_llm=self._server.services.llm is not None,
+            cap=self._server.services.llm_token_cap,
+            since_start=self._server.metrics.tokens_spent(),
             by_runs=sum(each.prompt_tokens + each.completion_tokens for each in reports),
         )
