@@ -39,7 +39,7 @@ class RateLimitError(TransientError):
     """The key is over its rate limit, or the server has too many requests waiting."""
 
 
-class WrongServerError(TransientError):
+class WrongOwnerError(TransientError):
     """The shard is on another server, or is being moved to one."""
 
 

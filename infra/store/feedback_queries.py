@@ -11,7 +11,7 @@ from lorewell.infra.store.database import Database
 from lorewell.infra.store.shards import Shards
 from lorewell.infra.store.tables import EXAMPLES, PROCEDURES, RECALLS, SCOPE_IN
 from lorewell.schemas.base import digest
-from lorewell.schemas.errors import WrongServerError
+from lorewell.schemas.errors import WrongOwnerError
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.flywheel.feedback import LoggedRecall
 from lorewell.schemas.flywheel.procedures import Procedure
@@ -32,7 +32,7 @@ class FeedbackQueries:
         """Logs recalls, in one transaction per shard. Those of unknown users are dropped."""
         by_shard: defaultdict[Database, dict[str, Sequence[LoggedRecall]]] = defaultdict(dict)
         for scope, own in recalls.items():
-            with suppress(WrongServerError):
+            with suppress(WrongOwnerError):
                 by_shard[self._shards.get(self._shards.number_of(scope.key))][scope.key] = own
         for shard, by_key in by_shard.items():
             with shard.transaction() as session:

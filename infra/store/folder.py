@@ -24,7 +24,7 @@ def lock_folder(home: Path) -> FileLock:
         settle(home)
     except Timeout:
         raise StoreInUseError(
-            f"The store at {home} is already open, and it can have only one server. Wait for that "
+            f"The store at {home} is already open, and only one process may hold it. Wait for that "
             "program or close its Lorewell client; within one program, share one client between "
             "threads. To use another store, set LOREWELL_HOME."
         ) from None

@@ -25,7 +25,7 @@ from lorewell.schemas.errors import (
     InvalidInputError,
     LorewellError,
     TransientError,
-    WrongServerError,
+    WrongOwnerError,
 )
 
 _QUIET_SECONDS = 30
@@ -214,7 +214,7 @@ def _describe(path: Path) -> ShardFile:
         return ShardFile(sha256=hashlib.file_digest(file, "sha256").hexdigest(), size=file.tell())
 
 
-def _elsewhere(number: int) -> WrongServerError:
-    return WrongServerError(
+def _elsewhere(number: int) -> WrongOwnerError:
+    return WrongOwnerError(
         f"Shard {number} is with another server, or on its way there. See `lorewell shards list`."
     )

@@ -14,7 +14,7 @@ _STATUSES: dict[type[LorewellError], int] = {
     errors.NotFoundError: 404,
     errors.StaleVersionError: 409,
     errors.TooLargeError: 413,
-    errors.WrongServerError: 421,
+    errors.WrongOwnerError: 421,
     errors.InvalidInputError: 422,
     errors.RateLimitError: 429,
     errors.DiskFullError: 507,

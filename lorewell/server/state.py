@@ -10,7 +10,7 @@ from lorewell.http.internal import InternalService
 from lorewell.http.operations import Operation, Pace
 from lorewell.schemas.api.access import hash_of
 from lorewell.schemas.api.health import Health
-from lorewell.schemas.errors import LorewellError, WrongServerError
+from lorewell.schemas.errors import LorewellError, WrongOwnerError
 from lorewell.server.background_jobs import BackgroundJobs
 from lorewell.server.limits import Lane
 from lorewell.server.metrics import Metrics
@@ -54,12 +54,12 @@ class ServerState:
             held = ",".join(map(str, sorted(holdings.held)))
             holds_all = len(holdings.held) == len(holdings.shard_map.shards)
             if expected is None and not holds_all:
-                raise WrongServerError(
+                raise WrongOwnerError(
                     f"`{operation.name}` must reach every server. Use the Python client, or send "
                     "it to each with the header that the manual describes."
                 )
             if expected is not None and expected != held:
-                raise WrongServerError("This server holds other shards now. See /v1/directory.")
+                raise WrongOwnerError("This server holds other shards now. See /v1/directory.")
             yield
 
     def problems(self) -> list[str]:

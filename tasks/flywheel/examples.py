@@ -117,7 +117,7 @@ class _ExampleBuilder:
     def _second_try(self, exchange: Exchange) -> _Answer | None:
         """The first later reply to the same question that met no objection."""
         failed, stated = exchange, list[Memory]()
-        while (retry := failed.sequel) and self._is_retry(retry, failed):
+        while (retry := failed.next_exchange) and self._is_retry(retry, failed):
             stated += [m for v in self._verdicts[failed.reply.event_id] for m in self._stated(v)]
             if not retry.is_all_text or self._tells_deleted(retry):
                 return None
@@ -129,11 +129,11 @@ class _ExampleBuilder:
 
     def _first_try(self, failed: Exchange) -> _Answer | None:
         """An earlier reply to the same question, to which the user went back."""
-        earlier = failed.previous_turn if self._is_refused(failed) else None
+        earlier = failed.previous_exchange if self._is_refused(failed) else None
         while earlier and earlier.is_all_text and _same(earlier.asked, failed.asked):
             if self._feedback.receptions.get(earlier.reply.event_id, 0) > 0:
                 return None if self._tells_deleted(earlier) else self._as_given(earlier)
-            earlier = earlier.previous_turn
+            earlier = earlier.previous_exchange
         return None
 
     def _is_retry(self, retry: Exchange, failed: Exchange) -> bool:

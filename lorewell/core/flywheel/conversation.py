@@ -21,8 +21,8 @@ class Exchange:
     """No attachment and no result of a tool went into it."""
     reaction: LoggedEvent | None = None
     """The user's next turn."""
-    previous_turn: "Exchange | None" = None
-    sequel: "Exchange | None" = None
+    previous_exchange: "Exchange | None" = None
+    next_exchange: "Exchange | None" = None
     """The replies before and after it in the session."""
 
     @property
@@ -89,7 +89,7 @@ class Conversation:
 
     def _add(self, exchange: Exchange, last: Exchange | None) -> Exchange:
         if last:
-            last.sequel, exchange.previous_turn = exchange, last
+            last.next_exchange, exchange.previous_exchange = exchange, last
         self.exchanges[exchange.reply.event_id] = exchange
         for name in names_of(exchange.reply):
             self._named[name].append(exchange)

@@ -14,7 +14,7 @@ from lorewell.http.operations import Operation
 from lorewell.http.signatures import Arguments, encode
 from lorewell.schemas.api.access import Rights
 from lorewell.schemas.api.sharding import Directory, ShardMap
-from lorewell.schemas.errors import LorewellError, TransientError, WrongServerError
+from lorewell.schemas.errors import LorewellError, TransientError, WrongOwnerError
 from lorewell.schemas.events.event import Scope
 
 Result = TypeVar("Result")
@@ -86,7 +86,7 @@ class Cluster:
         for pause in _REROUTE_PAUSES:
             try:
                 return attempt()
-            except WrongServerError:
+            except WrongOwnerError:
                 time.sleep(pause)
             except TransientError:
                 # A server that gave its shards away may since have been switched off.
