@@ -85,11 +85,11 @@ def test_example_of_evaluating_runs():
 
 
 def test_examples_of_the_api_run_against_a_server(home):
-    first, *rest = blocks("api.md", "python")
-    with Lorewell(home, shards=1) as store, served(store) as url, Lorewell(url) as well:
-        exec(first.replace("http://127.0.0.1:8420", url), {})
-        exec("\n".join(rest), {"well": well})
-        assert well.facts(user_id="helper-bot", space="family")
+    code, names = "\n".join(blocks("api.md", "python")), {}
+    with Lorewell(home, shards=1) as store, served(store) as url:
+        exec(code.replace("http://127.0.0.1:8420", url), names)
+        with names["well"] as well:
+            assert well.facts(user_id="helper-bot", space="family")
 
 
 def test_shell_examples_use_commands_and_options_that_exist():
