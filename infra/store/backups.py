@@ -115,8 +115,7 @@ def _salvage(home: Path, staged: Staged) -> None:
         scripts = migrations("control" if path.name == CONTROL else "shard")
         try:
             with closing(Database(path, scripts)) as database:
-                with database.session() as session:
-                    staged.tombstones.update(tombstone_table.read(session))
+                staged.tombstones.update(tombstone_table.read(database))
                 if path.name == CONTROL:
                     _salvage_access(database, staged)
         except (NewerFormatError, DiskFullError):
@@ -129,6 +128,5 @@ def _salvage_access(control: Database, staged: Staged) -> None:
     api_keys = ApiKeyStore(control)
     staged.keys = api_keys.keys()
     staged.grants = api_keys.grants()
-    with control.session() as session:
-        for (body,) in session.run("SELECT body FROM holdings"):
-            staged.deployment = Holdings.model_validate_json(body).deployment
+    for (body,) in control.run("SELECT body FROM holdings"):
+        staged.deployment = Holdings.model_validate_json(body).deployment

@@ -106,6 +106,11 @@ class Database:
         ):
             yield Cursor(cursor)
 
+    def run(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
+        """Runs one query, in a session of its own."""
+        with self.session() as session:
+            return session.run(sql, *parameters)
+
     @contextmanager
     def transaction(self) -> Iterator[Cursor]:
         """Commits when the block ends. On an error, closing the cursor rolls it back."""
@@ -124,9 +129,8 @@ class Database:
     def purge(self) -> bool:
         """Rewrites the file if it holds erased bytes. Writers wait; readers only for the swap."""
         with self._copier, self._writer:
-            with self.session() as session:
-                if not session.run("FROM purge_due LIMIT 1"):
-                    return False
+            if not self.run("FROM purge_due LIMIT 1"):
+                return False
             try:
                 self._copy(self._rewritten, "DELETE FROM target.purge_due")
                 self._swap()

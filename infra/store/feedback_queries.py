@@ -33,7 +33,7 @@ class FeedbackQueries:
         by_shard: defaultdict[Database, dict[str, Sequence[LoggedRecall]]] = defaultdict(dict)
         for scope, own in recalls.items():
             with suppress(WrongOwnerError):
-                by_shard[self._shards.get(self._shards.number_of(scope.key))][scope.key] = own
+                by_shard[self._shards.of(scope.key)][scope.key] = own
         for shard, by_key in by_shard.items():
             with shard.transaction() as session:
                 query = f"SELECT scope FROM accounts WHERE {SCOPE_IN}"
@@ -94,11 +94,10 @@ class FeedbackQueries:
 
     def tombstones(self, keys: Collection[str]) -> list[Tombstone]:
         """The tombstones of the users with these keys."""
-        found = []
-        for shard in self._shards.held():
-            with shard.session() as session:
-                found += tombstone_table.read(session, SCOPE_IN, list(keys))
-        return found
+        held = self._shards.held()
+        return [
+            each for shard in held for each in tombstone_table.read(shard, SCOPE_IN, list(keys))
+        ]
 
 
 def _unquoted(

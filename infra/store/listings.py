@@ -47,12 +47,12 @@ class Listings:
     """Covers only the shards that this server holds."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._store, self._shards = store, store.shards
 
     def users(self, tenant: str | None, listing: Listing) -> Page[UserOutline]:
         """A page of users. The search matches part of a user id, or a report's opaque key."""
         rows, total = _merged(
-            self._store.shards.held(),
+            self._shards.held(),
             "lower(body->>'$.scope.user_id'), scope",
             "accounts WHERE (body->>'$.scope.is_space') IS NULL "
             "AND (body->>'$.scope.tenant') = coalesce($1, body->>'$.scope.tenant') "
@@ -65,12 +65,11 @@ class Listings:
         return Page(items=[self.user(scope) for scope in scopes], total=total)
 
     def scope_of(self, key: str) -> Scope | None:
-        with self._shard(key).session() as session:
-            rows = session.run("SELECT body FROM accounts WHERE scope = ?", key)
+        rows = self._shards.of(key).run("SELECT body FROM accounts WHERE scope = ?", key)
         return UserState.model_validate_json(rows[0][0]).scope if rows else None
 
     def user(self, scope: Scope) -> UserOutline:
-        with self._shard(scope.key).session() as session:
+        with self._shards.of(scope.key).session() as session:
             [(events, first, last)] = session.run(
                 "SELECT count(*), min(occurred_at), max(occurred_at) FROM events WHERE scope = ?",
                 scope.key,
@@ -94,7 +93,7 @@ class Listings:
         self, scope: Scope, kind: Kind, statuses: Sequence[Status], order: Order, listing: Listing
     ) -> Page[Memory]:
         bodies, total = _page(
-            self._shard(scope.key),
+            self._shards.of(scope.key),
             "memories",
             "scope = $1 AND kind = $2 AND list_contains($3, status) "
             "AND ($4 = '' OR contains(lower(body->>'text'), lower($4)))",
@@ -109,7 +108,7 @@ class Listings:
     ) -> Page[ChangedMemory]:
         """The latest first."""
         bodies, total = _page(
-            self._shard(scope.key),
+            self._shards.of(scope.key),
             "changes",
             "scope = $1 AND memory_id = coalesce($2, memory_id) AND ($3 IS NULL "
             "OR memory_id IN (SELECT id FROM memories WHERE scope = $1 AND kind = $3) "
@@ -125,7 +124,7 @@ class Listings:
     def changes_at(self, moment: datetime, listing: Listing) -> Page[ChangedMemory]:
         """All users' changes at that time. Those that created or revised a memory come last."""
         rows, total = _merged(
-            self._store.shards.held(),
+            self._shards.held(),
             "action IN ('created', 'revised'), scope, id",
             "(SELECT action, scope, changes.id, [accounts.body, changes.body] AS body "
             "FROM changes JOIN accounts USING (scope) "
@@ -141,8 +140,9 @@ class Listings:
 
     def sessions(self, scope: Scope, gap_seconds: float, listing: Listing) -> Page[SessionOutline]:
         """The latest first."""
-        with self._shard(scope.key).session() as session:
-            rows = session.run(f"FROM {_SESSIONS} ORDER BY ended DESC, 1", scope.key, gap_seconds)
+        rows = self._shards.of(scope.key).run(
+            f"FROM {_SESSIONS} ORDER BY ended DESC, 1", scope.key, gap_seconds
+        )
         items = [
             SessionOutline(session_id=name, began=_moment(began), ended=_moment(ended), turns=turns)
             for name, began, ended, turns in listing.of(rows)
@@ -153,7 +153,7 @@ class Listings:
         """The last turns of a session, or of the whole history, oldest first."""
         span = (of.began.timestamp(), of.ended.timestamp()) if of else (-math.inf, math.inf)
         bodies, _ = _page(
-            self._shard(scope.key),
+            self._shards.of(scope.key),
             "events",
             "scope = $1 AND occurred_at BETWEEN $2 AND $3 AND (body->>'kind') = 'message' "
             "AND ($4 OR (body->>'session_id') IS NOT DISTINCT FROM $5)",
@@ -187,9 +187,6 @@ class Listings:
             for scope, change in changes
         ]
 
-    def _shard(self, key: str) -> Database:
-        return self._store.shards.get(self._store.shards.number_of(key))
-
 
 def _page(
     shard: Database, table: str, where: str, order: str, listing: Listing, *parameters: object
@@ -215,12 +212,11 @@ def _merged(
     found = []
     total = 0
     for database in databases:
-        with database.session() as session:
-            first = session.run(
-                f"SELECT {order}, body, count(*) OVER () FROM {rows} ORDER BY {order} "
-                f"LIMIT {listing.offset + listing.limit}",
-                *parameters,
-            )
+        first = database.run(
+            f"SELECT {order}, body, count(*) OVER () FROM {rows} ORDER BY {order} "
+            f"LIMIT {listing.offset + listing.limit}",
+            *parameters,
+        )
         found += first
         total += first[0][-1] if first else 0
     return [row[-2] for row in listing.of(sorted(found))], total

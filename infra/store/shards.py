@@ -38,8 +38,7 @@ class Shards:
         self._changing = threading.Condition()
         self._staying = 0
         self._open: dict[int, Database] = {}
-        with control.session() as session:
-            stored = session.run("SELECT body FROM holdings")
+        stored = control.run("SELECT body FROM holdings")
         self.holdings = Holdings.model_validate_json(stored[0][0]) if stored else _all_of(count)
         try:
             for number in sorted(self.holdings.held):
@@ -64,14 +63,15 @@ class Shards:
         self, query: str, *parameters: object, shard: int | None = None
     ) -> list[tuple[Any, ...]]:
         """Runs a query on every shard held here, or only on `shard`, and returns all rows."""
-        rows = []
-        for database in self.held() if shard is None else [self.get(shard)]:
-            with database.session() as session:
-                rows += session.run(query, *parameters)
-        return rows
+        databases = self.held() if shard is None else [self.get(shard)]
+        return [row for database in databases for row in database.run(query, *parameters)]
 
     def number_of(self, key: str) -> int:
         return self.holdings.shard_map.shard_of_bucket[bucket_of(key)]
+
+    def of(self, key: str) -> Database:
+        """The shard that holds the scope with this key."""
+        return self.get(self.number_of(key))
 
     def get(self, number: int) -> Database:
         if database := self._open.get(number):

@@ -111,23 +111,18 @@ class Store:
             )
 
     def dead_letters(self) -> list[DeadLetter]:
-        dead_letters = []
-        for database in self.databases():
-            with database.session() as session:
-                dead_letters += DEAD_LETTERS.select(session, "true")
-        return sorted(dead_letters, key=lambda letter: letter.at)
+        found = (each for db in self.databases() for each in DEAD_LETTERS.select(db, "true"))
+        return sorted(found, key=lambda letter: letter.at)
 
     def unattributed_letters(self) -> list[DeadLetter]:
-        with self._control.session() as session:
-            return DEAD_LETTERS.select(session, "true")
+        return DEAD_LETTERS.select(self._control, "true")
 
     def tombstones(self, scope: Scope | None, ids: Collection[str]) -> list[Tombstone]:
         """Read from the user's shard if it is here, or else from the control database's copy."""
         if scope and self.holds(scope):
             return self.user(scope).tombstones(ids)
-        with self._control.session() as session:
-            scope_key = scope.key if scope else NO_SCOPE
-            return tombstone_table.read(session, f"scope = ? AND {ID_IN}", scope_key, list(ids))
+        scope_key = scope.key if scope else NO_SCOPE
+        return tombstone_table.read(self._control, f"scope = ? AND {ID_IN}", scope_key, list(ids))
 
     def record_erasure(self, tombstones: Sequence[Tombstone], letter_ids: Collection[str]) -> None:
         """Applies an erasure to the control database: adds tombstones, deletes dead letters."""
@@ -144,7 +139,7 @@ class Store:
         for tombstone in tombstones:
             wanted[self._control].add(tombstone)
             if tombstone.owner != NO_SCOPE and self.holds_key(tombstone.owner):
-                wanted[self.shards.get(self.shards.number_of(tombstone.owner))].add(tombstone)
+                wanted[self.shards.of(tombstone.owner)].add(tombstone)
         scope_keys: set[str] = set()
         for database, own in wanted.items():
             with database.transaction() as session:
@@ -166,8 +161,7 @@ class Store:
         return backups.write(self.databases(), folder, now)
 
     def cluster_metadata(self) -> ClusterMetadata:
-        with self._control.session() as session:
-            tombstones = tombstone_table.read(session)
+        tombstones = tombstone_table.read(self._control)
         return ClusterMetadata(
             deployment=self.shards.holdings.deployment,
             shard_map=self.shards.holdings.shard_map,
@@ -206,8 +200,7 @@ class Store:
             "WHERE name IS NOT NULL GROUP BY ALL"
         ):
             encoders[name] += count
-        with self._control.session() as session:
-            [(unattributed,)] = session.run("SELECT count(*) FROM dead_letters")
+        [(unattributed,)] = self._control.run("SELECT count(*) FROM dead_letters")
         return StoreStatus(
             format_version=len(migrations("shard")),
             shards=len(self.shards.holdings.held),
@@ -224,7 +217,7 @@ class Store:
         return [self._control, *self.shards.held()]
 
     def _database_of(self, scope: Scope | None) -> Database:
-        return self.shards.get(self.shards.number_of(scope.key)) if scope else self._control
+        return self.shards.of(scope.key) if scope else self._control
 
     def holds_key(self, key: str) -> bool:
         return self.shards.number_of(key) in self.shards.holdings.held

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter
 
-from lorewell.infra.store.database import Cursor
+from lorewell.infra.store.database import Cursor, Database
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.flywheel.feedback import LoggedRecall
 from lorewell.schemas.flywheel.procedures import Procedure
@@ -38,12 +38,12 @@ class Table(Generic[Record]):
     columns: Callable[[Record], dict[str, object]]
     append_only: bool = False
 
-    def select(self, session: Cursor, where: str, *parameters: object) -> list[Record]:
+    def select(self, session: Cursor | Database, where: str, *parameters: object) -> list[Record]:
         """In the order in which they were written."""
         return self._read(session, f"{self.name} WHERE {where}", *parameters)
 
     def select_own(
-        self, session: Cursor, scope: str, where: str, *parameters: object
+        self, session: Cursor | Database, scope: str, where: str, *parameters: object
     ) -> list[Record]:
         return self._read(session, f"{rows_of_scope(self.name)} WHERE {where}", scope, *parameters)
 
@@ -68,7 +68,7 @@ class Table(Generic[Record]):
         if ids:
             session.run(f"DELETE FROM {self.name} WHERE scope = ? AND {ID_IN}", scope, list(ids))
 
-    def _read(self, session: Cursor, rows: str, *parameters: object) -> list[Record]:
+    def _read(self, session: Cursor | Database, rows: str, *parameters: object) -> list[Record]:
         found = session.run(f"SELECT body FROM {rows} ORDER BY rowid", *parameters)
         return [self.model.validate_json(body) for (body,) in found]
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from lorewell.infra.store.database import Cursor
+from lorewell.infra.store.database import Cursor, Database
 from lorewell.schemas.lifecycle.records import Tombstone
 
 
-def read(session: Cursor, where: str = "true", *parameters: object) -> list[Tombstone]:
+def read(session: Cursor | Database, where: str = "true", *parameters: object) -> list[Tombstone]:
     rows = session.run(f"SELECT scope, id, cut_off FROM tombstones WHERE {where}", *parameters)
     return [
         Tombstone(owner=scope_key, id=name, cut_off=datetime.fromisoformat(cut_off))

@@ -52,16 +52,14 @@ class UserStore:
         return self._select(tables.STUBS, ids)
 
     def tombstones(self, ids: Collection[str] | None = None) -> list[Tombstone]:
-        with self._shard.session() as session:
-            if ids is None:
-                return tombstone_table.read(session, "scope = ?", self._key)
-            return tombstone_table.read(session, f"scope = ? AND {ID_IN}", self._key, list(ids))
+        if ids is None:
+            return tombstone_table.read(self._shard, "scope = ?", self._key)
+        return tombstone_table.read(self._shard, f"scope = ? AND {ID_IN}", self._key, list(ids))
 
     def event_counts(self) -> dict[str, int]:
         """How many rows of the log have each id, which should be one."""
-        with self._shard.session() as session:
-            query = "SELECT id, count(*) FROM events WHERE scope = ? GROUP BY id"
-            return dict(session.run(query, self._key))
+        query = "SELECT id, count(*) FROM events WHERE scope = ? GROUP BY id"
+        return dict(self._shard.run(query, self._key))
 
     def memories(
         self, ids: Collection[str] | None = None, *, kind: Kind | None = None, since: int = 0
@@ -72,14 +70,10 @@ class UserStore:
 
     def memory_ids(self, *, since: int) -> set[str]:
         """The ids of the memories written after that version."""
-        with self._shard.session() as session:
-            query = "SELECT id FROM memories WHERE scope = ? AND version > ?"
-            return {found for (found,) in session.run(query, self._key, since)}
+        return self._ids("memories WHERE scope = ? AND version > ?", since)
 
     def event_ids(self, *, since: int) -> set[str]:
-        with self._shard.session() as session:
-            query = "SELECT id FROM events WHERE scope = ? AND version > ?"
-            return {found for (found,) in session.run(query, self._key, since)}
+        return self._ids("events WHERE scope = ? AND version > ?", since)
 
     def deleted(self) -> list[Memory]:
         return self._select(tables.MEMORIES, None, "status = 'deleted'")
@@ -146,8 +140,7 @@ class UserStore:
         return self._select(tables.EXAMPLES)
 
     def checkpoint(self) -> Checkpoint:
-        with self._shard.session() as session:
-            rows = session.run("SELECT body FROM bookmarks WHERE scope = ?", self._key)
+        rows = self._shard.run("SELECT body FROM bookmarks WHERE scope = ?", self._key)
         return Checkpoint.model_validate_json(rows[0][0]) if rows else Checkpoint()
 
     def put_checkpoint(self, checkpoint: Checkpoint) -> None:
@@ -188,9 +181,7 @@ class UserStore:
         return {name: SearchEntry(*keys) for name, *keys in rows}
 
     def key_ids(self) -> set[str]:
-        with self._shard.session() as session:
-            query = "SELECT id FROM search_keys WHERE scope = ?"
-            return {found for (found,) in session.run(query, self._key)}
+        return self._ids("search_keys WHERE scope = ?")
 
     def records(self) -> Records:
         """A snapshot of all the user's rows except the search entries."""
@@ -296,12 +287,15 @@ class UserStore:
         where: str = "true",
         *parameters: object,
     ) -> list[Record]:
-        with self._shard.session() as session:
-            if ids is None:
-                return table.select_own(session, self._key, where, *parameters)
-            # For a few ids a scan is faster than the index, which decodes all the user's rows.
-            where = f"scope = ? AND {where} AND {ID_IN}"
-            return table.select(session, where, self._key, *parameters, list(ids))
+        if ids is None:
+            return table.select_own(self._shard, self._key, where, *parameters)
+        # For a few ids a scan is faster than the index, which decodes all the user's rows.
+        where = f"scope = ? AND {where} AND {ID_IN}"
+        return table.select(self._shard, where, self._key, *parameters, list(ids))
+
+    def _ids(self, rows: str, *parameters: object) -> set[str]:
+        found = self._shard.run(f"SELECT id FROM {rows}", self._key, *parameters)
+        return {name for (name,) in found}
 
     def _in_slots(self, table: Table[Record], slots: Collection[str]) -> list[Record]:
         where = _SLOT_IN.format(table=table.name)

@@ -32,15 +32,14 @@ class ApiKeyStore:
     def grants(
         self, tenant: str | None = None, space: str | None = None, user_id: str | None = None
     ) -> list[Grant]:
-        with self._control.session() as session:
-            rows = session.run(
-                "SELECT tenant, space, user_id, may_write FROM grants "
-                "WHERE tenant = coalesce(?, tenant) AND space = coalesce(?, space) "
-                "AND user_id = coalesce(?, user_id) ORDER BY ALL",
-                tenant,
-                space,
-                user_id,
-            )
+        rows = self._control.run(
+            "SELECT tenant, space, user_id, may_write FROM grants "
+            "WHERE tenant = coalesce(?, tenant) AND space = coalesce(?, space) "
+            "AND user_id = coalesce(?, user_id) ORDER BY ALL",
+            tenant,
+            space,
+            user_id,
+        )
         return [Grant(**dict(zip(Grant.model_fields, row, strict=True))) for row in rows]
 
     def put_grant(self, grant: Grant) -> None:
@@ -66,8 +65,7 @@ class ApiKeyStore:
             self._by_hash = self._read_keys()
 
     def _read_keys(self) -> dict[str, ApiKey]:
-        with self._control.session() as session:
-            rows = session.run("SELECT hash, body FROM api_keys")
+        rows = self._control.run("SELECT hash, body FROM api_keys")
         return {hashed: ApiKey.model_validate_json(body) for hashed, body in rows}
 
 

@@ -24,8 +24,7 @@ class Counters:
                 _add(session, period, counts)
 
     def of(self, period: str) -> Counts:
-        with self._control.session() as session:
-            return _of(session, period)
+        return _of(self._control, period)
 
     def close(self, day: date) -> None:
         """Moves the open period's counts to `day`, and drops the days that are too old."""
@@ -36,10 +35,9 @@ class Counters:
 
     def by_day(self) -> dict[date, Counts]:
         days: defaultdict[date, Counts] = defaultdict(dict)
-        with self._control.session() as session:
-            query = "SELECT period, name, amount FROM tallies WHERE period NOT IN (?, ?)"
-            for day, name, amount in session.run(query, OPEN, EVER):
-                days[date.fromisoformat(day)][name] = amount
+        query = "SELECT period, name, amount FROM tallies WHERE period NOT IN (?, ?)"
+        for day, name, amount in self._control.run(query, OPEN, EVER):
+            days[date.fromisoformat(day)][name] = amount
         return dict(days)
 
     def count_erasure(self) -> None:
@@ -58,7 +56,7 @@ class Counters:
             _add(session, EVER, {_UNPURGED: -erasures})
 
 
-def _of(session: Cursor, period: str) -> Counts:
+def _of(session: Cursor | Database, period: str) -> Counts:
     return dict(session.run("SELECT name, amount FROM tallies WHERE period = ?", period))
 
 

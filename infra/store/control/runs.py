@@ -27,6 +27,5 @@ class Runs:
 
     def recent(self) -> list[RunRecord]:
         """The latest first."""
-        with self._control.session() as session:
-            rows = session.run("SELECT body FROM runs ORDER BY at_time DESC")
+        rows = self._control.run("SELECT body FROM runs ORDER BY at_time DESC")
         return [RunRecord.model_validate_json(body) for (body,) in rows]

@@ -20,12 +20,10 @@ class Lineages:
         """Counts the writes, so that a cache can tell whether any ranker has changed."""
 
     def of(self, tenant: str) -> Lineage:
-        with self._control.session() as session:
-            return _lineage(session, tenant)
+        return _lineage(self._control, tenant)
 
     def all(self) -> dict[str, Lineage]:
-        with self._control.session() as session:
-            rows = session.run("SELECT tenant, body FROM rankers")
+        rows = self._control.run("SELECT tenant, body FROM rankers")
         return {tenant: Lineage.model_validate_json(body) for tenant, body in rows}
 
     def change(self, tenant: str, how: Callable[[Lineage], Lineage]) -> None:
@@ -49,9 +47,8 @@ class SharedProcedures:
         self._control = control
         self._writing = threading.RLock()
         found: defaultdict[str, list[Procedure]] = defaultdict(list)
-        with control.session() as session:
-            for tenant, body in session.run("SELECT tenant, body FROM shared_procedures"):
-                found[tenant].append(Procedure.model_validate_json(body))
+        for tenant, body in control.run("SELECT tenant, body FROM shared_procedures"):
+            found[tenant].append(Procedure.model_validate_json(body))
         self.all: ByTenant = {tenant: tuple(each) for tenant, each in found.items()}
 
     def of(self, tenant: str) -> tuple[Procedure, ...]:
@@ -81,7 +78,7 @@ class SharedProcedures:
             self.all = kept
 
 
-def _lineage(session: Cursor, tenant: str) -> Lineage:
+def _lineage(session: Cursor | Database, tenant: str) -> Lineage:
     rows = session.run("SELECT body FROM rankers WHERE tenant = ?", tenant)
     return Lineage.model_validate_json(rows[0][0]) if rows else Lineage()
 
