@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Concatenate
+from functools import partial
 
 from lorewell.http.backend.cluster import Cluster
-from lorewell.http.operations import USER_OPERATIONS
-from lorewell.infra.store.user import UserStore
+from lorewell.http.operations import USER_OPERATIONS, Operation
 from lorewell.schemas.events.event import Scope
-from lorewell.service.backend import Params, Result
 
 
 class RemoteStore:
@@ -26,38 +24,21 @@ class RemoteStore:
         pass
 
 
-def _sent(
-    method: Callable[Concatenate[UserStore, Params], Result],
-) -> Callable[Concatenate["_RemoteUser", Params], Result]:
-    operation = USER_OPERATIONS[method.__name__]
-
-    def call(self: "_RemoteUser", /, *args: Params.args, **kwargs: Params.kwargs) -> Result:
-        arguments = operation.signature.bind(*args, **kwargs) | {"scope": self.scope}
-        result: Result = self.cluster.ask_server_of(self.scope, operation, arguments)
-        return result
-
-    return call
-
-
 class _RemoteUser:
-    """The methods of `UserStore` that the nightly steps call."""
+    """The methods of `UserStore` that `USER_OPERATIONS` lists."""
 
     def __init__(self, cluster: Cluster, scope: Scope) -> None:
-        self.cluster = cluster
-        self.scope = scope
+        self._cluster, self.scope = cluster, scope
 
     def commit_count(self) -> object:
         """Never the same twice: fetching the count would cost as much as fetching the delta."""
         return object()
 
-    user_state = _sent(UserStore.user_state)
-    ledger = _sent(UserStore.ledger)
-    delta = _sent(UserStore.delta)
-    events = _sent(UserStore.events)
-    stubs = _sent(UserStore.stubs)
-    event_counts = _sent(UserStore.event_counts)
-    memory_ids = _sent(UserStore.memory_ids)
-    usage = _sent(UserStore.usage)
-    keys = _sent(UserStore.keys)
-    apply = _sent(UserStore.apply)
-    drop_unused_keys = _sent(UserStore.drop_unused_keys)
+    def __getattr__(self, name: str) -> Callable[..., object]:
+        if name not in USER_OPERATIONS:
+            raise AttributeError(name)
+        return partial(self._send, USER_OPERATIONS[name])
+
+    def _send(self, operation: Operation, /, *args: object, **kwargs: object) -> object:
+        arguments = operation.signature.bind(*args, **kwargs) | {"scope": self.scope}
+        return self._cluster.ask_server_of(self.scope, operation, arguments)
