@@ -6,10 +6,10 @@ Kafka's are in `infra/kafka/settings.py`.
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, FilePath, SecretStr, ValidationError, model_validator
+from pydantic import Field, FilePath, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from lorewell.schemas.errors import InvalidInputError, explain
+from lorewell.schemas.errors import validating
 
 
 class Settings(BaseSettings):
@@ -101,10 +101,8 @@ class Settings(BaseSettings):
 
 def read_settings(**overrides: object) -> Settings:
     """Reads the settings from the environment. Overrides that are not None take precedence."""
-    try:
+    with validating("Bad setting: "):
         return Settings(**{name: v for name, v in overrides.items() if v is not None})  # type: ignore[arg-type]
-    except ValidationError as error:
-        raise InvalidInputError(f"Bad setting: {explain(error)}") from None
 
 
 def reveal(secret: SecretStr | None) -> str | None:

@@ -1,5 +1,7 @@
 """Lorewell's errors. No message holds users' text, because messages reach logs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -84,12 +86,19 @@ def explain(error: ValidationError) -> str:
     return "; ".join(sorted(problems))
 
 
+@contextmanager
+def validating(prefix: str = "") -> Iterator[None]:
+    """Raises pydantic's ValidationError as an InvalidInputError, which quotes no value."""
+    try:
+        yield
+    except ValidationError as error:
+        raise InvalidInputError(prefix + explain(error)) from None
+
+
 def checked(model: type[Model], **fields: object) -> Model:
     """Builds a model from a caller's arguments, refusing bad ones with Lorewell's own error."""
-    try:
+    with validating():
         return model.model_validate(fields)
-    except ValidationError as error:
-        raise InvalidInputError(explain(error)) from None
 
 
 def check_encodable(**texts: object) -> None:

@@ -102,16 +102,13 @@ class Datasets:
     @contextmanager
     def _open(self) -> Iterator[None]:
         """Locks, and first cleans up after any crash: erasure would miss a leftover folder."""
-        with self.lock:
-            try:
-                for new in self._root.glob("*/v*.new"):
-                    if new.with_suffix(".old").exists() and not new.with_suffix("").exists():
-                        new.rename(new.with_suffix(""))
-                for leftover in list(self._root.glob("*/v*.*")):
-                    shutil.rmtree(leftover)
-                yield
-            except OSError as error:
-                raise disk.failure(self._root, error) from None
+        with self.lock, disk.reporting(self._root):
+            for new in self._root.glob("*/v*.new"):
+                if new.with_suffix(".old").exists() and not new.with_suffix("").exists():
+                    new.rename(new.with_suffix(""))
+            for leftover in list(self._root.glob("*/v*.*")):
+                shutil.rmtree(leftover)
+            yield
 
 
 def note_model(folder: Path, name: str) -> bool:

@@ -3,10 +3,10 @@
 import re
 from typing import Literal, Self
 
-from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import Field, FilePath, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from lorewell.schemas.errors import InvalidInputError, explain
+from lorewell.schemas.errors import validating
 
 # Room for an event at Lorewell's own limit, at four bytes a character, and for JSON's escapes.
 MAX_MESSAGE_BYTES = 16 * 2**20
@@ -92,7 +92,5 @@ class KafkaSettings(BaseSettings):
 
 def read_kafka_settings(**overrides: object) -> KafkaSettings:
     """The settings from the environment, with any overrides that are not None applied."""
-    try:
+    with validating("Bad Kafka setting: "):
         return KafkaSettings(**{name: v for name, v in overrides.items() if v is not None})  # type: ignore[arg-type]
-    except ValidationError as error:
-        raise InvalidInputError(f"Bad Kafka setting: {explain(error)}") from None

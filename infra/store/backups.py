@@ -47,7 +47,7 @@ class Staged:
 
 
 def write(databases: Sequence[Database], folder: Path, now: datetime) -> Backup:
-    try:
+    with disk.reporting(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if any(folder.iterdir()):
             raise InvalidInputError(f"{folder} is not empty. A backup needs a folder of its own.")
@@ -63,8 +63,6 @@ def write(databases: Sequence[Database], folder: Path, now: datetime) -> Backup:
             for name in (MANIFEST, *(database.name for database in databases)):
                 disk.remove_database(folder / name)
             raise
-    except OSError as error:
-        raise disk.failure(folder, error) from None
     return backup
 
 

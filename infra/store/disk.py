@@ -2,6 +2,8 @@
 
 import errno
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from lorewell.schemas.errors import DiskFullError, LorewellError
@@ -37,3 +39,12 @@ def failure(name: object, error: Exception) -> LorewellError:
                 "Make room, then try again."
             )
     return LorewellError(f"Cannot use {name}: {error}")
+
+
+@contextmanager
+def reporting(name: object) -> Iterator[None]:
+    """Raises an OSError as the `failure` of this file or folder."""
+    try:
+        yield
+    except OSError as error:
+        raise failure(name, error) from None

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from lorewell.agent.tools import TOOLS, Reach, Tool, ToolOutput, UserArguments
 from lorewell.client import Lorewell
@@ -18,7 +18,7 @@ from lorewell.schemas.errors import (
     LorewellError,
     TransientError,
     checked,
-    explain,
+    validating,
 )
 from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
 from lorewell.schemas.recall.context import ToolCall
@@ -104,10 +104,8 @@ class Toolbox:
     def _perform(self, call: ToolCall) -> ToolOutput:
         if call.name not in self._tools:
             raise InvalidInputError(f"No such tool. There are {', '.join(self._tools)}.")
-        try:
+        with validating():
             tool = self._tools[call.name].model_validate_json(call.arguments or "{}")
-        except ValidationError as error:
-            raise InvalidInputError(explain(error)) from None
         return tool.run(self._reach)
 
 

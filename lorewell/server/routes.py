@@ -7,13 +7,13 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from lorewell.http.faults import EXPECTED_SHARDS, Fault
 from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS, USER_OPERATIONS, Operation
 from lorewell.http.signatures import Arguments, given
 from lorewell.infra.precedence import urgent
-from lorewell.schemas.errors import InvalidInputError, explain
+from lorewell.schemas.errors import validating
 from lorewell.server.permission import permitted
 from lorewell.server.state import ServerState
 
@@ -61,10 +61,8 @@ def _add_internal(app: FastAPI, server: ServerState, operation: Operation, targe
         body = await request.body()
 
         def read() -> BaseModel:
-            try:
+            with validating():
                 return operation.signature.arguments.model_validate_json(body)
-            except ValidationError as error:
-                raise InvalidInputError(explain(error)) from None
 
         return await server.lanes[operation.pace].run(
             _work(server, operation, request, read, target)

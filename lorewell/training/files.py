@@ -5,10 +5,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
 
-from lorewell.infra.store.disk import failure
-from lorewell.schemas.errors import InvalidInputError, explain
+from lorewell.infra.store.disk import failure, reporting
+from lorewell.schemas.errors import InvalidInputError, validating
 from lorewell.schemas.training.fine_tuning import CompletionRow, Lesson, PreferenceRow, Split, Stage
 
 _KINDS: dict[Stage, tuple[str, ...]] = {"sft": ("sft", "rag"), "dpo": ("preference",)}
@@ -26,22 +25,11 @@ def read_lessons(folder: Path, stage: Stage, split: Split) -> list[Lesson]:
 
 
 def _read(path: Path, shape: type[Lesson]) -> Iterator[Lesson]:
-    try:
-        with path.open("rb") as lines:
-            for number, line in enumerate(lines, 1):
-                if line.strip():
-                    yield _parsed(line, shape, f"{path}, line {number}")
-    except FileNotFoundError:
-        return
-    except OSError as error:
-        raise failure(path, error) from None
-
-
-def _parsed(line: bytes, shape: type[Lesson], place: str) -> Lesson:
-    try:
-        return shape.model_validate_json(line)
-    except ValidationError as error:
-        raise InvalidInputError(f"{place}: {explain(error)}") from None
+    with reporting(path), suppress(FileNotFoundError), path.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            if line.strip():
+                with validating(f"{path}, line {number}: "):
+                    yield shape.model_validate_json(line)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
 from lorewell.infra.datasets.versions import note_model
-from lorewell.infra.store.disk import failure
+from lorewell.infra.store.disk import reporting
 from lorewell.schemas.errors import InvalidInputError, LorewellError
 from lorewell.schemas.training.fine_tuning import (
     Flaw,
@@ -107,10 +107,8 @@ def _libraries() -> dict[str, str]:
 
 
 def _note_model(folder: Path, name: str) -> bool:
-    try:
+    with reporting(folder.parent):
         return note_model(folder, name)
-    except OSError as error:
-        raise failure(folder.parent, error) from None
 
 
 def _usable(found: Lessons, chat: "ChatFormat") -> tuple[Lessons, tuple[RowCount, ...]]:
@@ -154,7 +152,5 @@ def _train_stages(
 
 def _save(report: TrainingReport) -> None:
     path = report.adapter / "report.json"
-    try:
+    with reporting(path):
         path.write_text(report.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    except OSError as error:
-        raise failure(path, error) from None

@@ -14,7 +14,12 @@ from pydantic import ValidationError
 from lorewell.core.lifecycle.revision import rederived
 from lorewell.core.lifecycle.tombstones import TombstoneSet, opted_out
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.errors import InvalidInputError, NewerFormatError, NotFoundError, explain
+from lorewell.schemas.errors import (
+    InvalidInputError,
+    NewerFormatError,
+    NotFoundError,
+    validating,
+)
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.memory.storage import ChangeSet, DeadLetter, Records
 from lorewell.schemas.reports import ImportReport
@@ -145,8 +150,6 @@ def _header(file: BinaryIO, path: Path) -> _Header:
 
 def _users(file: BinaryIO, path: Path) -> Iterator[_User]:
     for number, line in enumerate(file, start=2):
-        try:
+        with validating(f"{path}, line {number}: "):
             if line.strip():
                 yield _User.model_validate_json(line)
-        except ValidationError as error:
-            raise InvalidInputError(f"{path}, line {number}: {explain(error)}") from None

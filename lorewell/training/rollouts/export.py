@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from lorewell.infra.datasets.parquet import write_parquet_with_json_columns
-from lorewell.infra.store.disk import failure
+from lorewell.infra.store.disk import reporting
 from lorewell.schemas.base import digest
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.training.rollouts import Group, Move
@@ -19,12 +19,10 @@ _TEST_EVERY = 5
 
 def claim(folder: Path) -> None:
     """Creates the folder, or checks that it is empty, before any rollout is paid for."""
-    try:
+    with reporting(folder):
         folder.mkdir(parents=True, exist_ok=True)
         if any(folder.iterdir()):
             raise InvalidInputError(f"{folder} is not empty. Give a new folder.")
-    except OSError as error:
-        raise failure(folder, error) from None
 
 
 def export(groups: Sequence[Group], tools: Tools, folder: Path) -> dict[str, int]:
