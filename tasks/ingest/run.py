@@ -14,6 +14,7 @@ from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.events.rows import Row
 from lorewell.schemas.memory.storage import DeadLetter, Job
 from lorewell.schemas.reports import IngestReport, Rejection
+from lorewell.tasks.batching import batched
 from lorewell.tasks.ingest.extract import Extracted, extract
 from lorewell.tasks.ingest.rejections import park
 from lorewell.tasks.services import Runner, Services, directly
@@ -36,28 +37,23 @@ def ingest(
 ) -> IngestReport:
     """Each batch is durable before the next is read, so a rerun takes up where this stopped."""
     total = IngestReport()
-    for batch in _batches(rows, Validator(now), note):
+    for batch in batched(_admitted(rows, Validator(now), note), _chars, BATCH_ROWS, BATCH_CHARS):
         total += run("ingest batch", partial(_ingest_batch, services, batch, now))
         total = total.abridged()
     return total
 
 
-def _batches(
-    rows: Iterable[Row], validator: Validator, note: Note | None
-) -> Iterator[list[Admitted]]:
-    batch: list[Admitted] = []
-    size = 0
+def _admitted(rows: Iterable[Row], validator: Validator, note: Note | None) -> Iterator[Admitted]:
     for row in rows:
         outcome = validator.admit(row)
         if note:
             note(outcome)
-        batch.append((row, outcome))
-        size += len(outcome.raw if isinstance(outcome, DeadLetter) else outcome.content)
-        if len(batch) == BATCH_ROWS or size >= BATCH_CHARS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+        yield row, outcome
+
+
+def _chars(admitted: Admitted) -> int:
+    _, outcome = admitted
+    return len(outcome.raw if isinstance(outcome, DeadLetter) else outcome.content)
 
 
 def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) -> IngestReport:

@@ -19,6 +19,7 @@ from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.events.rows import Row
 from lorewell.schemas.memory.storage import DeadLetter
 from lorewell.schemas.reports import IngestReport
+from lorewell.tasks.batching import batched
 from lorewell.tasks.ingest.run import BATCH_CHARS, BATCH_ROWS, Note
 from lorewell.tasks.services import Runner, directly
 
@@ -39,7 +40,8 @@ def send(
     note: Note | None = None,
 ) -> IngestReport:
     total = IngestReport()
-    for batch in _batches(_prepared(cluster, rows, note)):
+    outgoing = _prepared(cluster, rows, note)
+    for batch in batched(outgoing, lambda each: each.chars, BATCH_ROWS, BATCH_CHARS):
         total = (total + run("ingest batch", partial(_deliver, cluster, batch))).abridged()
     return total
 
@@ -88,19 +90,6 @@ def _truncated(data: object) -> object:
     if isinstance(data, dict):
         return {**labels_of(data), "content": str(data.get("content", ""))[:_KEPT_OF_TOO_LARGE]}
     return headed(str(data)[:_KEPT_OF_TOO_LARGE], labels_in(str(data)))
-
-
-def _batches(prepared: Iterable[_Outgoing]) -> Iterator[list[_Outgoing]]:
-    batch: list[_Outgoing] = []
-    chars = 0
-    for outgoing in prepared:
-        batch.append(outgoing)
-        chars += outgoing.chars
-        if len(batch) == BATCH_ROWS or chars >= BATCH_CHARS:
-            yield batch
-            batch, chars = [], 0
-    if batch:
-        yield batch
 
 
 def _deliver(cluster: Cluster, batch: list[_Outgoing]) -> IngestReport:
