@@ -83,7 +83,7 @@ class Publisher:
 
         Each call is a new turn: an event with no id gets a fresh one.
         """
-        admitted = Validator(_now()).admit(Row("python", "publish", event))
+        admitted = Validator(datetime.now(UTC)).admit(Row("python", "publish", event))
         if not isinstance(admitted, LoggedEvent):
             raise InvalidInputError(admitted.cause)
         if (event.event_id if isinstance(event, Event) else event.get("event_id")) is None:
@@ -129,7 +129,7 @@ class Publisher:
         return self._outcomes.take()
 
     def _publish_rows(self, rows: Iterable[Row]) -> PublishReport:
-        validator, outcomes = Validator(_now()), _Outcomes(self._on_problem)
+        validator, outcomes = Validator(datetime.now(UTC)), _Outcomes(self._on_problem)
         for row in rows:
             admitted = validator.admit(row)
             try:
@@ -180,7 +180,3 @@ class _Outcomes:
         with self._lock:
             report, self._report = self._report, PublishReport()
         return report
-
-
-def _now() -> datetime:
-    return datetime.now(UTC)

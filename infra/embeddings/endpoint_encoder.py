@@ -1,6 +1,7 @@
 """An encoder behind an OpenAI-compatible embeddings endpoint."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,7 @@ def _sendable(text: str) -> str:
 
 
 def _unit_vectors(answer: dict[str, Any], count: int) -> Vectors:
-    try:
+    with suppress(AttributeError, KeyError, TypeError, ValueError):
         items = sorted(answer["data"], key=lambda item: item.get("index") or 0)
         vectors = np.array([item["embedding"] for item in items], dtype=np.float32)
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
@@ -94,8 +95,7 @@ def _unit_vectors(answer: dict[str, Any], count: int) -> Vectors:
         ):
             units: Vectors = vectors / lengths
             return units
-    except (AttributeError, KeyError, TypeError, ValueError):
-        pass
+
     raise EncoderError(
         "The embeddings server did not give one usable vector for each text. Check that"
         " LOREWELL_ENCODER names an embedding model."

@@ -3,6 +3,7 @@
 import json
 import random
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cached_property
@@ -128,12 +129,11 @@ class OpenAIServer:
 
 
 def _host_of(url: str) -> str:
-    try:
+    with suppress(ValueError):
         parts = urlsplit(url)
         if parts.scheme in {"http", "https"} and parts.hostname and parts.port != 0:
             return parts.hostname
-    except ValueError:
-        pass
+
     raise InvalidInputError("A model server's URL must look like http://localhost:11434/v1.")
 
 

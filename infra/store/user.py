@@ -62,11 +62,9 @@ class UserStore:
         return dict(self._shard.run(query, self._key))
 
     def memories(
-        self, ids: Collection[str] | None = None, *, kind: Kind | None = None, since: int = 0
+        self, ids: Collection[str] | None = None, *, kind: Kind | None = None
     ) -> list[Memory]:
-        return self._select(
-            tables.MEMORIES, ids, "kind = coalesce(?, kind) AND version > ?", kind, since
-        )
+        return self._select(tables.MEMORIES, ids, "kind = coalesce(?, kind)", kind)
 
     def memory_ids(self, *, since: int) -> set[str]:
         """The ids of the memories written after that version."""

@@ -30,6 +30,7 @@ from lorewell.schemas.errors import (
     StoreInUseError,
     UnknownKeyError,
 )
+from lorewell.schemas.llm_replies import STRING, record
 from lorewell.schemas.ports import Encoder
 from lorewell.schemas.reports import StoreStatus
 from lorewell.settings import Settings, read_settings, reveal
@@ -37,12 +38,7 @@ from lorewell.wiring import llm_client
 
 Finding = tuple[State, str]
 
-_ANSWER = {
-    "type": "object",
-    "properties": {"say": {"type": "string"}},
-    "required": ["say"],
-    "additionalProperties": False,
-}
+_ANSWER = record(say=STRING)
 _REPLY_TOKENS = 1024
 
 

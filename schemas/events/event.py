@@ -30,6 +30,7 @@ def _aware(moment: datetime) -> datetime:
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS), AfterValidator(_not_blank)]
 Role = Literal["user", "assistant", "system", "developer", "tool"]
+FeedbackSignal = Literal["like", "dislike", "correction", "copy", "interrupt", "regenerate"]
 
 
 class Scope(Frozen):
@@ -115,9 +116,7 @@ class Event(Frozen):
     """For an assistant's turn: the id of the recall that it used."""
     target: Name | None = None
     """For feedback: the id of a recall or of an assistant's event."""
-    signal: Literal["like", "dislike", "correction", "copy", "interrupt", "regenerate"] | None = (
-        None
-    )
+    signal: FeedbackSignal | None = None
     memory_ids: tuple[Name, ...] = ()
     """For feedback: the ids of the recalled items that it is about."""
 

@@ -5,19 +5,10 @@ from typing import Literal
 from pydantic import AwareDatetime, Field
 
 from lorewell.schemas.base import Frozen
+from lorewell.schemas.events.event import FeedbackSignal
 from lorewell.schemas.memory.memories import Status
 
-Signal = Literal[
-    "like",
-    "dislike",
-    "correction",
-    "copy",
-    "interrupt",
-    "regenerate",
-    "asked_again",
-    "told_you",
-    "outcome",
-]
+Signal = Literal[FeedbackSignal, "asked_again", "told_you", "outcome"]
 
 
 class Shown(Frozen):

@@ -62,11 +62,7 @@ class FlywheelNode:
 
 
 def flywheel(
-    nodes: Sequence[FlywheelNode],
-    now: datetime,
-    run: Runner = directly,
-    *,
-    refit: bool = True,
+    nodes: Sequence[FlywheelNode], now: datetime, run: Runner = directly, *, refit: bool = True
 ) -> FlywheelReport:
     gathered = total(run("feedback", partial(node.process_feedback, now)) for node in nodes)
     tenants = gathered.tenants if refit else ()

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from datetime import datetime
-from functools import partial
 
 from lorewell.core.ingest.claims import turn_of
 from lorewell.core.lifecycle.rereading import reread
@@ -15,9 +14,7 @@ from lorewell.schemas.memory.storage import Job, Records
 from lorewell.tasks.ingest.extract import extract
 from lorewell.tasks.ingest.llm_facts import estimate_cost
 from lorewell.tasks.lifecycle.revise import revise
-from lorewell.tasks.services import Runner, Services, directly
-
-_BATCH_USERS = 200
+from lorewell.tasks.services import Services
 
 
 def backfill(
@@ -28,7 +25,6 @@ def backfill(
     now: datetime,
     *,
     dry_run: bool = False,
-    run: Runner = directly,
 ) -> BackfillReport:
     """From `since` up to but not including `until`. Each user is one transaction."""
     if since and until and since >= until:
@@ -37,12 +33,8 @@ def backfill(
         [scope] if scope else [state.scope for state in services.store.states_between(since, until)]
     )
 
-    def work_on(batch: list[Scope]) -> BackfillReport:
-        reports = (_backfill(services, each, since, until, now, dry_run) for each in batch)
-        return sum(reports, BackfillReport())
-
-    batches = (scopes[at : at + _BATCH_USERS] for at in range(0, len(scopes), _BATCH_USERS))
-    return sum((run("backfill", partial(work_on, batch)) for batch in batches), BackfillReport())
+    reports = (_backfill(services, each, since, until, now, dry_run) for each in scopes)
+    return sum(reports, BackfillReport())
 
 
 def _backfill(

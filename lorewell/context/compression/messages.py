@@ -1,13 +1,14 @@
 """From events and OpenAI-style messages to turns, with each tool result tied to its call."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Literal
 
 import regex
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
+from lorewell.core.ingest.episodes import captions
 from lorewell.core.ingest.secrets import mask
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import InvalidInputError, explain
@@ -92,7 +93,7 @@ def _parse(item: object) -> _Fields:
     content = fields.get("content", fields.get("refusal", ""))
     fields["content"] = text = _text(content)
     parsed = _Fields.model_validate(fields)
-    if parsed.role != "user" or text.strip() or any(_captions(parsed.attachments)):
+    if parsed.role != "user" or text.strip() or any(captions(parsed.attachments)):
         return parsed
     # Without its turn, a prompt would end with the assistant's words.
     return parsed.model_copy(update={"content": _placeholder(content, parsed.attachments)})
@@ -140,7 +141,7 @@ def _turn(fields: _Fields, position: int, mask_secrets: bool) -> ContextTurn | N
 
     if fields.tool_calls and fields.role != "assistant":
         raise InvalidInputError("only an assistant's message has tool_calls")
-    text = " ".join(filter(None, [fields.content, *_captions(fields.attachments)]))
+    text = " ".join(filter(None, [fields.content, *captions(fields.attachments)]))
     if fields.kind == "feedback" or not (
         text.strip() or fields.tool_calls or fields.role == "tool"
     ):
@@ -161,12 +162,6 @@ def _turn(fields: _Fields, position: int, mask_secrets: bool) -> ContextTurn | N
         ),
         tool_call_id=fields.tool_call_id if fields.role == "tool" else None,
     )
-
-
-def _captions(attachments: Sequence[Attachment]) -> Iterator[str]:
-    for attachment in attachments:
-        for words in filter(None, (attachment.caption, attachment.transcript)):
-            yield f"[{attachment.type}: {words}]"
 
 
 def _arguments(call: _Call) -> str:

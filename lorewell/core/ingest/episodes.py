@@ -1,6 +1,6 @@
 """Cuts events into episodes: verbatim passages that are short enough to encode."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import regex
 
@@ -9,7 +9,7 @@ from lorewell.core.language.emotion import emotion_entropy
 from lorewell.core.language.tokens import estimate_tokens
 from lorewell.core.prompt.context_block import without_echo
 from lorewell.schemas.base import digest
-from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.events.event import Attachment, LoggedEvent
 from lorewell.schemas.memory.memories import Episode, Period
 
 PASSAGE_TOKENS = 180
@@ -32,10 +32,8 @@ def episodes_of(event: LoggedEvent) -> list[Episode]:
     """System prompts, tool results and feedback stay in the log, but are not memories."""
     if event.kind == "feedback" or event.role not in ("user", "assistant"):
         return []
-    return [
-        _episode(event, position, passage)
-        for position, passage in enumerate(passages(_all_words(event)))
-    ]
+    text = " ".join([without_echo(event.content), *captions(event.attachments)])
+    return [_episode(event, position, passage) for position, passage in enumerate(passages(text))]
 
 
 def passages(text: str) -> list[str]:
@@ -59,14 +57,11 @@ def _pieces(text: str, level: int) -> Iterator[tuple[str, int]]:
         yield from _pieces(piece, level + 1)
 
 
-def _all_words(event: LoggedEvent) -> str:
-    described = (
-        f"[{attachment.type}: {words}]"
-        for attachment in event.attachments
-        for words in (attachment.caption, attachment.transcript)
-        if words
-    )
-    return " ".join([without_echo(event.content), *described])
+def captions(attachments: Iterable[Attachment]) -> Iterator[str]:
+    """The captions and transcripts, each marked with its attachment's type."""
+    for attachment in attachments:
+        for words in filter(None, (attachment.caption, attachment.transcript)):
+            yield f"[{attachment.type}: {words}]"
 
 
 def _episode(event: LoggedEvent, position: int, text: str) -> Episode:
