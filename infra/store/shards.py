@@ -137,9 +137,9 @@ class Shards:
             disk.remove_database(self._path(number))
 
     def write(self, number: int, offset: int, chunk: bytes) -> None:
-        with disk.reporting(self._arriving(number).name):
-            with self._arriving(number).open("ab" if offset else "wb") as file:
-                file.write(chunk)
+        path = self._arriving(number)
+        with disk.reporting(path.name), path.open("ab" if offset else "wb") as file:
+            file.write(chunk)
 
     def adopt(self, number: int, sent: ShardFile, shard_map: ShardMap) -> None:
         arrived = self._arriving(number)

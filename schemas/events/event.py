@@ -29,6 +29,7 @@ def _aware(moment: datetime) -> datetime:
 
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS), AfterValidator(_not_blank)]
+Moment = Annotated[datetime, AfterValidator(_aware)]
 Role = Literal["user", "assistant", "system", "developer", "tool"]
 FeedbackSignal = Literal["like", "dislike", "correction", "copy", "interrupt", "regenerate"]
 
@@ -106,7 +107,7 @@ class Event(Frozen):
     """Who "I" is, where one history has several people."""
     content: str | tuple[Part, ...] | None = None
     """Required of a user's message, unless it has attachments."""
-    occurred_at: Annotated[datetime, AfterValidator(_aware)] | None = None
+    occurred_at: Moment | None = None
     """A time with no offset is read as UTC. If missing, the time of first receipt."""
     attachments: tuple[Attachment, ...] = ()
     signals: Prosody | None = None

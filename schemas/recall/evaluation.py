@@ -1,13 +1,12 @@
 """Evaluation of recall: labelled questions and threads, and the resulting scores."""
 
 import re
-from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.events.event import DEFAULT_TENANT, Name, Scope
+from lorewell.schemas.events.event import DEFAULT_TENANT, Moment, Name, Scope
 from lorewell.schemas.recall.search import Text
 from lorewell.schemas.reports import IngestReport
 
@@ -36,17 +35,10 @@ class LabelledQuestion(Frozen):
     """Ways to write what holds now. The prompt should contain one of them."""
     stale: tuple[Value, ...] = ()
     """Ways to write what is outdated or false."""
-    asked_at: datetime | None = None
+    asked_at: Moment | None = None
     """A time with no offset is read as UTC."""
     answer: str | None = None
     category: str | None = None
-
-    @field_validator("asked_at")
-    @classmethod
-    def _aware(cls, moment: datetime | None) -> datetime | None:
-        if moment and not 1900 <= moment.year < 3000:
-            raise ValueError("must lie in the years 1900 to 2999")
-        return moment.replace(tzinfo=UTC) if moment and not moment.tzinfo else moment
 
     @model_validator(mode="after")
     def _is_labelled(self) -> Self:

@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import datetime
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from lorewell.core.flywheel.measures import trend
-from lorewell.http.backend.cluster import Cluster
+from lorewell.http.backend.cluster import Cluster, first_answer
 from lorewell.http.backend.flywheel_nodes import flywheel_nodes
 from lorewell.http.backend.sending import send
 from lorewell.http.confinement import tenant_under
@@ -141,14 +142,8 @@ class HttpBackend(Backend):
         return self.cluster.ask_server_of(scope, operation, arguments)
 
     def _ask_until_found(self, operation: Operation, arguments: Arguments) -> Any:
-        def attempt() -> Any:
-            *others, last = self.cluster.all()
-            for server in others:
-                with suppress(NotFoundError):
-                    return self.cluster.ask(server, operation, arguments)
-            return self.cluster.ask(last, operation, arguments)
-
-        return self.cluster.rerouting(attempt)
+        ask = partial(self.cluster.ask, operation=operation, arguments=arguments)
+        return self.cluster.rerouting(lambda: first_answer(self.cluster.all(), ask, NotFoundError))
 
     def _scope_of(self, arguments: Arguments) -> Scope:
         tenant = tenant_under(self.cluster.rights, arguments.get("tenant"))

@@ -1,7 +1,7 @@
 """All the servers of one deployment, and which of them a call goes to."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -70,7 +70,10 @@ class Cluster:
     def refresh(self) -> tuple[str, Rights, ShardMap]:
         """Fetches the shard map from any server, then merges in what the others know."""
         known = self._known and [each.owner for each in self._known[2].placements.values()]
-        first, directory = self._first_answer([*self._seeds, *(known or ())])
+        servers = dict.fromkeys([*self._seeds, *(known or ())])
+        first, directory = first_answer(
+            servers, lambda it: (it, self.directory(it)), TransientError
+        )
         shard_map = directory.holdings.shard_map
         if self._known:
             shard_map = shard_map.updated(self._known[2].placements)
@@ -118,12 +121,16 @@ class Cluster:
             server, operation.path, encode(arguments), headers=headers, no_timeout=operation.is_slow
         )
 
-    def _first_answer(self, servers: list[str]) -> tuple[str, Directory]:
-        *others, last = dict.fromkeys(servers)
-        for server in others:
-            with suppress(TransientError):
-                return server, self.directory(server)
-        return last, self.directory(last)
+
+def first_answer(
+    servers: Iterable[str], ask: Callable[[str], Result], passed_over: type[LorewellError]
+) -> Result:
+    """Asks one server after another. Only the last may raise `passed_over`."""
+    *others, last = servers
+    for server in others:
+        with suppress(passed_over):
+            return ask(server)
+    return ask(last)
 
 
 @contextmanager
