@@ -199,8 +199,6 @@ class UserStore:
             if (stored.epoch, stored.version) != (user_state.epoch, change_set.user_state.version):
                 raise StaleVersionError("the user changed while this step ran")
             self._write_user_state(session, user_state)
-            tables.MEMORIES.delete(session, self._key, change_set.removed_memories)
-            tables.JOBS.delete(session, self._key, change_set.finished_jobs)
             for table in tables.USER_TABLES:
                 table.delete(session, self._key, change_set.removed.get(table.name, ()))
                 records = getattr(change_set.records, table.name)

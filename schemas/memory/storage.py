@@ -118,8 +118,6 @@ class ChangeSet:
     records: Records = field(default_factory=Records)
     keys: dict[str, SearchEntry] = field(default_factory=dict)
     """By text id."""
-    removed_memories: tuple[str, ...] = ()
-    finished_jobs: tuple[str, ...] = ()
     replaces_keys: bool = False
     removed: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Ids to delete, by field of `Records`. They are deleted before `records` are written."""

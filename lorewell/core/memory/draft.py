@@ -73,6 +73,7 @@ class Draft:
         known = {each.id for each in self.stored.claims} | {each.id for each in self.stored.edits}
         claims = tuple(claim for claim in self.claims.values() if claim.id not in known)
         edits = tuple(edit for edit in self.edits.values() if edit.id not in known)
+        gone = tuple(before.keys() - self.memories.keys())
         return ChangeSet(
             self.user_state,
             Records(
@@ -84,8 +85,7 @@ class Draft:
                 memories=tuple(m for m in self.memories.values() if before.get(m.id) != m),
                 changes=changes_between(before, self.memories, claims, edits, self.user_state, now),
             ),
-            removed_memories=tuple(before.keys() - self.memories.keys()),
-            finished_jobs=tuple(self.finished_jobs),
+            removed={"memories": gone, "jobs": tuple(self.finished_jobs)},
         )
 
 
