@@ -56,9 +56,6 @@ class Signature:
         # A bare model would refuse the configuration, and a union takes it.
         return TypeAdapter(self.returns | None, config=_BYTES)
 
-    def takes(self, name: str) -> bool:
-        return name in self._signature.parameters
-
     def bind(self, *args: object, **kwargs: object) -> Arguments:
         """Raises the TypeError that the method itself would."""
         return dict(list(self._signature.bind(None, *args, **kwargs).arguments.items())[1:])
