@@ -144,7 +144,7 @@ FILL_THE_DISK = """
 import os, resource, sys
 from pathlib import Path
 import pytest
-from talk import BagEncoder, said
+from support.talk import BagEncoder, said
 from lorewell import Lorewell
 from lorewell.schemas.errors import DiskFullError
 
