@@ -22,12 +22,12 @@ class Briefing(Frozen):
 
     recall_id: str
     today: date
-    instructions: tuple[StandingFact, ...]
-    learnt_instructions: tuple[Guidance, ...]
-    profile: tuple[StandingFact, ...]
-    lessons: tuple[Guidance, ...]
-    questions: tuple[Question, ...]
-    recalled: tuple[RecalledItem, ...]
+    instructions: tuple[StandingFact, ...] = ()
+    learnt_instructions: tuple[Guidance, ...] = ()
+    profile: tuple[StandingFact, ...] = ()
+    lessons: tuple[Guidance, ...] = ()
+    questions: tuple[Question, ...] = ()
+    recalled: tuple[RecalledItem, ...] = ()
 
 
 class Prompt(Frozen):

@@ -1,15 +1,12 @@
 """Builds a prompt's two memory blocks within a budget: a stable one, and one for this turn."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from datetime import date
 from itertools import filterfalse, islice
 from typing import Self
 
 from lorewell.core.prompt.context_block import CLOSE, OPEN
 from lorewell.core.prompt.story import Count, dated, fill, in_order
 from lorewell.schemas.flywheel.procedures import Guidance
-from lorewell.schemas.memory.memories import Question
 from lorewell.schemas.recall.context import Message
 from lorewell.schemas.recall.prompt import Briefing, StandingFact
 from lorewell.schemas.recall.search import RecalledItem
@@ -37,26 +34,8 @@ _UPDATES_SHARE = 0.75
 """The share for the first block together with the later turns that update it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Blocks:
-    """Each part holds its most useful item first."""
-
-    recall_id: str
-    today: date
-    instructions: tuple[StandingFact, ...] = ()
-    learnt_instructions: tuple[Guidance, ...] = ()
-    profile: tuple[StandingFact, ...] = ()
-    lessons: tuple[Guidance, ...] = ()
-    questions: tuple[Question, ...] = ()
-    recalled: tuple[RecalledItem, ...] = ()
-
-    @classmethod
-    def of(cls, briefing: Briefing) -> Self:
-        return cls(**dict(briefing))
-
-    @property
-    def briefing(self) -> Briefing:
-        return Briefing(**{each.name: getattr(self, each.name) for each in fields(self)})
+class Blocks(Briefing):
+    """A briefing as the text that a model reads."""
 
     def chosen(
         self, budget: int, count: Count, k: int, in_view: Callable[[RecalledItem], bool]
@@ -70,7 +49,7 @@ class Blocks:
             return first(blocks) + _size(blocks.passing, count)
 
         half, most = _STANDING_SHARE * budget, _UPDATES_SHARE * budget
-        kept = type(self)(self.recall_id, self.today)
+        kept = type(self)(recall_id=self.recall_id, today=self.today)
         kept = kept._with("instructions", self.instructions, first, half)
         kept = kept._with("learnt_instructions", self.learnt_instructions, first, half)
         share = max(_PROFILE_SHARE * budget, _SMALL_PROFILE)
@@ -88,7 +67,7 @@ class Blocks:
         shown = kept._story()
         frame = 0 if shown else count(_block({_RECALLED: [""]}, kept._today) + _GAP)
         filled = fill(unseen, budget - both(kept) - frame, count, shown)
-        return replace(kept, recalled=tuple(islice(filled, k)))
+        return kept._but(recalled=tuple(islice(filled, k)))
 
     def within(self, budget: int, count: Count) -> Self:
         """Drops items until the whole blocks fit, by a counter that may differ from `chosen`'s."""
@@ -121,7 +100,7 @@ class Blocks:
         """A copy without its least useful item."""
         parts = ("recalled", "questions", "lessons", "profile", "learnt_instructions")
         part = next((part for part in parts if getattr(self, part)), "instructions")
-        return replace(self, **{part: getattr(self, part)[:-1]})
+        return self._but(**{part: getattr(self, part)[:-1]})
 
     def around(self, messages: Iterable[Message]) -> list[Message]:
         """A copy of the messages, with the blocks in it.
@@ -149,6 +128,9 @@ class Blocks:
     def _today(self) -> str:
         return f"Today is {self.today}."
 
+    def _but(self, **parts: object) -> Self:
+        return self.model_copy(update=parts)
+
     def _story(self) -> list[RecalledItem]:
         """The recalled items, and the stable block's updates, which would otherwise change it."""
         facts = (*self.instructions, *self.profile)
@@ -159,7 +141,7 @@ class Blocks:
     ) -> Self:
         kept = self
         for item in items:
-            fuller = replace(kept, **{part: (*getattr(kept, part), item)})  # type: ignore[arg-type]
+            fuller = kept._but(**{part: (*getattr(kept, part), item)})
             kept = fuller if size(fuller) <= room else kept
         return kept
 
@@ -170,13 +152,12 @@ class Blocks:
                 for each in facts
             )
 
-        return replace(self, instructions=rest(self.instructions), profile=rest(self.profile))
+        return self._but(instructions=rest(self.instructions), profile=rest(self.profile))
 
     def _without_a_changed_fact(self) -> Self:
         """Drops the last fact that has updates: a fact is never shown without them."""
         last = [each for each in (*self.instructions, *self.profile) if each.later][-1]
-        return replace(
-            self,
+        return self._but(
             instructions=tuple(each for each in self.instructions if each is not last),
             profile=tuple(each for each in self.profile if each is not last),
         )
