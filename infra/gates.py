@@ -13,7 +13,7 @@ import pandas as pd
 import polars as pl
 from great_expectations.data_context.types import base as config
 
-from lorewell.schemas.quality import suites
+from lorewell.schemas.expectations import suites
 from lorewell.schemas.reports import GateResult
 
 KEPT_RUNS = 14

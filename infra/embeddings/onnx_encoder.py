@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import tokenizers
 
-from lorewell.infra.precedence import give_way
+from lorewell.infra.read_priority import give_way
 from lorewell.schemas.ports import Encoded, Vectors
 
 MAX_TOKENS = 256

@@ -11,7 +11,7 @@ from typing import Literal
 from dateutil import parser
 
 from lorewell.infra.importers.records import BrokenRowError
-from lorewell.schemas import english
+from lorewell.schemas import english_words
 from lorewell.schemas.errors import InvalidInputError
 
 DateOrder = Literal["dmy", "mdy"]
@@ -25,7 +25,7 @@ _YEAR_LAST = re.compile(
     r"(?<![\w:./+-])([0-9]{1,2})([-/. ]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})(?![0-9:])"
 )
 _YEAR_FIRST = re.compile(r"(?<![0-9])[0-9]{4}([-/.]?)(?:0?[1-9]|1[0-2])\1[0-9]{1,2}(?![0-9])")
-_MONTH_NAME = re.compile("(?i)" + "|".join(month[:3] for month in english.MONTHS))
+_MONTH_NAME = re.compile("(?i)" + "|".join(month[:3] for month in english_words.MONTHS))
 # CST, IST and BST are left out: each stands for several zones.
 _ZONE_HOURS = {
     "UTC": 0, "GMT": 0, "Z": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "KST": 9,

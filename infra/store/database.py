@@ -11,7 +11,7 @@ from typing import Any, Literal
 import duckdb
 import polars as pl
 
-from lorewell.infra.precedence import give_way
+from lorewell.infra.read_priority import give_way
 from lorewell.infra.store import disk
 from lorewell.infra.store.read_write_lock import ReadWriteLock
 from lorewell.schemas.errors import LorewellError, NewerFormatError, TransientError

@@ -15,7 +15,7 @@ from lorewell.agent.transcript import Fields, Transcript
 from lorewell.client import AsyncLorewell, Lorewell
 from lorewell.context.briefing import memory_blocks
 from lorewell.context.methods import counter_of
-from lorewell.core.prompt.blocks import Blocks
+from lorewell.core.prompt.memory_blocks import Blocks
 from lorewell.infra.llm.openai_hooks import Client, Request, hooked
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import InvalidInputError, LorewellError, checked

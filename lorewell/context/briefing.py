@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Protocol
 
 from lorewell.core.ingest.episodes import passages
-from lorewell.core.prompt.blocks import Blocks
-from lorewell.core.prompt.context_block import without_echo
+from lorewell.core.prompt.block_tags import without_echo
+from lorewell.core.prompt.memory_blocks import Blocks
 from lorewell.core.prompt.story import Count
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.recall.context import Message

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from lorewell.core.ingest.scrub import scrub_text
-from lorewell.core.prompt.blocks import Blocks
+from lorewell.core.prompt.memory_blocks import Blocks
 from lorewell.core.prompt.story import block, fill, in_order
 from lorewell.infra.embeddings.encoders import Encoders
 from lorewell.infra.store import Store

@@ -1,6 +1,6 @@
 """Authorisation: checks a call against a key's roles, tenant and user."""
 
-from lorewell.http.confinement import check_user, row_under, tenant_under
+from lorewell.http.key_rights import check_user, row_under, tenant_under
 from lorewell.http.operations import Operation
 from lorewell.http.signatures import Arguments
 from lorewell.schemas.api.access import Rights

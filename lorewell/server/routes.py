@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from lorewell.http.faults import EXPECTED_SHARDS, Fault
 from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS, USER_OPERATIONS, Operation
 from lorewell.http.signatures import Arguments, given
-from lorewell.infra.precedence import urgent
+from lorewell.infra.read_priority import urgent
 from lorewell.schemas.errors import validating
 from lorewell.server.permission import permitted
 from lorewell.server.state import ServerState

@@ -8,12 +8,12 @@ from itertools import islice
 
 import regex
 
-from lorewell.core.flywheel.contacts import mask_contacts
+from lorewell.core.flywheel.contact_masking import mask_contacts
 from lorewell.core.flywheel.conversation import Exchange
 from lorewell.core.flywheel.credit import draws_on
 from lorewell.core.ingest.secrets import mask
 from lorewell.core.language.text import fold, words
-from lorewell.core.prompt.context_block import without_echo
+from lorewell.core.prompt.block_tags import without_echo
 from lorewell.core.prompt.story import block
 from lorewell.recall.rendering.lines import line
 from lorewell.recall.rendering.matches import Match

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from lorewell.core.ingest.claims import claims_of, turn_of
 from lorewell.core.ingest.episodes import episodes_of
-from lorewell.infra.precedence import give_way
+from lorewell.infra.read_priority import give_way
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.memories import Episode

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import partial
 
 from lorewell.core.flywheel.measures import of_write
-from lorewell.core.ingest.spaces import contribution
+from lorewell.core.ingest.shared_spaces import contribution
 from lorewell.core.ingest.validation import Validator, dead_letter, is_dated
 from lorewell.core.lifecycle.tombstones import TombstoneSet, marks
 from lorewell.schemas.events.event import LoggedEvent, Scope

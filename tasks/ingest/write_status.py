@@ -3,7 +3,7 @@
 import time
 
 from lorewell.core.ingest.dead_letters import clues
-from lorewell.core.ingest.spaces import ids_meant
+from lorewell.core.ingest.shared_spaces import ids_meant
 from lorewell.infra.store import Store
 from lorewell.schemas.api.health import WriteStatus
 from lorewell.schemas.events.event import Scope

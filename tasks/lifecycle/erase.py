@@ -6,7 +6,7 @@ from datetime import datetime
 
 from lorewell.core.flywheel.conversation import names_of
 from lorewell.core.ingest.dead_letters import concerns
-from lorewell.core.ingest.spaces import id_prefix, ids_meant
+from lorewell.core.ingest.shared_spaces import id_prefix, ids_meant
 from lorewell.core.lifecycle.revision import without_events
 from lorewell.core.lifecycle.tombstones import TombstoneSet, letter_tombstone, opted_out, tombstone
 from lorewell.schemas.events.event import LoggedEvent, Scope

@@ -5,7 +5,7 @@ import pytest
 
 from lorewell import InvalidInputError, Lorewell
 from lorewell.agent import Toolbox
-from lorewell.core.prompt.context_block import CLOSE
+from lorewell.core.prompt.block_tags import CLOSE
 
 from support.chatting import assistant, introduce, nobody_there, user
 from support.talk import about, texts

@@ -10,7 +10,7 @@ from lorewell import InvalidInputError, Lorewell, TransientError
 from lorewell.agent import Agent, wrap
 from lorewell.agent.transcript import Transcript
 from lorewell.client import AsyncLorewell
-from lorewell.core.prompt.context_block import OPEN
+from lorewell.core.prompt.block_tags import OPEN
 
 from support.chatting import assistant, calling, introduce, logged, nobody_there, streaming, user
 from support.fake_llm import FakeLLM

@@ -7,7 +7,7 @@ from openai.types.chat import ChatCompletionMessage
 
 from lorewell.context import BudgetError, Compressor
 from lorewell.core.language.tokens import estimate_tokens
-from lorewell.core.prompt.context_block import CLOSE, OPEN
+from lorewell.core.prompt.block_tags import CLOSE, OPEN
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.events.event import Event
 

@@ -10,7 +10,7 @@ from lorewell import InvalidInputError, Lorewell
 from lorewell.client import AsyncLorewell
 from lorewell.context import BudgetError
 from lorewell.core.language.tokens import estimate_tokens
-from lorewell.core.prompt.context_block import CLOSE, OPEN, without_echo
+from lorewell.core.prompt.block_tags import CLOSE, OPEN, without_echo
 
 from support.chatting import assistant, introduce, user
 from support.fake_llm import FakeLLM

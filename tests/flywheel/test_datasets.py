@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from lorewell import Lorewell, NotFoundError
-from lorewell.core.flywheel.contacts import mask_contacts
+from lorewell.core.flywheel.contact_masking import mask_contacts
 from lorewell.infra.datasets import versions as files
 from lorewell.tasks.flywheel.examples import NOT_IN_MEMORY
 

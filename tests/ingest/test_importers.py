@@ -16,7 +16,7 @@ from lorewell import Lorewell
 from lorewell.cli import app, views
 from lorewell.infra.importers import read_rows
 from lorewell.infra.importers.formats import json_arrays, json_files, zip_files
-from lorewell.infra.importers.products.first_person import in_first_person
+from lorewell.infra.importers.products.mem0_notes import in_first_person
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.tasks.ingest.consume import drain
 

@@ -72,7 +72,7 @@ def failures(gates, table, rows):
 
 @pytest.mark.parametrize("table", TABLES)
 def test_each_expectation_can_fail(gates, table):
-    from lorewell.schemas.quality import suites
+    from lorewell.schemas.expectations import suites
 
     assert suites().keys() == TABLES.keys()
     good, changes = TABLES[table]

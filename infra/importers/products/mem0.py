@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from lorewell.infra.importers.names import field_for, first_of, plain_name, role_for
-from lorewell.infra.importers.products.first_person import in_first_person
+from lorewell.infra.importers.products.mem0_notes import in_first_person
 from lorewell.infra.importers.records import Entry, Record, Skip, Skipped
 from lorewell.schemas.base import digest
 

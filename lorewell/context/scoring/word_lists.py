@@ -2,14 +2,16 @@
 
 import regex
 
-from lorewell.schemas import english
+from lorewell.schemas import english_words
 
 
 def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-NEGATIONS = _set("none nothing nobody nowhere without hardly barely nope").union(english.NEGATIONS)
+NEGATIONS = _set("none nothing nobody nowhere without hardly barely nope").union(
+    english_words.NEGATIONS
+)
 CONDITIONS = _set("if unless whether provided assuming suppose supposing imagine pretend")
 # With one of these, the start of a clause is no longer true by itself.
 LIMITS = (
@@ -63,7 +65,7 @@ THIRD_PERSON = _set("he him his she her")
 TIMES = _set(
     "yesterday today tonight tomorrow ago last next recently lately week weeks weekend month months"
     " year years summer winter spring autumn"
-).union(english.WEEKDAYS, set(english.MONTHS) - {"may"})
+).union(english_words.WEEKDAYS, set(english_words.MONTHS) - {"may"})
 POINTERS = _set("it that this")
 DEFINITES = _set("the this these those")
 REASONS = _set("because since")

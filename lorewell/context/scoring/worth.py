@@ -17,7 +17,7 @@ from lorewell.context.scoring.clauses import ParsedClause, read
 from lorewell.context.scoring.salience import Described, Signals, describe
 from lorewell.context.scoring.spans import cut
 from lorewell.context.scoring.words import mentions
-from lorewell.core.prompt.context_block import without_echo
+from lorewell.core.prompt.block_tags import without_echo
 from lorewell.schemas.recall.context import ContextClause, ContextTurn, Piece, Span
 
 Weights = Mapping[str, Signals]

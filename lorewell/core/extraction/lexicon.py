@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from lorewell.schemas import english
+from lorewell.schemas import english_words
 
 _ENDINGS = {
     "n": [("s", ""), ("ies", "y"), ("es", ""), ("men", "man")],
@@ -45,8 +45,8 @@ def _entry(word: str) -> _Entry:
 @cache
 def word_lists() -> dict[str, frozenset[str]]:
     table = read_table("words.toml")
-    table["month"] = " ".join(english.MONTH_SPELLINGS).replace("/", " ")
-    table["recurring"] += "".join(f" {day} {day}s" for day in english.WEEKDAYS)
+    table["month"] = " ".join(english_words.MONTH_SPELLINGS).replace("/", " ")
+    table["recurring"] += "".join(f" {day} {day}s" for day in english_words.WEEKDAYS)
     return {
         name: frozenset(word.replace("_", " ") for word in words.split())
         for name, words in table.items()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lorewell.core.flywheel.conversation import Exchange
 from lorewell.core.flywheel.corrections import Correction, facet_of
 from lorewell.core.language.text import terms
-from lorewell.core.prompt.context_block import without_echo
+from lorewell.core.prompt.block_tags import without_echo
 from lorewell.schemas.base import digest
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.flywheel.feedback import LoggedRecall

@@ -10,7 +10,7 @@ from lorewell.core.flywheel.conversation import Conversation, Exchange
 from lorewell.core.flywheel.outcomes import success
 from lorewell.core.language.emotion import mood
 from lorewell.core.language.text import fold, terms
-from lorewell.core.prompt.context_block import without_echo
+from lorewell.core.prompt.block_tags import without_echo
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.flywheel.feedback import Signal, Verdict
 

@@ -7,7 +7,7 @@ import regex
 
 from lorewell.core.language.emotion import emotion_entropy
 from lorewell.core.language.text import fold, stem, words
-from lorewell.core.prompt.context_block import without_echo
+from lorewell.core.prompt.block_tags import without_echo
 from lorewell.schemas.base import digest
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.memory.ledger import Claim

@@ -7,7 +7,7 @@ import regex
 from lorewell.core.language.dates import find_dates
 from lorewell.core.language.emotion import emotion_entropy
 from lorewell.core.language.tokens import estimate_tokens
-from lorewell.core.prompt.context_block import without_echo
+from lorewell.core.prompt.block_tags import without_echo
 from lorewell.schemas.base import digest
 from lorewell.schemas.events.event import Attachment, LoggedEvent
 from lorewell.schemas.memory.memories import Episode, Period

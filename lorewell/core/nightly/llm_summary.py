@@ -10,7 +10,7 @@ from lorewell.core.extraction.llm.evidence import denials, sounds_negative
 from lorewell.core.extraction.llm.grounding import Source, content, is_english
 from lorewell.core.extraction.llm.prompt import one_line
 from lorewell.core.language.text import sentences, words
-from lorewell.schemas.english import MONTHS
+from lorewell.schemas.english_words import MONTHS
 from lorewell.schemas.llm_replies import STRING, record
 
 Purpose = Literal["session", "period", "reflection", "profile"]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import filterfalse, islice
 from typing import Self
 
-from lorewell.core.prompt.context_block import CLOSE, OPEN
+from lorewell.core.prompt.block_tags import CLOSE, OPEN
 from lorewell.core.prompt.story import Count, dated, fill, in_order
 from lorewell.schemas.flywheel.procedures import Guidance
 from lorewell.schemas.recall.context import Message

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 
-from lorewell.core.prompt.context_block import CLOSE, OPEN, as_data
+from lorewell.core.prompt.block_tags import CLOSE, OPEN, as_data
 from lorewell.schemas.flywheel.procedures import Guidance
 from lorewell.schemas.memory.memories import Question
 from lorewell.schemas.recall.search import RecalledItem

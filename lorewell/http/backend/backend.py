@@ -13,7 +13,7 @@ from lorewell.core.flywheel.measures import trend
 from lorewell.http.backend.cluster import Cluster, first_answer
 from lorewell.http.backend.flywheel_nodes import flywheel_nodes
 from lorewell.http.backend.sending import send
-from lorewell.http.confinement import tenant_under
+from lorewell.http.key_rights import tenant_under
 from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS, Operation
 from lorewell.http.signatures import Arguments
 from lorewell.schemas.errors import NotFoundError, checked

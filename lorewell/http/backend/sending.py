@@ -11,7 +11,7 @@ from lorewell.core.ingest.dead_letters import headed, labels_in, labels_of
 from lorewell.core.ingest.validation import Validator, is_dated
 from lorewell.core.language.text import clean
 from lorewell.http.backend.cluster import Cluster
-from lorewell.http.confinement import row_under
+from lorewell.http.key_rights import row_under
 from lorewell.http.operations import OPERATIONS
 from lorewell.schemas.api.access import Rights
 from lorewell.schemas.errors import AccessError, TooLargeError

@@ -2,7 +2,7 @@
 
 import re
 
-from lorewell.schemas.english import number_words
+from lorewell.schemas.english_words import number_words
 
 # A pattern's position here is its bit in stored data. Patterns see the text in lower case.
 _PATTERNS = {

@@ -14,7 +14,7 @@ from lorewell.core.language.text import fold, stem, terms
 from lorewell.recall.index.search_entries import code
 from lorewell.recall.index.user_index import UserIndex
 from lorewell.recall.retrieval.parsed_query import ParsedQuery
-from lorewell.schemas import english
+from lorewell.schemas import english_words
 from lorewell.schemas.memory.memories import Memory
 from lorewell.schemas.ports import Mask
 
@@ -30,7 +30,7 @@ _CHAIN = regex.compile(
     r"|\bmy (?:employer|company|school|university)\b"
 )
 _NAME = regex.compile(r"(?<=[\p{L}\d,] )\p{Lu}\p{L}{2,}")
-_CALENDAR = regex.compile(r"\w+day|\w+[mo]ber|" + "|".join(english.MONTHS).title())
+_CALENDAR = regex.compile(r"\w+day|\w+[mo]ber|" + "|".join(english_words.MONTHS).title())
 
 Path = tuple[str, ...]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from lorewell.core.flywheel.contacts import mask_contacts
+from lorewell.core.flywheel.contact_masking import mask_contacts
 from lorewell.core.ingest.scrub import scrub_text
 from lorewell.core.ingest.validation import Validator
 from lorewell.core.language.text import terms, words

@@ -10,7 +10,7 @@ import regex
 
 from lorewell.core.extraction.llm.grounding import content
 from lorewell.core.language.text import fold
-from lorewell.schemas.english import NEGATIONS
+from lorewell.schemas.english_words import NEGATIONS
 
 RELATIVES = (
     "mother|father|mum|mom|dad|parents?|brother|sister|son|daughter|kids?|child|wife|husband"

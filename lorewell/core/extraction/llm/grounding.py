@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import regex
 
 from lorewell.core.language.text import fold, sentences, stem, terms, words
-from lorewell.schemas.english import number_words
+from lorewell.schemas.english_words import number_words
 
 _ENGLISH = frozenset(
     """about and any are at been but can can't does don't for from got had has have he here his how

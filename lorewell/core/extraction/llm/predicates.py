@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import regex
 
 from lorewell.core.language.text import fold, terms
-from lorewell.schemas.english import number_words
+from lorewell.schemas.english_words import number_words
 from lorewell.schemas.memory.statement import Category
 
 

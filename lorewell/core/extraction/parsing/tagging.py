@@ -8,7 +8,7 @@ import regex
 from lorewell.core.extraction import lexicon
 from lorewell.core.extraction.parsing.tagger import default_tagger
 from lorewell.core.extraction.parsing.tokens import QUOTATION, SECRET, Token
-from lorewell.schemas.english import number_words
+from lorewell.schemas.english_words import number_words
 
 _YEARS = regex.compile(
     rf"[1-9]\d?|{'|'.join(number_words(2, 12))}|\w+teen"

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from lorewell.core.language.dates.context import Phrase
+from lorewell.core.language.dates.patterns import RULES, is_relative
 from lorewell.core.language.dates.periods import DateRange
-from lorewell.core.language.dates.phrases import RULES, is_relative
 from lorewell.core.language.dates.wording import reword
 
 __all__ = ["DateMention", "find_dates", "with_calendar_dates"]

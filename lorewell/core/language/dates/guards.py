@@ -1,7 +1,7 @@
 """Checks that tell a date from what only looks like one: a name, a verb, a habit or an amount."""
 
 from lorewell.core.language.dates.context import DETERMINERS, Phrase, word_set
-from lorewell.core.language.dates.grammar import WEEKDAYS
+from lorewell.core.language.dates.notation import WEEKDAYS
 
 _ALSO_WORDS = word_set("may march mar sat sun wed mon spring fall")
 _ALSO_PEOPLE = word_set("jan april may june august summer autumn")

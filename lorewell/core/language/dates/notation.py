@@ -10,15 +10,15 @@ from dateutil.relativedelta import relativedelta
 from lorewell.core.language.dates import periods
 from lorewell.core.language.dates.context import Phrase
 from lorewell.core.language.dates.periods import SEASONS, DateRange
-from lorewell.schemas import english
+from lorewell.schemas import english_words
 
 
 def _numbered(names: str, start: int) -> dict[str, int]:
     return {name: n for n, group in enumerate(names.split(), start) for name in group.split("/")}
 
 
-MONTHS = _numbered(" ".join(english.MONTH_SPELLINGS), start=1)
-WEEKDAYS = _numbered(" ".join(english.WEEKDAY_SPELLINGS), start=0)
+MONTHS = _numbered(" ".join(english_words.MONTH_SPELLINGS), start=1)
+WEEKDAYS = _numbered(" ".join(english_words.WEEKDAY_SPELLINGS), start=0)
 NEAR_DAYS = _numbered(
     """yesterday/yday today/tonight/tonite
     tomorrow/tommorow/tomorow/tommorrow/tmrw/tmr/tmw/tomoz/2moro""",
@@ -26,7 +26,7 @@ NEAR_DAYS = _numbered(
 )
 COUNTS = (
     {"a": 1, "an": 1, "couple": 2}
-    | english.number_words(1, 20)
+    | english_words.number_words(1, 20)
     | {"thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "ninety": 90}
 )
 VAGUE_COUNTS = {"few": (2, 3, 5), "several": (3, 4, 7)}

@@ -9,7 +9,7 @@ from dateutil.relativedelta import relativedelta
 
 from lorewell.core.language.dates import guards, periods
 from lorewell.core.language.dates.context import DETERMINERS, Phrase
-from lorewell.core.language.dates.grammar import (
+from lorewell.core.language.dates.notation import (
     COUNTS,
     DAY_PARTS,
     MONTHS,

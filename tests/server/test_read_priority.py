@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from lorewell.infra import precedence
+from lorewell.infra import read_priority
 
 PATIENCE = 60
 
@@ -26,7 +26,7 @@ class WatchedCondition(threading.Condition):
 
 @pytest.fixture
 def condition(monkeypatch):
-    monkeypatch.setattr(precedence, "_changed", watched := WatchedCondition())
+    monkeypatch.setattr(read_priority, "_changed", watched := WatchedCondition())
     return watched
 
 
@@ -37,9 +37,9 @@ def writer():
 
 
 def test_write_waits_until_the_recall_ends(condition, writer, monkeypatch):
-    monkeypatch.setattr(precedence, "_MAX_WAIT_SECONDS", PATIENCE)
-    with precedence.urgent():
-        write = writer.submit(precedence.give_way)
+    monkeypatch.setattr(read_priority, "_MAX_WAIT_SECONDS", PATIENCE)
+    with read_priority.urgent():
+        write = writer.submit(read_priority.give_way)
         write.add_done_callback(lambda _: condition.waiting.set())
         assert condition.waiting.wait(PATIENCE)
         assert not write.done()
@@ -48,9 +48,9 @@ def test_write_waits_until_the_recall_ends(condition, writer, monkeypatch):
 
 
 def test_nothing_waits_without_a_recall_and_a_recall_does_not_wait_for_itself(condition):
-    precedence.give_way()
-    with precedence.urgent():
-        precedence.give_way()
+    read_priority.give_way()
+    with read_priority.urgent():
+        read_priority.give_way()
     assert condition.woken == []
 
 
@@ -59,11 +59,11 @@ def test_endless_recall_lets_a_write_go_on_and_spares_it_for_a_while(
 ):
     # A wait from 0 to 8 earns 2 without one: none at 9, and the next at 10.
     clock = iter([0, 8, 9, 10, 18])
-    monkeypatch.setattr(precedence, "time", SimpleNamespace(monotonic=clock.__next__))
+    monkeypatch.setattr(read_priority, "time", SimpleNamespace(monotonic=clock.__next__))
     waited = []
-    with precedence.urgent():
+    with read_priority.urgent():
         for _ in range(3):
             condition.waiting.clear()
-            writer.submit(precedence.give_way).result(PATIENCE)
+            writer.submit(read_priority.give_way).result(PATIENCE)
             waited.append(condition.waiting.is_set())
     assert waited == [True, False, True]
