@@ -61,7 +61,7 @@ def memory_blocks(
         now=now,
         tenant=scope.tenant,
     )
-    return Blocks.of(briefing).within(budget, count)
+    return Blocks(**dict(briefing)).within(budget, count)
 
 
 def words_of(message: Mapping[str, object]) -> str:

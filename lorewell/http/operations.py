@@ -49,6 +49,22 @@ class Operation:
         return self.route != "any"
 
 
+class Proxy:
+    """Has a method for each operation of a table, which sends the call with `extra` arguments."""
+
+    def __init__(
+        self, table: dict[str, Operation], send: Callable[..., object], **extra: object
+    ) -> None:
+        self._table, self._send, self._extra = table, send, extra
+
+    def __getattr__(self, name: str) -> Callable[..., object]:
+        if not (found := self._table.get(name)):
+            raise AttributeError(name)
+        return lambda *args, **kw: self._send(
+            found, found.signature.bind(*args, **kw) | self._extra
+        )
+
+
 def _table(*operations: Operation) -> dict[str, Operation]:
     return {operation.name: operation for operation in operations}
 

@@ -136,7 +136,7 @@ class Recaller:
             [*chosen.recalled, *chosen.updates],
             builder,
         )
-        return chosen.briefing
+        return chosen
 
     def save_usage(self) -> None:
         """Writes the recall log and the use counts, which are buffered so that no recall waits."""

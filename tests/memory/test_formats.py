@@ -6,9 +6,14 @@ import tarfile
 import pytest
 
 from lorewell import Lorewell
+from lorewell.schemas.flywheel.feedback import LoggedRecall
+from lorewell.schemas.flywheel.procedures import Wording
+from lorewell.schemas.ranker import Lineage
 
 from support.paths import ROOT
 from support.talk import about, only, said
+
+WHEN = "2026-01-01T00:00:00Z"
 
 
 @pytest.fixture(params=sorted((ROOT / "tests" / "formats").glob("*.tar.xz")), ids=lambda p: p.name)
@@ -49,3 +54,26 @@ def test_export_is_imported_whole(old):
     with Lorewell(old / "new", shards=1) as well:
         assert well.import_file(old / "export.jsonl").users == 1
         check_whole(well, old)
+
+
+@pytest.mark.parametrize(
+    ("model", "stored", "field"),
+    [
+        (Lineage, {"reign": 3}, "ranker_epoch"),
+        (
+            LoggedRecall,
+            {"reign": 3, "id": "r", "at": WHEN, "query": "", "seconds": 0, "items": []},
+            "ranker_epoch",
+        ),
+        (
+            Wording,
+            {"graves": ["a"], "text": "t", "evidence": [], "learnt_at": WHEN},
+            "tombstone_ids",
+        ),
+    ],
+)
+def test_renamed_field_is_read_and_written_under_its_stored_name(model, stored, field):
+    name, value = next(iter(stored.items()))
+    read = model.model_validate_json(json.dumps(stored))
+    assert getattr(read, field)
+    assert json.loads(read.model_dump_json())[name] == value

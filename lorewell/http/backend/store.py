@@ -1,11 +1,10 @@
 """The store as a nightly worker sees it: each read and write goes to the user's server."""
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from lorewell.http.backend.cluster import Cluster
-from lorewell.http.operations import USER_OPERATIONS, Operation
+from lorewell.http.operations import USER_OPERATIONS, Proxy
 from lorewell.schemas.events.event import Scope
 
 
@@ -24,21 +23,11 @@ class RemoteStore:
         pass
 
 
-class _RemoteUser:
-    """The methods of `UserStore` that `USER_OPERATIONS` lists."""
-
+class _RemoteUser(Proxy):
     def __init__(self, cluster: Cluster, scope: Scope) -> None:
-        self._cluster, self.scope = cluster, scope
+        super().__init__(USER_OPERATIONS, partial(cluster.ask_server_of, scope), scope=scope)
+        self.scope = scope
 
     def commit_count(self) -> object:
         """Never the same twice: fetching the count would cost as much as fetching the delta."""
         return object()
-
-    def __getattr__(self, name: str) -> Callable[..., object]:
-        if name not in USER_OPERATIONS:
-            raise AttributeError(name)
-        return partial(self._send, USER_OPERATIONS[name])
-
-    def _send(self, operation: Operation, /, *args: object, **kwargs: object) -> object:
-        arguments = operation.signature.bind(*args, **kwargs) | {"scope": self.scope}
-        return self._cluster.ask_server_of(self.scope, operation, arguments)
