@@ -1,4 +1,4 @@
-"""The check step: makes the tables for `schemas/expectations.py`, and holds back the users who fail."""
+"""The check step: makes the tables for the expectations, and holds back the users who fail."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
