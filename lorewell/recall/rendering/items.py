@@ -158,7 +158,8 @@ class ItemBuilder:
         return self._index.layout.passages_of(self._index.row_of[fact.id])[-1:]
 
     def _later(self, memory: Memory, score: float) -> list[int]:
-        return self._later_turns.of(self._sources(memory), score)
+        """A prompt has a budget to fill. In a recall, a doubtful turn only adds to the size."""
+        return self._later_turns.of(self._sources(memory), score if self._query.verbatim else 0)
 
     @cached_property
     def _later_turns(self) -> LaterTurns:
