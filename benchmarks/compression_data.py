@@ -1,6 +1,5 @@
 """The conversations and questions on which compression is fitted and measured."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -46,9 +45,9 @@ def answer_words(text: str) -> frozenset[str]:
 
 def load(folder: Path) -> list[Conversation]:
     events, questions = defaultdict(list), defaultdict(list)
-    for event in _rows(folder / "events.jsonl"):
+    for event in written.rows(folder / "events.jsonl"):
         events[event["user_id"]].append(event)
-    for row in _rows(folder / "questions.jsonl"):
+    for row in written.rows(folder / "questions.jsonl"):
         if row["category"] in _KINDS.get(folder.name, [row["category"]]):
             questions[row["user_id"]].append(row)
     return [_conversation(folder.name, events[user], questions[user]) for user in events]
@@ -97,8 +96,3 @@ def survival(questions: Iterable[Question], segments: Sequence[Segment]) -> list
         len(it.wanted & set().union(*(kept[source] for source in it.evidence))) / len(it.wanted)
         for it in questions
     ]
-
-
-def _rows(path: Path) -> list[Row]:
-    with path.open(encoding="utf-8") as file:
-        return [json.loads(line) for line in file]

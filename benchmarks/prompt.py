@@ -18,14 +18,12 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
+import written
+from ranker.corpus import MEMORA_USERS
+
 from lorewell import Lorewell
 
-FITTED_ON = ("memora-academic_researcher", "memora-content_writer")
 _ROUNDS, _QUESTIONS = 2, 75
-
-
-def read(path: Path) -> list[dict]:
-    return [json.loads(line) for line in path.read_text("utf-8").split("\n") if line]
 
 
 def built(stores: Path, folder: Path) -> Path:
@@ -37,16 +35,18 @@ def built(stores: Path, folder: Path) -> Path:
 
 
 def report_memora(store: Path, folder: Path) -> None:
-    session_of = {row["event_id"]: row["session_id"] for row in read(folder / "events.jsonl")}
+    session_of = {
+        row["event_id"]: row["session_id"] for row in written.rows(folder / "events.jsonl")
+    }
     shares = defaultdict(list)
     with Lorewell(store) as well:
-        for row in (row for row in read(folder / "questions.jsonl") if row["evidence"]):
+        for row in (row for row in written.rows(folder / "questions.jsonl") if row["evidence"]):
             asked_at = datetime.fromisoformat(row["asked_at"])
             prompt = well.prompt(row["question"], user_id=row["user_id"], now=asked_at)
             shown = (*prompt.procedures, *prompt.profile, *prompt.recalled, *prompt.updates)
             told = {session_of[event] for each in shown for event in each.sources}
             wanted = {session_of[event] for event in row["evidence"]}
-            for users in ("all", *(["unseen"] if row["user_id"] not in FITTED_ON else [])):
+            for users in ("all", *(["unseen"] if row["user_id"] not in MEMORA_USERS else [])):
                 shares[row["category"], users].append(len(wanted & told) / len(wanted))
     for (category, users), each in sorted(shares.items()):
         print(f"memora {category:13}{users:7} users: {fmean(each):.3f} of the evidence sessions")
@@ -54,7 +54,7 @@ def report_memora(store: Path, folder: Path) -> None:
 
 def cpu_seconds(store: Path, folder: Path) -> dict[str, float]:
     """Mean CPU seconds for a prompt: a user's first, a usual one, and one just after a write."""
-    rows = read(folder / "questions.jsonl")
+    rows = written.rows(folder / "questions.jsonl")
     rows, spent = rows[:: max(len(rows) // _QUESTIONS, 1)], defaultdict(list)
 
     def prompt(case: str, question: str, user_id: str) -> None:

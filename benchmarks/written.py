@@ -1,5 +1,6 @@
 """Reads the model-written threads and chats in benchmarks/data. Its README gives the formats."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -52,12 +53,15 @@ class Chat:
     user: str
     events: list[dict] = field(default_factory=list)
     questions: list[dict] = field(default_factory=list)
-    marked: dict[str, list[str]] = field(default_factory=dict)
-    """By event id, where the writer marked any words."""
 
     @property
     def genre(self) -> str:
         return self.user.partition("-")[0]
+
+
+def rows(path: Path) -> list[dict]:
+    """The rows of a JSON Lines file, here or in a public set."""
+    return [json.loads(line) for line in path.read_text("utf-8").split("\n") if line]
 
 
 def threads() -> list[Thread]:
@@ -124,8 +128,6 @@ def _chat_in(path: Path) -> Chat:
                     "occurred_at": moment.isoformat(),
                 }
             )
-            if turn.marked:
-                chat.marked[event_id] = turn.marked
         else:
             raise ValueError(f"{path.name}: cannot read {line!r}")
     return chat

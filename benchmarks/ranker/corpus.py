@@ -1,6 +1,5 @@
 """The labelled histories that shipped weights are fitted on. Anyone may build on them."""
 
-import json
 import random
 import zlib
 from collections import defaultdict
@@ -72,7 +71,7 @@ class History:
 def histories(data: Path) -> list[History]:
     """`data` holds the public sets."""
     by_user = groupby(written.threads(), lambda thread: thread.user)
-    statements = _rows(data / "memora/statements.jsonl")
+    statements = written.rows(data / "memora/statements.jsonl")
     return [
         *(_of_threads(user, list(threads)) for user, threads in by_user),
         *map(_of_chat, written.chats()),
@@ -80,12 +79,8 @@ def histories(data: Path) -> list[History]:
         *_of_folder(data / "ikat", _NOTHING | _LASTING),
         *(each for each in _of_folder(data / "memora") if each.user in MEMORA_USERS),
         *(_of_statements(user, statements) for user in MEMORA_USERS),
-        *_of_xpersona(_rows(data / "xpersona/statements.jsonl")),
+        *_of_xpersona(written.rows(data / "xpersona/statements.jsonl")),
     ]
-
-
-def _rows(path: Path) -> list[dict]:
-    return [json.loads(line) for line in path.read_text("utf-8").split("\n") if line]
 
 
 def _of_threads(user: str, threads: list[written.Thread]) -> History:
@@ -167,7 +162,10 @@ def _questions(rows: list[dict]) -> list[Question]:
 
 
 def _of_folder(folder: Path, labels: Labels | None = None) -> Iterator[History]:
-    events, questions = _rows(folder / "events.jsonl"), _rows(folder / "questions.jsonl")
+    events, questions = (
+        written.rows(folder / "events.jsonl"),
+        written.rows(folder / "questions.jsonl"),
+    )
     for user in dict.fromkeys(event["user_id"] for event in events):
         own = [event for event in events if event["user_id"] == user]
         asked = _questions([row for row in questions if row["user_id"] == user])

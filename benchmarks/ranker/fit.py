@@ -15,7 +15,7 @@ import numpy as np
 from ranker.corpus import FOLDS, History, histories
 from ranker.examples import Example, Library, link_examples, ranker_examples
 from ranker.network import Recipe, fit
-from ranker.probes import fit_probes, texts_of
+from ranker.probes import Text, fit_probes, texts_of
 
 import lorewell.recall
 from lorewell import Lorewell
@@ -49,9 +49,11 @@ LINKS = Recipe(
 class Fitter:
     """Fits the models for the default encoder, or those for any encoder."""
 
-    def __init__(self, library: Library, corpus: Sequence[History], name: str) -> None:
+    def __init__(
+        self, library: Library, corpus: Sequence[History], texts: Sequence[Text], name: str
+    ) -> None:
         self._library, self._corpus, self._name = library, corpus, name
-        self._texts = [text for each in corpus for text in texts_of(each, library.encoder)]
+        self._texts = texts
         self._any_encoder = name == ANY_ENCODER
         # The later models must learn how far the probes can be trusted on new users.
         self._held_out = [Probes(self._probes(without=fold)) for fold in range(FOLDS)]
@@ -123,11 +125,12 @@ def main() -> None:
     corpus = histories(given.data)
     with Lorewell(given.store) as well:
         library = library_of(well, corpus)
+        texts = [text for each in corpus for text in texts_of(each, library.encoder)]
         if given.check:
-            check(Fitter(library, corpus, DEFAULT_ENCODER))
+            check(Fitter(library, corpus, texts, DEFAULT_ENCODER))
         else:
             for name in (DEFAULT_ENCODER, ANY_ENCODER):
-                Fitter(library, corpus, name).write()
+                Fitter(library, corpus, texts, name).write()
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from typing import cast
 
 from lorewell.schemas.errors import EncoderError
 from lorewell.schemas.memory.storage import EncoderStamp, UserState
-from lorewell.schemas.ports import Encoded, Encoder, Vectors, WordEncoder
+from lorewell.schemas.ports import Encoded, Encoder, Scores, Vectors, WordEncoder
 
 log = logging.getLogger("lorewell")
 
@@ -45,6 +45,11 @@ class StampedEncoder:
     @cached_property
     def _knows_words(self) -> bool:
         return isinstance(self.model, WordEncoder)
+
+
+def beyond_chance(cosines: Scores, unrelated: float) -> Scores:
+    """Rescales cosines so that unrelated texts get 0, whatever the encoder."""
+    return (cosines - unrelated) / (1 - unrelated)
 
 
 class Encoders:

@@ -11,7 +11,7 @@ from lorewell.context.briefing import Memories, memory_blocks
 from lorewell.core.evaluation import evidence_recall, first_events, reciprocal_rank, truth_of
 from lorewell.core.ingest.scrub import scrub_text
 from lorewell.infra.progress import tracked
-from lorewell.recall.retrieval.baselines import BASELINES, DEPTH, block_of, filling
+from lorewell.recall.retrieval.baselines import BASELINES, block_of, filling
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.memory.memories import Memory
 from lorewell.schemas.recall.context import Message
@@ -29,6 +29,7 @@ from lorewell.tasks.ingest.run import ingest
 from lorewell.tasks.nightly.run import nightly
 from lorewell.tasks.services import Services
 
+_BASELINE_DEPTH = 200
 _SHORTEST_LINE = 10
 """In tokens. A baseline searches deep enough to fill its budget with such lines."""
 
@@ -92,7 +93,7 @@ def evaluate(
 
 
 def recall_for(
-    services: Services, question: LabelledQuestion, now: datetime, *, k: int, deep: bool = False
+    services: Services, question: LabelledQuestion, now: datetime, *, k: int, deep: bool
 ) -> Attempt:
     services.indexes.warm(question.scope)
     started = time.perf_counter()
@@ -117,10 +118,10 @@ def told_for(
 
 
 def baselines_for(
-    services: Services, question: LabelledQuestion, now: datetime, k: int, memory_budget: int = 0
+    services: Services, question: LabelledQuestion, now: datetime, k: int, memory_budget: int
 ) -> Iterator[Attempt]:
     text, today = scrub_text(question.question), (question.asked_at or now).date()
-    depth = max(DEPTH, memory_budget // _SHORTEST_LINE)
+    depth = max(_BASELINE_DEPTH, memory_budget // _SHORTEST_LINE)
     with services.indexes.open(question.scope) as index:
         encoder = services.encoders.serving(index.user_state)
         for method, search in BASELINES.items():

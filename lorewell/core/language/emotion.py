@@ -27,7 +27,7 @@ def _set(words: str) -> frozenset[str]:
 
 
 _PERSONAL = _set("i i'm im i've i'd i'll me my myself we we're us our you're she he her him")
-# Not english.NEGATIONS: "no" seldom reverses a feeling, as in "oh no, how awful".
+# Not english_words.NEGATIONS: "no" seldom reverses a feeling, as in "oh no, how awful".
 _REVERSERS = _set("not never don't dont didn't isn't wasn't aren't doesn't won't hardly")
 _INTENSIFIERS = _set("so really very totally absolutely completely extremely utterly such too")
 _COURTESY = _set(

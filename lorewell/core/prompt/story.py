@@ -54,7 +54,7 @@ def dated(day: date, text: str, *notes: str) -> str:
 def block(
     lines: Sequence[str], learnt: Sequence[Guidance] = (), questions: Iterable[Question] = ()
 ) -> str:
-    """The memory block of a recall. Those of a prompt are built in `blocks.py`."""
+    """The memory block of a recall. Those of a prompt are built in `memory_blocks.py`."""
     heading = [LATER_WINS] if len(lines) > 1 else []
     advice = [dated(each.learnt_on, each.text, each.kind) for each in learnt]
     asks = [dated(each.said_on, each.text, "ask the user") for each in questions]

@@ -50,14 +50,14 @@ class Layout:
     """Numbers the turns and sessions. A fact or a summary counts as one of each by itself."""
 
     def __init__(
-        self, columns: NDArray[Any], links: NDArray[np.int64], deleted: Sequence[tuple[int, float]]
+        self, columns: NDArray[Any], stated: NDArray[np.int64], deleted: Sequence[tuple[int, float]]
     ) -> None:
         """`deleted` has the session and the time of each deleted passage."""
         self.column = {name: np.ascontiguousarray(columns[name]) for name in COLUMNS.names or ()}
         """One contiguous array for each column, which is several times faster to read."""
         self.is_summary = ~(self.column["is_episode"] | self.column["is_fact"])
         self._number_turns()
-        self._link_facts(links)
+        self._pair_facts(stated)
         self._find_gaps(deleted)
         self._pair_exchanges()
 
@@ -144,14 +144,14 @@ class Layout:
         self.question = np.where(answers, self.replies_to, -1)
         """For a short answer, the passage that asked for it, or -1."""
 
-    def _link_facts(self, links: NDArray[np.int64]) -> None:
+    def _pair_facts(self, stated: NDArray[np.int64]) -> None:
         ids, present = self.column["id"], self.column["present"]
         passages = np.flatnonzero(self.column["is_episode"] & present)
         passages = passages[np.argsort(ids[passages])]
-        links = links[present[links[:, 0]] & np.isin(links[:, 1], ids[passages])]
-        homes = passages[np.searchsorted(ids[passages], links[:, 1])]
-        by_home = np.lexsort([ids[links[:, 0]], homes])
-        self.stated, self.stated_in = links[by_home, 0], homes[by_home]
+        stated = stated[present[stated[:, 0]] & np.isin(stated[:, 1], ids[passages])]
+        homes = passages[np.searchsorted(ids[passages], stated[:, 1])]
+        by_home = np.lexsort([ids[stated[:, 0]], homes])
+        self.stated, self.stated_in = stated[by_home, 0], homes[by_home]
         """Pairs of a fact and a passage that states it."""
         self.is_statement = present & self.column["by_user"] & ~self.is_summary
         """People's own passages, and the facts that have none, such as those added by hand."""

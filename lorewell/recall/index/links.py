@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lorewell.infra.embeddings.encoders import beyond_chance
 from lorewell.infra.embeddings.vector_index import differing_bits, inner_products
 from lorewell.recall.index.probes import PROBES, chance
 from lorewell.recall.index.search_entries import bytes_per_word
@@ -95,7 +96,7 @@ def _pairs(
     before = np.searchsorted(layout.chronology[statements], begins)
     statements = statements[: before.max()]
     cosines = inner_products(_meanings(index, changes), meanings[: len(statements)])
-    cosines = (cosines - unrelated) / (1 - unrelated)
+    cosines = beyond_chance(cosines, unrelated)
     promise = cosines - _LASTING_WEIGHT * np.logaddexp(0, -probed["lasts"][statements])
     tried = [_best(each[:count]) for each, count in zip(promise, before, strict=True)]
     change = np.repeat(np.arange(len(changes)), [len(each) for each in tried])
@@ -103,7 +104,7 @@ def _pairs(
     statement = np.concatenate(tried)
     earlier, later, promised = statements[statement], changes[change], promise[change, statement]
     differing = _closest_words(index, changes, [statements[each] for each in tried])
-    closest = (np.cos(differing * np.pi / index.width) - unrelated) / (1 - unrelated)
+    closest = beyond_chance(np.cos(differing * np.pi / index.width), unrelated)
     last_tried = np.searchsorted(change, change, side="right") - 1
     has_number = layout.has("has_number")
     named = {

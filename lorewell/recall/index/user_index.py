@@ -62,13 +62,13 @@ class UserIndex:
         """For each date that a passage mentions: its row, and the date's first and last day."""
         self.size = _BYTES_PER_MEMORY
         """The estimated size in RAM, in bytes."""
-        self._links = np.empty((0, 2), np.int64)
+        self._stated = np.empty((0, 2), np.int64)
         self._deleted: dict[str, tuple[int, float]] = {}
         self._tagged: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.columns, self._links, [*self._deleted.values()])
+        return Layout(self.columns, self._stated, [*self._deleted.values()])
 
     @property
     def zone(self) -> tzinfo:
@@ -165,7 +165,7 @@ class UserIndex:
         return odds
 
     def _append(self, added: Sequence[tuple[Memory, SearchEntry]]) -> None:
-        records, periods, links = [], [], []
+        records, periods, stated = [], [], []
         probed = self._probed(added).tolist()
         for row, (memory, entry) in enumerate(added, start=len(self.memories)):
             self.row_of[memory.id] = row
@@ -177,7 +177,7 @@ class UserIndex:
             if memory.kind == "episode":
                 periods += [(row, p.first.toordinal(), p.last.toordinal()) for p in memory.dates]
             elif memory.kind == "fact":
-                links += [(row, _number(episode_id)) for episode_id in memory.episode_ids]
+                stated += [(row, _number(episode_id)) for episode_id in memory.episode_ids]
             self.size += _BYTES_PER_MEMORY + len(memory.text) + len(entry.vector) + len(entry.words)
         self.memories += [memory for memory, _ in added]
         self.word_bits += [entry.words for _, entry in added]
@@ -185,7 +185,7 @@ class UserIndex:
         self.keywords.append([_postings(memory, entry) for memory, entry in added])
         self.columns = np.concatenate([self.columns, np.array(records, COLUMNS)])
         self.periods = np.concatenate([self.periods, np.array(periods, np.intp).reshape(-1, 3)])
-        self._links = np.concatenate([self._links, np.array(links, np.int64).reshape(-1, 2)])
+        self._stated = np.concatenate([self._stated, np.array(stated, np.int64).reshape(-1, 2)])
 
     def _record(
         self, memory: Memory, entry: SearchEntry, probed: Sequence[float]

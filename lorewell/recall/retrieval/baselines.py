@@ -16,22 +16,21 @@ from lorewell.recall.rendering.matches import Match
 from lorewell.recall.retrieval.candidates import best_rows
 from lorewell.schemas.ports import Mask
 
-DEPTH = 200
 _FUSION_OFFSET = 60
 
 
-def bm25(index: UserIndex, text: str, encoder: StampedEncoder, depth: int = DEPTH) -> list[int]:
+def bm25(index: UserIndex, text: str, encoder: StampedEncoder, depth: int) -> list[int]:
     codes = [code(term) for term in set(terms(text))]
     hits = index.keywords.find(codes, _passages(index))
     scores = hits.scores(codes, hits.rarity_of(codes))
     return list(best_rows(scores, _passages(index), depth).tolist())
 
 
-def vector(index: UserIndex, text: str, encoder: StampedEncoder, depth: int = DEPTH) -> list[int]:
+def vector(index: UserIndex, text: str, encoder: StampedEncoder, depth: int) -> list[int]:
     return list(index.vectors.nearest(encoder.encode([text])[0], depth, _passages(index)).tolist())
 
 
-def fused(index: UserIndex, text: str, encoder: StampedEncoder, depth: int = DEPTH) -> list[int]:
+def fused(index: UserIndex, text: str, encoder: StampedEncoder, depth: int) -> list[int]:
     """Reciprocal rank fusion of the other two."""
     votes: Counter[int] = Counter()
     for rows in (bm25(index, text, encoder, depth), vector(index, text, encoder, depth)):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lorewell.core.language.dates import DateMention, find_dates
 from lorewell.core.language.text import terms
-from lorewell.infra.embeddings.encoders import StampedEncoder
+from lorewell.infra.embeddings.encoders import StampedEncoder, beyond_chance
 from lorewell.recall.index.probes import PROBES, Probes, chance
 from lorewell.recall.index.search_entries import entry_from, word_bits
 from lorewell.recall.retrieval.intent import asks, intent_of, looks_back
@@ -42,8 +42,7 @@ class ParsedQuery:
         return self.foreign > 0.5
 
     def beyond_chance(self, cosines: Scores) -> Scores:
-        """Rescales cosines so that unrelated texts get 0, whatever the encoder."""
-        return (cosines - self.unrelated) / (1 - self.unrelated)
+        return beyond_chance(cosines, self.unrelated)
 
 
 def parse_query(
