@@ -13,6 +13,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
+from lorewell.core.ingest.secret_answers import OpenQuestions
 from lorewell.core.ingest.validation import Validator
 from lorewell.infra.kafka.producer import Producer
 from lorewell.infra.kafka.settings import read_kafka_settings
@@ -66,6 +67,7 @@ class Publisher:
         self._producer = Producer(chosen)
         self._on_problem = on_problem
         self._outcomes = _Outcomes(on_problem)
+        self._questions = OpenQuestions()
         self._closed = False
 
     def __enter__(self) -> Self:
@@ -83,7 +85,8 @@ class Publisher:
 
         Each call is a new turn: an event with no id gets a fresh one.
         """
-        admitted = Validator(datetime.now(UTC)).admit(Row("python", "publish", event))
+        row = self._questions.screen(Row("python", "publish", event))
+        admitted = Validator(datetime.now(UTC)).admit(row)
         if not isinstance(admitted, LoggedEvent):
             raise InvalidInputError(admitted.cause)
         if (event.event_id if isinstance(event, Event) else event.get("event_id")) is None:
@@ -130,7 +133,7 @@ class Publisher:
 
     def _publish_rows(self, rows: Iterable[Row]) -> PublishReport:
         validator, outcomes = Validator(datetime.now(UTC)), _Outcomes(self._on_problem)
-        for row in rows:
+        for row in self._questions.screened(rows):
             admitted = validator.admit(row)
             try:
                 if not isinstance(admitted, LoggedEvent):

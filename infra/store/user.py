@@ -1,6 +1,7 @@
 """`UserStore`: reads and writes one user's rows in a shard. Every query is bound to that user."""
 
 from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 
 from lorewell.infra.store import tables, tombstone_table
 from lorewell.infra.store.database import Cursor, Database
@@ -47,6 +48,10 @@ class UserStore:
 
     def events(self, ids: Collection[str] | None = None, *, since: int = 0) -> list[LoggedEvent]:
         return self._select(tables.EVENTS, ids, "version > ?", since)
+
+    def replies_between(self, first: datetime, last: datetime) -> list[LoggedEvent]:
+        where = "occurred_at BETWEEN ? AND ? AND (body->>'role') = 'assistant'"
+        return self._select(tables.EVENTS, None, where, first.timestamp(), last.timestamp())
 
     def stubs(self, ids: Collection[str] | None = None) -> list[Stub]:
         return self._select(tables.STUBS, ids)

@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import cache
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from lorewell.core.ingest.scrub import scrub_text
+from lorewell.core.ingest.secret_answers import mask_answer
 from lorewell.core.prompt.memory_blocks import Blocks
 from lorewell.core.prompt.story import block, fill, in_order
 from lorewell.infra.embeddings.encoders import Encoders
@@ -155,7 +156,8 @@ class Recaller:
 
     def _find(self, scope: Scope, query: Query, asked_at: datetime, now: datetime) -> _Found:
         began, ranker_epoch = time.perf_counter(), self.rankers.ranker_epoch(scope.tenant)
-        text = standing_alone(scrub_text(query.text), _recent(query))
+        *recent, asked = _masked_turns(query)
+        text = standing_alone(asked, recent)
         searched, problems = self._ranked(scope, text, query, asked_at)
         flagged = with_weak_flagged(searched.matches, seeks_advice=seeks_advice(query.text))
         matches = without_repeats(
@@ -188,7 +190,7 @@ class Recaller:
         if not (query.deep and searched.matches):
             return searched, []
         matches, problems = self._deep.deepen(
-            text, _recent(query), searched.matches, lambda text: search_for(text).matches
+            text, _masked_turns(query)[:-1], searched.matches, lambda text: search_for(text).matches
         )
         return Searched(searched.intent, matches), problems
 
@@ -251,8 +253,10 @@ class Recaller:
                 )
 
 
-def _recent(query: Query) -> list[str]:
-    return [scrub_text(turn) for turn in query.recent[-_RECENT_TURNS:]]
+def _masked_turns(query: Query) -> list[str]:
+    """The recent turns, and last the query itself."""
+    pairs = pairwise(["", *query.recent, query.text])
+    return [scrub_text(mask_answer(*pair)) for pair in [*pairs][-_RECENT_TURNS - 1 :]]
 
 
 def _memory_ids(question: Question) -> list[str]:

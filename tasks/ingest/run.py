@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import partial
 
 from lorewell.core.flywheel.measures import of_write
+from lorewell.core.ingest.secret_answers import OpenQuestions
 from lorewell.core.ingest.shared_spaces import contribution
 from lorewell.core.ingest.validation import Validator, dead_letter, is_dated
 from lorewell.core.lifecycle.tombstones import TombstoneSet, marks
@@ -17,6 +18,7 @@ from lorewell.schemas.reports import IngestReport, Rejection
 from lorewell.tasks.batching import batched
 from lorewell.tasks.ingest.extract import Extracted, extract
 from lorewell.tasks.ingest.rejections import park
+from lorewell.tasks.ingest.secret_answers import with_answers_masked
 from lorewell.tasks.services import Runner, Services, directly
 
 BATCH_ROWS = 500
@@ -44,7 +46,7 @@ def ingest(
 
 
 def _admitted(rows: Iterable[Row], validator: Validator, note: Note | None) -> Iterator[Admitted]:
-    for row in rows:
+    for row in OpenQuestions().screened(rows):
         outcome = validator.admit(row)
         if note:
             note(outcome)
@@ -68,8 +70,9 @@ def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) 
     for scope, arrivals in by_user.items():
         began = time.perf_counter()
         with services.store.user_lock(scope):
+            masked = with_answers_masked(services.store.user(scope), arrivals)
             let_in, barred = (
-                _check_grants(services, arrivals, now) if scope.is_space else (arrivals, [])
+                _check_grants(services, masked, now) if scope.is_space else (masked, [])
             )
             spared = _not_erased(services, scope, let_in)
             fresh, refused = _extract_new(services, scope, spared, now)

@@ -64,6 +64,13 @@ def test_events_are_json_keyed_by_user_and_each_call_is_a_turn(kafka, publisher)
     assert ids[2] == "e1"
 
 
+def test_answer_to_a_question_for_a_password_does_not_reach_kafka(kafka, publisher):
+    publisher.publish({"user_id": "u1", "role": "assistant", "content": "What's the password?"})
+    publisher.publish({"user_id": "u1", "content": "FAKEpass99"})
+    publisher.flush()
+    assert json.loads(records(kafka)[1].value)["content"] == "[secret]"
+
+
 def test_password_reaches_neither_kafka_nor_the_log(kafka, publisher, well, caplog):
     caplog.set_level(logging.DEBUG)
     login = "postgres://app:FAKE-pw-0000@db.invalid/shop"

@@ -9,6 +9,7 @@ import regex
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from lorewell.core.ingest.episodes import captions
+from lorewell.core.ingest.secret_answers import mask_answer
 from lorewell.core.ingest.secrets import mask
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import InvalidInputError, explain
@@ -72,6 +73,10 @@ def admit(
             continue
         if turn.role == "tool":
             turn = _tied(turn, callers, previous)
+        elif mask_secrets and previous and (previous.role, turn.role) == ("assistant", "user"):
+            turn = turn.model_copy(
+                update={"text": mask_answer(previous.text or "", turn.text or "")}
+            )
         callers.update((call.id, turn.position) for call in turn.tool_calls)
         turns.append(previous := turn)
     return turns, read

@@ -17,6 +17,7 @@ _KEY = (
     r"|(?:api|access|auth|refresh|session|bearer|security|bot|id)[-_ ]?token"
     r"|(?:api|app|client|jwt|webhook|signing)[-_ ]?secret"
 )
+SECRET_NAMES = f"{_PASSWORD}|{_KEY}"
 # "Token", "secret" and "pass" have everyday meanings, so their values must look random.
 _LOOSE = r"token|secret|credentials?|(?<![a-z])(?:pass|pwd?|auth|key|sig|signature)"
 _NAME = rf"(?:(?P<sure>{_PASSWORD}|{_KEY})|{_LOOSE})"
@@ -69,7 +70,7 @@ _CODE = re.compile(
     r"|[A-Za-z]*(?:_[A-Za-z]+)+|[a-z]+(?:Pass|Key|Token|Secret)[a-z]*"  # a variable
     r"|[(\[{<].*|[-+*/=|&!?:~]+|[$:][0-9a-z]|(?:~|\.\.?)?/[a-z][\w./-]*"
 )
-_ORDINARY_WORDS = frozenset(
+ORDINARY_WORDS = frozenset(
     """a an the my your our his her their its it this that not no yes none null nil true false
     undefined str string bytes int text varchar char any bool boolean optional secretstr await new
     self password pass passwd pwd pw key token secret value input hash env too very so still now
@@ -108,7 +109,7 @@ def _is_named_secret(value: str, match: re.Match[str]) -> bool:
         is_label = " " in value and "password" in value.lower()
         return len(value) > 2 and not is_label
     word = value.lower().rstrip("!")
-    if word in _ORDINARY_WORDS or len(value) < 3:
+    if word in ORDINARY_WORDS or len(value) < 3:
         return False
     if match["link"] == "=" or not re.fullmatch(r"[^\W\d_]+(?:[-'’][^\W\d_]+)*", word):
         return value[0] not in "(*" or _looks_random(value)  # An aside, or emphasis.
@@ -144,7 +145,7 @@ def _is_card(value: str, _: re.Match[str]) -> bool:
 
 
 def _is_word_list(value: str, _: re.Match[str]) -> bool:
-    return len(_ORDINARY_WORDS.intersection(value.lower().split()[:4])) <= ("correct" in value)
+    return len(ORDINARY_WORDS.intersection(value.lower().split()[:4])) <= ("correct" in value)
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,6 +182,26 @@ def _rule(
     return _Rule(cues, re.compile(pattern), confirm)
 
 
+# The option after which each command takes a password.
+_PASSWORD_OPTIONS = {
+    "sshpass": "p",
+    "docker login": "p",
+    "podman login": "p",
+    "az login": "p",
+    "mongo": "p",
+    "redis-cli": "a",
+    "sqlcmd": "P",
+    "zip": "P",
+    "ldap": "w",
+}
+
+
+def _option_rule(command: str, option: str) -> _Rule:
+    """Looks past other options only, so that "sshpass -e ssh -p 2222" keeps its port."""
+    others = rf"(?: -(?!{option})\S{{1,40}}(?: (?!-|ssh |scp )[^\s&|;]{{1,80}})?){{0,8}}"
+    return _rule((command,), rf"{command}[a-z]{{0,8}}{others} -{option} ?{_VALUE}")
+
+
 _RULES = (
     _rule(
         ("private key",),
@@ -206,7 +227,7 @@ _RULES = (
         ("authorization",),
         rf"(?i)authorization{_QUOTE}?\]? ?[:=,] ?{_QUOTE}?(?:bearer|basic|token|bot|apikey) +"
         r"(?P<secret>[\w.~+/=-]{4,}+)",
-        lambda value, _: not (_is_stand_in(value) or value.lower() in _ORDINARY_WORDS),
+        lambda value, _: not (_is_stand_in(value) or value.lower() in ORDINARY_WORDS),
     ),
     _rule(
         ("bearer", "authorization"),
@@ -222,6 +243,8 @@ _RULES = (
         r"""(?<=\s)(?:-u|--user) ['"]?[\w.@-]{1,128}:(?![0-9]{1,5}\s)(?P<secret>[^\s'"\\]++)""",
     ),
     _rule(("mysql",), r"""mysql[^\n]{0,120}? -p['"]?(?P<secret>[^\s'"\\]{3,}+)"""),
+    *(_option_rule(command, option) for command, option in _PASSWORD_OPTIONS.items()),
+    _rule(("sshpass=",), rf"SSHPASS={_VALUE}"),
     _rule(("</",), rf"(?i)(?:{_PASSWORD}|{_KEY})>(?P<secret>[^<>\n]{{1,256}}+)</"),
     _rule(
         ("phrase",),

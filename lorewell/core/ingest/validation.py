@@ -41,10 +41,7 @@ class Validator:
             return dead_letter(row, str(error), self._now)
 
     def _complete(self, event: Event) -> LoggedEvent:
-        said = [attachment.model_dump(exclude_none=True) for attachment in event.attachments]
-        fingerprint = digest(
-            event.kind, event.role, event.speaker, event.text, said, event.target, event.signal
-        )
+        fingerprint = fingerprint_of(event)
         # A microsecond a row keeps the source's order among events that have no time.
         received = self._now + timedelta(microseconds=self._position)
         known = {
@@ -65,6 +62,13 @@ class Validator:
         base = digest(base, event.occurred_at.timestamp())
         self._repeats[base] += 1
         return digest(base, self._repeats[base])
+
+
+def fingerprint_of(event: Event) -> str:
+    said = [attachment.model_dump(exclude_none=True) for attachment in event.attachments]
+    return digest(
+        event.kind, event.role, event.speaker, event.text, said, event.target, event.signal
+    )
 
 
 def is_dated(row: Row) -> bool:

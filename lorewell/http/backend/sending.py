@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from lorewell.core.ingest.dead_letters import headed, labels_in, labels_of
+from lorewell.core.ingest.secret_answers import OpenQuestions
 from lorewell.core.ingest.validation import Validator, is_dated
 from lorewell.core.language.text import clean
 from lorewell.http.backend.cluster import Cluster
@@ -49,7 +50,7 @@ def send(
 def _prepared(cluster: Cluster, rows: Iterable[Row], note: Note | None) -> Iterator[_Outgoing]:
     # A derived id depends on the row's place in the whole source, which no server gets to see.
     validator = Validator(datetime.now(UTC))
-    for row in rows:
+    for row in OpenQuestions().screened(rows):
         outcome = validator.admit(_permitted(cluster.rights, row))
         if note:
             note(outcome)
