@@ -147,7 +147,7 @@ class Publisher:
     def _send(self, event: LoggedEvent, place: str, outcomes: "_Outcomes") -> None:
         if self._closed:
             raise LorewellError("This publisher is closed.")
-        value = event.model_dump_json(exclude_defaults=True, exclude={"fingerprint"})
+        value = event.model_dump_json(exclude_defaults=True, exclude={"fingerprint", "misdated"})
         settle = partial(outcomes.settle, place, event.event_id)
         self._producer.send(event.user_id.encode(), value.encode(), settle)
 

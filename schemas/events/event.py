@@ -156,3 +156,5 @@ class LoggedEvent(Event):
     occurred_at: datetime
     fingerprint: str
     """A hash of what was sent, to tell a replay from a different event with the same id."""
+    misdated: bool = Field(default=False, exclude_if=operator.not_)
+    """Its time lay in the future when it arrived, so when it really happened is not known."""

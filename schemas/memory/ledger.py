@@ -1,8 +1,9 @@
 """Claims and edits, from which facts are derived, and the change log of memories."""
 
+import operator
 from typing import Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from lorewell.schemas.base import Frozen, digest
 from lorewell.schemas.memory.memories import Memory
@@ -25,6 +26,8 @@ class Claim(Statement):
     emotion_entropy: float
     agent_id: str | None = None
     session_id: str | None = None
+    misdated: bool = Field(default=False, exclude_if=operator.not_)
+    """Its event came from a wrong clock."""
 
     @property
     def slots(self) -> tuple[str, ...]:

@@ -33,6 +33,8 @@ class _Remembered(Frozen):
     pinned: bool = False
     agent_ids: tuple[str, ...] = ()
     session_ids: tuple[str, ...] = ()
+    misdated: bool = Field(default=False, exclude_if=operator.not_)
+    """Its times come from a wrong clock, so it counts as older than all that has a real date."""
 
     @property
     def search_text(self) -> str:

@@ -33,7 +33,8 @@ def correct(services: Services, feedback: Feedback, verdict: Verdict, now: datet
 
 def _after(memories: Iterable[Memory], correction: LoggedEvent) -> LoggedEvent:
     """The correction, dated after what it corrects even if a coarse clock says otherwise."""
-    later = [m.last_confirmed for m in memories if m.first_seen >= correction.occurred_at]
+    dated = (memory for memory in memories if not memory.misdated)
+    later = [m.last_confirmed for m in dated if m.first_seen >= correction.occurred_at]
     at = max(later) + timedelta(microseconds=1) if later else correction.occurred_at
     return correction.model_copy(update={"occurred_at": at})
 

@@ -60,6 +60,7 @@ def claims_of(
                 emotion_entropy=round(emotion_entropy(statement.quote, event.signals), 3),
                 agent_id=event.agent_id,
                 session_id=event.session_id,
+                misdated=event.misdated,
             )
         )
     return claims

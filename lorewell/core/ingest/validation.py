@@ -18,6 +18,9 @@ from lorewell.schemas.events.event import MAX_EVENT_CHARS, Event, LoggedEvent, S
 from lorewell.schemas.events.rows import Row, UnownedRow
 from lorewell.schemas.memory.storage import DeadLetter
 
+# A local time that is sent without its offset can seem up to 14 hours ahead.
+_CLOCK_TOLERANCE = timedelta(days=1)
+
 
 class Validator:
     """Validates one source's rows in order. A row's position supplies a missing id or time."""
@@ -49,6 +52,7 @@ class Validator:
             "content": event.text,
             "occurred_at": event.occurred_at or received,
             "fingerprint": fingerprint,
+            "misdated": (event.occurred_at or received) > received + _CLOCK_TOLERANCE,
         }
         return LoggedEvent.model_validate(dict(event) | known)
 

@@ -68,6 +68,7 @@ def _confirmation(claim: Claim, reply: Episode) -> Claim:
             "event_id": reply.sources[0],
             "episode_id": reply.id,
             "said_at": reply.first_seen,
+            "misdated": reply.misdated,
             "emotion_entropy": reply.emotion_entropy,
             "agent_id": next(iter(reply.agent_ids), None),
             "session_id": next(iter(reply.session_ids), None),

@@ -13,6 +13,7 @@ DECISIVE_MARGIN = 0.15
 _VAGUENESS = timedelta(days=366)
 # For this long after a new car is announced, "I sold my car" is about the previous one.
 _HANDOVER = timedelta(days=60)
+_TICK = timedelta(microseconds=1)
 
 
 @dataclass(eq=False)
@@ -45,9 +46,38 @@ class Interval:
 def stretches(claims: Iterable[Claim], merged: Mapping[str, str]) -> list[Interval]:
     """`merged` maps each key that has synonyms to one name that they share."""
     timeline = _Timeline(merged)
-    for claim in sorted(claims, key=lambda c: (c.said_at, c.event_id, c.position, c.id)):
+    for claim in sorted(_redated(list(claims)), key=_order):
         timeline.add_claim(claim)
     return timeline.intervals
+
+
+def _order(claim: Claim) -> tuple[datetime, str, int, str]:
+    return claim.said_at, claim.event_id, claim.position, claim.id
+
+
+def _redated(claims: list[Claim]) -> list[Claim]:
+    """Moves each claim from a wrong clock to just before the real ones that share a slot with it.
+
+    When it arrived plays no part, so the order of arrival cannot matter.
+    """
+    if not (misdated := [claim for claim in claims if claim.misdated]):
+        return claims
+    real = [claim for claim in claims if not claim.misdated]
+    earliest: dict[str, datetime] = {}
+
+    def note(claim: Claim, moment: datetime) -> None:
+        earliest.update({slot: min(moment, earliest.get(slot, moment)) for slot in claim.slots})
+
+    for claim in real:
+        note(claim, min(claim.said_at, claim.valid_from or claim.said_at))
+    # The latest goes first, so that those from one clock keep their order.
+    for claim in sorted(misdated, key=_order, reverse=True):
+        if rivals := [earliest[slot] for slot in claim.slots if slot in earliest]:
+            note(claim, moment := min(rivals) - _TICK)
+            real.append(claim.model_copy(update={"said_at": moment, "valid_from": None}))
+        else:
+            real.append(claim)
+    return real
 
 
 class _Timeline:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lorewell.core.language.dates import with_calendar_dates
 from lorewell.core.language.text import sentences, terms
+from lorewell.core.memory.ageing import told
 from lorewell.core.nightly.outlines import Outline
 from lorewell.schemas.base import digest
 from lorewell.schemas.memory.memories import Episode, Fact, Level, Summary
@@ -32,7 +33,7 @@ def basis(outline: Outline, quotes: Quotes, writer: str | None) -> str:
         writer,
         outline.title,
         [(episode.id, quotes.get(episode.id)) for episode in outline.episodes],
-        [(fact.id, fact.text, fact.sources) for fact in outline.facts],
+        [(fact.id, told(fact), fact.sources) for fact in outline.facts],
     )
 
 
@@ -40,7 +41,7 @@ def extractive(outline: Outline, quotes: Quotes, basis: str) -> Summary | None:
     """A summary made of quoted facts or sentences. None if nothing is worth quoting."""
     count = _LINES[outline.level]
     if facts := outline.facts[:count]:
-        return _summary(outline, " ".join(fact.text for fact in facts), facts, basis)
+        return _summary(outline, " ".join(map(told, facts)), facts, basis)
     chosen = sorted(_most_telling(outline.episodes, quotes, count))
     text = " ".join(_line(each.episode, each.text) for each in chosen)
     return _summary(outline, text, [each.episode for each in chosen], basis) if chosen else None
@@ -48,7 +49,7 @@ def extractive(outline: Outline, quotes: Quotes, basis: str) -> Summary | None:
 
 def source_lines(outline: Outline) -> list[str]:
     said = [_line(episode, episode.text) for episode in outline.episodes]
-    return [*said, *(fact.text for fact in outline.facts)]
+    return [*said, *map(told, outline.facts)]
 
 
 def abstractive(outline: Outline, gist: str, basis: str) -> Summary:
@@ -107,6 +108,7 @@ def _summary(outline: Outline, body: str, used: Sequence[Episode | Fact], basis:
         # Only what all its sources share, so that a filter never lets another agent's talk through.
         agent_ids=_shared([memory.agent_ids for memory in used]),
         session_ids=_shared([memory.session_ids for memory in used]),
+        misdated=any(memory.misdated for memory in used),
         basis=basis,
     )
 

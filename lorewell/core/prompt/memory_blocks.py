@@ -1,12 +1,15 @@
 """Builds a prompt's two memory blocks within a budget: a stable one, and one for this turn."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from itertools import filterfalse, islice
 from typing import Self
 
+from lorewell.core.memory.ageing import is_of_its_day
 from lorewell.core.prompt.block_tags import CLOSE, OPEN
 from lorewell.core.prompt.story import Count, dated, fill, in_order
 from lorewell.schemas.flywheel.procedures import Guidance
+from lorewell.schemas.memory.memories import Fact
 from lorewell.schemas.recall.context import Message
 from lorewell.schemas.recall.prompt import Briefing, StandingFact
 from lorewell.schemas.recall.search import RecalledItem
@@ -168,9 +171,23 @@ def _size(block: str, count: Count) -> int:
 
 
 def _steady(facts: Iterable[StandingFact]) -> list[str]:
-    """Lines ordered and dated by when each was first said, so a repeat changes nothing."""
-    ordered = sorted((each.fact for each in facts), key=lambda fact: (fact.first_seen, fact.id))
-    return [dated(fact.first_seen.date(), fact.text) for fact in ordered]
+    """Lines ordered and dated by when each was first said, so a repeat changes nothing.
+
+    An age, a plan or a passing state is dated by when it was last said, as it may be over.
+    """
+    ordered = sorted(
+        (each.fact for each in facts), key=lambda f: (not f.misdated, _said_at(f), f.id)
+    )
+    return [_steady_line(fact) for fact in ordered]
+
+
+def _steady_line(fact: Fact) -> str:
+    day = None if fact.misdated else _said_at(fact).date()
+    return dated(day, fact.text, *(["as of then"] if is_of_its_day(fact) else []))
+
+
+def _said_at(fact: Fact) -> datetime:
+    return fact.last_confirmed if is_of_its_day(fact) else fact.first_seen
 
 
 def _taught(learnt: Iterable[Guidance]) -> list[str]:

@@ -47,8 +47,9 @@ def size_of(lines: Iterable[str], count: Count) -> int:
     return sum(count(line + "\n") for line in lines)
 
 
-def dated(day: date, text: str, *notes: str) -> str:
-    return f"- [{', '.join([day.isoformat(), *notes])}] {as_data(text)}"
+def dated(day: date | None, text: str, *notes: str) -> str:
+    when = day.isoformat() if day else "date unknown"
+    return f"- [{', '.join([when, *notes])}] {as_data(text)}"
 
 
 def block(

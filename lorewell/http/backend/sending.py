@@ -74,7 +74,7 @@ def _permitted(rights: Rights, row: Row) -> Row:
 
 def _fields(event: LoggedEvent, row: Row) -> dict[str, object]:
     # The server fills in a missing time, because its clock also dates erasures.
-    left_out = {"fingerprint"} if is_dated(row) else {"fingerprint", "occurred_at"}
+    left_out = {"fingerprint", "misdated", *([] if is_dated(row) else ["occurred_at"])}
     return event.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
 
 

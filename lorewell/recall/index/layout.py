@@ -21,6 +21,7 @@ COLUMNS = np.dtype(
         ("traits", "i8"),
         ("importance", "f4"),
         ("said", "f8"),
+        ("misdated", "?"),
         ("day", "i4"),
         ("event", "i8"),
         ("serial", "i8"),  # The last number in the event's id, which orders turns of one instant.

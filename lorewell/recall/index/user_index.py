@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cached_property
 
 import numpy as np
@@ -121,7 +121,7 @@ class UserIndex:
         for memory in (each for each in delta.memories if each.kind == "episode"):
             self._deleted.pop(memory.id, None)
             if memory.status == "deleted":
-                self._deleted[memory.id] = _session(memory), memory.last_confirmed.timestamp()
+                self._deleted[memory.id] = _session(memory), _said_at(memory)
         first_new = len(self.memories)
         self._append(
             [
@@ -201,7 +201,8 @@ class UserIndex:
             memory.kind == "fact",
             entry.traits,
             memory.importance,
-            said.timestamp(),
+            _said_at(memory),
+            memory.misdated,
             said.toordinal(),
             code(event),
             int(serial[1]) if serial else 0,
@@ -238,6 +239,14 @@ def _tells_of_user(memory: Memory, entry: SearchEntry) -> bool:
 
 def _session(memory: Memory) -> int:
     return code(memory.session_ids[-1]) if memory.session_ids else 0
+
+
+def _said_at(memory: Memory) -> float:
+    """Its place in time. What a wrong clock dated is moved back, before any year an event has."""
+    return (
+        memory.last_confirmed.timestamp()
+        - memory.misdated * timedelta(days=402_000).total_seconds()
+    )
 
 
 def _instant(moment: datetime | None) -> float:

@@ -13,7 +13,7 @@ _VOICE = re.compile(r"(?<=\s)/(?=\s+[^/:]{1,40}:)")
 
 def line(match: Match, today: date) -> str:
     memory, question, header = match.memory, match.question, match.header
-    said_on = memory.last_confirmed.date()
+    said_on = None if memory.misdated else memory.last_confirmed.date()
     if memory.kind == "fact":
         return dated(said_on, memory.text, *_fact_notes(memory, match, today))
     text = memory.text
@@ -22,7 +22,7 @@ def line(match: Match, today: date) -> str:
         if question:
             text = f"{_said(question.said_by, question.text)} / {text}"
         days = [each for each in memory.dates if each.relative and each.label != str(said_on)]
-        if resolved := {f"{each.phrase} = {each.label}": 0 for each in days}:
+        if said_on and (resolved := {f"{each.phrase} = {each.label}": 0 for each in days}):
             text += f" ({'; '.join(resolved)})"
     return dated(said_on, text, *([_SUPERSEDED] if match.status == "superseded" else []))
 

@@ -17,7 +17,9 @@ class Visible:
         self.moment = query.as_of or now
         instant = self.moment.timestamp()
         present = index.in_scope(query)
-        said = present & (column["said"] <= instant) if query.as_of else present
+        said = present
+        if query.as_of:
+            said = present & (column["said"] <= instant) & ~column["misdated"]
         begun = column["holds_from"] <= instant if query.as_of else column["is_fact"]
         wanted = query.kinds if query.kinds is not None else {"episode", "fact", "summary"}
 
