@@ -4,23 +4,31 @@ Each edit is logged, so it outlasts a rebuild and can be undone.
 """
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, cast
 
 from pydantic import ConfigDict
 
-from lorewell.core.ingest.claims import claims_of, turn_of
+from lorewell.core.editing.amending import amended, check_dates
+from lorewell.core.editing.effects import (
+    altered,
+    check_current,
+    claims_by_hand,
+    has_effect,
+    withdraw_outdated_summaries,
+)
+from lorewell.core.editing.reader import Reader, usual_speaker
 from lorewell.core.ingest.scrub import scrub_text
-from lorewell.core.language.dates import with_calendar_dates
 from lorewell.core.memory.draft import Draft
 from lorewell.core.memory.edits import Rulings, edit
 from lorewell.schemas.base import Frozen, digest
 from lorewell.schemas.errors import InvalidInputError, NotFoundError, check_encodable, checked
-from lorewell.schemas.events.event import LoggedEvent, Name, Scope
+from lorewell.schemas.events.event import BY_HAND, LoggedEvent, Name, Scope
+from lorewell.schemas.memory.amendment import Amendment
 from lorewell.schemas.memory.ledger import Change, Claim, Edit, slots_of
 from lorewell.schemas.memory.memories import Fact, Memory
-from lorewell.schemas.memory.statement import Statement
 from lorewell.tasks.services import Services
 
 MAX_FACT_CHARS = 2_000
@@ -67,50 +75,62 @@ class Editor:
         return [found[event_id] for event_id in dict.fromkeys(wanted) if event_id in found]
 
     def add(self, text: str, expires: datetime | None) -> Fact:
-        event = self._event(text, self._now)
-        statement = self._read(event) or _note(event, self._scope.user_id)
-        return self._assert(event, statement, {"valid_to": expires} if expires else {})
+        text, reader = _checked_text(text), self._reader()
+        statements = reader.read(text) or [reader.noted(text)]
+        if expires:
+            statements = [each.model_copy(update={"valid_to": expires}) for each in statements]
+        statements.sort(key=lambda each: each.ended)
+        event = self._event(text, self._now, reader.speaker)
+        return self._assert(event, claims_by_hand(event, statements))
 
-    def correct(self, memory_id: str, text: str) -> Fact:
+    def correct(self, memory_id: str, asked: Amendment) -> Fact:
+        asked = _checked(asked)
         with self._services.store.user_lock(self._scope):
-            old, claim = self._fact(memory_id)
-            event = self._event(text, _after(old, self._now))
-            # Wording that the extractor cannot read still fills the old slot, for later updates.
-            inherited = claim.model_dump(include={"subject", "predicate", "category", "exclusive"})
-            statement = self._read(event) or _note(event, old.subject).model_copy(update=inherited)
-            return self._assert(event, statement, {"replaces": (old.key,)}, like=claim)
+            old, sources = self._fact(memory_id)
+            reader = self._reader(sources[0])
+            new = amended(old, sources[0], asked, reader)
+            rulings = [self._hiding(old, "it was never true")] if new.never_true else []
+            if not new.statements:
+                self._decide(*rulings)
+                return cast(Fact, self.get(memory_id))
+            check_current(old, self._user.ledger(old.slots), self._now)
+            said = " ".join(dict.fromkeys(each.quote for each in new.statements))
+            event = self._event(said, self._after(old), reader.speaker, like=sources[0])
+            claims = claims_by_hand(event, new.statements, sources, sets_dates=new.sets_dates)
+            if old.pinned:
+                pin = self._ruling("pin", [claims[0].id], claims[0].slots, "pinned by hand")
+                rulings += [self._unpinning(old), pin]
+            return self._assert(event, claims, rulings, asked)
 
     def settle(self, memory_id: str) -> Fact:
         with self._services.store.user_lock(self._scope):
-            fact, claim = self._fact(memory_id)
+            fact, [claim, *_] = self._fact(memory_id)
             if fact.status != "disputed":
                 raise InvalidInputError(
                     f"Only a disputed fact can be settled; this is {fact.status}."
                 )
-            sides = [fact, *map(self.get, fact.disputed_with)]
-            event = self._event(fact.text, max(_after(side, self._now) for side in sides))
-            return self._assert(event, claim, {}, like=claim)
+            at = max(map(self._after, [fact, *map(self.get, fact.disputed_with)]))
+            event = self._event(fact.text, at, self._reader(claim).speaker, like=claim)
+            again = claim.model_copy(update={"quote": fact.text})
+            return self._assert(event, claims_by_hand(event, [again]))
 
     def pin(self, memory_id: str) -> list[Change]:
         with self._services.store.user_lock(self._scope):
             memory = self.get(memory_id)
-            return self._decide("pin", _targets(memory), slots_of(memory), "pinned by hand")
+            return self._decide(
+                self._ruling("pin", _targets(memory), slots_of(memory), "pinned by hand")
+            )
 
     def unpin(self, memory_id: str) -> list[Change]:
         with self._services.store.user_lock(self._scope):
-            memory = self.get(memory_id)
-            pins = [each.id for each in self._in_force(memory) if each.kind == "pin"]
-            return self._decide("delete", pins, slots_of(memory), "unpinned by hand")
+            return self._decide(self._unpinning(self.get(memory_id)))
 
     def delete(self, memory_id: str, *, keep_passages: bool) -> list[Change]:
         with self._services.store.user_lock(self._scope):
             memory = self.get(memory_id)
-            # Otherwise recall would go on serving the deleted fact in its speaker's own words.
-            passages = memory.episode_ids if memory.kind == "fact" and not keep_passages else ()
-            targets, slots = [*_targets(memory), *passages], [*slots_of(memory), *passages]
-            return self._decide("delete", targets, slots, "deleted by hand")
+            return self._decide(self._hiding(memory, "deleted by hand", keep_passages))
 
-    def undo(self, change_id: str) -> list[Change]:
+    def undo(self, change_id: str, *, keep_passages: bool) -> list[Change]:
         check_encodable(change_id=change_id)
         with self._services.store.user_lock(self._scope):
             for change in self._user.changes([change_id]):
@@ -119,30 +139,76 @@ class Editor:
                         "This change only followed from others. Undo the change to its sources, or "
                         "delete the memory."
                     )
-                return self._decide("delete", change.inputs, change.slots, f"undo of {change.id}")
+                claims = self._claims_behind(change)
+                passages = [c.episode_id for c in claims if c.episode_id and not keep_passages]
+                targets = [*change.inputs, *passages, *(claim.id for claim in claims)]
+                slots = [*change.slots, *passages, *(slot for c in claims for slot in c.slots)]
+                return self._decide(self._ruling("delete", targets, slots, f"undo of {change.id}"))
             raise NotFoundError("Change not found for this user.")
 
-    def _decide(
+    def _claims_behind(self, change: Change) -> list[Claim]:
+        """The claims that caused a change, or that were read from the passage that it created."""
+        ledger, inputs = self._user.ledger(change.slots), set(change.inputs)
+        turns = [m.sources[0] for m in ledger.memories if m.kind == "episode" and m.id in inputs]
+        claims = (*ledger.claims, *self._user.claims_of_events(turns))
+        return [claim for claim in claims if {claim.id, claim.episode_id} & inputs]
+
+    def _hiding(self, memory: Memory, reason: str, keep_passages: bool = False) -> Edit:
+        # Otherwise recall would go on serving the hidden fact in its speaker's own words.
+        passages = memory.episode_ids if memory.kind == "fact" and not keep_passages else ()
+        targets, slots = [*_targets(memory), *passages], [*slots_of(memory), *passages]
+        return self._ruling("delete", targets, slots, reason)
+
+    def _unpinning(self, memory: Memory) -> Edit:
+        in_force = Rulings(self._user.ledger(slots_of(memory)).edits).in_force
+        pins = [e.id for e in in_force if e.kind == "pin" and {*e.targets} & {*_targets(memory)}]
+        return self._ruling("delete", pins, slots_of(memory), "unpinned by hand")
+
+    def _ruling(
         self,
         kind: Literal["delete", "pin"],
         targets: Iterable[str],
         slots: Iterable[str],
         reason: str,
-    ) -> list[Change]:
-        slots = set(slots)
+    ) -> Edit:
+        occasion = self._user.user_state().version
+        return edit(kind, targets, slots, at=self._now, reason=reason, occasion=occasion)
+
+    def _decide(self, ruling: Edit) -> list[Change]:
+        with self._drafting([ruling]) as draft:
+            if not has_effect(ruling, draft):
+                return []
+            draft.add(edits=[ruling])
+            return self._commit(draft)
+
+    def _assert(
+        self,
+        event: LoggedEvent,
+        claims: Sequence[Claim],
+        rulings: Sequence[Edit] = (),
+        asked: Amendment | None = None,
+    ) -> Fact:
+        """Returns the first claim's fact."""
+        with self._drafting([*claims, *rulings]) as draft:
+            draft.events.append(event)
+            draft.add(claims=claims, edits=rulings)
+            fact = next(fact for fact in draft.facts if claims[0].id in fact.claim_ids)
+            if asked:
+                check_dates(fact, asked)
+            self._commit(draft)
+        return fact
+
+    @contextmanager
+    def _drafting(self, records: Iterable[Claim | Edit]) -> Iterator[Draft]:
+        slots = [slot for record in records for slot in record.slots]
         with self._services.store.user_lock(self._scope):
             summaries = [summary.id for summary in self._user.memories(kind="summary")]
             with self._services.drafting(self._scope, [*slots, *summaries]) as draft:
-                occasion = draft.user_state.version
-                ruling = edit(kind, targets, slots, at=self._now, reason=reason, occasion=occasion)
-                if _has_effect(ruling, draft):
-                    draft.add(edits=[ruling])
-                    _withdraw_summaries_of_deleted(draft)
-                    return self._commit(draft)
-        return []
+                yield draft
 
     def _commit(self, draft: Draft) -> list[Change]:
-        if self._spare_pinned and _alters_pinned(draft):
+        withdraw_outdated_summaries(draft)
+        if self._spare_pinned and any(memory.pinned for memory in altered(draft)):
             raise InvalidInputError(
                 "This would change a memory that the user has pinned, which only they can do."
             )
@@ -150,96 +216,65 @@ class Editor:
         self._services.commit(change_set)
         return list(change_set.records.changes)
 
-    def _assert(
-        self,
-        event: LoggedEvent,
-        statement: Statement,
-        overrides: dict[str, object],
-        like: Claim | None = None,
-    ) -> Fact:
-        if like:
-            event = event.model_copy(update={"agent_id": like.agent_id})
-        wording = with_calendar_dates(event.content, event.occurred_at)
-        fields = statement.model_dump() | {"text": wording, "quote": event.content, "confidence": 1}
-        [claim] = claims_of(event, [checked(Statement, **fields | overrides)], "hand")
-        with self._services.drafting(self._scope, claim.slots) as draft:
-            draft.events.append(event)
-            draft.add(claims=[claim])
-            self._commit(draft)
-        return next(fact for fact in draft.facts if claim.id in fact.claim_ids)
-
-    def _event(self, text: str, at: datetime) -> LoggedEvent:
-        content = scrub_text(text).strip() if isinstance(text, str) else ""
-        if not 0 < len(content) <= MAX_FACT_CHARS:
-            raise InvalidInputError(f"A fact's text has 1 to {MAX_FACT_CHARS:,} characters.")
+    def _event(
+        self, text: str, at: datetime, speaker: str | None, like: Claim | None = None
+    ) -> LoggedEvent:
         return LoggedEvent(
             **self._scope.model_dump(),
-            event_id=f"by-hand-{uuid.uuid4().hex[:16]}",
-            content=content,
+            **like.model_dump(include={"agent_id", "session_id"}) if like else {},
+            event_id=f"{BY_HAND}{uuid.uuid4().hex[:16]}",
+            speaker=speaker,
+            content=text,
             occurred_at=at,
-            fingerprint=digest(content),
+            fingerprint=digest(text),
         )
 
-    def _read(self, event: LoggedEvent) -> Statement | None:
-        turn = turn_of(event)
-        if turn is None:
-            return None
-        found = self._services.extractor.extract(
-            [turn.model_copy(update={"text": _in_first_person(turn.text)})]
+    def _reader(self, about: Claim | None = None) -> Reader:
+        """In a correction, "I" is whoever stated the fact."""
+        user_id, speakers = self._scope.user_id, self._user.speakers()
+        source = self._user.events([about.event_id]) if about else []
+        return Reader(
+            self._services.extractor,
+            self._now,
+            user_id,
+            speaker=source[0].speaker if source else usual_speaker(user_id, speakers),
+            others=[name for name in speakers if name],
+            topic=about.subject if about else None,
         )
-        return found[0][0] if len(found[0]) == 1 and not found[0][0].ended else None
 
-    def _fact(self, memory_id: str) -> tuple[Fact, Claim]:
+    def _fact(self, memory_id: str) -> tuple[Fact, list[Claim]]:
+        """The fact and its claims. The claim whose wording it has comes first."""
         fact = self.get(memory_id)
         if fact.kind != "fact":
             raise InvalidInputError(
                 "Only facts can be changed: episodes and summaries follow what was said."
             )
-        claims = self._user.claims_of_events(fact.sources)
-        return fact, next(c for c in claims if c.id in fact.claim_ids and c.key == fact.key)
+        if fact.status == "deleted":
+            raise InvalidInputError("This fact is deleted. Undo that first, or add a new one.")
+        claims = [c for c in self._user.claims_of_events(fact.sources) if c.id in fact.claim_ids]
+        claims.sort(key=lambda c: (c.key == fact.key, c.text == fact.text, c.said_at), reverse=True)
+        return fact, claims
 
-    def _in_force(self, memory: Memory) -> list[Edit]:
-        rulings = Rulings(self._user.ledger(slots_of(memory)).edits)
-        return [
-            each for each in rulings.in_force if not {*each.targets}.isdisjoint(_targets(memory))
-        ]
-
-
-def _in_first_person(text: str) -> str:
-    """Rewords "User lives in Ghent" in the first person, which the extractor reads."""
-    opening, _, rest = text.partition(" ")
-    return {"user": f"I {rest}", "user's": f"My {rest}"}.get(opening.lower(), text)
+    def _after(self, memory: Memory) -> datetime:
+        """A time after the memory's, even if its producer's clock runs a little ahead of ours."""
+        if memory.misdated:
+            return self._now
+        return max(self._now, memory.last_confirmed + timedelta(microseconds=1))
 
 
-def _note(event: LoggedEvent, subject: str) -> Statement:
-    text = event.content
-    return Statement(
-        subject=subject, predicate="note", object=text, text=text, category="other", quote=text
-    )
+def _checked_text(text: object) -> str:
+    content = scrub_text(text).strip() if isinstance(text, str) else ""
+    if not 0 < len(content) <= MAX_FACT_CHARS:
+        raise InvalidInputError(f"A fact's text has 1 to {MAX_FACT_CHARS:,} characters.")
+    return content
+
+
+def _checked(asked: Amendment) -> Amendment:
+    if asked == Amendment():
+        raise InvalidInputError("Give a text, a part to change, or never_true.")
+    texts = asked.model_dump(include={"text", "subject", "predicate", "object"}, exclude_none=True)
+    return asked.model_copy(update={name: _checked_text(text) for name, text in texts.items()})
 
 
 def _targets(memory: Memory) -> tuple[str, ...]:
     return memory.claim_ids if memory.kind == "fact" else (memory.id,)
-
-
-def _after(memory: Memory, now: datetime) -> datetime:
-    """A time after the memory's, even if its producer's clock runs ahead of ours."""
-    return max(now, memory.last_confirmed + timedelta(microseconds=1))
-
-
-def _has_effect(ruling: Edit, draft: Draft) -> bool:
-    """Whether the edit changes anything. Logging a repeat would take two undos to reverse."""
-    rulings = Rulings(list(draft.edits.values()))
-    return not (rulings.deleted if ruling.kind == "delete" else rulings.pinned) >= {*ruling.targets}
-
-
-def _alters_pinned(draft: Draft) -> bool:
-    """Whether a pinned memory's text or status changes. A new source alone does not count."""
-    after = {(memory.id, memory.text, memory.status) for memory in draft.memories.values()}
-    return any((m.id, m.text, m.status) not in after for m in draft.stored.memories if m.pinned)
-
-
-def _withdraw_summaries_of_deleted(draft: Draft) -> None:
-    """Removes the summaries that quote a deleted memory. The next nightly run rewrites them."""
-    deleted = {memory.id for memory in draft.memories.values() if memory.status == "deleted"}
-    draft.withdraw([each for each in draft.summaries if not deleted.isdisjoint(each.made_from)])

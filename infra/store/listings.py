@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from lorewell.infra.store.database import Database
 from lorewell.infra.store.store import Store
-from lorewell.infra.store.tables import CHANGES, EVENTS, MEMORIES, rows_of_scope
+from lorewell.infra.store.tables import CHANGES, EVENTS, MEMORIES, SAID, rows_of_scope
 from lorewell.schemas.api.console import ChangedMemory, Listing, Page, SessionOutline, UserOutline
 from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.memory.ledger import Change
@@ -27,7 +27,7 @@ _ORDERS: dict[Order, str] = {
 _TALK = "(PARTITION BY session_id ORDER BY occurred_at)"
 _TURNS = (
     "(SELECT occurred_at, body->>'session_id' AS session_id "
-    f"FROM {rows_of_scope('events', '$1')} WHERE (body->>'kind') = 'message')"
+    f"FROM {rows_of_scope('events', '$1')} WHERE (body->>'kind') = 'message' AND {SAID})"
 )
 _SESSIONS = f"""(
     SELECT session_id, min(occurred_at) AS began, max(occurred_at) AS ended, count(*) AS turns
@@ -71,7 +71,9 @@ class Listings:
     def user(self, scope: Scope) -> UserOutline:
         with self._shards.of(scope.key).session() as session:
             [(events, first, last)] = session.run(
-                "SELECT count(*), min(occurred_at), max(occurred_at) FROM events WHERE scope = ?",
+                "SELECT count(*), min(heard), max(heard) FROM (SELECT CASE WHEN "
+                f"{SAID} AND (body->>'misdated') IS NULL THEN occurred_at END AS heard "
+                "FROM events WHERE scope = ?)",
                 scope.key,
             )
             [(facts, disputed)] = session.run(
@@ -85,8 +87,8 @@ class Listings:
             events=events,
             facts=facts,
             disputed=disputed,
-            first_event=_moment(first) if events else None,
-            last_event=_moment(last) if events else None,
+            first_event=None if first is None else _moment(first),
+            last_event=None if last is None else _moment(last),
         )
 
     def memories(
@@ -156,7 +158,7 @@ class Listings:
             self._shards.of(scope.key),
             "events",
             "scope = $1 AND occurred_at BETWEEN $2 AND $3 AND (body->>'kind') = 'message' "
-            "AND ($4 OR (body->>'session_id') IS NOT DISTINCT FROM $5)",
+            f"AND {SAID} AND ($4 OR (body->>'session_id') IS NOT DISTINCT FROM $5)",
             "occurred_at DESC, rowid DESC",
             Listing(limit=most),
             *(scope.key, *span, of is None, of and of.session_id),

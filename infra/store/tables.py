@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from pydantic import TypeAdapter
 
 from lorewell.infra.store.database import Cursor, Database
-from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.events.event import BY_HAND, LoggedEvent
 from lorewell.schemas.flywheel.feedback import LoggedRecall
 from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.lifecycle.records import Stub
@@ -19,6 +19,8 @@ from lorewell.schemas.training.examples import Example
 Record = TypeVar("Record")
 
 ID_IN = "id IN (SELECT unnest(?::VARCHAR[]))"
+SAID = f"NOT starts_with(id, '{BY_HAND}')"
+"""Picks the events that a product sent, and not those that log an edit."""
 SCOPE_IN = "scope IN (SELECT unnest(?::VARCHAR[]))"
 
 

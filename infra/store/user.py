@@ -5,7 +5,7 @@ from datetime import datetime
 
 from lorewell.infra.store import tables, tombstone_table
 from lorewell.infra.store.database import Cursor, Database
-from lorewell.infra.store.tables import ID_IN, Record, Table, rows_of_scope
+from lorewell.infra.store.tables import ID_IN, SAID, Record, Table, rows_of_scope
 from lorewell.schemas.errors import StaleVersionError
 from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.flywheel.feedback import Checkpoint, LoggedRecall
@@ -52,6 +52,15 @@ class UserStore:
     def replies_between(self, first: datetime, last: datetime) -> list[LoggedEvent]:
         where = "occurred_at BETWEEN ? AND ? AND (body->>'role') = 'assistant'"
         return self._select(tables.EVENTS, None, where, first.timestamp(), last.timestamp())
+
+    def speakers(self) -> list[str | None]:
+        """Who has spoken in the user's turns, the latest first. None stands for no name."""
+        query = (
+            f"SELECT body->>'speaker' FROM {rows_of_scope('events')} WHERE {SAID} "
+            "AND (body->>'role') = 'user' AND (body->>'kind') = 'message' "
+            "GROUP BY 1 ORDER BY max(occurred_at) DESC, 1"
+        )
+        return [name for (name,) in self._shard.run(query, self._key)]
 
     def stubs(self, ids: Collection[str] | None = None) -> list[Stub]:
         return self._select(tables.STUBS, ids)

@@ -201,6 +201,9 @@ def _check_supported(text: str, reach: Reach, old: str = "") -> None:
 def _stored(fact: Fact, reach: Reach) -> ToolOutput:
     # Report the change that added the newest claim: undoing it also restores what that replaced.
     changes = reversed(reach.well.history(fact.id, **reach.user))
+    if fact.status == "deleted":
+        change = next(changes)
+        return ToolOutput(f"Retracted {fact.id}, in change {change.id}.", change.id)
     change = next(it for it in changes if {*it.inputs} & {*fact.claim_ids})
     return ToolOutput(f"Stored as {fact.id}, in change {change.id}.", change.id)
 

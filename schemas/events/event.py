@@ -13,6 +13,8 @@ DEFAULT_TENANT = "default"
 MAX_EVENT_CHARS = 2_000_000
 MAX_NESTING = 32
 MAX_NAME_CHARS = 512
+BY_HAND = "by-hand-"
+"""Opens the id of an event that logs an edit, and so is no turn of a conversation."""
 
 
 def _not_blank(name: str) -> str:

@@ -28,6 +28,8 @@ class Claim(Statement):
     session_id: str | None = None
     misdated: bool = Field(default=False, exclude_if=operator.not_)
     """Its event came from a wrong clock."""
+    sets_dates: bool = Field(default=False, exclude_if=operator.not_)
+    """Its `valid_from` and `valid_to` are an editor's, and overrule those that were said."""
 
     @property
     def slots(self) -> tuple[str, ...]:

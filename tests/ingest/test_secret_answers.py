@@ -40,6 +40,9 @@ def test_answer_is_masked(question, reply, secret):
         ("Which password manager do you use?", "1Password"),
         ("Did you reset your password?", "yesterday"),
         ("Never share your password. What's your order number?", "A10442"),
+        ("You need an API key for that.", "I'm on python3.11"),
+        ("Enter your password and click Log in.", "error 0x80070005"),
+        ("If you have lost your password, use the link.", "Brilliant"),
         ("What's your postal code?", "9000"),
     ],
 )

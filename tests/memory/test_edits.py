@@ -27,7 +27,7 @@ def test_added_fact_can_expire(well):
     assert len(well.facts(user_id="u1", as_of=at("2100-01-01"))) == 1
 
 
-@pytest.mark.parametrize("text", ["User lives in Bruges.", "Bruges, near the station"])
+@pytest.mark.parametrize("text", ["User lives in Bruges.", "Home is a barge near the station"])
 def test_correction_supersedes_and_can_be_undone(well, text):
     ghent = about("Ghent", well)
     corrected = well.correct(ghent.id, text, user_id="u1")

@@ -21,7 +21,7 @@ from support.cluster import pair  # noqa: F401
 from support.disk import uncompressed  # noqa: F401
 from support.feedback import Product
 from support.servers import served
-from support.talk import about, only, said, texts
+from support.talk import about, at, only, said, texts
 
 MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script>'
 FORMULA = '=HYPERLINK("x")&?#%'
@@ -187,6 +187,65 @@ def test_fact_is_added_corrected_pinned_deleted_and_brought_back(console, well, 
     console.confirm("Undo")
     console.shows("Undone.")
     assert about("work", well, user).text == "I work at Oakline."
+
+
+def test_parts_of_a_fact_are_changed_and_one_that_was_never_true_is_retracted(console, well, user):
+    def homes(when):
+        facts = well.facts(user_id=user, as_of=at(when))
+        return [fact.object for fact in facts if fact.predicate == "lives_in"]
+
+    def correct(fact, choice=None, **parts):
+        console.open("Timeline", user)
+        console.click(fact.text)
+        console.click("Correct")
+        console.prompt.get_by_text("Change its parts").click()
+        for label, value in parts.items():
+            console.prompt.get_by_label(label.replace("_", " ")).fill(value)
+        if choice:
+            console.prompt.get_by_label(choice).check()
+        console.confirm("Save")
+        console.shows("Corrected.")
+        console.click("Close")
+
+    correct(about("Ghent", well, user), "It was never true", Object="Lisbon")
+    assert homes("2025-10-01") == ["Lisbon"]
+    correct(about("Lisbon", well, user), Object="Oslo", Holds_from="2026-01-01", Until="2900-01-01")
+    assert (homes("2025-10-01"), homes("2026-02-01")) == (["Lisbon"], ["Oslo"])
+    correct(about("Oslo", well, user), Until="")
+    assert homes("2901-01-01") == ["Oslo"]
+    console.click("User lives in Porto.")
+    console.click("Never true")
+    console.confirm("Retract")
+    console.shows("Retracted.")
+    assert homes("2025-02-01") == []
+
+
+def test_correction_of_a_fact_that_was_replaced_meanwhile_shows_the_newer(console, well, user):
+    console.open("Profile", user)
+    console.click(about("Ghent", well, user).text)
+    console.click("Correct")
+    well.ingest([said("2026-01-01", "I live in Madrid.", user_id=user)])
+    console.confirm("Save", "Lisbon")
+    expect(console.prompt.get_by_role("alert")).to_contain_text("User lives in Madrid.")
+
+
+def test_user_who_was_only_edited_has_not_been_heard(console, well):
+    well.add("I live in Porto.", user_id="silent")
+    console.open("Profile", "silent")
+    console.shows("I live in Porto.")
+    expect(console.main).not_to_contain_text("Last heard")
+
+
+def test_timeline_gives_a_faded_fact_no_end(page, tmp_path):
+    with Lorewell(tmp_path / "old", shards=1) as well, served(well) as url:
+        well.ingest([said("2018-01-10", "I like figs.")])
+        well.nightly(at("2040-01-01"))
+        console = Console(page, url)
+        console.sign_in(well.create_key("admin", tenant=None))
+        console.open("Timeline", "u1")
+        lane = page.locator(".lane", has_text="figs")
+        expect(lane.locator(".meta > span")).to_have_text(["since 10 Jan 2018", "faded"])
+        expect(lane.get_by_role("img", name="faded")).to_be_visible()
 
 
 def test_dispute_is_settled(console, well, user):

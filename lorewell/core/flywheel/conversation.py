@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from lorewell.core.nightly.outlines import SESSION_GAP
-from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.events.event import BY_HAND, LoggedEvent
 
 _EARLIER_TURNS = 8
 
@@ -38,7 +38,8 @@ class Conversation:
         self.exchanges: dict[str, Exchange] = {}
         """By the reply's id."""
         self._named: defaultdict[str, list[Exchange]] = defaultdict(list)
-        for session in _sessions(self.events.values()):
+        said = (event for name, event in self.events.items() if not name.startswith(BY_HAND))
+        for session in _sessions(said):
             self._follow(session)
         self.latest = dict(self._before_outcomes())
         """For each outcome, the exchange just before it."""

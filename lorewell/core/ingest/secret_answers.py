@@ -25,10 +25,15 @@ _NAME = (
     r"(?! (?:manager|reset|polic|field|length|limit|count|hint|rule|requirement))"
 )
 _NAMED = regex.compile(_NAME)
+_HAND_OVER = "enter|type|paste|provide|send|share|give|tell|confirm|read"
+# Advice such as "You need an API key" or "Enter your password and log in" asks for nothing.
 _REQUEST = regex.compile(
-    r"\b(?:what|which|enter|type|paste|provide|send|share|give|tell|confirm|need|read|have|know"
-    rf"|remember|wie|cuál|quel|qual|wat)\b.*{_NAME}|^(?:and |your |the |\S+ )?(?:your )?{_NAME}"
-    r"(?:,? please)?\W*[?:]\W*$|密码.*[?]"
+    rf"\b(?:what(?:'s| is| was| are)|wie|cuál|quel|qual|wat)\b.{{0,30}}{_NAME}.*\?"
+    rf"|\b(?:what|which) (?:\S+ )?{_NAME}.*\?"
+    rf"|\b(?:(?:can|could|may|would|will|do) (?:you|i) (?:\w+ )?(?:{_HAND_OVER}|have|know|remember)"
+    rf"|please (?:{_HAND_OVER})|(?:{_HAND_OVER}) (?:me|us)|(?:i|we)(?:'ll| will)? (?:\w+ )?need"
+    rf"|let me know)\b.{{0,40}}{_NAME}"
+    rf"|^(?:\S+ ){{0,2}}{_NAME}(?:,? please)?\W*[?:]\W*$|密码.*\?"
 )
 _WARNING = regex.compile(r"\b(?:never|don't|do not|not to|won't)\b")
 _LEAD_IN = (
@@ -43,7 +48,8 @@ _PLAIN = ORDINARY_WORDS.union(
     STOP_WORDS,
     """thanks thank sorry sure yeah yep nope nah idk dunno forgot forget remember know idea unsure
     wait sec second moment minute hold hang later cancel skip stop help hello hey hmm please never
-    mind nevermind check checking ask""".split(),  # noqa: SIM905
+    mind nevermind check checking ask great cool perfect nice works worked working failed expired
+    found got""".split(),  # noqa: SIM905
 )
 _TIME = TypeAdapter[datetime](Moment)
 

@@ -33,7 +33,7 @@ def changes_between(
     user_state: UserState,
     now: datetime,
 ) -> tuple[Change, ...]:
-    causes = _Causes(after, new_claims, new_edits)
+    causes = _Causes(before, after, new_claims, new_edits)
     changes = []
     for memory in {**before, **after}.values():
         for action in _actions(before.get(memory.id), after.get(memory.id)):
@@ -69,9 +69,15 @@ def _actions(old: Memory | None, new: Memory | None) -> Iterator[Action]:
 
 class _Causes:
     def __init__(
-        self, after: Mapping[str, Memory], claims: Sequence[Claim], edits: Sequence[Edit]
+        self,
+        before: Mapping[str, Memory],
+        after: Mapping[str, Memory],
+        claims: Sequence[Claim],
+        edits: Sequence[Edit],
     ) -> None:
-        self._after = after
+        self._before, self._after = before, after
+        is_by_hand = any(claim.origin == "hand" for claim in claims)
+        self._one_edit: list[Claim | Edit] = [*claims, *edits] if is_by_hand else []
         self._claims = {claim.id: claim for claim in claims}
         self._claims_in: defaultdict[str, list[Claim]] = defaultdict(list)
         self._edits_in: defaultdict[str, list[Edit]] = defaultdict(list)
@@ -83,9 +89,13 @@ class _Causes:
                 self._edits_in[slot].append(edit)
 
     def of(self, action: Action, memory: Memory) -> _Cause:
+        """An edit by hand is undone whole, with the pin that it moved or the fact that it hid."""
+        cause = self._nearest(action, memory)
+        return _caused_by(cause.words, self._one_edit) if self._one_edit and cause.inputs else cause
+
+    def _nearest(self, action: Action, memory: Memory) -> _Cause:
         if edits := self._edits_behind(action, memory):
-            slots = {slot for edit in edits for slot in edit.slots}
-            return _Cause(edits[0].reason, tuple(edit.id for edit in edits), tuple(sorted(slots)))
+            return _caused_by(edits[0].reason, edits)
         if memory.kind == "fact":
             return self._of_fact(action, memory)
         if action != "created":
@@ -101,17 +111,26 @@ class _Causes:
             return archivals
         if action == "created" and not self._claims.keys().isdisjoint(own):
             return []
+        if action == "superseded" and self._one_edit:
+            return []
         return [edit for edit in near.values() if edit.kind != "archive"]
 
     def _of_fact(self, action: Action, fact: Fact) -> _Cause:
         winner = self._after.get(fact.superseded_by or "")
         if action == "superseded" and isinstance(winner, Fact):
-            return _Cause(f"replaced by {winner.id}", winner.claim_ids, winner.slots)
+            # If the two stood side by side, only what has since been said decided between them.
+            stood = self._before.keys() >= {fact.id, winner.id}
+            deciding = tuple(each for each in winner.claim_ids if stood and each in self._claims)
+            return _Cause(f"replaced by {winner.id}", deciding or winner.claim_ids, winner.slots)
         claims = [self._claims[each] for each in fact.claim_ids if each in self._claims] or [
             claim for slot in fact.slots for claim in self._claims_in[slot]
         ]
         if not claims:
             return _Cause("derived again from its claims")
         words = f"{_ORIGINS[claims[-1].origin]} in event {claims[-1].event_id}"
-        slots = {slot for claim in claims for slot in claim.slots}
-        return _Cause(words, tuple(claim.id for claim in claims), tuple(sorted(slots)))
+        return _caused_by(words, claims)
+
+
+def _caused_by(words: str, records: Sequence[Claim | Edit]) -> _Cause:
+    slots = {slot for record in records for slot in record.slots}
+    return _Cause(words, tuple(record.id for record in records), tuple(sorted(slots)))

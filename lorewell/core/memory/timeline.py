@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from lorewell.core.ingest.claims import contradict
 from lorewell.schemas.memory.ledger import Claim
@@ -14,6 +14,7 @@ _VAGUENESS = timedelta(days=366)
 # For this long after a new car is announced, "I sold my car" is about the previous one.
 _HANDOVER = timedelta(days=60)
 _TICK = timedelta(microseconds=1)
+_EVER = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass(eq=False)
@@ -94,7 +95,7 @@ class _Timeline:
         interval = self._add_ending(claim, bool(named)) if claim.ended else self._add_value(claim)
         for outdated in (*named, *(self._open(key, claim.said_at) for key in claim.replaces)):
             if outdated and outdated is not interval and outdated.end is None:
-                outdated.close(claim.said_at, interval)
+                outdated.close(interval.start if claim.sets_dates else claim.said_at, interval)
         for name in claim.known_as:
             self._named[claim.name_slot(name)][interval] = claim
 
@@ -120,12 +121,16 @@ class _Timeline:
             record.close(min(claim.valid_to or claim.said_at, claim.said_at), None)
         record.add(claim)
         if ending:
-            ending.close(claim.said_at, record)
+            ending.close((claim.sets_dates and record.end) or claim.said_at, record)
         return record
 
     def _add_value(self, claim: Claim) -> Interval:
-        interval = self._open(claim.key, claim.said_at) or self._begin(claim)
+        # An editor may move the end of a fact even after it has expired.
+        moment = _EVER if claim.sets_dates and claim.key in claim.replaces else claim.said_at
+        interval = self._open(claim.key, moment) or self._begin(claim)
         interval.add(claim)
+        if claim.sets_dates:
+            self._set_dates(interval, claim)
         others = [
             other
             for other in self._in_slot[claim.slot]
@@ -136,6 +141,15 @@ class _Timeline:
             if interval.end is None and any(contradict(claim, c) for c in other.wordings.values()):
                 _contest(other, interval)
         return interval
+
+    def _set_dates(self, interval: Interval, claim: Claim) -> None:
+        """What the interval replaced ends where it now begins."""
+        before = [i for i in self.intervals if i.successor is interval and i.end == interval.start]
+        start = min(claim.valid_from or interval.start, claim.said_at)
+        interval.start = max([start, *(each.start for each in before)])
+        interval.expires = claim.valid_to
+        for each in before:
+            each.end = interval.start
 
     def _begin(self, claim: Claim) -> Interval:
         start = min(filter(None, [claim.valid_from, claim.said_at, claim.valid_to]))
@@ -175,7 +189,7 @@ def _contest(holder: Interval, challenger: Interval) -> None:
         or new.origin in ("hand", "correction")
         or lead >= DECISIVE_MARGIN
     ):
-        challenger.start = max(challenger.start, old.said_at)
+        challenger.start = max(challenger.start, holder.start if new.sets_dates else old.said_at)
         holder.close(challenger.start, challenger)
     elif simultaneous and lead <= -DECISIVE_MARGIN:
         challenger.close(challenger.start, holder)

@@ -228,6 +228,7 @@ class UserIndex:
         return (*common, 0, True, speaker, False, *validity)
 
 
+_ALL_YEARS = timedelta(days=366 * 1_100)
 _NO_VALIDITY = (False, math.inf, math.inf, math.inf)
 
 
@@ -243,10 +244,7 @@ def _session(memory: Memory) -> int:
 
 def _said_at(memory: Memory) -> float:
     """Its place in time. What a wrong clock dated is moved back, before any year an event has."""
-    return (
-        memory.last_confirmed.timestamp()
-        - memory.misdated * timedelta(days=402_000).total_seconds()
-    )
+    return memory.last_confirmed.timestamp() - memory.misdated * _ALL_YEARS.total_seconds()
 
 
 def _instant(moment: datetime | None) -> float:

@@ -1,13 +1,14 @@
 // One memory, in a drawer: what it says, where that came from, what happened to it, and edits.
 
-import { action, ask, edited, modal } from "./actions.js";
+import { action, edited, modal } from "./actions.js";
 import { v1 } from "./api.js";
 import { changesOfMemory } from "./changes.js";
+import { correct, retract } from "./correction.js";
 import { h } from "./dom.js";
 import { eraseButton } from "./erasure.js";
 import { capital, day, moment, percent, words } from "./format.js";
 import { live, paged, pagesOf } from "./live.js";
-import { badge, definitions, field, meta } from "./parts.js";
+import { badge, definitions, meta } from "./parts.js";
 
 export const KINDS = { fact: "fact", episode: "passage", summary: "summary" };
 const ROWS = 8;
@@ -57,6 +58,7 @@ function ofFact(user, fact) {
     Category: fact.category,
     "Holds from": day(fact.valid_from),
     Until: fact.valid_to && day(fact.valid_to),
+    "Happens on": fact.happens_on && day(fact.happens_on),
     Confidence: percent(fact.confidence),
     Importance: percent(fact.importance),
     "Replaced by": fact.superseded_by && other(fact.superseded_by, "a later fact"),
@@ -78,24 +80,16 @@ function edits(user, memory) {
   const target = { ...user, memory_id: memory.id };
   const edit = (operation, done, options) =>
     action(capital(operation), operation, () => edited(v1(operation, target), done), options);
-  const isLiveFact = memory.kind === "fact" && ["active", "disputed"].includes(memory.status);
+  const isCurrent = memory.kind === "fact" && !memory.superseded_by;
   return [
-    isLiveFact && action("Correct", "correct", () => correct(user, memory), { look: "primary" }),
+    isCurrent && action("Correct", "correct", () => correct(user, memory), { look: "primary" }),
     settleButton(user, memory),
+    memory.kind === "fact" && action("Never true", "correct", () => retract(user, memory)),
     memory.pinned
       ? edit("unpin", "Unpinned.", { key: "pin" })
       : edit("pin", "Pinned. It will not fade.", { key: "pin" }),
     edit("delete", "Deleted. It can be undone.", { look: "danger" }),
   ];
-}
-
-function correct(user, fact) {
-  const text = h("textarea", { required: true, rows: 3 }, fact.text);
-  const submit = () => v1("correct", { ...user, memory_id: fact.id, text: text.value });
-  return ask("Correct this fact", field("What is true instead", text), {
-    confirm: "Save",
-    submit: () => edited(submit(), "Corrected. The new fact replaces this one."),
-  });
 }
 
 function sources(user, memory) {

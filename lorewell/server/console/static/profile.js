@@ -34,7 +34,7 @@ async function profile(user) {
       "div.tiles",
       tile("Events", number(outline.events)),
       tile("Facts", number(outline.facts)),
-      outline.events > 0 && [
+      outline.last_event && [
         tile("First heard", day(outline.first_event)),
         tile("Last heard", day(outline.last_event)),
       ],

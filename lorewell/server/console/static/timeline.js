@@ -13,6 +13,7 @@ const STATUSES = {
   superseded: "replaced",
   archived: "over",
 };
+const LOOKS = { ...STATUSES, faded: "faded" };
 const MONTH_MS = 30 * 86_400_000;
 const STEPS_IN_MONTHS = [1, 2, 3, 6, 12, 24, 60, 120, 600, 2400, 6000, 24000];
 const MAX_TICKS = 6;
@@ -26,7 +27,7 @@ export function timelinePage(user) {
     show: (facts) => chart(user, facts),
     none: () => empty("No facts to show", "They are read from what people say about themselves."),
   });
-  const key = Object.entries(STATUSES).map(([status, label]) => h("li", h(`i.${status}`), label));
+  const key = Object.entries(LOOKS).map(([look, label]) => h("li", h(`i.${look}`), label));
   return [h("div.toolbar", search, h("ul.legend", key)), h("div.card", list)];
 }
 
@@ -51,15 +52,24 @@ function chart(user, facts) {
 
 function bar(fact, axis) {
   const until = end(fact);
-  const status = until && until < Date.now() && fact.status === "active" ? "archived" : fact.status;
-  const title = STATUSES[status];
+  const look = lookOf(fact);
   const width = `calc(${until ? axis.place(until) : "100%"} - ${axis.place(start(fact))})`;
   const style = { left: axis.place(start(fact)), width };
-  return h(`i.${status}${until ? "" : ".open"}`, { style, title, role: "img" });
+  return h(`i.${look}${fact.valid_to ? "" : ".open"}`, { style, title: LOOKS[look], role: "img" });
 }
 
+function lookOf(fact) {
+  if (hasFaded(fact)) return "faded";
+  const hasExpired = fact.status === "active" && fact.valid_to && end(fact) < Date.now();
+  return hasExpired ? "archived" : fact.status;
+}
+
+/** Nobody said that it ended. It has only not come up for long. */
+const hasFaded = (fact) => fact.status === "archived" && !fact.valid_to;
+
 function period(fact) {
-  return ending(fact) ? days(fact.valid_from, ending(fact)) : `since ${day(fact.valid_from)}`;
+  if (fact.valid_to) return days(fact.valid_from, fact.valid_to);
+  return [`since ${day(fact.valid_from)}`, hasFaded(fact) && "faded"];
 }
 
 function ending({ valid_to, archived_at }) {
