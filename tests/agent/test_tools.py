@@ -141,6 +141,16 @@ def test_pinned_memory_is_not_changed_by_way_of_another(tools, well):
     assert well.add("User lives in Oslo.", user_id="ana").status == "active"
 
 
+def test_update_that_retracts_a_fact_is_undone_by_its_change(well):
+    fact, tools = well.add("User lives in Oslo.", user_id="zed"), Toolbox(well, user_id="zed")
+    result = tools.call(
+        "update_memory", {"memory_id": fact.id, "text": "User never lived in Oslo."}
+    )
+    assert well.facts(user_id="zed") == []
+    tools.undo(result)
+    assert well.facts(user_id="zed") == [fact]
+
+
 def test_call_of_the_wrong_shape_is_answered(tools):
     for call in [
         None,

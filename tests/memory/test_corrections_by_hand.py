@@ -111,6 +111,7 @@ def test_fact_that_has_ended_stays_true_of_its_time(well, ghent, text):
         ("Ghent", "in Lisbon", "Ana lives in Lisbon."),
         ("nurse", "engineer", "Ana works as an engineer."),
         ("sesame", "tree nuts", "Ana is allergic to tree nuts."),
+        ("euros", "Always use dollars", "Always use dollars"),
         ("Ghent", "Vivo en Lisboa", "Vivo en Lisboa"),
     ],
 )

@@ -54,7 +54,7 @@ def _is_about(text: str, old: Statement) -> bool:
 
 def bare_value(text: str, old: Statement) -> str | None:
     """ "Lisbon" for "Actually, it's Lisbon, not Ghent." None if the text may be a sentence."""
-    if old.object == old.text or old.predicate in ("note", "said"):
+    if old.object == old.text or old.predicate in ("note", "said", "instruction"):
         return None
     rest = regex.sub(rf"(?i)(?:^|,? )not {regex.escape(old.object)}\b(?:,| but)?", "", text)
     value = _LEAD_IN.sub("", rest.strip()).rstrip(".!")
