@@ -12,6 +12,7 @@ from lorewell.schemas.ports import Vectors
 
 BATCH = 32  # The lowest limit among common servers.
 MAX_CHARS = 2_000  # As with local encoders, only the start of a long text is encoded.
+_SURELY_FITS = 64  # Characters. If so few are refused, length is not why.
 _SETTINGS = "LOREWELL_ENCODER, LOREWELL_ENCODER_URL and LOREWELL_ENCODER_API_KEY"
 
 
@@ -38,12 +39,32 @@ class EndpointEncoder:
     def encode(self, texts: Sequence[str]) -> Vectors:
         if not texts:
             return np.empty((0, self._width or 0), dtype=np.float32)
+        sendable = [_sendable(text) for text in texts]
         return np.concatenate(
-            [self._encode_batch(texts[at : at + BATCH]) for at in range(0, len(texts), BATCH)]
+            [self._encode_fitting(sendable[at : at + BATCH]) for at in range(0, len(texts), BATCH)]
         )
 
     def close(self) -> None:
         self._server.close()
+
+    def _encode_fitting(self, texts: Sequence[str]) -> Vectors:
+        """Halves a refused batch until the text at fault is alone, and shortens only that.
+
+        Servers word such a refusal in many ways, and none tells its limit in characters.
+        """
+        try:
+            return self._encode_batch(texts)
+        except RefusedError as refusal:
+            if len(texts) == 1 and len(texts[0]) <= _SURELY_FITS:
+                advice = (
+                    "If the model has one fixed width, unset LOREWELL_ENCODER_DIMENSIONS."
+                    if self._dimensions
+                    else f"Check {_SETTINGS}."
+                )
+                raise EncoderError(f"The embeddings server {refusal}. {advice}") from None
+        if middle := len(texts) // 2:
+            return np.concatenate([*map(self._encode_fitting, (texts[:middle], texts[middle:]))])
+        return self._encode_fitting([texts[0][: len(texts[0]) * 2 // 3]])
 
     def _encode_batch(self, texts: Sequence[str]) -> Vectors:
         vectors = _unit_vectors(self._request(texts), len(texts))
@@ -59,7 +80,7 @@ class EndpointEncoder:
     def _request(self, texts: Sequence[str]) -> dict[str, Any]:
         body: dict[str, Any] = {
             "model": self._model,
-            "input": [_sendable(text) for text in texts],
+            "input": list(texts),
             "encoding_format": "float",
         }
         if self._dimensions:
@@ -69,13 +90,6 @@ class EndpointEncoder:
         except OutageError as outage:
             kind = EncoderError if outage.retry_after is None else TransientError
             raise kind(f"The embeddings server {outage}. Check it and {_SETTINGS}.") from None
-        except RefusedError as refusal:
-            advice = (
-                "If the model has one fixed width, unset LOREWELL_ENCODER_DIMENSIONS."
-                if self._dimensions
-                else f"Check {_SETTINGS}, and that the model takes {MAX_CHARS:,} characters."
-            )
-            raise EncoderError(f"The embeddings server {refusal}. {advice}") from None
 
 
 def _sendable(text: str) -> str:

@@ -14,9 +14,10 @@ from lorewell.schemas.errors import LLMReplyError, LLMUnavailableError
 from lorewell.schemas.llm_replies import STRING, record
 
 _TEMPLATE_TOKENS = 32  # The roles and separators that a server puts around two messages.
-_TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|too (long|large)|too many tokens|maximum context"
-)
+_THINKING_TOKENS = (0, 4_096, 12_288, 28_672)
+"""Room for reasoning, on top of a reply's own. A model gets the least that has sufficed."""
+_SMALLEST_CONTEXT = 500
+_PADDING_TOKENS = 64
 _NO_SUCH_MODEL = re.compile(
     r"(invalid|unknown|no such)[ _]model|model\b[^{}]{0,80}(not[ _]found|does not exist)"
 )
@@ -73,7 +74,7 @@ class _Dialect:
 
 
 class ChatModel:
-    """Connects on first use. Threads may share it, and their calls run one at a time."""
+    """Connects on first use. Threads may share it, and `concurrency` calls run at a time."""
 
     def __init__(
         self,
@@ -84,14 +85,18 @@ class ChatModel:
         timeout: float = 120,
         retries: int = 3,
         retry_wait: float = 1.0,
+        concurrency: int = 1,
     ) -> None:
         self.model = model
+        self.concurrency = concurrency
         self._server = OpenAIServer(
             base_url, api_key, timeout=timeout, retries=retries, retry_wait=retry_wait
         )
         self._dialect = _Dialect()
-        self.floor = threading.RLock()
-        """A lock held for each call, or across several: local servers take one call at a time."""
+        self._thinking = 0
+        self._longest_whole = _SMALLEST_CONTEXT
+        """The most prompt tokens that the server is known to read uncut."""
+        self._turnstile = threading.Semaphore(concurrency)
 
     def ask(self, system: str, user: str, schema: Json, *, meter: Meter, max_tokens: int) -> Json:
         """An object with the schema's required keys, whose contents are not to be trusted.
@@ -100,15 +105,49 @@ class ChatModel:
         TokenCapError before a call that could pass the meter's cap.
         """
         question = _Question(system, user, schema, max_tokens)
-        with self.floor:
-            try:
-                reply = self._complete(question, meter)
-            except (OutageError, RefusedError) as failure:
-                reply = self._retry_after_probe(question, failure, meter)
+        with self._turnstile:
+            reply = self._answer_with_room(question, meter)
+            if self._was_cut(question, reply, meter):
+                raise LLMReplyError(
+                    f"The LLM server cut the prompt to {reply.prompt_tokens:,} tokens. Raise its"
+                    " context length."
+                )
         return reply.parse(schema)
 
     def close(self) -> None:
         self._server.close()
+
+    def _answer_with_room(self, question: _Question, meter: Meter) -> Reply:
+        for thinking in [each for each in _THINKING_TOKENS if each >= self._thinking]:
+            roomy = replace(question, max_tokens=question.max_tokens + thinking)
+            reply = self._answer(roomy, meter)
+            if not reply.ran_out_thinking:
+                self._thinking = max(self._thinking, thinking)
+                break
+        return reply
+
+    def _was_cut(self, question: _Question, reply: Reply, meter: Meter) -> bool:
+        """Whether the server silently dropped a part of the prompt.
+
+        A low or a round count is only a sign, as tokenizers differ. The proof is that the count
+        stays the same for a longer prompt.
+        """
+        read = reply.prompt_tokens
+        is_low = read < 0.6 * overestimate_tokens(question.system + question.user)
+        is_round = abs(read - 512 * round(read / 512)) <= 8
+        if read <= self._longest_whole or not (is_low or is_round):
+            return False
+        padded = replace(question, user=question.user + " ok" * _PADDING_TOKENS, max_tokens=16)
+        if abs(self._answer(padded, meter).prompt_tokens - read) < _PADDING_TOKENS // 2:
+            return True
+        self._longest_whole = read
+        return False
+
+    def _answer(self, question: _Question, meter: Meter) -> Reply:
+        try:
+            return self._complete(question, meter)
+        except (OutageError, RefusedError) as failure:
+            return self._retry_after_probe(question, failure, meter)
 
     def _retry_after_probe(
         self, question: _Question, failure: OutageError | RefusedError, meter: Meter
@@ -135,7 +174,7 @@ class ChatModel:
             try:
                 reply = self._send(dialect.request(question), question, meter)
             except RefusedError as refusal:
-                if refusal.status == 413 or _TOO_LONG.search(refusal.complaint):
+                if refusal.is_for_length:
                     raise LLMReplyError("The prompt is too long for the LLM's context.") from None
                 if (plainer := dialect.after(refusal.complaint)) is None:
                     raise
@@ -151,17 +190,10 @@ class ChatModel:
             completion = self._server.post("/chat/completions", {"model": self.model, **request})
             reply = Reply.of(completion)
             meter.record(
-                _used(completion, "prompt_tokens") or prompt_tokens,
-                _used(completion, "completion_tokens")
-                or overestimate_tokens(reply.reasoning + reply.content),
+                reply.prompt_tokens or prompt_tokens,
+                reply.completion_tokens or overestimate_tokens(reply.reasoning + reply.content),
             )
         return reply
-
-
-def _used(completion: Json, kind: str) -> int:
-    usage = completion.get("usage")
-    count = usage.get(kind) if isinstance(usage, dict) else None
-    return max(count, 0) if isinstance(count, int) else 0
 
 
 def _may_be_the_prompt(failure: OutageError | RefusedError) -> bool:

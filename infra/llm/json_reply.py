@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
+from lorewell.infra.llm.meter import overestimate_tokens
 from lorewell.schemas.errors import LLMReplyError
 
 Json = dict[str, Any]
@@ -16,6 +17,7 @@ _THOUGHT_END = re.compile(rf"</(?:{_THOUGHT_TAGS})>", re.IGNORECASE)
 _FENCE = re.compile(r"\A```\w*|```\Z")
 _OBJECT_START = re.compile(r'\{\s*"')
 _MAX_FALSE_STARTS = 100  # Each may scan to the end of the reply.
+_UNSEEN_TOKENS = 200  # Spent beyond what a reply's text explains, they were hidden thinking.
 _TYPES = {"array": list, "object": dict, "string": str}
 _DECODER = json.JSONDecoder(strict=False)  # Models leave raw line ends inside strings.
 
@@ -26,19 +28,36 @@ class Reply:
     reasoning: str
     refused: bool
     cut_off: bool
+    prompt_tokens: int
+    completion_tokens: int
+    """The server's counts, thinking included, or 0 if it gives none."""
 
     @classmethod
     def of(cls, completion: Json) -> Self:
+        message: Json = {}
+        finish = None
         match completion:
-            case {"choices": [{"message": dict(message)} as choice, *_]}:
-                finish = choice.get("finish_reason")
-                return cls(
-                    content=_text(message.get("content")),
-                    reasoning=_text(message.get("reasoning_content") or message.get("reasoning")),
-                    refused=bool(message.get("refusal")) or finish == "content_filter",
-                    cut_off=finish == "length",
-                )
-        return cls(content="", reasoning="", refused=False, cut_off=False)
+            case {"choices": [{"message": dict(given)} as choice, *_]}:
+                message, finish = given, choice.get("finish_reason")
+        read, written, total = (
+            _used(completion, f"{kind}_tokens") for kind in ("prompt", "completion", "total")
+        )
+        return cls(
+            content=_text(message.get("content")),
+            reasoning=_text(message.get("reasoning_content") or message.get("reasoning")),
+            refused=bool(message.get("refusal")) or finish == "content_filter",
+            cut_off=finish == "length",
+            prompt_tokens=read,
+            completion_tokens=max(written, total - read),  # Gemini has thinking in the total alone.
+        )
+
+    @property
+    def ran_out_thinking(self) -> bool:
+        """Whether it was cut off because reasoning, shown or hidden, used up its tokens."""
+        answer = _after_thoughts(self.content)
+        unseen = self.completion_tokens - 2 * overestimate_tokens(answer)
+        thought = self.reasoning or answer != self.content or unseen > _UNSEEN_TOKENS
+        return self.cut_off and bool(thought or not answer)
 
     def parse(self, schema: Json) -> Json:
         """The object that has the schema's required keys. Its items are the caller's to check."""
@@ -59,6 +78,12 @@ class Reply:
         if not fitting:
             raise LLMReplyError("The LLM's reply was a refusal, prose or JSON of another shape.")
         return fitting[-1]  # Drafts come before the answer.
+
+
+def _used(completion: Json, kind: str) -> int:
+    usage = completion.get("usage")
+    count = usage.get(kind) if isinstance(usage, dict) else None
+    return max(count, 0) if isinstance(count, int) else 0
 
 
 def _text(content: object) -> str:

@@ -2,13 +2,14 @@
 
 import json
 import random
+import re
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from lorewell.schemas.errors import InvalidInputError
 
@@ -20,6 +21,9 @@ MAX_WAIT = 60.0
 _OWN_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
 _THIS_MACHINE = {"localhost", "127.0.0.1", "::1"}
 _REFUSALS = {400, 413, 422}
+_TOO_LONG = re.compile(
+    r"(?i)context[ _](length|size|window)|too (long|large)|too many tokens|maximum context"
+)
 _WORTH_RETRYING = {408, 409, 429}
 _MEANINGS = {
     401: "refused the API key",
@@ -51,12 +55,17 @@ class RefusedError(Exception):
         self.complaint = complaint.lower()
         """The error's body. Never show it: servers echo the request in it."""
 
+    @property
+    def is_for_length(self) -> bool:
+        return self.status == 413 or bool(_TOO_LONG.search(self.complaint))
+
 
 class OpenAIServer:
     def __init__(
         self, base_url: str, api_key: str | None, *, timeout: float, retries: int, retry_wait: float
     ) -> None:
-        self._url = base_url.strip()
+        self._url, _, query = base_url.strip().partition("?")
+        self._query = dict(parse_qsl(query))
         self._host = _host_of(self._url)
         self._api_key = (api_key or "").strip()
         if not (self._api_key.isascii() and self._api_key.isprintable()):
@@ -110,6 +119,7 @@ class OpenAIServer:
 
         return openai.OpenAI(
             base_url=self._url,
+            default_query=self._query,
             api_key="set-by-the-hook",
             timeout=self._timeout,
             max_retries=0,
@@ -126,6 +136,8 @@ class OpenAIServer:
             del request.headers[name]
         if self._api_key:
             request.headers["authorization"] = f"Bearer {self._api_key}"
+            if "api-version" in self._query:  # Azure, which takes a bearer for an Entra token.
+                request.headers["api-key"] = self._api_key
 
 
 def _host_of(url: str) -> str:
@@ -139,7 +151,8 @@ def _host_of(url: str) -> str:
 
 def _failure(response: "httpx2.Response") -> OutageError | RefusedError:
     status = response.status_code
-    if status in _REFUSALS:
+    # llama.cpp and Ollama answer 500 to an input that is too long.
+    if status in _REFUSALS or (status == 500 and _TOO_LONG.search(response.text)):
         return RefusedError(status, response.text)
     usual = "redirects elsewhere; set its final URL" if status < 400 else "is down or busy"
     passes = status in _WORTH_RETRYING or status >= 500

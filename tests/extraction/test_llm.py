@@ -4,6 +4,7 @@ import sys
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -64,6 +65,67 @@ def test_parameters_that_a_reasoning_model_refuses_are_left_out():
     assert server.chats[-1].output == "json_schema"
 
 
+@pytest.mark.parametrize(
+    "unfinished",
+    [
+        Reply("", reasoning="Let me see"),
+        Reply("<think>Let me see"),
+        Reply('<think>Fine.</think>{"say'),
+        Reply(None),
+        Reply('{"say', usage=(100, 2_500)),
+    ],
+)
+def test_model_that_thinks_is_given_room_to_and_keeps_it(unfinished):
+    def thinker(request):
+        has_room = request.body["max_tokens"] > 2_500
+        return OK if has_room else replace(unfinished, finish_reason="length")
+
+    with FakeLLM(thinker) as server:
+        llm = model(server)
+        assert [ask(llm), ask(llm)] == [OK, OK]
+    assert len(server.chats) == 3
+
+
+def test_model_that_never_stops_thinking_is_given_up_on():
+    endless = Reply('<think>or {"say": "ok"}', finish_reason="length")
+    with FakeLLM([endless]) as server, pytest.raises(LLMReplyError, match=r"reasoning.*cut off"):
+        ask(model(server))
+    assert len(server.chats) <= 4
+
+
+def with_context(tokens):
+    """A server that silently reads no more than its context holds."""
+
+    def answer(request):
+        sent = sum(len(message["content"].split()) for message in request.body["messages"])
+        return Reply('{"say": "ok"}', usage=(min(sent, tokens), 5))
+
+    return answer
+
+
+@pytest.mark.parametrize(("context", "sent"), [(2_048, 2_100), (3_000, 9_000)])
+def test_prompt_that_the_server_cut_is_a_failure(context, sent):
+    with FakeLLM(with_context(context)) as server, pytest.raises(LLMReplyError, match="context"):
+        model(server).ask("Be brief.", "hat " * sent, SCHEMA, meter=Meter(), max_tokens=50)
+
+
+@pytest.mark.parametrize("prompt", ["hat " * 2_046, "extraordinarily " * 1_000], ids=["round", "few"])
+def test_count_that_only_looks_cut_is_checked_once(prompt):
+    with FakeLLM(with_context(8_192)) as server:
+        llm = model(server)
+        for _ in range(2):
+            assert llm.ask("Be brief.", prompt, SCHEMA, meter=Meter(), max_tokens=50) == OK
+    assert len(server.chats) == 3
+
+
+def test_azures_url_keeps_its_query_and_gets_its_key():
+    with FakeLLM([OK]) as server:
+        url = f"{server.url}?api-version=2024-10-21"
+        assert ask(ChatModel(base_url=url, model="fake", api_key="ours")) == OK
+    (request,) = server.chats
+    assert (request.query, request.headers["api-key"]) == ("api-version=2024-10-21", "ours")
+
+
 def test_one_refused_prompt_does_not_downgrade_the_next():
     with FakeLLM(lambda request: 400 if request.prompt == PRIVATE else OK) as server:
         llm = model(server)
@@ -77,7 +139,6 @@ def test_one_refused_prompt_does_not_downgrade_the_next():
     ("reply", "cause"),
     [
         (Reply("", reasoning='{"say": "ok"}'), "only reasoning"),
-        (Reply('<think>or {"say": "ok"}', finish_reason="length"), "only reasoning.*cut off"),
         (Reply(None), "empty"),
         (Reply(raw=b'{"choices": []}'), "empty"),
         (Reply(refusal=PRIVATE), "refused"),
@@ -88,6 +149,7 @@ def test_one_refused_prompt_does_not_downgrade_the_next():
         (Reply('{"say": "o', finish_reason="length"), "cut off"),
         (Reply(f"{PRIVATE} exceeds the maximum context length", status=400), "too long"),
         (Reply(status=413), "too long"),
+        (Reply("input is too large to process", status=500), "too long"),
     ],
 )
 def test_unusable_reply_names_its_cause(reply, cause):

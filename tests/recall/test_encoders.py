@@ -160,3 +160,16 @@ def test_endpoint_is_sent_nothing_that_servers_refuse():
         encoder.encode(["", "nice \ud83d", "long " * 10_000])
     (request,) = server.requests
     assert all(0 < len(text.encode()) <= 2_000 for text in request.body["input"])
+
+
+@pytest.mark.parametrize("refusal", [400, 413, Reply("input is too large to process", status=500)])
+def test_text_that_an_endpoint_finds_too_long_is_shortened_and_the_others_are_not(refusal):
+    def limited(request):
+        return refusal if any(len(text) > 512 for text in request.body["input"]) else None
+
+    long, whole = "蜂 " * 900, "bees " * 90 + "honey"
+    with FakeLLM(embeddings=limited) as server:
+        encoder = EndpointEncoder("fake", base_url=server.url, retry_wait=0)
+        together = encoder.encode([*TEXTS, long, whole])
+        alone = [encoder.encode([text])[0] for text in (*TEXTS, long, whole)]
+    assert np.array_equal(together, alone)

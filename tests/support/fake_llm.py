@@ -19,6 +19,7 @@ class Request:
     path: str
     headers: dict[str, str]
     body: dict[str, Any]
+    query: str = ""
 
     @property
     def prompt(self) -> str:
@@ -191,7 +192,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         sent = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        reply = self.server.fake.answer(Request(self.path, headers, sent))
+        path, _, query = self.path.partition("?")
+        reply = self.server.fake.answer(Request(path, headers, sent, query))
         body = _body(reply)
         try:
             self.send_response(reply.status)
