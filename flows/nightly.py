@@ -14,6 +14,7 @@ STEPS = {
     # For each batch of the users who are due. Nothing is written before "apply".
     "deduplicate": "Merges facts that say the same in other words.",
     "consolidate": "Derives all facts again, with the answers to open disputes.",
+    "review": "Has the LLM look over changed facts for outdated ones and repeats.",
     "decay": "Archives the facts that have expired or faded.",
     "summarise": "Rewrites the summaries whose sources changed.",
     "check": "Runs the quality suites, and holds back the users who fail.",

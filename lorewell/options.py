@@ -27,6 +27,7 @@ class _Shared(TypedDict, total=False):
     llm_model: str | None
     llm_api_key: str | SecretStr | None
     llm_token_cap: int | None
+    llm_concurrency: int | None
     llm_timeout: float | None
     llm_retries: int | None
     llm_interval: float | None

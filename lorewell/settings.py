@@ -60,6 +60,8 @@ class Settings(BaseSettings):
     """That server's key. `OPENAI_*` variables are never used."""
     llm_token_cap: int | None = Field(default=None, ge=0)
     """The most prompt and reply tokens for one run, or for one day of a server's LLM queue."""
+    llm_concurrency: int = Field(default=1, ge=1, le=64)
+    """How many requests a process may have open at the LLM, each for another user."""
     llm_timeout: float = Field(default=120, gt=0)
     """Seconds to wait for one request to the LLM."""
     llm_retries: int = Field(default=3, ge=0)

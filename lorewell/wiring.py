@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import TypeVar
 
 from lorewell.context import Compressor
@@ -50,7 +51,8 @@ def services_on(
     encoder: Encoder | None = None,
     token_counter: Callable[[str], int] | None = None,
 ) -> Services:
-    llm, encoders = llm_client(ChatModel, settings), _encoders(settings, encoder)
+    llm = llm_client(partial(ChatModel, concurrency=settings.llm_concurrency), settings)
+    encoders = _encoders(settings, encoder)
     indexes = IndexCache(store, settings.cache_mb << 20)
     rankers = Rankers(store, fitted=settings.ranker == "fitted")
     reranker = CrossEncoder(settings.reranker.expanduser()) if settings.reranker else None

@@ -51,6 +51,8 @@ class Services:
     retention: timedelta | None = None
     stopping: threading.Event = field(default_factory=threading.Event)
     """Set while the server stops, so that calls that are only waiting return at once."""
+    draining: threading.Lock = field(default_factory=threading.Lock)
+    """Held by whoever works off the LLM's queue."""
 
     def close(self) -> None:
         try:

@@ -74,7 +74,8 @@ class Reply:
             raise LLMReplyError("The LLM's reply was cut off at the token limit.")
         if not answer:
             raise LLMReplyError("The LLM's reply was empty.")
-        fitting = [each for each in _candidates(answer, schema) if _fits(each, schema)]
+        whole = (_empty_lists(schema) | each for each in _candidates(answer, schema))
+        fitting = [each for each in whole if _fits(each, schema)]
         if not fitting:
             raise LLMReplyError("The LLM's reply was a refusal, prose or JSON of another shape.")
         return fitting[-1]  # Drafts come before the answer.
@@ -108,7 +109,7 @@ def _after_thoughts(content: str) -> str:
 
 def _candidates(answer: str, schema: Json) -> Iterator[Json]:
     required = schema.get("required", ())
-    if len(required) == 1 and isinstance(items := _whole(answer), list):
+    if required and isinstance(items := _whole(answer), list):
         yield {required[0]: items}  # With no schema enforced, models drop the wrapper.
     at = false_starts = 0
     while false_starts < _MAX_FALSE_STARTS and (start := _OBJECT_START.search(answer, at)):
@@ -118,6 +119,12 @@ def _candidates(answer: str, schema: Json) -> Iterator[Json]:
             at, false_starts = start.end(), false_starts + 1
         else:
             yield found
+
+
+def _empty_lists(schema: Json) -> Json:
+    """With no schema enforced, models leave out an empty list. The first key must be there."""
+    later = [*schema.get("properties", {}).items()][1:]
+    return {key: [] for key, spec in later if spec.get("type") == "array"}
 
 
 def _fits(found: Json, schema: Json) -> bool:

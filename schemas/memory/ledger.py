@@ -48,9 +48,11 @@ class Edit(Frozen):
     """A decision about claims or memories. Edits are never changed: deleting one undoes it."""
 
     id: str
-    kind: Literal["delete", "pin", "archive", "merge"]
+    kind: Literal["delete", "pin", "archive", "merge", "overrule", "outdate"]
     targets: tuple[str, ...]
-    """Ids of claims, episodes, summaries or edits; for a merge, two claim keys."""
+    """Ids of claims, episodes, summaries or edits. To merge or outdate: claims' keys."""
+    by: tuple[str, ...] = ()
+    """The ids of the claims that overrule or outdate the target. The edit goes if one does."""
     slots: tuple[str, ...]
     """The slots of those claims. An episode's or a summary's id is a slot of its own."""
     at: AwareDatetime

@@ -74,3 +74,5 @@ class Statement(Frozen):
     """Names by which a later one can end it, the most exact first: "have saab", "have car"."""
     ends: tuple[str, ...] = ()
     """Names of the subject's earlier facts that it ends, if a name fits only one thing."""
+    context: tuple[str, ...] = ()
+    """The ids of other events that it drew on. Erasing one of them takes it back."""

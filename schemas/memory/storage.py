@@ -39,6 +39,8 @@ class UserState(Frozen):
     """Versions restart after an erasure. The epoch tells the new versions from the old."""
     nightly_version: int = 0
     """The version that the last nightly run left."""
+    reviewed_version: int = 0
+    """The version up to which the LLM has reviewed the facts."""
     learnt_version: int = 0
     """The version at which the procedures, or the feedback on memories, last changed."""
     due_at: AwareDatetime | None = None

@@ -1,25 +1,25 @@
 """Drains the queue of events awaiting LLM extraction. Repeated failures become dead letters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import partial
 
-from lorewell.core.extraction.llm.additions import additions
 from lorewell.core.extraction.llm.batches import batches
-from lorewell.core.extraction.llm.prompt import MAX_KNOWN
-from lorewell.core.extraction.llm.replacing import Known
-from lorewell.core.ingest.claims import claims_of, turn_of
-from lorewell.core.ingest.episodes import episodes_of
+from lorewell.core.extraction.llm.precedence import merged
+from lorewell.core.extraction.llm.reading import Reading
+from lorewell.core.extraction.llm.transcript import Line
 from lorewell.core.memory.edits import Rulings
 from lorewell.infra.llm.json_model import ChatModel
 from lorewell.infra.llm.meter import Meter
 from lorewell.schemas.base import digest
-from lorewell.schemas.errors import EncoderError, LLMUnavailableError, TokenCapError, TransientError
+from lorewell.schemas.errors import EncoderError, LLMReplyError, TokenCapError, TransientError
 from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.memory.ledger import Claim
-from lorewell.schemas.memory.statement import Turn
 from lorewell.schemas.memory.storage import DeadLetter, Job
 from lorewell.schemas.reports import LLMReport
-from lorewell.tasks.ingest.llm_facts import LLMExtraction, read_facts
+from lorewell.tasks.concurrency import side_by_side
+from lorewell.tasks.ingest.llm_context import Surroundings, hidden_events
+from lorewell.tasks.ingest.llm_facts import read_facts
 from lorewell.tasks.nightly.user_run import Budget
 from lorewell.tasks.services import Services
 
@@ -27,20 +27,16 @@ MAX_TRIES = 3
 
 
 def drain(services: Services, budget: Budget, now: datetime) -> LLMReport:
-    """An outage or the cap stops the work and loses none: the rest waits for the next run."""
-    report = LLMReport()
+    """An outage or the cap stops the work and loses none: the rest waits for the next run.
+
+    Users are read side by side. One user's batches go in order, as each builds on the last.
+    """
     if services.llm is None:
-        return report
-    try:
-        with services.llm.floor:  # Or two threads would both pay for the same events.
-            for user_state in services.store.states_with_jobs():
-                queue = _Queue(services, services.llm, user_state.scope, budget.meter, now)
-                for events in queue.groups():
-                    report += queue.process(events)
-    except (TransientError, TokenCapError, EncoderError) as error:
-        if isinstance(error, LLMUnavailableError | TokenCapError):
-            budget.problem = str(error)
-        report += LLMReport(problems=(str(error),))
+        return LLMReport()
+    with services.draining:  # Or two threads would both pay for the same events.
+        scopes = [user_state.scope for user_state in services.store.states_with_jobs()]
+        work = partial(_work_off, services, services.llm, budget, now)
+        report = sum(side_by_side(work, scopes, services.llm.concurrency), LLMReport())
     waiting, problems = services.store.status(now).llm_queue, tuple(dict.fromkeys(report.problems))
     return report.model_copy(update={"waiting": waiting, "problems": problems})
 
@@ -54,6 +50,25 @@ def spending(meter: Meter, since: LLMReport | None = None) -> LLMReport:
     )
 
 
+def _work_off(
+    services: Services, llm: ChatModel, budget: Budget, now: datetime, scope: Scope
+) -> LLMReport:
+    report = LLMReport()
+    if budget.problem:
+        return report
+    try:
+        queue = _Queue(services, llm, scope, budget.meter, now)
+        for done in queue.work():
+            report += done
+            if budget.problem:
+                break
+    except (TransientError, TokenCapError, EncoderError) as error:
+        # An encoder that is down would waste every further answer.
+        budget.problem = str(error)
+        report += LLMReport(problems=(str(error),))
+    return report
+
+
 class _Queue:
     def __init__(
         self, services: Services, llm: ChatModel, scope: Scope, meter: Meter, now: datetime
@@ -62,73 +77,81 @@ class _Queue:
         self._user = services.store.user(scope)
         self._tries = {job.id: job.tries for job in self._user.jobs()}
 
-    def groups(self) -> list[list[LoggedEvent]]:
-        """The queued events, oldest first, in groups of about one prompt. No event is split."""
-        events = sorted(self._user.events(self._tries), key=lambda e: (e.occurred_at, e.event_id))
-        unplaced = {event.event_id: event for event in events}
-        groups = [
-            [unplaced.pop(turn.event_id) for turn in batch if turn.event_id in unplaced]
-            for batch in batches(_turns(events))
-        ]
-        return [group for group in (*groups, list(unplaced.values())) if group]
-
-    def process(self, events: Sequence[LoggedEvent]) -> LLMReport:
-        """What is erased before the call is not sent. What is erased during it is not kept."""
-        if not (events := self._still_logged(events)):
-            return LLMReport()
-        turns = _turns(events)
-        extraction = read_facts(self._llm, turns, self._related_facts(turns), meter=self._meter)
-        with self._services.store.user_lock(self._user.scope):
-            # One erased turn voids the result, as it can affect others' facts. The rest stay
-            # queued.
-            intact = self._still_logged(events) == events
-            return self._keep(events, extraction) if intact else LLMReport()
-
-    def _still_logged(self, events: Sequence[LoggedEvent]) -> list[LoggedEvent]:
-        logged = self._user.events([event.event_id for event in events])
-        return [event for event in events if event in logged]
-
-    def _keep(self, events: Sequence[LoggedEvent], extraction: LLMExtraction) -> LLMReport:
-        claims = self._new_claims(events, extraction)
-        retries = [Job(id=each, tries=self._tries[each] + 1) for each in extraction.failed]
-        dead_letters = tuple(
-            self._dead_letter(job.id, extraction.failed[job.id])
-            for job in retries
-            if job.tries >= MAX_TRIES
-        )
-        slots = {slot for claim in claims for slot in claim.slots}
-        with self._services.drafting(self._user.scope, slots) as draft:
-            draft.add(claims=claims)
-            draft.jobs += [job for job in retries if job.tries < MAX_TRIES]
-            draft.finished_jobs += [event.event_id for event in events]
-            draft.dead_letters += dead_letters
-            self._services.commit(draft.change_set(self._now))
-        return LLMReport(
-            turns=len(events) - len(retries),
-            facts=len(claims),
-            rejected=extraction.rejected,
-            parked=len(dead_letters),
-            problems=tuple(extraction.failed.values()),
-        )
-
-    def _related_facts(self, turns: Sequence[Turn]) -> list[Known]:
-        """The known facts most related to these turns, capped so that the prompt stays small."""
-        said = " ".join(turn.text for turn in turns)
+    def work(self) -> Iterator[LLMReport]:
+        """Reads the queued events, oldest first, and commits each batch before the next."""
+        events = self._user.events(self._tries)
         with self._services.indexes.open(self._user.scope) as index:
-            related = index.facts_about(said, self._now, MAX_KNOWN)
-        return [Known(f.key, f.text, f.subject, f.predicate, f.category) for f in related]
+            lines = Surroundings(self._user, index).lines(events)
+        grouped = [[line.turn.event_id for line in batch] for batch in batches(lines)]
+        for event_ids in grouped:
+            yield from self._read(event_ids)
+        with self._services.store.user_lock(self._user.scope):
+            skipped = self._user.events(self._tries.keys() - set[str]().union(*grouped))
+            report = self._keep(skipped, Reading()) if skipped else LLMReport()
+        yield report
 
-    def _new_claims(self, events: Sequence[LoggedEvent], extraction: LLMExtraction) -> list[Claim]:
-        found = self._user.claims_of_events([event.event_id for event in events])
-        deleted = Rulings(self._user.ledger({claim.slot for claim in found}).edits).deleted
-        claims = []
-        for event in events:
-            own = [claim for claim in found if claim.event_id == event.event_id]
-            if novel := list(
-                additions(extraction.statements.get(event.event_id, []), own, deleted)
-            ):
-                claims += claims_of(event, novel, "llm", episodes_of(event))
-        return claims
+    def _read(self, event_ids: Sequence[str]) -> Iterator[LLMReport]:
+        """A batch that fails is halved, until the turn at fault is alone."""
+        with self._services.store.user_lock(self._user.scope):
+            events = self._user.events(event_ids)
+            with self._services.indexes.open(self._user.scope) as index:
+                surroundings = Surroundings(self._user, index)
+                lines = surroundings.lines(events)
+                known = surroundings.known(lines) if lines else []
+            sources = self._sources(lines, known)
+        if not lines:
+            return
+        try:
+            outcome: Reading | str = read_facts(self._llm, lines, known, meter=self._meter)
+        except LLMReplyError as error:
+            outcome = str(error)
+        read = [line.turn.event_id for line in lines]
+        if isinstance(outcome, str) and (middle := len(read) // 2):
+            yield from self._read(read[:middle])
+            yield from self._read(read[middle:])
+            return
+        events = [event for event in events if event.event_id in read]
+        with self._services.store.user_lock(self._user.scope):
+            # What was erased or hidden meanwhile may be in any of the facts. The rest stay queued.
+            if self._sources(lines, known) != sources:
+                return
+            if isinstance(outcome, str):
+                report = self._count_failure(read[0], outcome)
+            else:
+                report = self._keep(events, outcome)
+        yield report
+
+    def _sources(self, lines: Sequence[Line], known: Sequence[Claim]) -> dict[str, str]:
+        """The fingerprints of the events behind a prompt, except those erased or hidden."""
+        ids = {claim.event_id for claim in known}.union(
+            *(claim.context for claim in known),
+            *((line.turn.event_id, *(each.event_id for each in line.before)) for line in lines),
+        )
+        events = self._user.events(ids - hidden_events(self._user))
+        return {event.event_id: event.fingerprint for event in events}
+
+    def _keep(self, events: Sequence[LoggedEvent], reading: Reading) -> LLMReport:
+        event_ids = [event.event_id for event in events]
+        stored = self._user.claims_of_events(event_ids)
+        rulings = Rulings(self._user.ledger({claim.slot for claim in stored}).edits)
+        claims, edits = merged(reading, events, stored, rulings, self._now)
+        slots = set[str]().union(*(c.slots for c in claims), *(e.slots for e in edits))
+        with self._services.drafting(self._user.scope, slots) as draft:
+            draft.add(claims=claims, edits=edits)
+            draft.finished_jobs += event_ids
+            self._services.commit(draft.change_set(self._now))
+        return LLMReport(turns=len(events), facts=len(claims), rejected=reading.rejected)
+
+    def _count_failure(self, event_id: str, cause: str) -> LLMReport:
+        tries = self._tries[event_id] + 1
+        with self._services.drafting(self._user.scope, ()) as draft:
+            draft.finished_jobs.append(event_id)
+            if tries < MAX_TRIES:
+                draft.jobs.append(Job(id=event_id, tries=tries))
+            else:
+                draft.dead_letters.append(self._dead_letter(event_id, cause))
+            self._services.commit(draft.change_set(self._now))
+        return LLMReport(parked=len(draft.dead_letters), problems=(cause,))
 
     def _dead_letter(self, event_id: str, cause: str) -> DeadLetter:
         return DeadLetter(
@@ -141,7 +164,3 @@ class _Queue:
             scope=self._user.scope,
             at=self._now,
         )
-
-
-def _turns(events: Sequence[LoggedEvent]) -> list[Turn]:
-    return [turn for event in events if (turn := turn_of(event))]

@@ -10,6 +10,7 @@ from lorewell.tasks.services import Services
 def consolidate(services: Services, user_run: UserRun) -> None:
     draft = user_run.draft
     rulings = Rulings(list(draft.edits.values()))
-    standing = [claim for claim in draft.claims.values() if claim.id not in rulings.deleted]
+    claims = rulings.amended(list(draft.claims.values()))
+    standing = [claim for claim in claims if claim.id not in rulings.deleted]
     episodes = [episode for episode in draft.episodes if episode.status != "deleted"]
     draft.add(claims=short_answers(stretches(standing, rulings.merged), episodes))

@@ -19,6 +19,7 @@ from lorewell.schemas.lifecycle.records import PurgeReport
 from lorewell.schemas.reports import GateResult, HeldUser, LLMReport, NightlyReport
 from lorewell.schemas.totals import total
 from lorewell.tasks import isolation
+from lorewell.tasks.concurrency import side_by_side
 from lorewell.tasks.ingest.llm_queue import drain, spending
 from lorewell.tasks.lifecycle.expire import expire, expire_recalls
 from lorewell.tasks.nightly.apply import apply
@@ -27,6 +28,7 @@ from lorewell.tasks.nightly.consolidate import consolidate
 from lorewell.tasks.nightly.decay import decay
 from lorewell.tasks.nightly.deduplicate import deduplicate
 from lorewell.tasks.nightly.reindex import on_old_encoder, reencode, reindex
+from lorewell.tasks.nightly.review import review
 from lorewell.tasks.nightly.summarise import summarise
 from lorewell.tasks.nightly.user_run import Budget, UserRun
 from lorewell.tasks.services import Runner, Services, directly
@@ -36,7 +38,8 @@ log = logging.getLogger("lorewell")
 Step = Callable[[Services, UserRun], None]
 
 # The steps that edit a draft. Summaries come last, so that the profile omits what decay archived.
-STEPS: tuple[Step, ...] = (deduplicate, consolidate, decay, summarise)
+STEPS: tuple[Step, ...] = (deduplicate, consolidate, review, decay, summarise)
+_WAIT_FOR_LLM: tuple[Step, ...] = (review, summarise)
 _BATCH_USERS = 200
 _BATCH_MEMORIES = 50_000
 
@@ -134,7 +137,7 @@ def work_on(
 
         gates = Gates(services.data_docs)
         for batch in _batches(services, due, now, budget, progress):
-            for step in STEPS:
+            for step in (each for each in STEPS if services.llm or each is not review):
                 run(step.__name__, partial(_for_each, services, batch, step))
             results = run("check", partial(check, services, gates, batch, force=force))
             checked = total([checked, tuple(results)])
@@ -204,10 +207,13 @@ def _batches(
 
 
 def _for_each(services: Services, batch: Sequence[UserRun], step: Step) -> None:
-    for user_run in batch:
+    def work(user_run: UserRun) -> None:
         user_run.held = user_run.held or isolation.failure(
             user_run.scope, partial(step, services, user_run)
         )
+
+    threads = services.llm.concurrency if services.llm and step in _WAIT_FOR_LLM else 1
+    side_by_side(work, batch, threads)
 
 
 def _reencode_all(services: Services, scopes: Sequence[Scope], progress: _Progress) -> None:

@@ -3,12 +3,7 @@
 from lorewell.core.nightly import summaries
 from lorewell.core.nightly.outlines import Outline, outlines
 from lorewell.core.nightly.summaries import Quotes
-from lorewell.schemas.errors import (
-    LLMReplyError,
-    LLMUnavailableError,
-    StaleVersionError,
-    TokenCapError,
-)
+from lorewell.schemas.errors import LLMReplyError, LLMUnavailableError, TokenCapError
 from lorewell.schemas.memory.memories import Summary
 from lorewell.tasks.nightly.llm_summary import write_gist
 from lorewell.tasks.nightly.user_run import UserRun
@@ -38,9 +33,7 @@ def _up_to_date(
     if existing and (existing.basis == by_llm or (existing.basis == by_rule and not services.llm)):
         return existing
     if services.llm and not user_run.budget.problem:
-        if services.store.user(user_run.scope).user_state() != user_run.draft.user_state:
-            # The summary could not be applied, and its sources may have been erased.
-            raise StaleVersionError("the user changed while this step ran")
+        user_run.check_unchanged(services)
         lines = summaries.source_lines(outline)
         try:
             gist = write_gist(services.llm, outline.level, lines, meter=user_run.budget.meter)

@@ -109,7 +109,9 @@ def test_prompt_that_the_server_cut_is_a_failure(context, sent):
         model(server).ask("Be brief.", "hat " * sent, SCHEMA, meter=Meter(), max_tokens=50)
 
 
-@pytest.mark.parametrize("prompt", ["hat " * 2_046, "extraordinarily " * 1_000], ids=["round", "few"])
+@pytest.mark.parametrize(
+    "prompt", ["hat " * 2_046, "extraordinarily " * 1_000], ids=["round", "few"]
+)
 def test_count_that_only_looks_cut_is_checked_once(prompt):
     with FakeLLM(with_context(8_192)) as server:
         llm = model(server)

@@ -32,12 +32,27 @@ class Request:
 
     @property
     def turns(self) -> list[str]:
-        return [turn["text"] for turn in self._shown("turns")]
+        """The turns to read."""
+        return [turn["text"] for turn in self._shown("turns") if "id" in turn]
+
+    @property
+    def context(self) -> list[str]:
+        return [turn["text"] for turn in self._shown("turns") if "id" not in turn]
 
     @property
     def known(self) -> list[str]:
-        """The known facts; each one's id is its place in the list."""
         return [each["text"] for each in self._shown("known")]
+
+    @property
+    def reviewed(self) -> list[str]:
+        """The facts under review. Empty unless a review is asked for."""
+        return [each["text"] for each in self._shown("facts")]
+
+    def ids(self, word: str = "") -> list[str]:
+        """The ids of the known facts, drafts and facts under review that hold the word."""
+        drafts = (draft for turn in self._shown("turns") for draft in turn.get("drafts", ()))
+        noted = (*self._shown("known"), *drafts, *self._shown("facts"))
+        return [each["id"] for each in noted if word in each["text"]]
 
     @property
     def lines(self) -> list[str]:
@@ -87,12 +102,35 @@ def facts(*items: Any) -> str:
 
 
 def knowing(*items: dict[str, Any]) -> Callable[[Request], Scripted]:
-    """A good model: it gives the facts whose quotes it is shown, and sums up by the first line."""
+    """A good model: it gives the facts whose quotes it is shown, and sums up by the first line.
+
+    In `replaces` and `repeats`, a word stands for the ids of whatever holds it.
+    """
 
     def answer(request: Request) -> Scripted:
         if request.lines:
             return {"summary": request.lines[0]}
-        return facts(*(it for it in items if any(it["quote"] in turn for turn in request.turns)))
+        if request.reviewed:
+            return {"outdated": [], "same": []}
+        shown = enumerate(request.turns, 1)
+        found = [it | {"turn": f"t{n}"} for n, said in shown for it in items if it["quote"] in said]
+        found = [it | {"id": f"n{at}"} for at, it in enumerate(found, 1)]
+
+        def links(item: dict[str, Any], kind: str) -> list[str]:
+            earlier = found[: found.index(item)]
+            return [
+                name
+                for word in item.get(kind, ())
+                for name in (*(e["id"] for e in earlier if word in e["text"]), *request.ids(word))
+            ]
+
+        repeats = [links(it, "repeats")[:1] for it in found]
+        return facts(
+            *(
+                it | {"replaces": links(it, "replaces"), "repeats": same}
+                for it, same in zip(found, repeats, strict=True)
+            )
+        )
 
     return answer
 

@@ -23,7 +23,7 @@ def reread(old: Sequence[Claim], found: Sequence[Claim], rulings: Rulings) -> li
     caught_up = [claim for claim in fresh if claim.key not in earlier]
 
     def stays(claim: Claim) -> bool:
-        if claim.origin == "llm" and not claim.replaces:
+        if claim.origin == "llm" and not (claim.replaces or claim.id in rulings.outdates):
             return not any(_same(new, claim) for new in caught_up)
         return claim.origin != "local"
 

@@ -9,6 +9,7 @@ from lorewell.core.flywheel.verdicts import references
 from lorewell.core.language.text import terms
 from lorewell.core.memory.changelog import changes_between
 from lorewell.core.memory.draft import Draft
+from lorewell.core.memory.edits import Rulings
 from lorewell.core.nightly import summaries
 from lorewell.core.nightly.outlines import outlines
 from lorewell.schemas.events.event import LoggedEvent
@@ -185,8 +186,11 @@ def _names(records: Records) -> set[str]:
 
 def _edits_without(edits: Sequence[Edit], gone: set[str]) -> tuple[Edit, ...]:
     """A delete or a pin holds for the targets that stay. A merge or an archival needs them all."""
-    kept = []
+    kept, deleted = [], Rulings(edits).deleted
     for edit in edits:
+        # A deleted fact must not come back in the words that it had before the LLM's.
+        if not gone.isdisjoint(edit.by) and deleted.isdisjoint(edit.by):
+            continue
         targets = tuple(target for target in edit.targets if target not in gone)
         if targets == edit.targets or (targets and edit.kind in ("delete", "pin")):
             slots = tuple(slot for slot in edit.slots if slot not in gone)

@@ -34,9 +34,10 @@ def changes_between(
     now: datetime,
 ) -> tuple[Change, ...]:
     causes = _Causes(before, after, new_claims, new_edits)
+    rejected = {e.targets[0] for e in new_edits if e.kind == "overrule" and not e.by}
     changes = []
     for memory in {**before, **after}.values():
-        for action in _actions(before.get(memory.id), after.get(memory.id)):
+        for action in _actions(before.get(memory.id), after.get(memory.id), rejected):
             cause = causes.of(action, memory)
             changes.append(
                 Change(
@@ -52,9 +53,10 @@ def changes_between(
     return tuple(changes)
 
 
-def _actions(old: Memory | None, new: Memory | None) -> Iterator[Action]:
+def _actions(old: Memory | None, new: Memory | None, rejected: set[str]) -> Iterator[Action]:
     if new is None:
-        yield "merged" if isinstance(old, Fact) else "withdrawn"
+        is_merged = isinstance(old, Fact) and not rejected.issuperset(old.claim_ids)
+        yield "merged" if is_merged else "withdrawn"
     elif old is None:
         yield "created"
         if new.status != "active":
@@ -113,7 +115,7 @@ class _Causes:
             return []
         if action == "superseded" and self._one_edit:
             return []
-        return [edit for edit in near.values() if edit.kind != "archive"]
+        return [edit for edit in near.values() if _may_explain(edit, action, memory)]
 
     def _of_fact(self, action: Action, fact: Fact) -> _Cause:
         winner = self._after.get(fact.superseded_by or "")
@@ -134,3 +136,16 @@ class _Causes:
 def _caused_by(words: str, records: Sequence[Claim | Edit]) -> _Cause:
     slots = {slot for record in records for slot in record.slots}
     return _Cause(words, tuple(record.id for record in records), tuple(sorted(slots)))
+
+
+def _may_explain(edit: Edit, action: Action, memory: Memory) -> bool:
+    """Whether an edit in the memory's slots may be why it changed so."""
+    if edit.kind == "overrule":
+        return action == "restored" or (
+            memory.kind == "fact" and edit.targets[0] in memory.claim_ids
+        )
+    if edit.kind == "outdate":
+        # Within one slot the later claim wins by itself, and undoing the edit would do nothing.
+        is_target = memory.kind == "fact" and memory.key in edit.targets
+        return action == "superseded" and is_target and len(edit.slots) > 1
+    return edit.kind != "archive"

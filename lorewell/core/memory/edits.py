@@ -7,7 +7,7 @@ from functools import cache
 from typing import Literal
 
 from lorewell.schemas.base import digest
-from lorewell.schemas.memory.ledger import Edit
+from lorewell.schemas.memory.ledger import Claim, Edit
 
 
 def edit(
@@ -49,6 +49,31 @@ class Rulings:
         self.pinned = {t for each in self.in_force if each.kind == "pin" for t in each.targets}
         self.merged = _synonyms(each for each in self.in_force if each.kind == "merge")
         self._archivals = {each.targets: each for each in edits if each.kind == "archive"}
+        self.overruled = {e.targets[0]: e.by for e in self.in_force if e.kind == "overrule"}
+        """For each claim that the LLM read otherwise, the ids of the claims in its place."""
+        self.outdates: dict[str, tuple[str, ...]] = {}
+        """By a claim's id, the keys that the LLM found it to replace."""
+        for each in self.in_force:
+            for claim_id in each.by if each.kind == "outdate" else ():
+                self.outdates[claim_id] = (*self.outdates.get(claim_id, ()), *each.targets)
+
+    def amended(self, claims: Sequence[Claim]) -> list[Claim]:
+        """The claims that are not overruled, each with all the keys that it replaces."""
+        key_of = {claim.id: claim.key for claim in claims}
+        # Whatever replaces a claim also replaces its rewordings.
+        rewordings: defaultdict[str, set[str]] = defaultdict(set)
+        for claim_id in self.overruled.keys() & key_of.keys():
+            heirs = self.overruled[claim_id]
+            rewordings[key_of[claim_id]].update(key_of[heir] for heir in heirs if heir in key_of)
+
+        def amend(claim: Claim) -> Claim:
+            keys = {*claim.replaces, *self.outdates.get(claim.id, ())}
+            keys = keys.union(*(rewordings.get(key, ()) for key in keys))
+            if keys == {*claim.replaces}:
+                return claim
+            return claim.model_copy(update={"replaces": tuple(sorted(keys))})
+
+        return [amend(claim) for claim in claims if claim.id not in self.overruled]
 
     def archival(self, claim_ids: Iterable[str]) -> Edit | None:
         """The archival of exactly these claims, even if undone. One more claim revives a fact."""

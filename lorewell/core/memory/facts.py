@@ -26,6 +26,7 @@ IMPORTANCE: dict[Category, float] = {
 
 
 def derive_facts(scope: Scope, claims: Sequence[Claim], rulings: Rulings) -> list[Fact]:
+    claims = rulings.amended(claims)
     everything = stretches(claims, rulings.merged)
     standing = [claim for claim in claims if claim.id not in rulings.deleted]
     kept = everything if len(standing) == len(claims) else stretches(standing, rulings.merged)

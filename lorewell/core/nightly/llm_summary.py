@@ -6,9 +6,9 @@ from typing import Literal
 
 import regex
 
-from lorewell.core.extraction.llm.evidence import denials, sounds_negative
 from lorewell.core.extraction.llm.grounding import Source, content, is_english
 from lorewell.core.extraction.llm.prompt import one_line
+from lorewell.core.language.negation import denials, sounds_negative
 from lorewell.core.language.text import sentences, words
 from lorewell.schemas.english_words import MONTHS
 from lorewell.schemas.llm_replies import STRING, record
@@ -103,13 +103,17 @@ def _reverses(sentence: str, sources: Sequence[str]) -> bool:
     negative = [each for each in sources if sounds_negative(each)]
     if sounds_negative(sentence):
         deniable = Source(*negative)
-        return any(not any(map(deniable.knows, denied)) for denied in denials(sentence))
+        return any(not any(map(deniable.knows, denied)) for denied in _denied(sentence))
     asserted, plain = content(sentence), [content(each) for each in {*sources} - {*negative}]
     return any(
         denied <= asserted and not any(denied <= each for each in plain)
         for source in negative
-        for denied in denials(source)
+        for denied in _denied(source)
     )
+
+
+def _denied(text: str) -> list[set[str]]:
+    return list(filter(None, map(content, denials(text))))
 
 
 def _opens_with_unknown_name(gist: str, source: Source) -> bool:

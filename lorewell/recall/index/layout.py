@@ -1,6 +1,6 @@
 """The structure of an index: each passage's turn and session, and the facts that it states."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -98,6 +98,13 @@ class Layout:
         """The passages before this one in its turn, the nearest first."""
         first = self.place[self.first_row[self.turn[row]]]
         return list(self._order[first : self.place[row]][::-1].tolist())
+
+    def turns_before(self, row: int) -> Iterator[int]:
+        """The last passage of each earlier turn, the nearest first, as far back as a gap."""
+        first = self.first_row[self.turn[row]]
+        while not self.after_gap[first] and self.first_row[self.turn[first] - 1] >= 0:
+            yield int(self._order[self.place[first] - 1])
+            first = self.first_row[self.turn[first] - 1]
 
     def _number_turns(self) -> None:
         spoken = self.column["is_episode"] & self.column["present"]

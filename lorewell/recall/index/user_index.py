@@ -9,7 +9,6 @@ from functools import cached_property
 
 import numpy as np
 
-from lorewell.core.language.text import terms
 from lorewell.infra.embeddings.vector_index import VectorIndex
 from lorewell.recall.index.keywords import KeywordIndex
 from lorewell.recall.index.layout import COLUMNS, Layout
@@ -99,16 +98,6 @@ class UserIndex:
 
     def term_codes(self, memory_id: str) -> set[int]:
         return self.keywords.codes_in(self.row_of[memory_id])
-
-    def facts_about(self, text: str, now: datetime, count: int) -> list[Fact]:
-        """The live facts that best match a text by keywords. Importance breaks ties."""
-        column = self.layout.column
-        live = column["present"] & column["live"] & (column["holds_until"] > now.timestamp())
-        codes = [code(term) for term in set(terms(text))]
-        hits = self.keywords.find(codes, live)
-        scores = hits.scores(codes, hits.rarity_of(codes))
-        best = np.lexsort([column["id"], -column["importance"], -scores, ~live])[:count]
-        return [fact for row in best[live[best]] if isinstance(fact := self.memories[row], Fact)]
 
     def apply(self, delta: Delta) -> None:
         self.user_state = delta.user_state

@@ -1,15 +1,14 @@
-"""Groups turns into batches that fit one extraction prompt."""
+"""Picks the turns that are worth a call, and groups them into batches that fit one prompt."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from lorewell.core.extraction.llm.transcript import Line
 from lorewell.core.language.chunks import chunks, packed
 from lorewell.core.language.text import words
-from lorewell.schemas.memory.statement import Turn
 
-# With the instructions and a usual reply, a batch fits a local server's default of 4,096 tokens.
 BATCH_TURNS = 12
 BATCH_CHARS = 2_400
-PIECE_CHARS = 1_200
 
 _FILLER = frozenset(
     """a ah ahead alright amazing awesome brilliant bye cheers continue cool excellent fine go good
@@ -22,12 +21,21 @@ _FILLER = frozenset(
 _BREAKS = (r"[.!?…][\"'”’)]?\s|[。！？\n]", r"[,;]\s|[，；、]", r"\s")
 
 
-def batches(turns: Sequence[Turn]) -> list[list[Turn]]:
-    """Batches of the turns that could hold a fact, in order. A long turn is split into pieces."""
-    pieces = (
-        turn.model_copy(update={"text": text})
-        for turn in turns
-        for text in chunks(turn.text, PIECE_CHARS, _BREAKS)
-        if not _FILLER.issuperset(words(text))
-    )
-    return packed(pieces, lambda piece: len(piece.text), room=BATCH_CHARS, most=BATCH_TURNS)
+def is_worth_reading(line: Line) -> bool:
+    """A bare "yes" tells nothing, unless it answers a question."""
+    return line.question is not None or not _FILLER.issuperset(words(line.turn.text))
+
+
+def batches(lines: Sequence[Line]) -> list[list[Line]]:
+    """In order. A turn that is too long for a batch is one by itself, and is read in pieces."""
+    worthy = filter(is_worth_reading, lines)
+    return packed(worthy, lambda line: len(line.text), room=BATCH_CHARS, most=BATCH_TURNS)
+
+
+def pieces(batch: Sequence[Line]) -> list[list[Line]]:
+    """The lines of each prompt that the batch takes."""
+    first = batch[0]
+    if len(first.text) <= BATCH_CHARS:
+        return [list(batch)]
+    cut = (replace(first, text=text) for text in chunks(first.text, BATCH_CHARS, _BREAKS))
+    return [[piece] for piece in cut]
