@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from lorewell.core.extraction.llm.links import may_merge, merging, outdating, overruling
+from lorewell.core.extraction.llm.predicates import describe
 from lorewell.core.extraction.llm.reading import Finding, Reading
 from lorewell.core.ingest.claims import claims_of, contradict, restates
 from lorewell.core.ingest.episodes import episodes_of
@@ -83,7 +84,8 @@ def _rewords(finding: Finding, claim: Claim, draft: Claim) -> bool:
     if not _is_sure(draft):
         return _overlap(claim, draft)
     # A liking for sesame, unless the model says so, does not stand in for an allergy to it.
-    is_akin = claim.category == draft.category and bool(claim.object) and restates(claim, draft)
+    same_sort = describe(draft.predicate).category in (None, claim.category)
+    is_akin = same_sort and bool(claim.object) and restates(claim, draft)
     return claim.ended == draft.ended and (is_akin or contradict(claim, draft))
 
 
