@@ -97,13 +97,13 @@ def load(path: Path) -> list[Message]:
 
 def extract(messages: Sequence[Message]) -> list[list[Statement]]:
     # Imported here so that the scorer can be checked without loading a model.
-    from lorewell.core.extraction import LocalExtractor
+    from lorewell.wiring import local_extractor
 
     turns = [
         Turn(event_id=str(at), text=message.text, said_at=SAID_AT, subject=SPEAKER, name="User")
         for at, message in enumerate(messages)
     ]
-    return LocalExtractor().extract(turns)
+    return local_extractor().extract(turns)
 
 
 def _share(good: int, bad: int) -> str:

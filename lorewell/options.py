@@ -21,6 +21,7 @@ class _Shared(TypedDict, total=False):
     encoder_url: str | None
     encoder_api_key: str | SecretStr | None
     encoder_dimensions: int | None
+    extractor_encoder: str | None
     ranker: Literal["fitted", "unfitted"] | None
     reranker: str | PathLike[str] | None
     llm_url: str | None

@@ -46,6 +46,8 @@ class Settings(BaseSettings):
     """That server's key, if it needs one."""
     encoder_dimensions: int | None = Field(default=None, gt=0)
     """The width of vectors to ask that server for. It is sent only if set."""
+    extractor_encoder: str | None = None
+    """A folder with the default encoder, which the extractor needs, for a machine with no hub."""
 
     ranker: Literal["fitted", "unfitted"] = "fitted"
     """The shipped ranker, or a short linear one."""

@@ -7,11 +7,13 @@ from typing import TypeVar
 
 from lorewell.context import Compressor
 from lorewell.core.extraction import LocalExtractor
+from lorewell.core.extraction.weights import labeller_network
 from lorewell.core.language.tokens import estimate_tokens
 from lorewell.infra.datasets.versions import Datasets
 from lorewell.infra.embeddings.cross_encoder import CrossEncoder
 from lorewell.infra.embeddings.encoders import Encoders
-from lorewell.infra.embeddings.loading import load_encoder
+from lorewell.infra.embeddings.loading import load_encoder, load_extractors_encoder
+from lorewell.infra.embeddings.word_labeller import WordLabeller
 from lorewell.infra.llm.json_model import ChatModel
 from lorewell.infra.store import Store
 from lorewell.recall.index.cache import IndexCache
@@ -64,7 +66,7 @@ def services_on(
         encoders=encoders,
         indexes=indexes,
         recaller=Recaller(store, indexes, encoders, rankers, deep, recall_log, count_tokens),
-        extractor=LocalExtractor(),
+        extractor=local_extractor(settings.extractor_encoder or settings.encoder),
         llm=llm,
         llm_token_cap=settings.llm_token_cap,
         data_docs=settings.home.expanduser() / "data-docs",
@@ -73,6 +75,11 @@ def services_on(
         judged_recall_retention=timedelta(days=settings.judged_recall_days),
         retention=timedelta(days=settings.retention_days) if settings.retention_days else None,
     )
+
+
+def local_extractor(encoder: str = "default") -> LocalExtractor:
+    load = partial(load_extractors_encoder, encoder)
+    return LocalExtractor(WordLabeller(load, labeller_network))
 
 
 def build_compressor(

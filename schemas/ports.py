@@ -36,6 +36,16 @@ class WordEncoder(Encoder, Protocol):
         """What `encode` gives, and the words' vectors from the same pass."""
 
 
+class Labeller(Protocol):
+    """The local extractor's models."""
+
+    def vectors(self, words: Sequence[str]) -> Vectors:
+        """A row for each word, read in the context of the others."""
+
+    def scores(self, vectors: Vectors, features: NDArray[np.int64]) -> Vectors:
+        """A row for each word, laid out as `core/extraction/labels.py` says."""
+
+
 class Extractor(Protocol):
     def extract(self, turns: Sequence[Turn]) -> list[list[Statement]]:
         """The statements of each turn. They must not depend on the other turns."""

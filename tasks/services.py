@@ -1,7 +1,7 @@
 """`Services`: the store, indexes and models that every step uses, and how a step commits."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -19,10 +19,11 @@ from lorewell.recall.recaller import Recaller
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.memories import Memory, text_id
-from lorewell.schemas.memory.storage import ChangeSet
+from lorewell.schemas.memory.storage import ChangeSet, SearchEntry
 from lorewell.schemas.ports import Extractor
 
 Result = TypeVar("Result")
+_NONE: Mapping[str, SearchEntry] = {}
 
 
 class Runner(Protocol):
@@ -69,19 +70,21 @@ class Services:
             user = self.store.user(scope)
             yield Draft(user.user_state(), user.ledger(slots))
 
-    def commit(self, change_set: ChangeSet) -> None:
-        """Encodes whatever text in it has no vector yet, then applies it."""
+    def commit(self, change_set: ChangeSet, ready: Mapping[str, SearchEntry] = _NONE) -> None:
+        """Encodes whatever text in it has no search entry, stored or `ready`, then applies it."""
         user_state, records = change_set.user_state, change_set.records
         user = self.store.user(user_state.scope)
         texts = texts_of(records.claims, records.memories)
         if unencoded := sorted(texts.keys() - user.keys(list(texts)).keys()):
             encoder = self.encoders.serving(user_state)
+            given = {name: ready[name] for name in unencoded if name in ready}
+            missing = {name: texts[name] for name in unencoded if name not in given}
             change_set = replace(
                 change_set,
                 user_state=user_state.model_copy(
                     update={"encoder": user_state.encoder or encoder.stamp}
                 ),
-                keys=entries_of({name: texts[name] for name in unencoded}, encoder),
+                keys=given | entries_of(missing, encoder),
             )
         with self.store.user_lock(user_state.scope):
             user.apply(change_set)

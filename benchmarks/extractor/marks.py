@@ -7,10 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-RELATIONS = """name age birthday lives_in comes_from staying_at works_at works_as works_in studies_at
-studies speaks marital_status partner is diet allergic_to has_condition takes dose likes favourite has
-kin uses does did plan wants value item about died instruction forget private""".split()
-FLAGS = {"not", "ended", "new", "brief", "months"}
+from lorewell.core.extraction.labels import FLAGS, RELATIONS
+
 _ROLES = {"{": "clause", "[": "object", "<": "subject", "(": "attribute"}
 _OPENERS = dict(zip("}]>)", "{[<(", strict=True))
 _MARK = re.compile(r"(\|[^\[\]|]*\]|[{}\[\]<>()])")
@@ -29,6 +27,7 @@ class Marked:
     text: str
     marks: list[Mark] = field(default_factory=list)
     language: str = "en"
+    is_unreal: bool = False
     question: "Marked | None" = None
     earlier: "Marked | None" = None
     effect: str = ""
@@ -49,7 +48,7 @@ def parse(line: str) -> Marked:
                 raise ValueError(f"{part[-1]} closes nothing")
             opener, start = opened.pop()
             relation, *flags = part[1:-1].split() or [""]
-            if opener == "[" and (relation not in RELATIONS or not FLAGS.issuperset(flags)):
+            if opener == "[" and (relation not in RELATIONS or not {*flags} <= {*FLAGS}):
                 raise ValueError(f"unknown relation or flag in {part}")
             marks.append(Mark(_ROLES[opener], start, len(text), relation, frozenset(flags)))
     if opened:
@@ -81,6 +80,7 @@ def read(path: Path, faults: list[str] | None = None) -> Iterator[Marked]:
             elif kind in ("U", "N", ">", "+", "="):
                 turn = Marked(rest) if kind == "N" else parse(rest)
                 turn.language, turn.question, question = language, question, None
+                turn.is_unreal = kind == "N" and path.name.startswith("traps")
                 _check(turn)
                 if kind == "U":
                     base = turn

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
 
+from lorewell.infra.embeddings.onnx_encoder import OnnxEncoder
 from lorewell.schemas.errors import EncoderError
 from lorewell.schemas.memory.storage import EncoderStamp, UserState
 from lorewell.schemas.ports import Encoded, Encoder, Scores, Vectors, WordEncoder
@@ -35,6 +36,10 @@ class StampedEncoder:
         if self._knows_words:
             return cast(WordEncoder, self.model).encode_words(texts)
         return (Encoded(vector, [], vector[None][:0]) for vector in self.encode(texts))
+
+    @property
+    def serves_extractor(self) -> bool:
+        return isinstance(self.model, OnnxEncoder) and self.model.serves_extractor
 
     @cached_property
     def unrelated(self) -> float:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from lorewell.infra.embeddings.onnx_encoder import OnnxEncoder
 from lorewell.schemas.errors import EncoderError
 from lorewell.schemas.ports import Encoder
 
@@ -72,6 +73,16 @@ def load_encoder(
     )
 
 
+def load_extractors_encoder(configured: str) -> OnnxEncoder:
+    """The default model, whatever recall uses. A folder that holds a copy spares the download."""
+    is_folder = configured not in _HUB_MODELS and not configured.startswith(_ENDPOINT)
+    for name in [configured] * is_folder + ["default"]:
+        encoder = load_encoder(name)
+        if isinstance(encoder, OnnxEncoder) and encoder.serves_extractor:
+            return encoder
+    raise EncoderError("The default encoder's files are damaged. Delete them from the hub's cache.")
+
+
 @cache
 def _from_hub(model: _HubModel) -> Encoder:
     return _open(_hub_file(model, model.weights), _hub_file(model, "tokenizer.json"))
@@ -132,8 +143,6 @@ def _open_cached(weights: Path, tokenizer: Path, first_token: bool, _changed_at:
 
 
 def _open(weights: Path, tokenizer: Path, *, first_token: bool = False) -> Encoder:
-    from lorewell.infra.embeddings.onnx_encoder import OnnxEncoder
-
     try:
         encoder = OnnxEncoder(weights, tokenizer, first_token=first_token)
         encoder.encode(["A model that loads may still not be a text encoder."])

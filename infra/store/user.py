@@ -7,7 +7,7 @@ from lorewell.infra.store import tables, tombstone_table
 from lorewell.infra.store.database import Cursor, Database
 from lorewell.infra.store.tables import ID_IN, SAID, Record, Table, rows_of_scope
 from lorewell.schemas.errors import StaleVersionError
-from lorewell.schemas.events.event import LoggedEvent, Scope
+from lorewell.schemas.events.event import LoggedEvent, Place, Scope
 from lorewell.schemas.flywheel.feedback import Checkpoint, LoggedRecall
 from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.lifecycle.records import Stub, Tombstone
@@ -61,6 +61,17 @@ class UserStore:
             "GROUP BY 1 ORDER BY max(occurred_at) DESC, 1"
         )
         return [name for (name,) in self._shard.run(query, self._key)]
+
+    def places(self, *, since: float) -> list[Place]:
+        """Those of the user's and the assistant's messages, from that time on."""
+        rows = self._shard.run(
+            "SELECT id, occurred_at, body->>'session_id', body->>'role' AS role, body->>'speaker' "
+            f"FROM events WHERE scope = ? AND occurred_at >= ? AND {SAID} "
+            "AND (body->>'kind') = 'message' AND role IN ('user', 'assistant')",
+            self._key,
+            since,
+        )
+        return [Place(*row) for row in rows]
 
     def stubs(self, ids: Collection[str] | None = None) -> list[Stub]:
         return self._select(tables.STUBS, ids)
@@ -124,6 +135,9 @@ class UserStore:
             usage=tuple(usage),
             procedures=None if procedures is None else tuple(procedures),
         )
+
+    def claims(self) -> list[Claim]:
+        return self._select(tables.CLAIMS)
 
     def claims_of_events(self, event_ids: Collection[str]) -> list[Claim]:
         return self._select(tables.CLAIMS, None, f"event_{ID_IN}", list(event_ids))

@@ -2,7 +2,7 @@
 
 import operator
 from datetime import UTC, datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, JsonValue, model_validator
 
@@ -148,6 +148,16 @@ class Event(Frozen):
         if isinstance(self.content, tuple):
             return "\n".join(part.text for part in self.content if part.text)
         return self.content or ""
+
+
+class Place(NamedTuple):
+    """Where a message stands in a conversation."""
+
+    id: str
+    at: float
+    session_id: str | None
+    role: str
+    speaker: str | None
 
 
 class LoggedEvent(Event):

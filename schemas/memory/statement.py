@@ -20,6 +20,18 @@ Category = Literal[
     "other",
 ]
 
+SURE = 0.7
+"""Below this confidence a fact fades soon, and gives way to an LLM's reading of its turn."""
+SAID = "said"
+"""The predicate of a fact that keeps the speaker's sentence, as its triple is unsure."""
+FORGET, PRIVATE = "forget", "private"
+"""The predicates of requests to forget something earlier, and not to keep the turn itself."""
+
+
+class EarlierTurn(Frozen):
+    event_id: str
+    text: str
+
 
 class Turn(Frozen):
     """A person's own words, with secrets masked and any pasted memory block removed."""
@@ -32,6 +44,10 @@ class Turn(Frozen):
     """Who "I" is, as the subject of facts: the event's speaker, or else the user id."""
     name: str
     """Who "I" is, in the text of facts: the event's speaker, or else "User"."""
+    replies_to: EarlierTurn | None = None
+    """The turn just before, if it is another's."""
+    follows: EarlierTurn | None = None
+    """The speaker's own last turn, if it is one of the two before."""
 
 
 class Statement(Frozen):
@@ -76,3 +92,21 @@ class Statement(Frozen):
     """Names of the subject's earlier facts that it ends, if a name fits only one thing."""
     context: tuple[str, ...] = ()
     """The ids of other events that it drew on. Erasing one of them takes it back."""
+    is_hint: bool = False
+    """It sounds like a change, but is too doubtful to be a fact by itself."""
+    gist: str = Field(default="", repr=False)
+    """Internal: by this the local extractor matches later statements to it."""
+
+    @property
+    def is_quotation(self) -> bool:
+        return self.predicate == SAID
+
+    @property
+    def is_asserted(self) -> bool:
+        """False for a request, and for a hint of a change until it is found to outdate a fact."""
+        return not self.is_request and not (self.is_hint and not self.replaces)
+
+    @property
+    def is_request(self) -> bool:
+        """It asks for something to be forgotten, and is no fact."""
+        return bool(self.gist) and self.predicate in (FORGET, PRIVATE)

@@ -2,16 +2,19 @@
 
 from collections import defaultdict
 from datetime import datetime
+from itertools import chain
 
 from lorewell.core.ingest.claims import turn_of
 from lorewell.core.lifecycle.rereading import reread
 from lorewell.core.memory.edits import Rulings
+from lorewell.core.memory.requests import obeyed
+from lorewell.core.memory.updates import linked
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.lifecycle.records import BackfillReport
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.storage import Job, Records
-from lorewell.tasks.ingest.extract import extract
+from lorewell.tasks.ingest.extract import Conversation, extract
 from lorewell.tasks.ingest.llm_facts import estimate_cost
 from lorewell.tasks.lifecycle.revise import revise
 from lorewell.tasks.services import Services
@@ -47,9 +50,10 @@ def _backfill(
 ) -> BackfillReport:
     user = services.store.user(scope)
     # Extraction is the slow part, so it is done before taking the user's lock.
+    conversation = Conversation.of(user.events())
     read = {
-        event.event_id: extract(services.extractor, event)
-        for event in user.events()
+        event.event_id: extract(services.extractor, event, conversation)
+        for event in conversation.events.values()
         if _is_between(event, since, until) and turn_of(event)
     }
     with services.store.user_lock(scope):
@@ -66,8 +70,12 @@ def _backfill(
         queued = {job.id for job in before.jobs}
         jobs = [Job(id=e.event_id) for e in events if services.llm and e.event_id not in queued]
         old = {claim.id: claim for claim in before.claims}
+        episodes = [each for each in before.memories if each.kind == "episode"]
+        asked = {edit.id: edit for edit in obeyed(list(claims.values()), episodes)}
+        edits = tuple((asked | {edit.id: edit for edit in before.edits}).values())
         if not dry_run and (jobs or claims != old):
-            update = {"claims": tuple(claims.values()), "jobs": (*before.jobs, *jobs)}
+            jobs_now = (*before.jobs, *jobs)
+            update = {"claims": tuple(claims.values()), "edits": edits, "jobs": jobs_now}
             revise(services, user_state, before, before.model_copy(update=update), now, purge=False)
     cost = estimate_cost([turn for event in events if (turn := turn_of(event))])
     return BackfillReport(
@@ -90,7 +98,7 @@ def _claims(records: Records, found: dict[str, list[Claim]]) -> dict[str, Claim]
         by_event[claim.event_id].append(claim)
     for event_id, claims in found.items():
         by_event[event_id] = reread(by_event[event_id], claims, rulings)
-    return {claim.id: claim for claims in by_event.values() for claim in claims}
+    return {claim.id: claim for claim in linked(chain.from_iterable(by_event.values()))}
 
 
 def _is_between(event: LoggedEvent, since: datetime | None, until: datetime | None) -> bool:

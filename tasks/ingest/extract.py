@@ -1,13 +1,22 @@
-"""Extracts one event's passages and claims, with no LLM."""
+"""Extracts events' passages and claims with no LLM, reading each turn with those before it."""
 
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from lorewell.core.ingest.claims import claims_of, turn_of
+from lorewell.core.ingest.conversation import REACH, Neighbours, neighbours, places_of
 from lorewell.core.ingest.episodes import episodes_of
+from lorewell.core.prompt.block_tags import without_echo
+from lorewell.infra.embeddings.encoders import StampedEncoder
 from lorewell.infra.read_priority import give_way
+from lorewell.infra.store.user import UserStore
+from lorewell.recall.index.search_entries import entries_of
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.memory.ledger import Claim
-from lorewell.schemas.memory.memories import Episode
+from lorewell.schemas.memory.memories import Episode, text_id
+from lorewell.schemas.memory.statement import EarlierTurn, Turn
+from lorewell.schemas.memory.storage import SearchEntry
 from lorewell.schemas.ports import Extractor
 
 
@@ -17,11 +26,65 @@ class Extracted(NamedTuple):
     claims: list[Claim]
     has_turn: bool
     """A person spoke in it, so an LLM may find more."""
+    entries: dict[str, SearchEntry]
+    """Its passages' search entries, if the extractor's pass of the encoder gave them."""
 
 
-def extract(extractor: Extractor, event: LoggedEvent) -> Extracted:
+@dataclass(frozen=True)
+class Conversation:
+    events: Mapping[str, LoggedEvent]
+    neighbours: Mapping[str, Neighbours]
+    disturbed: Sequence[LoggedEvent] = ()
+    """Stored turns before which new ones have come, and which must be read again."""
+    is_late: bool = False
+    """A stored turn is no older than a new one."""
+
+    @classmethod
+    def of(cls, events: Sequence[LoggedEvent]) -> "Conversation":
+        return cls({event.event_id: event for event in events}, neighbours(places_of(events)))
+
+    @classmethod
+    def around(cls, user: UserStore, fresh: Sequence[LoggedEvent]) -> "Conversation":
+        """New events, with the stored ones that they touch."""
+        if not (new := places_of(fresh)):
+            return cls({}, {})
+        first = min(place.at for place in new)
+        stored = user.places(since=first - REACH.total_seconds())
+        before, after = neighbours(stored), neighbours([*stored, *new])
+        moved = [p.id for p in stored if p.role == "user" and before[p.id] != after[p.id]]
+        read = [*moved, *(place.id for place in new if place.role == "user")]
+        needed = {*moved, *(name for each in read for name in after[each] if name in before)}
+        found = user.events(list(filter(None, needed))) if needed else []
+        events = {event.event_id: event for event in (*found, *fresh)}
+        is_late = any(place.at >= first for place in stored)
+        return cls(events, after, [events[name] for name in moved], is_late)
+
+    def turn(self, event: LoggedEvent) -> Turn | None:
+        turn, near = turn_of(event), self.neighbours.get(event.event_id, Neighbours())
+        earlier = {
+            field: EarlierTurn(event_id=name, text=without_echo(self.events[name].content))
+            for field, name in near._asdict().items()
+            if turn and name
+        }
+        return turn and turn.model_copy(update=earlier)
+
+    def replied_to(self, events: Iterable[LoggedEvent]) -> set[str]:
+        """The ids of the turns that the assistant answers in these events."""
+        replies = (self.neighbours.get(e.event_id) for e in events if e.role == "assistant")
+        return {near.replies_to for near in replies if near and near.replies_to}
+
+
+def extract(
+    extractor: Extractor,
+    event: LoggedEvent,
+    conversation: Conversation,
+    encoder: StampedEncoder | None = None,
+) -> Extracted:
+    """Pass the index's `encoder` if it is the extractor's too. It then runs once a passage."""
     give_way()
-    episodes = episodes_of(event)
-    turn = turn_of(event)
+    episodes, turn = episodes_of(event), conversation.turn(event)
     statements = extractor.extract([turn])[0] if turn else []
-    return Extracted(event, episodes, claims_of(event, statements, "local", episodes), bool(turn))
+    texts = {text_id(each.search_text): each.search_text for each in episodes}
+    entries = entries_of(texts, encoder) if encoder and turn else {}
+    claims = claims_of(event, statements, "local", episodes)
+    return Extracted(event, episodes, claims, bool(turn), entries)

@@ -1,28 +1,34 @@
 """Ingests rows in batches: validates and masks them, extracts facts, and commits them."""
 
+import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from functools import partial
 
+from lorewell.core.editing.effects import withdraw_outdated_summaries
 from lorewell.core.flywheel.measures import of_write
 from lorewell.core.ingest.secret_answers import OpenQuestions
 from lorewell.core.ingest.shared_spaces import contribution
 from lorewell.core.ingest.validation import Validator, dead_letter, is_dated
 from lorewell.core.lifecycle.tombstones import TombstoneSet, marks
+from lorewell.schemas.errors import EncoderError
 from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.events.rows import Row
 from lorewell.schemas.memory.storage import DeadLetter, Job
 from lorewell.schemas.reports import IngestReport, Rejection
 from lorewell.tasks.batching import batched
-from lorewell.tasks.ingest.extract import Extracted, extract
+from lorewell.tasks.ingest.extract import Conversation, Extracted, extract
+from lorewell.tasks.ingest.follow_up import follow_up
 from lorewell.tasks.ingest.rejections import park
 from lorewell.tasks.ingest.secret_answers import with_answers_masked
 from lorewell.tasks.services import Runner, Services, directly
 
 BATCH_ROWS = 500
 BATCH_CHARS = 500_000
+_WORTH_THREADS = 8
 
 Admitted = tuple[Row, LoggedEvent | DeadLetter]
 Note = Callable[[LoggedEvent | DeadLetter], object]
@@ -75,8 +81,11 @@ def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) 
                 _check_grants(services, masked, now) if scope.is_space else (masked, [])
             )
             spared = _not_erased(services, scope, let_in)
-            fresh, refused = _extract_new(services, scope, spared, now)
-            report += _log(services, scope, fresh, now)
+            new, refused = _new_only(services, scope, spared, now)
+            conversation = Conversation.around(services.store.user(scope), [e for _, e in new])
+            fresh, failed = _extract_all(services, scope, new, conversation, now)
+            refused += failed
+            report += _log(services, scope, fresh, conversation, now)
         if events := [each.event for each in fresh]:
             services.recaller.recall_log.count(of_write(events, time.perf_counter() - began, now))
         allowed = len(arrivals) - len(barred)
@@ -119,9 +128,9 @@ def _not_erased(
     ]
 
 
-def _extract_new(
+def _new_only(
     services: Services, scope: Scope, arrivals: Sequence[tuple[Row, LoggedEvent]], now: datetime
-) -> tuple[list[Extracted], list[DeadLetter]]:
+) -> tuple[list[tuple[Row, LoggedEvent]], list[DeadLetter]]:
     user, ids = services.store.user(scope), [event.event_id for _, event in arrivals]
     fingerprints = {event.event_id: event.fingerprint for event in user.events(ids)}
     expired = {stub.event_id for stub in user.stubs(ids)}
@@ -130,31 +139,65 @@ def _extract_new(
         if event.event_id in expired:
             continue
         if event.event_id not in fingerprints:
-            try:
-                fresh.append(extract(services.extractor, event))
-                fingerprints[event.event_id] = event.fingerprint
-            except Exception as error:  # noqa: BLE001 - One turn's fault must not stop the rest.
-                refused.append(dead_letter(row, f"extraction failed: {type(error).__name__}", now))
+            fresh.append((row, event))
+            fingerprints[event.event_id] = event.fingerprint
         elif fingerprints[event.event_id] != event.fingerprint:
             cause = "event_id: this user has a different event under the same id"
             refused.append(dead_letter(row, cause, now))
     return fresh, refused
 
 
+def _extract_all(
+    services: Services,
+    scope: Scope,
+    arrivals: Sequence[tuple[Row, LoggedEvent]],
+    conversation: Conversation,
+    now: datetime,
+) -> tuple[list[Extracted], list[DeadLetter]]:
+    if not arrivals:
+        return [], []
+    encoder = services.encoders.serving(services.store.user(scope).user_state())
+    shared = encoder if encoder.serves_extractor else None
+
+    def attempt(arrival: tuple[Row, LoggedEvent]) -> Extracted | DeadLetter:
+        row, event = arrival
+        try:
+            return extract(services.extractor, event, conversation, shared)
+        except EncoderError:  # No fault of this turn.
+            raise
+        except Exception as error:  # noqa: BLE001 - One turn's fault must not stop the rest.
+            return dead_letter(row, f"extraction failed: {type(error).__name__}", now)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        done = list((pool.map if len(arrivals) >= _WORTH_THREADS else map)(attempt, arrivals))
+    fresh = [each for each in done if isinstance(each, Extracted)]
+    return fresh, [each for each in done if isinstance(each, DeadLetter)]
+
+
 def _log(
-    services: Services, scope: Scope, fresh: Sequence[Extracted], now: datetime
+    services: Services,
+    scope: Scope,
+    fresh: Sequence[Extracted],
+    conversation: Conversation,
+    now: datetime,
 ) -> IngestReport:
     if not fresh:
         return IngestReport()
-    claims = [claim for each in fresh for claim in each.claims]
+    user = services.store.user(scope)
     episodes = [episode for each in fresh for episode in each.episodes]
-    with services.drafting(scope, {slot for claim in claims for slot in claim.slots}) as draft:
+    effects = follow_up(user, services.extractor, fresh, conversation)
+    summaries = [each.id for each in user.memories(kind="summary")] if effects.edits else []
+    with services.drafting(scope, {*effects.slots, *summaries}) as draft:
         facts_before = len(draft.facts)
         draft.events += [each.event for each in fresh]
         if services.llm:
             draft.jobs += [Job(id=each.event.event_id) for each in fresh if each.has_turn]
-        draft.add(claims=claims, texts=episodes)
-        services.commit(draft.change_set(now))
+        draft.retract(effects.withdrawn)
+        draft.add(claims=effects.claims, edits=effects.edits, texts=episodes)
+        if summaries:
+            withdraw_outdated_summaries(draft)
+        entries = {name: entry for each in fresh for name, entry in each.entries.items()}
+        services.commit(draft.change_set(now), entries)
     return IngestReport(
         accepted=len(fresh), episodes=len(episodes), facts=max(len(draft.facts) - facts_before, 0)
     )

@@ -11,6 +11,7 @@ from lorewell.core.ingest.secrets import mask
 from lorewell.core.memory.draft import Draft
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.memory.memories import Fact
+from lorewell.schemas.memory.statement import SURE
 from lorewell.schemas.reports import GateResult
 from lorewell.tasks.nightly.user_run import UserRun
 from lorewell.tasks.services import Services
@@ -138,6 +139,7 @@ def _index(draft: Draft, indexed: set[str]) -> Iterator[Row]:
 def _retired(draft: Draft, now: datetime) -> Row:
     """Of the facts that were live, how many tonight would merge away or archive."""
     live = [m for m in draft.stored.memories if m.kind == "fact" and m.is_live(now)]
+    live = [fact for fact in live if fact.confidence >= SURE]  # The rest are meant to fade soon.
     harmless = {"active", "disputed"}
     if not draft.user_state.nightly_version:
         harmless.add("archived")  # An imported history that is old rightly fades at once.

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lorewell.core.extraction import LocalExtractor
 from lorewell.core.ingest.claims import slot_and_key
 from lorewell.schemas.memory.statement import Statement, Turn
+from lorewell.wiring import local_extractor
 
+EXTRACTOR = local_extractor()
 MONDAY = "2026-03-02T09:00Z"
 
 
@@ -20,7 +21,7 @@ def turn(text: str, at: str = MONDAY) -> Turn:
 
 
 def read(text: str, at: str = MONDAY) -> list[Statement]:
-    return LocalExtractor().extract([turn(text, at)])[0]
+    return EXTRACTOR.extract([turn(text, at)])[0]
 
 
 def only(text: str, at: str = MONDAY) -> Statement:
@@ -422,7 +423,7 @@ def test_tomorrow_is_the_speakers_own(text: str) -> None:
 
 def test_each_turn_of_a_batch_uses_its_own_time() -> None:
     turns = [turn("My exam is tomorrow", at) for at in (MONDAY, "2024-03-14T15:00Z")]
-    days = [found.happens_on for [found] in LocalExtractor().extract(turns)]
+    days = [found.happens_on for [found] in EXTRACTOR.extract(turns)]
     assert days == [date(2026, 3, 3), date(2024, 3, 15)]
 
 

@@ -7,16 +7,17 @@ import numpy as np
 import pytest
 
 from lorewell import Lorewell
-from lorewell.core.extraction import LocalExtractor
 from lorewell.core.ingest.claims import claims_of
 from lorewell.core.memory.timeline import stretches
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.memory.statement import Turn
+from lorewell.wiring import local_extractor
 
 from support.talk import about, at, only, said, state, texts
 
 pytestmark = pytest.mark.both_ways
 
+EXTRACTOR = local_extractor()
 MOVES = [
     said("2025-01-10T12:00Z", "I live in Porto."),
     said("2025-09-01T12:00Z", "I've moved to Ghent."),
@@ -307,7 +308,7 @@ def live_after(*turns, days_apart=100):
         when = at("2025-01-01") + timedelta(days=days_apart * number)
         event = LoggedEvent.model_construct(event_id=str(number), occurred_at=when, signals=None)
         turn = Turn(event_id=str(number), text=text, said_at=when, subject="u1", name="User")
-        [statements] = LocalExtractor().extract([turn])
+        [statements] = EXTRACTOR.extract([turn])
         assert statements or number == len(turns) - 1, f"no fact in: {text}"
         claims += claims_of(event, statements, "local")
     live = {c.event_id for s in stretches(claims, {}) if s.end is None for c in s.claims}

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from lorewell.context.compression.extracts import Key, label, stub
 from lorewell.context.scoring.spans import CORE
 from lorewell.context.scoring.worth import by_age
-from lorewell.core.extraction.lexicon import lemma
+from lorewell.core.language.lexicon import lemma
 from lorewell.core.language.text import terms, words
 from lorewell.schemas.recall.context import ContextClause, ContextTurn
 

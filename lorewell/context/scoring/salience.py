@@ -15,8 +15,8 @@ from lorewell.context.scoring import word_lists
 from lorewell.context.scoring.background import Listener
 from lorewell.context.scoring.clauses import ParsedClause
 from lorewell.context.scoring.words import Word, mentions
-from lorewell.core.extraction.lexicon import classes, is_known, kinds, lemma
 from lorewell.core.language.emotion import emotion_entropy, is_pleasant
+from lorewell.core.language.lexicon import classes, is_known, kinds, lemma
 from lorewell.core.language.text import terms
 from lorewell.schemas.recall.context import ContextTurn
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from lorewell.context.scoring import word_lists
 from lorewell.context.scoring.clauses import ParsedClause, enclosed
 from lorewell.context.scoring.words import Word, mentions
-from lorewell.core.extraction.lexicon import lemma
+from lorewell.core.language.lexicon import lemma
 
 CORE = 0
 

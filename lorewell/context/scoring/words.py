@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import regex
 
-from lorewell.core.extraction.lexicon import is_known
-from lorewell.core.extraction.parsing.spelling import CLITICS
-from lorewell.core.extraction.parsing.tagger import FINITE, default_tagger
+from lorewell.core.language.lexicon import is_known
+from lorewell.core.language.tagger import FINITE, default_tagger
 from lorewell.core.language.text import STOP_WORDS, fold, terms
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
@@ -22,6 +21,7 @@ _TOKEN = regex.compile(
 )
 _UNSPACED_START = regex.compile(f"[{_UNSPACED}]")
 _CONTRACTION = regex.compile(r"(\w+?)(n't|'m|'re|'ve|'ll|'d|'s)", regex.IGNORECASE)
+_CLITICS = {"n't": "not", "'m": "am", "'re": "are", "'ve": "have", "'ll": "will", "'d": "would"}
 _SPELT_OUT = {
     "can't": "can not",
     "cannot": "can not",
@@ -108,6 +108,11 @@ def words_of(sentence: str, *, english: bool) -> list[Word]:
     ]
 
 
+def tokens_of(sentence: str) -> list[str]:
+    """The words as the tagger is given them."""
+    return [part for found in _TOKEN.findall(sentence) for part in _spelt_out(found)]
+
+
 def mentions(words: Sequence[Word], among: frozenset[str]) -> bool:
     return any(part in among for word in words for part in word.parts)
 
@@ -122,5 +127,5 @@ def _spelt_out(text: str) -> Sequence[str]:
     if full := _SPELT_OUT.get(text.lower()):
         return full.split()
     if "'" in text and (short := _CONTRACTION.fullmatch(text)):
-        return short[1], CLITICS.get(short[2].lower(), "'s")
+        return short[1], _CLITICS.get(short[2].lower(), "'s")
     return (text,)

@@ -17,7 +17,6 @@ VERBS = (
     "|eats|takes|uses|wants|needs|plays|moved"
 )
 _PRONOUN = regex.compile(r"(?i)^(?:s?he(?= )|(?P<owner>his|her)(?= ))")
-_UNSURE = "said"
 
 
 def usual_speaker(user_id: str, speakers: Sequence[str | None]) -> str | None:
@@ -105,7 +104,8 @@ class Reader:
         name = self.name_of(subject)
         turn = Turn(event_id="edit", text=text, said_at=self.now, subject=subject, name=name)
         [found] = self.extractor.extract([turn])
-        return [s.model_copy(update={"quote": part}) for s in found if s.predicate != _UNSURE]
+        sure = (each for each in found if each.is_asserted and not each.is_quotation)
+        return [each.model_copy(update={"quote": part}) for each in sure]
 
     def _in_first_person(self, text: str) -> tuple[str, str]:
         """Whom the text is about, and how they would say it, which the extractor reads best."""

@@ -4,7 +4,7 @@ import regex
 
 from lorewell.core.editing.reader import VERBS
 from lorewell.core.language.text import fold, terms, words
-from lorewell.schemas.memory.statement import Statement
+from lorewell.schemas.memory.statement import SAID, Statement
 
 _NEGATION = regex.compile(r"\b(?:not|no|never)\b|n't\b")
 _WRONG = regex.compile(
@@ -54,7 +54,7 @@ def _is_about(text: str, old: Statement) -> bool:
 
 def bare_value(text: str, old: Statement) -> str | None:
     """ "Lisbon" for "Actually, it's Lisbon, not Ghent." None if the text may be a sentence."""
-    if old.object == old.text or old.predicate in ("note", "said", "instruction"):
+    if old.object == old.text or old.predicate in ("note", SAID, "instruction"):
         return None
     rest = regex.sub(rf"(?i)(?:^|,? )not {regex.escape(old.object)}\b(?:,| but)?", "", text)
     value = _LEAD_IN.sub("", rest.strip()).rstrip(".!")

@@ -1,4 +1,4 @@
-"""Extracts facts from a person's own words: by rules (`LocalExtractor`), or with an LLM."""
+"""Extracts facts from a person's own words: locally (`LocalExtractor`), or with an LLM."""
 
 from lorewell.core.extraction.extractor import LocalExtractor
 

@@ -1,130 +1,62 @@
-"""`LocalExtractor`: turns a person's words into statements by rules, with no LLM."""
+"""`LocalExtractor`: turns a person's words into statements with a small network, and no LLM."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import date
 
-from lorewell.core.extraction.parsing.annotation import annotate
-from lorewell.core.extraction.parsing.clauses import split_clauses
-from lorewell.core.extraction.parsing.predication import Predication, predication_of
-from lorewell.core.extraction.parsing.prose import own_sentences
-from lorewell.core.extraction.parsing.tokens import Phrase, has_word, mentions
-from lorewell.core.extraction.rules import factuality
-from lorewell.core.extraction.rules.activities import activities
-from lorewell.core.extraction.rules.attributes import attributes
-from lorewell.core.extraction.rules.doses import doses, prescribed
-from lorewell.core.extraction.rules.finding import Finding
-from lorewell.core.extraction.rules.frames import framed
-from lorewell.core.extraction.rules.framing import framing
-from lorewell.core.extraction.rules.implied import household, implied_clauses, named_relatives
-from lorewell.core.extraction.rules.instructions import instructions
-from lorewell.core.extraction.rules.people import Cast
-from lorewell.core.extraction.rules.timing import Timing, timing
-from lorewell.core.extraction.rules.updates import Update, update_of
-from lorewell.core.extraction.rules.wording import retell
-from lorewell.core.ingest.claims import slot_and_key
-from lorewell.core.language.dates import with_calendar_dates
-from lorewell.schemas.memory.statement import Statement, Turn
+from lorewell.core.extraction.household import household
+from lorewell.core.extraction.people import Cast
+from lorewell.core.extraction.prose import own_prose, question_in
+from lorewell.core.extraction.reading import read
+from lorewell.core.extraction.statements import statements_in
+from lorewell.core.ingest.episodes import passages
+from lorewell.schemas.memory.statement import PRIVATE, Statement, Turn
+from lorewell.schemas.ports import Labeller
+
+# The middle of a longer turn is a pasted document, which would hold up every turn behind it.
+_READ_AT_EACH_END = 10_000
+_MAX_ANSWER_CHARS = 300
 
 
 class LocalExtractor:
-    """Reads English by grammar and word lists. It keeps no state, so threads may share one."""
+    """It keeps no state, so threads may share one."""
+
+    def __init__(self, labeller: Labeller) -> None:
+        self._labeller = labeller
 
     def extract(self, turns: Sequence[Turn]) -> list[list[Statement]]:
-        return [_distinct(_statements(turn)) for turn in turns]
+        return [_reconciled(list(self._statements(turn))) for turn in turns]
+
+    def _statements(self, turn: Turn) -> Iterator[Statement]:
+        prose, cast = own_prose(turn.text), Cast(turn)
+        if len(prose) > 2 * _READ_AT_EACH_END:
+            prose = f"{prose[:_READ_AT_EACH_END]}\n\n{prose[-_READ_AT_EACH_END:]}"
+        is_answer = turn.replies_to and len(prose) <= _MAX_ANSWER_CHARS
+        question = question_in(turn.replies_to.text) if turn.replies_to and is_answer else ""
+        speaker = "" if turn.name == "User" else turn.name
+        for passage in passages(prose):
+            reading = read(self._labeller, passage, question, speaker)
+            found = list(statements_in(reading, turn, cast))
+            yield from (*found, *household(reading, turn, found))
 
 
-def _distinct(statements: Sequence[Statement]) -> list[Statement]:
-    first: dict[tuple[object, ...], Statement] = {}
+def _reconciled(statements: list[Statement]) -> list[Statement]:
+    """Drops repeats. Two jobs named in one breath are both held."""
+    if private := [each for each in statements if each.predicate == PRIVATE]:
+        return private[:1]
+    statements = [s for s in statements if (s.predicate, s.object) != ("name", s.subject)]
+    worded = {each.text for each in statements if not each.is_quotation}
+    first: dict[object, Statement] = {}
     for each in statements:
-        key = (each.subject, each.predicate, each.object.lower(), each.negated, each.ended)
-        first.setdefault((*key, each.happens_on), each)
-    return list(first.values())
-
-
-def _statements(turn: Turn) -> list[Statement]:
-    cast = Cast(turn)
-    statements: list[Statement] = []
-    for quote in own_sentences(turn.text):
-        tokens, ends_turn, voids_turn = framing(annotate(quote, turn.said_at))
-        if voids_turn:
-            statements.clear()
-        if tokens and not factuality.is_ironic(tokens):
-            statements += _of_sentence(tokens, quote, cast, turn)
-        if ends_turn:
-            break
-    return statements
-
-
-def _of_sentence(tokens: Phrase, quote: str, cast: Cast, turn: Turn) -> Iterator[Statement]:
-    cast.notice(tokens)
-    found = [
-        _statement(finding, said, quote, turn)
-        for finding, said in _findings(tokens, cast, turn.said_at.date())
-        if not _is_known_name(finding, said)
-    ]
-    yield from found
-    for finding in household(tokens, cast.speaker):
-        if not any(finding.object in statement.text for statement in found):
-            yield _statement(finding, None, quote, turn)
-
-
-def _findings(
-    tokens: Phrase, cast: Cast, today: date
-) -> Iterator[tuple[Finding, Predication | None]]:
-    for finding in (*instructions(tokens, cast.speaker), *named_relatives(tokens, cast)):
-        yield finding, None
-    for clause in (*implied_clauses(tokens), *factuality.asserted(split_clauses(tokens), tokens)):
-        said = predication_of(clause, today)
-        yield from ((finding, said) for finding in _read(said, cast))
-
-
-def _is_known_name(finding: Finding, said: Predication | None) -> bool:
-    """Whether it only repeats a known name ("I am Ana"). Asking to be called so does not count."""
-    is_own = finding.object.lower() == finding.who.name.lower()
-    return finding.predicate == "name" and is_own and said is not None
-
-
-def _read(said: Predication, cast: Cast) -> list[Finding]:
-    """The findings of the most specific reader that has any."""
-    if said.negated and mentions(said.helpers, "cease"):  # "I haven't stopped" ends nothing.
-        return []
-    if said.clause.takes_outer_verb:
-        return []
-    who = cast.resolve(said.clause.subject)
-    found = list(attributes(said, cast))
-    if not found and who is not cast.speaker and said.clause.subject:
-        found = list(prescribed(said, cast.speaker)) or framed(
-            said, cast.speaker, from_subject=True
-        )
-    if who is None:
-        return found
-    if found:
-        return found + (framed(said, who) if who is cast.speaker else [])
-    return list(doses(said, who)) or framed(said, who) or list(activities(said, who))
-
-
-def _statement(finding: Finding, said: Predication | None, quote: str, turn: Turn) -> Statement:
-    text = finding.text or (retell(said.clause, finding) if said else "")
-    when = timing(finding, said.own_words, turn.said_at) if said else Timing()
-    never = said is not None and said.perfect and has_word(said.clause.verbs, "never")
-    update = update_of(finding, said) if said else Update()
-    statement = Statement(
-        subject=finding.who.subject,
-        predicate=finding.predicate,
-        object=finding.object,
-        text=with_calendar_dates(text, turn.said_at),
-        category=finding.category,
-        quote=quote,
-        confidence=finding.confidence,
-        negated=finding.negated,
-        exclusive=finding.exclusive,
-        ended=finding.ended,
-        marks_change=finding.changes or (said is not None and said.says("change")),
-        denies_past=never and finding.negated,
-        known_as=update.known_as,
-        ends=update.ends,
-        **when._asdict(),
+        if not (each.is_quotation and each.text in worded):
+            first.setdefault((each.text, each.predicate, each.negated, each.ended), each)
+    held = Counter(
+        (each.subject, each.predicate, each.quote)
+        for each in first.values()
+        if not (each.negated or each.ended or each.marks_change)
     )
-    rivals = (statement.model_copy(update={"object": r, "happens_on": None}) for r in update.rivals)
-    replaces = tuple(slot_and_key(rival)[1] for rival in rivals)
-    return statement.model_copy(update={"replaces": replaces}) if replaces else statement
+    return [
+        each.model_copy(update={"exclusive": False})
+        if held[each.subject, each.predicate, each.quote] > 1
+        else each
+        for each in first.values()
+    ]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from lorewell.core.nightly.outlines import SESSION_GAP
+from lorewell.core.ingest.conversation import SESSION_GAP
 from lorewell.schemas.events.event import BY_HAND, LoggedEvent
 
 _EARLIER_TURNS = 8

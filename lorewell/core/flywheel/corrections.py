@@ -183,4 +183,4 @@ def _retold(event: LoggedEvent, text: str, extractor: Extractor) -> list[Stateme
 
 def _statements(event: LoggedEvent, text: str, extractor: Extractor) -> list[Statement]:
     turn = turn_of(event.model_copy(update={"kind": "message", "role": "user", "content": text}))
-    return list(extractor.extract([turn])[0]) if turn else []
+    return [each for each in extractor.extract([turn])[0] if each.is_asserted] if turn else []

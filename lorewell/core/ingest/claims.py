@@ -67,7 +67,7 @@ def claims_of(
 
 
 def slot_and_key(statement: Statement) -> tuple[str, str]:
-    value = essence(statement.object)
+    value = essence(statement.text if statement.is_quotation else statement.object)
     topic = (fold(statement.subject), statement.predicate)
     slot = digest(*topic) if statement.exclusive else digest(*topic, value)
     # Two trips to Rome are two facts; living in Rome is one, whatever dates come with it.

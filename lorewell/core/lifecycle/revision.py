@@ -10,6 +10,7 @@ from lorewell.core.language.text import terms
 from lorewell.core.memory.changelog import changes_between
 from lorewell.core.memory.draft import Draft
 from lorewell.core.memory.edits import Rulings
+from lorewell.core.memory.updates import linked
 from lorewell.core.nightly import summaries
 from lorewell.core.nightly.outlines import outlines
 from lorewell.schemas.events.event import LoggedEvent
@@ -17,7 +18,7 @@ from lorewell.schemas.flywheel.procedures import Wording
 from lorewell.schemas.lifecycle.records import Stub
 from lorewell.schemas.memory.ledger import Claim, Edit, Ledger
 from lorewell.schemas.memory.memories import Memory
-from lorewell.schemas.memory.storage import ChangeSet, Records, UserState
+from lorewell.schemas.memory.storage import ChangeSet, Job, Records, UserState
 
 _ID_FIELDS = {"events": "event_id", "stubs": "event_id", "usage": "memory_id"}
 
@@ -30,7 +31,8 @@ def without_events(records: Records, event_ids: Collection[str]) -> Records:
     claims = [
         claim
         for claim in records.claims
-        if claim.event_id not in event_ids and (claim.origin, claim.text) not in borrowed
+        if not any(name in event_ids for name in (claim.event_id, *claim.context))
+        and (claim.origin, claim.text) not in borrowed
     ]
     lost = {claim.key for claim in erased} - {claim.key for claim in claims}
     going = [event for event in records.events if event.event_id in event_ids]
@@ -43,11 +45,17 @@ def without_events(records: Records, event_ids: Collection[str]) -> Records:
 
     procedures = (each.keeping(tuple(filter(stands, each.versions))) for each in records.procedures)
     left = _without_text(records, event_ids, _recalls_touching(records, going))
+    # An LLM reads again the turns that it had read with the erased ones.
+    unread = {
+        c.event_id for c in records.claims if c.origin == "llm" and {*c.context} & {*event_ids}
+    }
+    unread &= {event.event_id for event in left.events} - {job.id for job in left.jobs}
     return left.model_copy(
         update={
             "memories": _with_gaps(left.memories, records.events, event_ids),
+            "jobs": (*left.jobs, *(Job(id=name) for name in sorted(unread))),
             "procedures": tuple(filter(None, procedures)),
-            "claims": tuple(_not_replacing(claim, lost) for claim in claims),
+            "claims": tuple(linked(_not_replacing(claim, lost) for claim in claims)),
             "stubs": tuple(stub for stub in records.stubs if stub.event_id not in event_ids),
             # A query can be guessed from its digest. The flywheel counts again from what is left.
             "usage": tuple(each.model_copy(update={"votes": {}}) for each in records.usage),
@@ -63,7 +71,11 @@ def with_events_expired(records: Records, horizon: datetime) -> Records:
         if e.occurred_at < horizon
     }
     unquoted = {"quote": "", "episode_id": None}
-    claims = (c.model_copy(update=unquoted) if c.event_id in stubs else c for c in records.claims)
+    claims = (
+        claim.model_copy(update=unquoted) if claim.event_id in stubs else claim
+        for claim in records.claims
+        if claim.is_asserted or claim.event_id not in stubs
+    )
     return _without_text(records, stubs, ()).model_copy(
         update={"claims": tuple(claims), "stubs": (*records.stubs, *stubs.values())}
     )

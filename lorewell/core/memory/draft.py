@@ -64,14 +64,21 @@ class Draft:
         facts = derive_facts(self.user_state.scope, list(self.claims.values()), rulings)
         self.memories = {m.id: m for m in (*(_ruled(m, rulings) for m in verbatim), *facts)}
 
+    def retract(self, claims: Iterable[Claim]) -> None:
+        """Removes claims whose turn has been read anew. Call `add` next."""
+        for claim in claims:
+            del self.claims[claim.id]
+
     def withdraw(self, summaries: Iterable[Summary]) -> None:
         for summary in summaries:
             del self.memories[summary.id]
 
     def change_set(self, now: datetime) -> ChangeSet:
         before = {memory.id: memory for memory in self.stored.memories}
-        known = {each.id for each in self.stored.claims} | {each.id for each in self.stored.edits}
-        claims = tuple(claim for claim in self.claims.values() if claim.id not in known)
+        known = {each.id for each in self.stored.edits}
+        stored = {claim.id: claim for claim in self.stored.claims}
+        claims = tuple(c for c in self.claims.values() if stored.get(c.id) is not c)
+        retracted = tuple(name for name, c in stored.items() if self.claims.get(name) is not c)
         edits = tuple(edit for edit in self.edits.values() if edit.id not in known)
         gone = tuple(before.keys() - self.memories.keys())
         return ChangeSet(
@@ -85,7 +92,7 @@ class Draft:
                 memories=tuple(m for m in self.memories.values() if before.get(m.id) != m),
                 changes=changes_between(before, self.memories, claims, edits, self.user_state, now),
             ),
-            removed={"memories": gone, "jobs": tuple(self.finished_jobs)},
+            removed={"claims": retracted, "memories": gone, "jobs": tuple(self.finished_jobs)},
         )
 
 

@@ -10,7 +10,7 @@ from lorewell.schemas.memory.ledger import Claim
 
 DECISIVE_MARGIN = 0.15
 # "Since 2019" may mean any day of that year, so only a longer overlap is a contradiction.
-_VAGUENESS = timedelta(days=366)
+VAGUENESS = timedelta(days=366)
 # For this long after a new car is announced, "I sold my car" is about the previous one.
 _HANDOVER = timedelta(days=60)
 _TICK = timedelta(microseconds=1)
@@ -47,7 +47,7 @@ class Interval:
 def stretches(claims: Iterable[Claim], merged: Mapping[str, str]) -> list[Interval]:
     """`merged` maps each key that has synonyms to one name that they share."""
     timeline = _Timeline(merged)
-    for claim in sorted(_redated(list(claims)), key=_order):
+    for claim in sorted(_redated([c for c in claims if c.is_asserted]), key=_order):
         timeline.add_claim(claim)
     return timeline.intervals
 
@@ -181,7 +181,7 @@ def _contest(holder: Interval, challenger: Interval) -> None:
     simultaneous = old.said_at == new.said_at and old.event_id != new.event_id
     # A claim that is repeated settles the dispute that it raised the first time.
     reaches_back = len(challenger.claims) == 1 and (
-        new.denies_past or challenger.start + _VAGUENESS < old.said_at
+        new.denies_past or challenger.start + VAGUENESS < old.said_at
     )
     lead = _weight(new) - _weight(old)
     if (

@@ -6,11 +6,13 @@ from datetime import datetime, time, timedelta
 from lorewell.core.memory.edits import edit
 from lorewell.schemas.memory.ledger import Edit
 from lorewell.schemas.memory.memories import Fact, Memory, Usage
-from lorewell.schemas.memory.statement import Category
+from lorewell.schemas.memory.statement import SURE, Category
 
 ARCHIVE_BELOW = 0.05
 _HELP_AS_USES = 3
 _TEXT_HALF_LIFE_DAYS = 180
+# What was let slip once may well change unnoticed, and its passage keeps the same words.
+_UNSURE_HALF_LIFE_DAYS = 30
 # What is not listed never fades: an allergy matters however long ago it was mentioned.
 _HALF_LIFE_DAYS: dict[Category, float] = {
     "preference": 730,
@@ -50,6 +52,8 @@ def _half_life_days(memory: Memory, usage: Usage | None) -> float:
         if memory.kind == "fact"
         else _TEXT_HALF_LIFE_DAYS
     )
+    if memory.kind == "fact" and memory.confidence < SURE and not math.isinf(base):
+        base = _UNSURE_HALF_LIFE_DAYS
     rehearsals = len(memory.sources) - 1 if memory.kind == "fact" else 0
     rehearsals += usage.uses + round(_HELP_AS_USES * usage.helped) if usage else 0
     return base * (1 + memory.emotion_entropy) * (1 + math.log1p(rehearsals) / 2)

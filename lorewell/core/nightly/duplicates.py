@@ -4,10 +4,13 @@ Similar sentences are not enough: "5 mg in the morning" and "15 mg in the evenin
 encoder. So the words in which two claims differ must themselves mean the same.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from datetime import datetime
 
+import numpy as np
 import regex
 
+from lorewell.core.extraction import gist, pairs
 from lorewell.core.language.text import fold, stem, words
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.ports import Vectors
@@ -23,6 +26,7 @@ _NEAR_MISSES = (
     ("afternoon", "evening"),
 )
 _MARGIN = 0.005
+_SIMILAR_GISTS, _RESTATES_ABOVE = 0.55, 1.0
 
 _NUMBER = regex.compile(r"\d+(?:[.,]\d+)*|[\p{Sc}%]|(?<=\w)[+-](?!\w)")
 _NAME = regex.compile(r"(?<=\s)\p{Lu}[\p{L}'’]*")
@@ -46,13 +50,45 @@ def differing_words(one: Claim, other: Claim) -> tuple[str, str] | None:
 
 
 def synonyms(
-    pairs: Collection[tuple[str, str]], encode: Callable[[list[str]], Vectors]
+    suspects: Collection[tuple[str, str]], encode: Callable[[list[str]], Vectors]
 ) -> set[tuple[str, str]]:
     """The pairs of phrases that are equal, or closer than any of the near misses."""
-    phrases = sorted({phrase for pair in (*pairs, *_NEAR_MISSES) for phrase in pair})
+    phrases = sorted({phrase for pair in (*suspects, *_NEAR_MISSES) for phrase in pair})
     meaning = dict(zip(phrases, encode(phrases), strict=True))
     bar = max(meaning[one] @ meaning[other] for one, other in _NEAR_MISSES) + _MARGIN
-    return {(a, b) for a, b in pairs if a == b or meaning[a] @ meaning[b] > bar}
+    return {(a, b) for a, b in suspects if a == b or meaning[a] @ meaning[b] > bar}
+
+
+def restatements(
+    claims: Sequence[Claim], similar: Callable[[Vectors, float], Iterable[tuple[int, int]]]
+) -> Iterator[tuple[Claim, Claim]]:
+    """Pairs that share few words and still say the same: "I teach", "Teaching is my job"."""
+    distinct = {(claim.key, claim.gist): claim for claim in claims if claim.is_asserted}
+    known = [
+        (claim, pairs.Traits(claim, vector))
+        for claim in distinct.values()
+        if (vector := gist.vector_of(claim.gist)) is not None
+    ]
+    if not known:
+        return
+    topics = np.array([traits.vector[gist.TOPIC] for _, traits in known])
+    for rows in similar(topics / np.linalg.norm(topics, axis=1)[:, None], _SIMILAR_GISTS):
+        (one, old), (other, new) = sorted((known[row] for row in rows), key=lambda k: _order(k[0]))
+        is_possible = one.key != other.key and _particulars(one)[:-1] == _particulars(other)[:-1]
+        is_possible &= _is_named_in(old, new) and _is_named_in(new, old)
+        if is_possible and pairs.log_odds(new, [old])[0, pairs.RESTATES] > _RESTATES_ABOVE:
+            yield one, other
+
+
+def _is_named_in(one: pairs.Traits, other: pairs.Traits) -> bool:
+    """Lisbon and Porto are close to any encoder, so a name must occur on both sides."""
+    name = one.statement.object
+    is_name = name[:1].isupper() and not one.statement.quote.startswith(name)
+    return not is_name or one.thing <= other.wording
+
+
+def _order(claim: Claim) -> tuple[datetime, str]:
+    return claim.said_at, claim.id
 
 
 def _particulars(claim: Claim) -> tuple[object, ...]:
@@ -67,5 +103,6 @@ def _particulars(claim: Claim) -> tuple[object, ...]:
 
 
 def _wording(claim: Claim) -> dict[str, str]:
-    phrase = f"{claim.predicate.replace('_', ' ')} {claim.object}"
+    triple = f"{claim.predicate.replace('_', ' ')} {claim.object}"
+    phrase = claim.text if claim.is_quotation else triple
     return {stem(word): word for word in words(phrase) if word not in _FILLER}

@@ -3,15 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import takewhile
 
+from lorewell.core.ingest.conversation import SESSION_GAP
 from lorewell.core.language.text import STOP_WORDS, stem, words
 from lorewell.schemas.base import digest
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.memory.memories import Episode, Fact, Level
 
-SESSION_GAP = timedelta(minutes=30)
 _SESSION_TURNS = 3
 _RECURRING_SESSIONS = 3
 _REFLECTIONS = 5

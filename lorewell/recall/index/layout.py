@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lorewell.core.nightly.outlines import SESSION_GAP
+from lorewell.core.ingest.conversation import SESSION_GAP
 from lorewell.recall.index.probes import PROBES
 from lorewell.recall.index.traits import TRAITS
 from lorewell.schemas.ports import Mask, Rows, Scores

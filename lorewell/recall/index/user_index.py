@@ -1,7 +1,6 @@
 """One user's search index in RAM: a row for each memory, with its vector, terms and columns."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -9,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from lorewell.core.ingest.conversation import serial
 from lorewell.infra.embeddings.vector_index import VectorIndex
 from lorewell.recall.index.keywords import KeywordIndex
 from lorewell.recall.index.layout import COLUMNS, Layout
@@ -30,7 +30,6 @@ _ASKED_FOR_AS = {
     "studies_at": "study school university",
     "allergic_to": "allergic allergy",
 }
-_SERIAL = re.compile(r"(\d{1,15})\D*$")
 
 
 class UserIndex:
@@ -181,7 +180,6 @@ class UserIndex:
     ) -> tuple[object, ...]:
         """A memory's column values, in the order of `COLUMNS`."""
         event = memory.sources[-1]
-        serial = _SERIAL.search(event)
         said = memory.last_confirmed
         common = (
             True,
@@ -194,7 +192,7 @@ class UserIndex:
             memory.misdated,
             said.toordinal(),
             code(event),
-            int(serial[1]) if serial else 0,
+            serial(event),
             _session(memory),
             *probed,
             len(memory.text.encode()),

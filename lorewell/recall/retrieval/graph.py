@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from lorewell.core.extraction.lexicon import kinds, lemma
+from lorewell.core.language.lexicon import kinds, lemma
 from lorewell.core.language.text import fold, stem, terms
 from lorewell.recall.index.search_entries import code
 from lorewell.recall.index.user_index import UserIndex

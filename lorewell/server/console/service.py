@@ -5,10 +5,10 @@ from typing import get_args
 
 from pydantic import AwareDatetime
 
+from lorewell.core.ingest.conversation import SESSION_GAP
 from lorewell.core.ingest.scrub import scrub_text
 from lorewell.core.lifecycle.tombstones import opted_out
 from lorewell.core.memory.entities import graph_of
-from lorewell.core.nightly.outlines import SESSION_GAP
 from lorewell.infra.store.listings import Listings, Order
 from lorewell.recall.ranking.explanations import reasons_for, typical_of
 from lorewell.recall.search import search

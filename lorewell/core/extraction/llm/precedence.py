@@ -17,9 +17,7 @@ from lorewell.core.memory.edits import Rulings
 from lorewell.schemas.base import digest
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.memory.ledger import Claim, Edit
-
-SURE = 0.7
-"""The confidence from which a local claim outlasts a reading that passes over it."""
+from lorewell.schemas.memory.statement import SURE
 
 # What the LLM is not asked for, and keeps from a draft that it agrees with.
 _INHERITED = {"known_as", "marks_change", "denies_past"}
@@ -29,7 +27,9 @@ def drafts_among(claims: Sequence[Claim], rulings: Rulings) -> list[Claim]:
     """The claims that the LLM may overrule."""
     closed = rulings.deleted | rulings.pinned | rulings.overruled.keys()
     drafts = (c for c in claims if c.origin in ("local", "llm") and c.id not in closed)
-    return sorted(drafts, key=lambda claim: (claim.position, claim.id))
+    return sorted(
+        (c for c in drafts if c.is_asserted), key=lambda claim: (claim.position, claim.id)
+    )
 
 
 def merged(
@@ -95,7 +95,7 @@ def _overlap(one: Claim, other: Claim) -> bool:
 
 
 def _is_sure(claim: Claim) -> bool:
-    return claim.predicate != "said" and claim.confidence >= SURE
+    return claim.confidence >= SURE
 
 
 def _links(made: dict[Finding, Claim], now: datetime) -> Iterator[Edit]:

@@ -1,0 +1,128 @@
+"""A clause's own words in its passage, and the sentence that a fact makes of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import regex
+
+from lorewell.core.extraction import wording
+from lorewell.core.extraction.people import Subject
+from lorewell.core.extraction.reading import Clause, Mention, Reading
+from lorewell.core.extraction.relations import RELATIONS
+from lorewell.core.language.text import fold, sentences
+
+# A template puts words into the speaker's mouth, so it needs more certainty than a retelling.
+_MIN_TEMPLATE = 0.75
+_MAX_QUOTED_CHARS, _MAX_BARE_WORDS = 160, 6
+_CONDITION = regex.compile(
+    r"(?i),? (?:but )?(?:unless|except|only (?:if|when)|as long as|apart from)\b[^.,;!?\n]*"
+)
+_STANDS_ALONE = regex.compile(r"(?i)^(?:i|i'?m|i'?ve|we|my|our)\b")
+_ARTICLE = regex.compile(r"(?i)\b(?:an?|the|my|our) $")
+_PAUSE = regex.compile(r"[,;:.!?](?!\S)|[\n—–，。]| - ")
+_CLOSED = regex.compile(r"(?i) *(?:$|[^\w ])| (?:and|but|so|because|though|tho|btw|lol|too)\b")
+_IS = regex.compile(r"^['’]s (?=an? |\w+ing |\d)")
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    clause: Clause
+    reading: Reading
+    speaker: Subject
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        """Where it lies in the text, with its words whole and any condition that follows."""
+        words = self.reading.words
+        own = words.widened(self.clause.words, range(self.reading.asked, len(words.spans)))
+        start, end = words.spans[own[0]][0], words.spans[own[-1]][1]
+        condition = _CONDITION.match(words.text, end)
+        return start, condition.end() if condition else end
+
+    @cached_property
+    def text(self) -> str:
+        return self.reading.words.text[slice(*self.span)]
+
+    @cached_property
+    def sentence(self) -> str:
+        """Its whole sentence, which keeps its sense wherever the clause was cut."""
+        text, (start, end) = self.reading.words.text, self.span
+        at, bounds = 0, [start, end]
+        for sentence in sentences(text):
+            at = text.index(sentence, at) + len(sentence)
+            if at - len(sentence) < end and start < at:
+                bounds += [at - len(sentence), at]
+        return text[min(bounds) : max(bounds)]
+
+    @cached_property
+    def question(self) -> str:
+        """The question before it, if the clause makes sense only with that."""
+        asked, words, mentions = self.reading.asked, self.clause.words, self.clause.mentions
+        parts = [part for m in mentions for part in (m.words, m.subject, m.attribute) if part]
+        borrows = any(part.start < asked for part in parts)
+        is_bare = len(words) <= _MAX_BARE_WORDS and not _STANDS_ALONE.match(self.text)
+        opens = words.start <= asked + 3
+        return self.reading.text(range(asked)) if borrows or (is_bare and opens) else ""
+
+    @property
+    def has_condition(self) -> bool:
+        return _CONDITION.search(self.text) is not None
+
+    def quoted(self, *, is_order: bool = False) -> str:
+        """The sentence or, of a long one, the part between the pauses around the clause."""
+        words, text, (start, end) = self.sentence, self.reading.words.text, self.span
+        if len(words) > _MAX_QUOTED_CHARS:
+            pauses = [pause.end() for pause in _PAUSE.finditer(text)]
+            first = max((at for at in pauses if at <= start), default=0)
+            last = min((at for at in pauses if at >= end), default=len(text))
+            words = text[first:last]
+        elif is_order:
+            # A one-off request in the same sentence must not become part of the order.
+            words = text[start:end] if self._is_closed else words
+        words = words.strip(" ,;:-—–\n")
+        return wording.quoted(words, self.speaker.name, self.question, is_order=is_order)
+
+    def worded(self, mention: Mention, who: Subject) -> str:
+        if mention.relation == "instruction":
+            return self.quoted(is_order=True)
+        if self.reading.is_foreign or mention.words.start < self.reading.asked:
+            return self.quoted()
+        # Each item of a list is a fact of its own, and a move is told as where it led.
+        is_alone = sum(each.is_clear for each in self.clause.mentions) == 1
+        is_plain = is_alone and mention.relation != "name" and not mention.flags & {"new", "ended"}
+        ways = [self.retold, self._from_template]
+        found = (way(mention, who) for way in (ways if is_plain else reversed(ways)))
+        return next(filter(None, found), None) or self.quoted()
+
+    def retold(self, mention: Mention, who: Subject) -> str | None:
+        if self.question or not self._is_closed:
+            return None
+        if who == self.speaker:
+            is_past = mention.relation == "did" or "ended" in mention.flags
+            is_bare = self.clause.words.start == mention.words.start
+            return None if is_bare else wording.retold(self.text, who.name, is_past=is_past)
+        subject = self.reading.text(mention.subject)
+        if not self.text.startswith(subject):
+            return None
+        name = who.name + "'s" * (fold(subject) in ("his", "her", "their", "its"))
+        rest = _IS.sub(" is ", self.text.removeprefix(subject))
+        return wording.about(name + rest, self.speaker.name)
+
+    @property
+    def _is_closed(self) -> bool:
+        """Whether it ends where a clause can. If not, some of its sense may be cut off."""
+        return _CLOSED.match(self.reading.words.text, self.span[1]) is not None
+
+    def _from_template(self, mention: Mention, who: Subject) -> str | None:
+        reading, says, name = self.reading, RELATIONS[mention.relation].says, who.name
+        if mention.relation == "value" and self.question:
+            says, name = "be {}", f"{name}'s {reading.text(mention.attribute)}"
+        if not says or min(mention.certainty, mention.polarity) < _MIN_TEMPLATE:
+            return None
+        thing, start = reading.text(mention.words), reading.words.spans[mention.words[0]][0]
+        if article := _ARTICLE.search(reading.words.text, 0, start):
+            thing = f"{article[0].lower()}{thing}"
+        if condition := _CONDITION.search(reading.words.text, start, self.span[1]):
+            thing += condition[0]
+        negated, ended = "not" in mention.flags, "ended" in mention.flags
+        return wording.from_template(says, name, thing, negated=negated, ended=ended)

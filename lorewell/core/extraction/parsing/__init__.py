@@ -1,1 +1,0 @@
-"""From a sentence to tagged tokens, clauses and phrases."""

@@ -1,0 +1,81 @@
+"""What each of the labeller's relations becomes in a fact: predicate, category and wording."""
+
+from typing import NamedTuple
+
+from lorewell.core.language.lexicon import lemma
+from lorewell.core.language.text import words
+from lorewell.schemas.memory.statement import Category
+
+
+class Relation(NamedTuple):
+    category: Category
+    says: str = ""
+    """Words the fact where the clause itself will not do, as in a list or a bare answer."""
+    exclusive: bool = False
+    predicate: str = ""
+    """If it is not the relation's own name."""
+
+
+RELATIONS = {
+    "name": Relation("identity", "be called {}", exclusive=True),
+    "age": Relation("identity", exclusive=True),
+    "birthday": Relation("identity", "have a birthday on {}", exclusive=True),
+    "lives_in": Relation("identity", "live in {}", exclusive=True),
+    "comes_from": Relation("identity", "come from {}", exclusive=True),
+    "staying_at": Relation("other", "be staying at {}", exclusive=True),
+    "works_at": Relation("identity", "work at {}", exclusive=True),
+    "works_as": Relation("identity", "work as {}", exclusive=True),
+    "works_in": Relation("identity", "work in {}"),
+    "studies_at": Relation("identity", "study at {}", exclusive=True),
+    "studies": Relation("identity", "study {}"),
+    "speaks": Relation("identity", "speak {}"),
+    "marital_status": Relation("relation", "be {}", exclusive=True),
+    "partner": Relation("relation", "be in a relationship with {}", exclusive=True),
+    "is": Relation("identity", "be {}"),
+    "diet": Relation("preference", "be {}", exclusive=True),
+    "allergic_to": Relation("health", "be allergic to {}"),
+    "has_condition": Relation("health"),
+    "takes": Relation("health", "take {}"),
+    "dose": Relation("health", exclusive=True),
+    "likes": Relation("preference", "like {}"),
+    "favourite": Relation("preference", exclusive=True),
+    "has": Relation("possession", "have {}"),
+    "kin": Relation("relation", predicate="has"),
+    "uses": Relation("habit", "use {}"),
+    "does": Relation("habit"),
+    "did": Relation("experience"),
+    "plan": Relation("plan", predicate="plans_to"),
+    "wants": Relation("plan"),
+    "value": Relation("other", exclusive=True),
+    "item": Relation("other"),
+    "about": Relation("other"),
+    "died": Relation("relation"),
+    "instruction": Relation("instruction"),
+    "forget": Relation("other"),
+    "private": Relation("other"),
+}
+NEEDS_ATTRIBUTE = frozenset({"dose", "favourite", "value", "item"})
+
+_VERBS = {"play": "plays", "use": "uses", "speak": "speaks", "have": "has", "weigh": "weight"}
+_SPELLINGS = {"color": "colour", "e": "", "mail": "email", "fave": "", "fav": "", "favorite": ""}
+_IDLE = frozenset({"a", "an", "the", "my", "our", "your", "new", "old", "current", "favourite"})
+_TIMES_OF_DAY = {"morning": "morning", "breakfast": "morning", "noon": "noon", "lunch": "noon"} | (
+    dict.fromkeys(["evening", "night", "bed", "bedtime", "dinner"], "evening")
+)
+
+
+def predicate_of(relation: str, attribute: str, clause: str) -> str:
+    named = [_SPELLINGS.get(word, word) for word in words(attribute) if word not in _IDLE]
+    name = "_".join(filter(None, named))
+    if relation in ("does", "did") and name:
+        verb = "_".join([lemma(named[0], "v"), *named[1:]])
+        return _VERBS.get(verb, verb)
+    if relation == "dose":
+        # The morning's dose and the evening's are two facts.
+        times = [_TIMES_OF_DAY.get(lemma(word, "n")) for word in words(clause)]
+        return "_".join([*[*filter(None, times)][:1], "dose_of", name])
+    if relation == "favourite":
+        return f"favourite_{name}"
+    if relation in ("value", "item"):
+        return "weight" if lemma(name, "v") == "weigh" else name or relation
+    return RELATIONS[relation].predicate or relation

@@ -1,0 +1,191 @@
+"""Makes statements of what the labeller read: a triple where it is sure, and else a quotation."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+
+import regex
+
+from lorewell.core.extraction import gist, labels, wording
+from lorewell.core.extraction.excerpt import Excerpt
+from lorewell.core.extraction.people import Cast, Subject, is_pronoun
+from lorewell.core.extraction.reading import Mention, Reading
+from lorewell.core.extraction.relations import NEEDS_ATTRIBUTE, RELATIONS, predicate_of
+from lorewell.core.extraction.timing import timing
+from lorewell.core.language.dates import with_calendar_dates
+from lorewell.core.language.text import fold, terms
+from lorewell.schemas.memory.statement import FORGET, PRIVATE, SAID, Category, Statement, Turn
+
+# A long turn has many more places in which to go wrong.
+MIN_SHORT_CLAUSE, MIN_CLAUSE, _SHORT_WORDS = 0.6, 0.85, 28
+MIN_FOREIGN_CLAUSE, MAX_UNREAL = 0.8, 0.5
+MIN_RELATION, MIN_POLARITY = 0.45, 0.7
+# These end or hide other facts, or are hard to read.
+MIN_EXCLUSIVE, MIN_REQUEST, MIN_FOREIGN, MIN_ANSWER = 0.6, 0.7, 0.85, 0.95
+
+_DECLARED, _IN_PASSING = 0.8, 0.6
+_BESIDES = regex.compile(r"(?i)\b(?:also|too|as well|second|another|on the side)\b")
+_NEVER_HAS = regex.compile(r"(?i)(?:ve|has) never\b")
+_NO_EMPLOYER = frozenset(terms("job laid retired redundant made fired sacked"))
+_NEWS = timedelta(days=120)
+_MASKED = "[secret"
+
+
+def statements_in(reading: Reading, turn: Turn, cast: Cast) -> Iterator[Statement]:
+    is_short = len(reading.scores) - reading.asked <= _SHORT_WORDS
+    needed = MIN_SHORT_CLAUSE if is_short else MIN_CLAUSE
+    read = set[int]()
+    for clause in reading.clauses():
+        if clause.chance >= (MIN_FOREIGN_CLAUSE if reading.is_foreign else needed):
+            found = list(_Maker(Excerpt(clause, reading, cast.speaker), turn, cast).statements())
+            read.update(clause.words if found else ())
+            yield from found
+    if (change := reading.change()) and read.isdisjoint(change.words):
+        yield from _Maker(Excerpt(change, reading, cast.speaker), turn, cast).hint()
+
+
+@dataclass(frozen=True)
+class _Maker:
+    excerpt: Excerpt
+    turn: Turn
+    cast: Cast
+
+    def statements(self) -> Iterator[Statement]:
+        if not self._is_earnest:
+            return
+        sure: list[Statement] = []
+        doubtful: list[tuple[Mention, Subject]] = []
+        for mention in self.excerpt.clause.mentions:
+            who, drew_on = self._subject(mention)
+            if mention.relation in (FORGET, PRIVATE):
+                if min(mention.certainty, self.excerpt.clause.chance) >= MIN_REQUEST:
+                    sure.append(self._request(mention))
+            elif who and terms(self._words(mention.words)):
+                if self._is_sure(mention):
+                    sure.append(self._triple(mention, who, drew_on))
+                else:
+                    doubtful.append((mention, who))
+        yield from sure
+        told = " ".join(each.text for each in sure)
+        doubtful = [
+            (mention, who)
+            for mention, who in doubtful
+            if not sure or (mention.is_clear and self._words(mention.words) not in told)
+        ]
+        if doubtful and not any(each.is_request for each in sure):
+            yield self._quotation(*max(doubtful, key=lambda each: each[0].chance))
+
+    def hint(self) -> Iterator[Statement]:
+        mention = self.excerpt.clause.mentions[0]
+        if self._is_earnest and mention.relation not in (FORGET, PRIVATE):
+            yield self._quotation(mention, self.cast.speaker).model_copy(update={"is_hint": True})
+
+    @property
+    def _is_earnest(self) -> bool:
+        reading, words = self.excerpt.reading, self.excerpt.clause.words
+        has_words = any(map(str.isalnum, reading.text(words)))
+        is_real = has_words and reading.mean(words, labels.UNREAL) <= MAX_UNREAL
+        return bool(is_real) and _MASKED not in self.excerpt.text
+
+    def _words(self, words: range | None) -> str:
+        return " ".join(self.excerpt.reading.text(words).split())
+
+    def _subject(self, mention: Mention) -> tuple[Subject | None, tuple[str, ...]]:
+        """Whom it is about, and the earlier turn that tells so, if one was needed."""
+        reading, follows, drew_on = self.excerpt.reading, self.turn.follows, tuple[str, ...]()
+        if is_pronoun(self._words(mention.subject)):
+            named_here = self.cast.recall(reading.words.text[: self.excerpt.span[0]])
+            if not named_here and follows and self.cast.recall(follows.text):
+                drew_on = (follows.event_id,)
+        return self.cast.subject_of(mention, reading), drew_on
+
+    def _is_sure(self, mention: Mention) -> bool:
+        reading = self.excerpt.reading
+        if not mention.is_clear or (mention.relation in NEEDS_ATTRIBUTE and not mention.attribute):
+            return False
+        if mention.words.start < reading.asked:
+            return mention.certainty >= MIN_EXCLUSIVE and mention.polarity >= MIN_ANSWER
+        if reading.is_foreign:
+            return min(mention.certainty, mention.polarity) >= MIN_FOREIGN
+        binds = RELATIONS[mention.relation].exclusive or mention.relation == "instruction"
+        needed = MIN_EXCLUSIVE if binds else MIN_RELATION
+        return mention.certainty >= needed and mention.polarity >= MIN_POLARITY
+
+    def _is_declared(self, mention: Mention) -> bool:
+        """Whether it is surely read, and the point of its sentence rather than an aside in it."""
+        excerpt = self.excerpt
+        stated = excerpt.reading.scores[excerpt.reading.asked :, labels.CLAUSE.start] < 0.5
+        is_plain = len(excerpt.text) >= 0.8 * len(excerpt.sentence) or stated.mean() >= 0.6
+        return bool(is_plain) and min(excerpt.clause.chance, mention.chance) >= MIN_CLAUSE
+
+    def _triple(self, mention: Mention, who: Subject, drew_on: tuple[str, ...]) -> Statement:
+        relation, flags, clause = RELATIONS[mention.relation], mention.flags, self.excerpt.text
+        predicate = predicate_of(mention.relation, self._words(mention.attribute), clause)
+        text = self.excerpt.worded(mention, who)
+        statement = self._statement(mention, who, predicate, text, drew_on).model_copy(
+            update={
+                "confidence": _DECLARED if self._is_declared(mention) else _IN_PASSING,
+                "negated": "not" in flags,
+                "ended": "ended" in flags,
+                "exclusive": relation.exclusive and not _BESIDES.search(clause),
+                "denies_past": "not" in flags and bool(_NEVER_HAS.search(clause)),
+            }
+        )
+        return statement.model_copy(update=self._plainer(statement, mention, who))
+
+    def _plainer(self, said: Statement, mention: Mention, who: Subject) -> dict[str, object]:
+        """Some endings are the start of another state, which then takes their slot."""
+        held = {"exclusive": True, "negated": False, "ended": False, "valid_to": None}
+        thing = fold(said.object)
+        eats_no_meat = said.predicate in ("eat", "does") and thing == "meat"
+        eats_no_meat &= said.negated != said.ended and not self.excerpt.has_condition
+        if eats_no_meat or (said.predicate, thing, said.negated) == ("diet", "veggie", False):
+            text = wording.sentence(who.name, "is vegetarian")
+            diet = {"predicate": "diet", "object": "vegetarian", "category": "preference"}
+            return held | diet | {"text": text}
+        is_news = not said.valid_to or self.turn.said_at - said.valid_to < _NEWS
+        if said.predicate == "works_at" and said.ended and {*terms(thing)} <= _NO_EMPLOYER:
+            text = self.excerpt.retold(mention, who) or self.excerpt.quoted()
+            told = {"text": with_calendar_dates(text, self.turn.said_at)}
+            return told | (held | {"object": "nowhere", "marks_change": True} if is_news else {})
+        return {}
+
+    def _quotation(self, mention: Mention, who: Subject) -> Statement:
+        statement = self._statement(mention, who, SAID, self.excerpt.quoted(), ())
+        lapses = None if "ended" in mention.flags else statement.valid_to
+        doubtful = {"confidence": _IN_PASSING, "category": self._category(mention), "valid_to": lapses}
+        return statement.model_copy(update=doubtful)
+
+    def _category(self, mention: Mention) -> Category:
+        """The category of most of the relations that it may be."""
+        chances = self.excerpt.reading.mean(mention.words, labels.RELATION)
+        totals = Counter[Category]()
+        for relation, chance in zip(labels.RELATIONS, chances, strict=True):
+            totals[RELATIONS[relation].category] += chance
+        [(category, chance)] = totals.most_common(1)
+        # An order is followed without a second look, so a doubtful one is only something said.
+        return category if chance > 0.5 and category != "instruction" else "other"
+
+    def _request(self, mention: Mention) -> Statement:
+        follows, text = self.turn.follows, self.excerpt.text
+        drew_on = (follows.event_id,) if follows and mention.relation == FORGET else ()
+        return self._statement(mention, self.cast.speaker, mention.relation, text, drew_on)
+
+    def _statement(
+        self, mention: Mention, who: Subject, predicate: str, text: str, drew_on: tuple[str, ...]
+    ) -> Statement:
+        excerpt, turn = self.excerpt, self.turn
+        asker = [turn.replies_to.event_id] if turn.replies_to and excerpt.question else []
+        return Statement(
+            subject=who.key,
+            predicate=predicate,
+            object=self._words(mention.words),
+            text=with_calendar_dates(text, turn.said_at),
+            category=RELATIONS[mention.relation].category,
+            quote=excerpt.sentence,
+            marks_change="new" in mention.flags,
+            context=(*asker, *drew_on),
+            gist=gist.gist_of(excerpt.reading, excerpt.clause.words, mention.words, bool(asker)),
+            **timing(mention, excerpt.text, turn.said_at)._asdict(),
+        )
