@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 from lorewell.core.language.text import fold
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.memory.statement import Statement, Turn
+from lorewell.wiring import local_extractor
 
 SPEAKER = "user"
 SAID_AT = datetime(2026, 3, 2, 9, tzinfo=UTC)
@@ -96,14 +97,11 @@ def load(path: Path) -> list[Message]:
 
 
 def extract(messages: Sequence[Message]) -> list[list[Statement]]:
-    # Imported here so that the scorer can be checked without loading a model.
-    from lorewell.wiring import local_extractor
-
     turns = [
         Turn(event_id=str(at), text=message.text, said_at=SAID_AT, subject=SPEAKER, name="User")
         for at, message in enumerate(messages)
     ]
-    return local_extractor().extract(turns)
+    return [[s for s in found if s.is_asserted] for found in local_extractor().extract(turns)]
 
 
 def _share(good: int, bad: int) -> str:

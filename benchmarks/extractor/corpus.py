@@ -89,7 +89,7 @@ def examples(shared: Path, chance: random.Random) -> tuple[list[Example], list[E
     rare += [turn for name in files if name.startswith("memory") for turn in files[name]]
     turns = [
         *own,
-        *_swapped(own, files["basic-1"], chance),
+        *_swapped(own, files["basic-1"] + files["basic-2"], chance),
         *_joined(joinable, chance),
         *_reasked(own, chance),
     ]
@@ -123,7 +123,7 @@ def _swapped(turns: list[Marked], basic: list[Marked], chance: random.Random) ->
             words = turn.text[mark.start : mark.end]
             if len(words.split()) <= 3 or mark.relation == "instruction":
                 objects[_sort(turn, mark)].append(words)
-    short = [turn for turn in turns if len(turn.text) < 70 and turn.language == "en"]
+    short = [turn for turn in turns if len(turn.text) < 70 and turn.marks]
     for turn in (*chance.sample(short, len(short) // 3), *basic * _BASIC_USES):
         text, found = turn.text, turn.marks
         for at in range(len(found)):

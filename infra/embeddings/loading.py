@@ -104,7 +104,8 @@ def _hub_file(model: _HubModel, name: str) -> Path:
         raise EncoderError(
             f"Cannot download {name} of {model.repo} ({type(error).__name__}). The first use needs"
             f" huggingface.co. Without it, copy {model.weights} and tokenizer.json into a folder"
-            " and set LOREWELL_ENCODER to that folder."
+            " and set LOREWELL_ENCODER to that folder, or for the extractor alone,"
+            " LOREWELL_EXTRACTOR_ENCODER."
         ) from error
 
 

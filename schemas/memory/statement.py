@@ -20,7 +20,7 @@ Category = Literal[
     "other",
 ]
 
-SURE = 0.7
+SURE = 0.55
 """Below this confidence a fact fades soon, and gives way to an LLM's reading of its turn."""
 SAID = "said"
 """The predicate of a fact that keeps the speaker's sentence, as its triple is unsure."""

@@ -5,7 +5,7 @@ from datetime import datetime
 from itertools import chain
 
 from lorewell.core.ingest.claims import turn_of
-from lorewell.core.lifecycle.rereading import reread
+from lorewell.core.lifecycle.rereading import corrected_keys, reread
 from lorewell.core.memory.edits import Rulings
 from lorewell.core.memory.requests import obeyed
 from lorewell.core.memory.updates import linked
@@ -50,7 +50,10 @@ def _backfill(
 ) -> BackfillReport:
     user = services.store.user(scope)
     # Extraction is the slow part, so it is done before taking the user's lock.
-    conversation = Conversation.of(user.events())
+    gaps = {
+        m.sources[0] for m in user.memories(kind="episode") if m.kind == "episode" and m.after_gap
+    }
+    conversation = Conversation.of(user.events(), gaps)
     read = {
         event.event_id: extract(services.extractor, event, conversation)
         for event in conversation.events.values()
@@ -92,12 +95,12 @@ def _backfill(
 
 
 def _claims(records: Records, found: dict[str, list[Claim]]) -> dict[str, Claim]:
-    rulings = Rulings(records.edits)
+    rulings, corrected = Rulings(records.edits), corrected_keys(records.claims)
     by_event: defaultdict[str, list[Claim]] = defaultdict(list)
     for claim in records.claims:
         by_event[claim.event_id].append(claim)
     for event_id, claims in found.items():
-        by_event[event_id] = reread(by_event[event_id], claims, rulings)
+        by_event[event_id] = reread(by_event[event_id], claims, rulings, corrected)
     return {claim.id: claim for claim in linked(chain.from_iterable(by_event.values()))}
 
 

@@ -1,6 +1,6 @@
 """Extracts events' passages and claims with no LLM, reading each turn with those before it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -40,8 +40,10 @@ class Conversation:
     """A stored turn is no older than a new one."""
 
     @classmethod
-    def of(cls, events: Sequence[LoggedEvent]) -> "Conversation":
-        return cls({event.event_id: event for event in events}, neighbours(places_of(events)))
+    def of(cls, events: Sequence[LoggedEvent], after_gaps: Collection[str]) -> "Conversation":
+        """A whole log. The turn before each of `after_gaps` was erased."""
+        near = {k: v for k, v in neighbours(places_of(events)).items() if k not in after_gaps}
+        return cls({event.event_id: event for event in events}, near)
 
     @classmethod
     def around(cls, user: UserStore, fresh: Sequence[LoggedEvent]) -> "Conversation":
@@ -68,10 +70,16 @@ class Conversation:
         }
         return turn and turn.model_copy(update=earlier)
 
-    def replied_to(self, events: Iterable[LoggedEvent]) -> set[str]:
-        """The ids of the turns that the assistant answers in these events."""
-        replies = (self.neighbours.get(e.event_id) for e in events if e.role == "assistant")
-        return {near.replies_to for near in replies if near and near.replies_to}
+    def continued(self, fresh: Iterable[Extracted]) -> set[str]:
+        """The ids of the users' turns whose talk these go on with, and may repeat."""
+        found = set[str | None]()
+        for each in fresh:
+            near = self.neighbours.get(each.event.event_id, Neighbours())
+            if each.event.role == "assistant":
+                found.add(near.replies_to)
+            elif any(claim.context for claim in each.claims):
+                found.add(near.follows)
+        return set(filter(None, found))
 
 
 def extract(

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lorewell.core.lifecycle.rereading import reread
+from lorewell.core.lifecycle.rereading import corrected_keys, reread
 from lorewell.core.memory.edits import Rulings
-from lorewell.core.memory.requests import obeyed
+from lorewell.core.memory.requests import obeyed, overtaken
 from lorewell.core.memory.updates import linked, may_outdate
 from lorewell.infra.store.user import UserStore
 from lorewell.schemas.memory.ledger import Claim, Edit
@@ -18,9 +18,9 @@ from lorewell.tasks.ingest.extract import Conversation, Extracted, extract
 class FollowUp:
     claims: Sequence[Claim]
     """The new ones, and new versions of stored ones."""
-    withdrawn: Sequence[Claim] = ()
-    """Stored claims that are gone, or have a new version."""
     edits: Sequence[Edit] = ()
+    withdrawn: Sequence[Claim | Edit] = ()
+    """Stored records that are gone, or have a new version."""
 
     @property
     def slots(self) -> set[str]:
@@ -34,8 +34,8 @@ def follow_up(
     """Most turns come in order and change nothing earlier. Those read none of the history."""
     new = [claim for each in fresh for claim in each.claims]
     events = [each.event for each in fresh]
-    answered = conversation.replied_to(events) - {event.event_id for event in events}
-    asking = [*new, *(user.claims_of_events(answered) if answered else ())]
+    touched = conversation.continued(fresh) - {event.event_id for event in events}
+    asking = [*new, *(user.claims_of_events(touched) if touched else ())]
     is_asked = any(claim.is_request for claim in asking)
     if not (conversation.is_late or is_asked or any(map(_reaches_others, new))):
         return FollowUp(new)
@@ -44,15 +44,15 @@ def follow_up(
     since = None if any(e.misdated for e in events) else min(e.occurred_at for e in events)
     claims = linked([*kept, *new], since)
     final = {claim.id: claim for claim in claims}
-    edits = []
-    if is_asked or (conversation.is_late and any(claim.is_request for claim in claims)):
-        episodes = [each for each in user.memories(kind="episode") if isinstance(each, Episode)]
-        edits = obeyed(claims, [*episodes, *(e for each in fresh for e in each.episodes)])
-    return FollowUp(
-        claims=[claim for claim in claims if stored.get(claim.id) != claim],
-        withdrawn=[claim for claim in stored.values() if final.get(claim.id) != claim],
-        edits=edits,
-    )
+    added = [claim for claim in claims if stored.get(claim.id) != claim]
+    withdrawn = [claim for claim in stored.values() if final.get(claim.id) != claim]
+    requests = [claim for claim in (*claims, *withdrawn) if claim.is_request]
+    if not (requests and (is_asked or conversation.is_late)):
+        return FollowUp(added, withdrawn=withdrawn)
+    ledger = user.ledger()
+    episodes = [each for each in ledger.memories if isinstance(each, Episode)]
+    edits = obeyed(claims, [*episodes, *(e for each in fresh for e in each.episodes)])
+    return FollowUp(added, edits, [*withdrawn, *overtaken(ledger.edits, requests, edits)])
 
 
 def _reaches_others(claim: Claim) -> bool:
@@ -72,5 +72,6 @@ def _reread(
     rulings = Rulings(user.ledger([*(claim.slot for claim in old), *passages]).edits)
     kept = [claim for claim in claims if claim.event_id not in found]
     for name, each in found.items():
-        kept += reread([claim for claim in old if claim.event_id == name], each.claims, rulings)
+        own = [claim for claim in old if claim.event_id == name]
+        kept += reread(own, each.claims, rulings, corrected_keys(claims))
     return kept

@@ -116,7 +116,7 @@ def name_of(each):
 
 @pytest.fixture(scope="module")
 def outcomes(tmp_path_factory):
-    """Each case's events and current facts. They share a store, and one night after the last turn."""
+    """Each case's events and current facts. They share a store, and one night."""
     end = START + timedelta(days=90)
     found = {}
     with pytest.MonkeyPatch.context() as patch, Lorewell(tmp_path_factory.mktemp("cases")) as well:

@@ -58,6 +58,39 @@ def test_pronoun_may_mean_someone_of_the_last_turn_until_that_is_erased(well):
     assert well.facts(user_id="u1", history=True) == []
 
 
+def test_every_fact_that_leant_on_an_erased_name_goes(well):
+    robin = said("2026-03-02T09:00Z", "My sister Robin is visiting.")
+    well.ingest([robin, said("2026-03-02T09:01Z", "She lives in Ghent. She works at Fernway.")])
+    assert "Robin" in about("Fernway", well).subject
+    well.erase(user_id="u1", event_id=robin["event_id"])
+    assert "Robin" not in str(well.facts(user_id="u1", history=True))
+
+
+def test_backfill_does_not_pair_an_answer_with_a_question_before_an_erased_one(well):
+    jazz = said("2026-03-02T09:00:30Z", "Do you like jazz?", "assistant")
+    asked = said("2026-03-02T09:00Z", "Are you allergic to peanuts?", "assistant")
+    well.ingest([asked, jazz, said("2026-03-02T09:01Z", "Yes.")])
+    well.erase(user_id="u1", event_id=jazz["event_id"])
+    well.backfill()
+    assert well.facts(user_id="u1", history=True) == []
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        (["I'm allergic to penicillin."], "I stopped taking penicillin."),
+        (["I'm allergic to peanuts."], "I stopped eating peanuts."),
+        (["My sister Robin lives in Oslo.", "My sister Kim lives in Cork."], "My sister died."),
+        (["My boyfriend Tom is a chef."], "I'm divorced."),
+    ],
+)
+def test_ending_spares_what_it_only_touches(well, earlier, later):
+    events = [said(f"2026-03-0{day}", text) for day, text in enumerate([*earlier, later], 1)]
+    well.ingest(events)
+    cited = {source for fact in well.facts(user_id="u1") for source in fact.sources}
+    assert cited >= {event["event_id"] for event in events[:-1]}
+
+
 PLANS = [
     said("2025-01-10", "I'm on the Pro plan."),
     said("2025-05-10", "I downgraded to Basic last week."),
@@ -128,6 +161,33 @@ class TestRequestsToForget:
         )
         assert texts(well.facts(user_id="u1")) == ["User lives in Porto."]
         assert "asthma" not in told(well, "How is my health?")
+
+    def test_after_a_statement_it_means_that_statement(self, well):
+        well.ingest([said("2026-03-02T09:00Z", "I'm allergic to peanuts.")])
+        well.ingest(
+            [said("2026-03-02T09:01Z", "I live in Ghent. Actually, forget what I just said.")]
+        )
+        assert only(well.facts(user_id="u1")).object == "peanuts"
+
+    def test_late_turn_becomes_the_one_that_was_meant(self, well):
+        well.ingest([said("2026-03-02T09:01Z", "I'm allergic to peanuts.")])
+        well.ingest([said("2026-03-02T09:05Z", "Forget what I just said.")])
+        assert well.facts(user_id="u1") == []
+        well.ingest([said("2026-03-02T09:03Z", "I live in Ghent.")])
+        assert only(well.facts(user_id="u1")).object == "peanuts"
+
+    def test_answer_to_a_hidden_question_does_not_bring_it_back(self, well):
+        well.ingest([self.PRIVATE[0]])
+        well.ingest(
+            [said("2026-03-02T09:01Z", "Do you take anything for your lupus?", "assistant")]
+        )
+        well.ingest([said("2026-03-02T09:02Z", "Yes, every day.")])
+        assert "lupus" not in told(well, "Do I take medicine?") + str(well.facts(user_id="u1"))
+
+    def test_one_speaker_cannot_hide_anothers_words(self, well):
+        well.ingest([self.NUMBER[0] | {"speaker": "Bo"}, self.NUMBER[2] | {"speaker": "Ana"}])
+        assert about("0134", well).subject == "Bo"
+        assert "0134" in well.recall("phone number", user_id="u1", kinds=["episode"]).context
 
     def test_summary_that_quoted_it_goes_at_once(self, well):
         well.ingest([*self.NUMBER[:2], said("2026-03-02T09:02Z", "I love figs and dates.")])

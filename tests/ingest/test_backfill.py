@@ -59,6 +59,15 @@ def test_range_is_read_again_and_edits_hold(home, older_extractor):
         assert well.nightly(at("2026-03-05")).held == ()
 
 
+def test_corrected_fact_does_not_come_back_under_another_predicate(home, older_extractor):
+    with open_well(home) as well:
+        well.ingest(TALK)
+        well.correct(about("figs", well).id, "I love plums.", user_id="u1")
+        older_extractor.undo()
+        well.backfill()
+        assert "figs" not in " ".join(fact.text for fact in well.facts(user_id="u1"))
+
+
 def test_llm_cost_is_estimated_before_anything_is_sent(home):
     with open_well(home) as well:
         well.ingest([*TALK, said("2026-03-05", "Ich wohne in Köln.", user_id="u2")])

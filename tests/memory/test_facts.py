@@ -7,17 +7,11 @@ import numpy as np
 import pytest
 
 from lorewell import Lorewell
-from lorewell.core.ingest.claims import claims_of
-from lorewell.core.memory.timeline import stretches
-from lorewell.schemas.events.event import LoggedEvent
-from lorewell.schemas.memory.statement import Turn
-from lorewell.wiring import local_extractor
 
 from support.talk import about, at, only, said, state, texts
 
 pytestmark = pytest.mark.both_ways
 
-EXTRACTOR = local_extractor()
 MOVES = [
     said("2025-01-10T12:00Z", "I live in Porto."),
     said("2025-09-01T12:00Z", "I've moved to Ghent."),
@@ -301,192 +295,10 @@ def test_where_time_ties_the_announced_change_wins(well):
     assert only(well.facts(user_id="u1")).object == "Ghent"
 
 
-def live_after(*turns, days_apart=100):
-    """The turns that still have a live fact, by the rules alone."""
-    claims = []
-    for number, text in enumerate(turns):
-        when = at("2025-01-01") + timedelta(days=days_apart * number)
-        event = LoggedEvent.model_construct(event_id=str(number), occurred_at=when, signals=None)
-        turn = Turn(event_id=str(number), text=text, said_at=when, subject="u1", name="User")
-        [statements] = EXTRACTOR.extract([turn])
-        assert statements or number == len(turns) - 1, f"no fact in: {text}"
-        claims += claims_of(event, statements, "local")
-    live = {c.event_id for s in stretches(claims, {}) if s.end is None for c in s.claims}
-    return [text for number, text in enumerate(turns[:-1]) if str(number) in live]
-
-
-ZALTO_AM, ZALTO_PM = "I take 5 mg of Zalto in the morning", "I take 15 mg of Zalto at night"
-UPDATES = {
-    "I drive a Saab": [
-        "I drive a Volvo now",
-        "i drive a honda now",
-        "I drive a Lancia these days",
-        "I'm driving a Volvo these days",
-        "I drive a van now",
-        "My new car is a Volvo",
-        "I drive a Volvo instead of the Saab",
-        "I replaced my Saab with a Volvo",
-        "I traded in my car for a Volvo",
-        "I sold my Saab to my brother for $900",
-        "I sold the car last week",
-        "I gave up my car",
-        "I no longer have a car",
-        "I don't have the Saab anymore",
-    ],
-    "I drive a blue Saab 900": ["I sold my Saab", "I no longer drive a Saab"],
-    "I drive a Lancia": ["I drive a Volvo now", "I got rid of my Lancia", "I sold my Lancia"],
-    "My car is a Saab": ["I drive a Volvo now", "We sold our Saab"],
-    "I ride a Ducati": ["I ride a Triumph now"],
-    "I have an iPhone": ["I switched to a Pixel", "I've switched to Android", "I use a Pixel now"],
-    "I have an iPhone 13": ["I upgraded to an iPhone 16", "I swapped my iPhone for a Pixel 9"],
-    "My phone is an iPhone": [
-        "I switched to a Pixel",
-        "I switched from an iPhone to a Samsung Galaxy",
-        "I got rid of my iPhone",
-    ],
-    "I use an iPhone": ["My phone is a Pixel now", "I sold my iPhone"],
-    "I own a red canoe": ["I sold my canoe"],
-    "I have a gym membership": ["I cancelled my gym membership"],
-    "I use Vim": [
-        "I switched from Vim to Emacs",
-        "I switched to Emacs from Vim last week",
-        "I use Emacs instead of Vim",
-        "I replaced Vim with Helix",
-        "I ditched Vim",
-        "i switched from vim to emacs",
-    ],
-    "I switched to Vim yesterday": ["I switched from Vim to Emacs", "I stopped using Vim"],
-    "We use Jira": ["We moved from Jira to Linear"],
-    "I drink coffee": [
-        "I drink tea instead of coffee now",
-        "Instead of coffee, I drink tea now",
-        "I switched from coffee to tea",
-    ],
-    ZALTO_AM: [
-        "I stopped taking Zalto",
-        "i stopped taking zalto",
-        "I stopped taking Zalto two weeks ago because of the headaches",
-        "I stopped taking Zalto when I got pregnant",
-        "I stopped taking Zalto in the morning",
-        "I no longer take Zalto",
-        "I don't take Zalto any more",
-        "I used to take Zalto",
-        "I've stopped Zalto",
-        "I came off Zalto",
-        "I'm off Zalto now",
-        "I'm no longer on Zalto",
-        "My doctor took me off Zalto",
-        "My doctor switched me from Zalto to Brevia",
-        "I switched from Zalto to Brevia",
-        "I take Brevia instead of Zalto",
-        "I take 2 mg of Brevia instead of Zalto now",
-    ],
-}
-NO_UPDATES = {
-    "I drive a Saab": [
-        "I drive a Volvo",
-        "I have a Volvo now",
-        "I bought a Volvo",
-        "I also drive a Volvo now",
-        "I drive a Volvo for work now",
-        "At work I drive a Volvo now",
-        "I drive a Volvo on Sundays now",
-        "I drive a Volvo now when it snows",
-        "I'm driving a Volvo right now",
-        "I drive a forklift now",
-        "I drive a Saab 900 now",
-        "I ride a Honda now",
-        "My wife drives a Volvo now",
-        "My brother sold his Saab",
-        "I sold my old car",
-        "I sold my car in 2009",
-        "I used to have a car",
-        "I might switch to a Volvo",
-        "I haven't sold my Saab",
-    ],
-    "I have an iPhone": [
-        "I switched to a Pixel Watch",
-        "I switched to a MacBook",
-        "I switched to Emacs",
-        "I switched to a Pixel for a week",
-        "I switched to a Pixel in 2017",
-        "I'm thinking of switching to a Pixel",
-        "My work phone is a Pixel now",
-        "I stopped using my iPhone at night",
-        "I use my iPad instead of my iPhone",
-        "I sold my iPhone case",
-    ],
-    "I have an iPhone 16": ["I sold my old iPhone", "I sold my iPhone 11"],
-    "I have an iPhone for work": ["I switched to a Pixel"],
-    "I have a Pixel": ["I switched to Android"],
-    "I have a beach house": ["I sold my house"],
-    "I keep chickens": ["I eat tofu instead of chicken now"],
-    "I like Vim": ["I switched from Vim to Emacs"],
-    "I drink coffee": [
-        "I sometimes drink tea instead of coffee",
-        "I drink tea instead of coffee on Sundays",
-        "I drink tea instead of coffee in the evening",
-        "I drink tea now",
-    ],
-    ZALTO_AM: [
-        "I stopped taking Brevia",
-        "I stopped taking Zalto at night",
-        "I stopped taking Zalto with food",
-        "I stopped taking Zalto for a week",
-        "I no longer take Zalto when I travel",
-        "I used to take 20 mg of Zalto",
-        "I haven't stopped taking Zalto",
-        "I want to stop taking Zalto",
-        "Should I stop taking Zalto?",
-        "I'm going to stop taking Zalto",
-        "My mum stopped taking Zalto",
-    ],
-}
-
-
-def pairs(table):
-    return [(earlier, later) for earlier, laters in table.items() for later in laters]
-
-
-@pytest.mark.parametrize(("earlier", "later"), pairs(UPDATES))
-def test_update_under_another_predicate_ends_the_old_fact(earlier, later):
-    assert live_after(earlier, later) == []
-
-
-@pytest.mark.parametrize(("earlier", "later"), pairs(NO_UPDATES))
-def test_change_that_leaves_room_for_the_old_fact_does_not_end_it(earlier, later):
-    assert live_after(earlier, later) == [earlier]
-
-
-@pytest.mark.parametrize("later", ["I drive a Volvo now", "I sold my car"])
-def test_name_that_fits_two_things_ends_neither(later):
-    cars = ["I drive a Saab", "I own a Fiat"]
-    assert live_after(*cars, later) == cars
-
-
-def test_one_thing_told_in_two_ways_ends_in_both():
-    assert live_after("I have an iPhone 13", "My phone is an iPhone", "I switched to a Pixel") == []
-
-
-def test_stopping_a_drug_ends_every_dose_and_stopping_one_dose_only_that():
-    assert live_after(ZALTO_AM, ZALTO_PM, "I stopped taking Zalto") == []
-    assert live_after(ZALTO_AM, ZALTO_PM, "I stopped taking Zalto at night") == [ZALTO_AM]
-
-
-def test_car_sold_just_after_a_new_one_came_is_the_old_one():
-    turns = ["I drive a Saab", "I bought a Volvo", "I sold my car"]
-    assert live_after(*turns, days_apart=3) == ["I bought a Volvo"]
-
-
-def test_update_said_again_does_not_end_what_came_since():
-    turns = ["I drive a Volvo now", "I bought a Fiat", "I drive a Volvo now"]
-    assert live_after(*turns) == turns[:2]
-
-
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 2, 0)])
 def test_ending_by_name_reaches_other_slots_in_any_arrival_order(well, order):
     events = [
-        said("2025-01-10", f"My phone is an iPhone. {ZALTO_AM}."),
+        said("2025-01-10", "My phone is an iPhone. I take 5 mg of Zalto in the morning."),
         said("2025-06-10", "I switched to a Pixel. I stopped taking Zalto."),
         said("2025-09-10", "I take 2 mg of Zalto at night."),
     ]

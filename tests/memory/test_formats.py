@@ -50,6 +50,18 @@ def test_store_opens_whole_and_its_feedback_is_learnt_from(old):
         assert only(well.datasets()).rows["sft"] == {"train": 1}
 
 
+def test_backfill_reads_an_old_store_anew_and_keeps_its_edits(old):
+    with Lorewell(old / "store") as well:
+        well.correct(about("Ghent", well, "ana").id, "I live in Lisbon.", user_id="ana")
+        deleted = [f.text for f in well.facts(user_id="ana", history=True) if f.status == "deleted"]
+        assert well.backfill(user_id="ana").claims_reworded
+        current = well.facts(user_id="ana")
+        assert [fact.object for fact in current if fact.predicate == "lives_in"] == ["Lisbon"]
+        assert about("sesame", well, "ana").pinned
+        assert not {*deleted} & {fact.text for fact in current}
+        assert well.nightly().held == ()
+
+
 def test_export_is_imported_whole(old):
     with Lorewell(old / "new", shards=1) as well:
         assert well.import_file(old / "export.jsonl").users == 1

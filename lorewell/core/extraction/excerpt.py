@@ -21,6 +21,14 @@ _STANDS_ALONE = regex.compile(r"(?i)^(?:i|i'?m|i'?ve|we|my|our)\b")
 _ARTICLE = regex.compile(r"(?i)\b(?:an?|the|my|our) $")
 _PAUSE = regex.compile(r"[,;:.!?](?!\S)|[\n—–，。]| - ")
 _CLOSED = regex.compile(r"(?i) *(?:$|[^\w ])| (?:and|but|so|because|though|tho|btw|lol|too)\b")
+_OPENS_OWN = regex.compile(r"(?i)(?:(?:and|but|so|since|because|especially) )*(?:i|we|my|our)\b")
+_POINTS_BACK = regex.compile(r"(?i)(?:they|he|she|which|that|those|these)\b(?!.*\b(?:i|my|me)\b)")
+_OTHER_SUBJECT = regex.compile(
+    r"(?i)(?:my|our|the|his|her) (?!.* and I\b)(?!(?:\w+ )?(?:(?:nick|sur)?name|age|home\w*"
+    r"|address|place|job|work|employer|company|role|title|profession|occupation|birth\w*|date|diet"
+    r"|house|flat|school|uni\w*|doctor|gp)\b)"
+)
+_MAX_LEAD_WORDS = 8
 _IS = regex.compile(r"^['’]s (?=an? |\w+ing |\d)")
 
 
@@ -68,18 +76,32 @@ class Excerpt:
     def has_condition(self) -> bool:
         return _CONDITION.search(self.text) is not None
 
-    def quoted(self, *, is_order: bool = False) -> str:
+    @cached_property
+    def piece(self) -> str:
         """The sentence or, of a long one, the part between the pauses around the clause."""
-        words, text, (start, end) = self.sentence, self.reading.words.text, self.span
-        if len(words) > _MAX_QUOTED_CHARS:
-            pauses = [pause.end() for pause in _PAUSE.finditer(text)]
-            first = max((at for at in pauses if at <= start), default=0)
-            last = min((at for at in pauses if at >= end), default=len(text))
-            words = text[first:last]
-        elif is_order:
-            # A one-off request in the same sentence must not become part of the order.
-            words = text[start:end] if self._is_closed else words
-        words = words.strip(" ,;:-—–\n")
+        if len(self.sentence) <= _MAX_QUOTED_CHARS:
+            return self.sentence
+        text, (start, end) = self.reading.words.text, self.span
+        pauses = [pause.end() for pause in _PAUSE.finditer(text)]
+        first = max((at for at in pauses if at <= start), default=0)
+        last = min((at for at in pauses if at >= end), default=len(text))
+        return text[first:last].strip(" ,;:-—–\n")
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether a quotation of it can be understood by itself."""
+        is_cut = self.piece != self.sentence and not _OPENS_OWN.match(self.piece)
+        return bool(self.question) or not (is_cut or _POINTS_BACK.match(self.piece))
+
+    def is_of_another(self, mention: Mention) -> bool:
+        """Whether a clause that was taken for the speaker's opens with another subject."""
+        opening = _OTHER_SUBJECT.match(self.text)
+        is_unmarked = not (mention.subject or mention.attribute or mention.relation == "partner")
+        return bool(opening and is_unmarked) and not self.reading.is_foreign
+
+    def quoted(self, *, is_order: bool = False) -> str:
+        # A one-off request in the same sentence must not become part of an order.
+        words = self.text if is_order and self._is_closed else self.piece
         return wording.quoted(words, self.speaker.name, self.question, is_order=is_order)
 
     def worded(self, mention: Mention, who: Subject) -> str:
@@ -118,6 +140,10 @@ class Excerpt:
         if mention.relation == "value" and self.question:
             says, name = "be {}", f"{name}'s {reading.text(mention.attribute)}"
         if not says or min(mention.certainty, mention.polarity) < _MIN_TEMPLATE:
+            return None
+        # Far into a long clause, the verb may be any other than the template's.
+        first = next(m for m in self.clause.mentions if m.relation == mention.relation)
+        if first.words.start - self.clause.words.start > _MAX_LEAD_WORDS:
             return None
         thing, start = reading.text(mention.words), reading.words.spans[mention.words[0]][0]
         if article := _ARTICLE.search(reading.words.text, 0, start):

@@ -29,7 +29,10 @@ class LocalExtractor:
     def _statements(self, turn: Turn) -> Iterator[Statement]:
         prose, cast = own_prose(turn.text), Cast(turn)
         if len(prose) > 2 * _READ_AT_EACH_END:
-            prose = f"{prose[:_READ_AT_EACH_END]}\n\n{prose[-_READ_AT_EACH_END:]}"
+            head, tail = prose[:_READ_AT_EACH_END], prose[-_READ_AT_EACH_END:]
+            # Whole lines, where there are any.
+            head, tail = head.rpartition("\n")[0] or head, tail.partition("\n")[2] or tail
+            prose = f"{head}\n\n{tail}"
         is_answer = turn.replies_to and len(prose) <= _MAX_ANSWER_CHARS
         question = question_in(turn.replies_to.text) if turn.replies_to and is_answer else ""
         speaker = "" if turn.name == "User" else turn.name
@@ -41,14 +44,21 @@ class LocalExtractor:
 
 def _reconciled(statements: list[Statement]) -> list[Statement]:
     """Drops repeats. Two jobs named in one breath are both held."""
-    if private := [each for each in statements if each.predicate == PRIVATE]:
-        return private[:1]
+    if any(each.is_request and each.predicate == PRIVATE for each in statements):
+        return [each for each in statements if each.is_request]
+    # After a statement, "forget that" means the statement and not the turn before.
+    statements = [
+        each.model_copy(update={"context": ()}) if each.is_request and at else each
+        for at, each in enumerate(statements)
+    ]
     statements = [s for s in statements if (s.predicate, s.object) != ("name", s.subject)]
     worded = {each.text for each in statements if not each.is_quotation}
     first: dict[object, Statement] = {}
     for each in statements:
         if not (each.is_quotation and each.text in worded):
-            first.setdefault((each.text, each.predicate, each.negated, each.ended), each)
+            # One sentence is one fact, unless its parts have slots of their own to hold.
+            part = each.predicate if each.exclusive or each.category == "health" else None
+            first.setdefault((each.text, part, each.ended), each)
     held = Counter(
         (each.subject, each.predicate, each.quote)
         for each in first.values()

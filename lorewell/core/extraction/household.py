@@ -34,7 +34,7 @@ def household(reading: Reading, turn: Turn, found: Sequence[Statement]) -> Itera
                 text=wording.sentence(turn.name, "has", "a" * is_one, word),
                 category="relation",
                 quote=reading.text(said),
-                confidence=0.6,
+                confidence=0.5,
                 gist=gist.gist_of(reading, said, said[1:], with_question=False),
             )
 

@@ -13,6 +13,7 @@ from lorewell.schemas.ports import Rows, Scores, Vectors
 
 OUTDATES, RESTATES = 0, 1
 CANDIDATES = 12
+_RESTATES_ABOVE, _ROOT = -1.0, 4
 
 
 class Traits:
@@ -87,6 +88,15 @@ def log_odds(new: Traits, earlier: Sequence[Traits]) -> Scores:
     odds: Scores = hidden @ weights["output.weight"].T + weights["output.bias"]
     # Rounded, because the last bits of a product depend on the rest of its batch.
     return odds.round(3)
+
+
+def restates(new: Traits, old: Traits) -> bool:
+    """Merging two facts loses one, so their objects must agree too: "teacher", "teaching"."""
+    ours, theirs = new.statement, old.statement
+    if ours.marks_change or ours.category != theirs.category:
+        return False
+    roots = [{term[:_ROOT] for term in each.thing} for each in (new, old)]
+    return roots[0] == roots[1] and bool(log_odds(new, [old])[0, RESTATES] > _RESTATES_ABOVE)
 
 
 def alike(one: Traits, other: Traits) -> float:

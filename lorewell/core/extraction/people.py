@@ -8,7 +8,7 @@ from lorewell.core.extraction.reading import Mention, Reading
 from lorewell.schemas.memory.statement import Turn
 
 _OWN = regex.compile(r"(?i)^(?:my|our|your) +")
-_SPEAKER = regex.compile(r"(?i)i|we|me|you")
+_SPEAKER = regex.compile(r"(?i)i|we|me|you|.* and (?:i|me)|me and .*")
 _PRONOUN = regex.compile(r"(?i)s?he|they|it|who|which|his|her|their|its|this|that")
 _RELATIVE = regex.compile(r"\b(?i:my|our) \w+(?: \p{Lu}\w+)?")
 
@@ -18,6 +18,8 @@ class Subject(NamedTuple):
     """The fact's subject. A role stays beside a name, which keeps two Robins apart."""
     name: str
     """The same, for a fact's text."""
+    told_in: tuple[str, ...] = ()
+    """The earlier event that named them, if this one has only a pronoun."""
 
 
 class Cast:
@@ -25,33 +27,30 @@ class Cast:
 
     def __init__(self, turn: Turn) -> None:
         self.speaker = Subject(turn.subject, turn.name)
-        self._named: dict[Subject, None] = {}
+        self._named: dict[str, Subject] = {}
 
     def subject_of(self, mention: Mention, reading: Reading) -> Subject | None:
         """None for a pronoun that could mean nobody, or several."""
         words = " ".join(reading.text(mention.subject).split())
         if is_pronoun(words):
-            return next(iter(self._named)) if len(self._named) == 1 else None
+            return next(iter(self._named.values())) if len(self._named) == 1 else None
         if not words or _SPEAKER.fullmatch(words):
             if mention.relation == "kin":
                 self._introduce(f"my {reading.text(mention.words)}")
             return self.speaker
         return self._introduce(words)
 
-    def recall(self, earlier: str) -> bool:
+    def recall(self, earlier: str, *told_in: str) -> None:
         """Takes "my sister" from earlier words, if nobody is named yet and they name just one."""
         found = set(_RELATIVE.findall(earlier))
-        if self._named or len(found) != 1:
-            return False
-        self._introduce(found.pop())
-        return True
+        if not self._named and len(found) == 1:
+            self._introduce(found.pop(), told_in)
 
-    def _introduce(self, words: str) -> Subject:
-        subject = Subject(
-            *(_OWN.sub(lambda _, who=who: f"{who}'s ", words) for who in self.speaker)
-        )
-        self._named[subject] = None
-        return subject
+    def _introduce(self, words: str, told_in: tuple[str, ...] = ()) -> Subject:
+        own = _OWN.match(words)
+        key, name = (f"{who}'s {words[own.end() :]}" if own else words for who in self.speaker[:2])
+        self._named[key] = Subject(key, name, told_in)
+        return self._named[key]
 
 
 def is_pronoun(words: str) -> bool:

@@ -145,12 +145,18 @@ class Reading:
             words,
             labels.RELATIONS[relations.argmax()],
             frozenset(flags),
-            self._nearest(labels.SUBJECT, words, context),
+            self._subject(words, context),
             self._nearest(labels.ATTRIBUTE, words, context),
             certainty=float(relations.max()),
             polarity=float(polarity),
             chance=float(self._object_chances[words].mean()),
         )
+
+    def _subject(self, of: range, context: tuple[range, ...]) -> range | None:
+        """None if it is the speaker, even together with another: "my sister and I"."""
+        found = self._nearest(labels.SUBJECT, of, context)
+        after = found and self.words.text[self.words.spans[found[-1]][1] :]
+        return None if after and after[:7].lower() == " and i " else found
 
     def _nearest(self, role: int, to: range, context: tuple[range, ...]) -> range | None:
         """The words in that role that last came before, or else the first after."""

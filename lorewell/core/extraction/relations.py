@@ -56,12 +56,18 @@ RELATIONS = {
 }
 NEEDS_ATTRIBUTE = frozenset({"dose", "favourite", "value", "item"})
 
-_VERBS = {"play": "plays", "use": "uses", "speak": "speaks", "have": "has", "weigh": "weight"}
+_VERBS = {"play": "plays", "use": "uses", "speak": "speaks", "have": "has"}
+_ATTRIBUTES = {"weigh": "weight", "weighs": "weight", "email_address": "email"}
 _SPELLINGS = {"color": "colour", "e": "", "mail": "email", "fave": "", "fav": "", "favorite": ""}
 _IDLE = frozenset({"a", "an", "the", "my", "our", "your", "new", "old", "current", "favourite"})
 _TIMES_OF_DAY = {"morning": "morning", "breakfast": "morning", "noon": "noon", "lunch": "noon"} | (
     dict.fromkeys(["evening", "night", "bed", "bedtime", "dinner"], "evening")
 )
+
+
+def time_of_day(clause: str) -> str:
+    times = (_TIMES_OF_DAY.get(lemma(word, "n")) for word in words(clause))
+    return next(filter(None, times), "")
 
 
 def predicate_of(relation: str, attribute: str, clause: str) -> str:
@@ -72,10 +78,9 @@ def predicate_of(relation: str, attribute: str, clause: str) -> str:
         return _VERBS.get(verb, verb)
     if relation == "dose":
         # The morning's dose and the evening's are two facts.
-        times = [_TIMES_OF_DAY.get(lemma(word, "n")) for word in words(clause)]
-        return "_".join([*[*filter(None, times)][:1], "dose_of", name])
+        return f"{time_of_day(clause)}_dose_of_{name}".lstrip("_")
     if relation == "favourite":
         return f"favourite_{name}"
     if relation in ("value", "item"):
-        return "weight" if lemma(name, "v") == "weigh" else name or relation
+        return _ATTRIBUTES.get(name, name) or relation
     return RELATIONS[relation].predicate or relation

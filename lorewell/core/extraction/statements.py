@@ -15,19 +15,22 @@ from lorewell.core.extraction.relations import NEEDS_ATTRIBUTE, RELATIONS, predi
 from lorewell.core.extraction.timing import timing
 from lorewell.core.language.dates import with_calendar_dates
 from lorewell.core.language.text import fold, terms
+from lorewell.core.memory.requests import named_in
 from lorewell.schemas.memory.statement import FORGET, PRIVATE, SAID, Category, Statement, Turn
 
 # A long turn has many more places in which to go wrong.
-MIN_SHORT_CLAUSE, MIN_CLAUSE, _SHORT_WORDS = 0.6, 0.85, 28
-MIN_FOREIGN_CLAUSE, MAX_UNREAL = 0.8, 0.5
+MIN_SHORT_CLAUSE, MIN_CLAUSE, _SHORT_WORDS = 0.6, 0.93, 28
+MIN_FOREIGN_CLAUSE, MAX_UNREAL = 0.75, 0.5
 MIN_RELATION, MIN_POLARITY = 0.45, 0.7
 # These end or hide other facts, or are hard to read.
-MIN_EXCLUSIVE, MIN_REQUEST, MIN_FOREIGN, MIN_ANSWER = 0.6, 0.7, 0.85, 0.95
+MIN_EXCLUSIVE, MIN_REQUEST, MIN_FOREIGN, MIN_ANSWER = 0.6, 0.7, 0.75, 0.97
 
-_DECLARED, _IN_PASSING = 0.8, 0.6
+_MIN_DECLARED = 0.85
+_DECLARED, _IN_PASSING = 0.8, 0.5
 _BESIDES = regex.compile(r"(?i)\b(?:also|too|as well|second|another|on the side)\b")
 _NEVER_HAS = regex.compile(r"(?i)(?:ve|has) never\b")
 _NO_EMPLOYER = frozenset(terms("job laid retired redundant made fired sacked"))
+_OPENING_WORDS = 8
 _NEWS = timedelta(days=120)
 _MASKED = "[secret"
 
@@ -57,13 +60,13 @@ class _Maker:
         sure: list[Statement] = []
         doubtful: list[tuple[Mention, Subject]] = []
         for mention in self.excerpt.clause.mentions:
-            who, drew_on = self._subject(mention)
+            who = self._subject(mention)
             if mention.relation in (FORGET, PRIVATE):
                 if min(mention.certainty, self.excerpt.clause.chance) >= MIN_REQUEST:
                     sure.append(self._request(mention))
             elif who and terms(self._words(mention.words)):
                 if self._is_sure(mention):
-                    sure.append(self._triple(mention, who, drew_on))
+                    sure.append(self._triple(mention, who))
                 else:
                     doubtful.append((mention, who))
         yield from sure
@@ -73,7 +76,7 @@ class _Maker:
             for mention, who in doubtful
             if not sure or (mention.is_clear and self._words(mention.words) not in told)
         ]
-        if doubtful and not any(each.is_request for each in sure):
+        if doubtful and self.excerpt.is_whole and not any(each.is_request for each in sure):
             yield self._quotation(*max(doubtful, key=lambda each: each[0].chance))
 
     def hint(self) -> Iterator[Statement]:
@@ -86,23 +89,23 @@ class _Maker:
         reading, words = self.excerpt.reading, self.excerpt.clause.words
         has_words = any(map(str.isalnum, reading.text(words)))
         is_real = has_words and reading.mean(words, labels.UNREAL) <= MAX_UNREAL
-        return bool(is_real) and _MASKED not in self.excerpt.text
+        return bool(is_real) and _MASKED not in self.excerpt.piece
 
     def _words(self, words: range | None) -> str:
         return " ".join(self.excerpt.reading.text(words).split())
 
-    def _subject(self, mention: Mention) -> tuple[Subject | None, tuple[str, ...]]:
-        """Whom it is about, and the earlier turn that tells so, if one was needed."""
-        reading, follows, drew_on = self.excerpt.reading, self.turn.follows, tuple[str, ...]()
+    def _subject(self, mention: Mention) -> Subject | None:
         if is_pronoun(self._words(mention.subject)):
-            named_here = self.cast.recall(reading.words.text[: self.excerpt.span[0]])
-            if not named_here and follows and self.cast.recall(follows.text):
-                drew_on = (follows.event_id,)
-        return self.cast.subject_of(mention, reading), drew_on
+            self.cast.recall(self.excerpt.reading.words.text[: self.excerpt.span[0]])
+            if follows := self.turn.follows:
+                self.cast.recall(follows.text, follows.event_id)
+        return self.cast.subject_of(mention, self.excerpt.reading)
 
     def _is_sure(self, mention: Mention) -> bool:
         reading = self.excerpt.reading
         if not mention.is_clear or (mention.relation in NEEDS_ATTRIBUTE and not mention.attribute):
+            return False
+        if RELATIONS[mention.relation].exclusive and self.excerpt.is_of_another(mention):
             return False
         if mention.words.start < reading.asked:
             return mention.certainty >= MIN_EXCLUSIVE and mention.polarity >= MIN_ANSWER
@@ -117,13 +120,13 @@ class _Maker:
         excerpt = self.excerpt
         stated = excerpt.reading.scores[excerpt.reading.asked :, labels.CLAUSE.start] < 0.5
         is_plain = len(excerpt.text) >= 0.8 * len(excerpt.sentence) or stated.mean() >= 0.6
-        return bool(is_plain) and min(excerpt.clause.chance, mention.chance) >= MIN_CLAUSE
+        return bool(is_plain) and min(excerpt.clause.chance, mention.chance) >= _MIN_DECLARED
 
-    def _triple(self, mention: Mention, who: Subject, drew_on: tuple[str, ...]) -> Statement:
+    def _triple(self, mention: Mention, who: Subject) -> Statement:
         relation, flags, clause = RELATIONS[mention.relation], mention.flags, self.excerpt.text
         predicate = predicate_of(mention.relation, self._words(mention.attribute), clause)
         text = self.excerpt.worded(mention, who)
-        statement = self._statement(mention, who, predicate, text, drew_on).model_copy(
+        statement = self._statement(mention, who, predicate, text).model_copy(
             update={
                 "confidence": _DECLARED if self._is_declared(mention) else _IN_PASSING,
                 "negated": "not" in flags,
@@ -152,9 +155,13 @@ class _Maker:
         return {}
 
     def _quotation(self, mention: Mention, who: Subject) -> Statement:
-        statement = self._statement(mention, who, SAID, self.excerpt.quoted(), ())
+        statement = self._statement(mention, who, SAID, self.excerpt.quoted())
         lapses = None if "ended" in mention.flags else statement.valid_to
-        doubtful = {"confidence": _IN_PASSING, "category": self._category(mention), "valid_to": lapses}
+        doubtful = {
+            "confidence": _IN_PASSING,
+            "category": self._category(mention),
+            "valid_to": lapses,
+        }
         return statement.model_copy(update=doubtful)
 
     def _category(self, mention: Mention) -> Category:
@@ -168,13 +175,14 @@ class _Maker:
         return category if chance > 0.5 and category != "instruction" else "other"
 
     def _request(self, mention: Mention) -> Statement:
-        follows, text = self.turn.follows, self.excerpt.text
-        drew_on = (follows.event_id,) if follows and mention.relation == FORGET else ()
-        return self._statement(mention, self.cast.speaker, mention.relation, text, drew_on)
+        request = self._statement(mention, self.cast.speaker, mention.relation, self.excerpt.text)
+        follows, before = self.turn.follows, self.excerpt.clause.words.start
+        opens_turn = before - self.excerpt.reading.asked <= _OPENING_WORDS
+        is_unnamed = mention.relation == FORGET and not named_in(request.object)
+        meant = (follows.event_id,) if follows and is_unnamed and opens_turn else ()
+        return request.model_copy(update={"context": meant})
 
-    def _statement(
-        self, mention: Mention, who: Subject, predicate: str, text: str, drew_on: tuple[str, ...]
-    ) -> Statement:
+    def _statement(self, mention: Mention, who: Subject, predicate: str, text: str) -> Statement:
         excerpt, turn = self.excerpt, self.turn
         asker = [turn.replies_to.event_id] if turn.replies_to and excerpt.question else []
         return Statement(
@@ -185,7 +193,7 @@ class _Maker:
             category=RELATIONS[mention.relation].category,
             quote=excerpt.sentence,
             marks_change="new" in mention.flags,
-            context=(*asker, *drew_on),
+            context=(*asker, *who.told_in),
             gist=gist.gist_of(excerpt.reading, excerpt.clause.words, mention.words, bool(asker)),
             **timing(mention, excerpt.text, turn.said_at)._asdict(),
         )

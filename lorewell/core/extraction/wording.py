@@ -19,7 +19,8 @@ _THEIRS = {"i am": "they are", "i was": "they were", "i": "they", "we": "they", 
 }
 _FIRST_PERSON = regex.compile(rf"(?<![\w@./-])(?!US\b)(?i:{'|'.join(_THEIRS)})(?![\w@/-]|\.\w)")
 _ADVERBS = regex.compile(
-    r"(?i)(?:(?:\w{3,}ly|always|never|often|sometimes|no longer|much|even|already|both|all|kinda) +)*"
+    r"(?i)(?:(?:\w{3,}ly|always|never|often|sometimes|no longer|much|even|already|both|all|kinda)"
+    r" +)*"
 )
 # True only on the day they were said, or empty once the sentence stands alone.
 _UNSAID = regex.compile(
@@ -29,11 +30,18 @@ _AUXILIARY_JUST = regex.compile(r"(?i)^(am|are|have) (?:just|also|still|actually
 _IRREGULAR = {"be": "is", "am": "is", "are": "is", "were": "was", "have": "has", "do": "does"}
 _UNCHANGED = frozenset("can cannot could will would must should may might quit got".split())  # noqa: SIM905
 _DANGLING = regex.compile(r"(?i)\b(?:an|the|my|our|and|or|but|of|is|am|are|very|because)$|\?")
+# "Type I", "ME", "a mine" and "my sister and I" cannot be told from pronouns to replace.
+_AMBIGUOUS = regex.compile(
+    r"\bME\b|\b(?i:an?|the|\w+ing|coal|gold) mine\b|['’]d (?:\w+ )?(?:been|had|\w+ed)\b"
+    r"|\b(?i:and|type|stage|class|grade|phase|level|part) [Ii]\b|[İıſ]"
+)
 _SPACED_MARK = regex.compile(r" +(?=[,.!;:](?: |$))")
 
 
 def retold(clause: str, speaker: str, *, is_past: bool) -> str | None:
     """A clause that opens with "I", "my" or a verb, in the third person. Otherwise None."""
+    if _AMBIGUOUS.search(clause):
+        return None
     clause = _spelt_out(clause)
     if _OWN.match(clause):
         return about(_OWN.sub(lambda _: f"{speaker}'s ", clause), speaker)
@@ -50,7 +58,7 @@ def retold(clause: str, speaker: str, *, is_past: bool) -> str | None:
 
 def about(clause: str, speaker: str) -> str | None:
     """A clause that opens with a subject other than the speaker."""
-    if _DANGLING.search(clause):
+    if _DANGLING.search(clause) or _AMBIGUOUS.search(clause):
         return None
     text = _FIRST_PERSON.sub(lambda it: _named(it[0], speaker), _spelt_out(clause))
     return sentence(text if text.startswith(speaker) else text[0].upper() + text[1:])
@@ -78,7 +86,7 @@ def sentence(*parts: str) -> str:
 
 
 def in_third_person(words: str) -> str:
-    return _FIRST_PERSON.sub(lambda it: _THEIRS[it[0].lower()], words)
+    return _FIRST_PERSON.sub(lambda it: _THEIRS.get(it[0].lower(), it[0]), words)
 
 
 def with_s(verb: str) -> str:
@@ -92,7 +100,7 @@ def with_s(verb: str) -> str:
 def _named(pronoun: str, speaker: str) -> str:
     """After another subject, "their" could be anyone's."""
     forms = {"my": f"{speaker}'s", "our": f"{speaker}'s", "me": speaker, "us": speaker}
-    return forms.get(pronoun.lower(), _THEIRS[pronoun.lower()])
+    return (_THEIRS | forms).get(pronoun.lower(), pronoun)
 
 
 def _spelt_out(clause: str) -> str:

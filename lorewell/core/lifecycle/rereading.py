@@ -1,34 +1,53 @@
-"""For backfills: merges an event's re-extracted claims with its old ones, respecting edits."""
+"""Merges the claims from a new reading of an event with its old ones, respecting edits."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from lorewell.core.ingest.claims import restates
 from lorewell.core.memory.edits import Rulings
 from lorewell.schemas.memory.ledger import Claim
+from lorewell.schemas.memory.statement import SURE
 
 
-def reread(old: Sequence[Claim], found: Sequence[Claim], rulings: Rulings) -> list[Claim]:
-    """`found` replaces the local extractor's claims, except those that were deleted or pinned."""
-    decided = [c for c in old if c.id in rulings.deleted or c.id in rulings.pinned]
-    earlier = {claim.key for claim in old if claim.origin == "local" and claim not in decided}
+def corrected_keys(claims: Iterable[Claim]) -> set[str]:
+    return {key for c in claims if c.origin in ("hand", "correction") for key in c.replaces}
 
-    def is_overruled(claim: Claim) -> bool:
-        """A deleted fact must not come back in other words, nor a pinned one be duplicated."""
-        return claim.episode_id in rulings.deleted or any(
-            _same(claim, other) or (other.id in rulings.deleted and claim.quote == other.quote)
-            for other in decided
+
+def reread(
+    old: Sequence[Claim], found: Sequence[Claim], rulings: Rulings, corrected: Collection[str]
+) -> list[Claim]:
+    """`found` replaces the local extractor's claims, except in sentences that a person ruled on.
+
+    Read anew, those could bring back in other words what was deleted, corrected or pinned.
+    """
+
+    def is_decided(claim: Claim) -> bool:
+        is_gone = claim.id in rulings.deleted or claim.episode_id in rulings.deleted
+        is_ruled = (
+            is_gone or claim.id in rulings.pinned or (claim.key in corrected and claim in old)
         )
+        return is_ruled and not claim.is_request
 
-    fresh = [claim for claim in found if claim.key in earlier or not is_overruled(claim)]
-    caught_up = [claim for claim in fresh if claim.key not in earlier]
+    decided = [claim for claim in old if is_decided(claim)]
+
+    def is_settled(claim: Claim) -> bool:
+        is_near = any(_same(claim, other) or _overlap(claim, other) for other in decided)
+        return is_decided(claim) or (is_near and not claim.is_request)
+
+    fresh = [claim for claim in found if not is_settled(claim)]
+    earlier = {claim.key for claim in old if claim.origin == "local"}
+    caught_up = [c for c in fresh if c.key not in earlier and c.confidence >= SURE]
 
     def stays(claim: Claim) -> bool:
         if claim.origin == "llm" and not (claim.replaces or claim.id in rulings.outdates):
             return not any(_same(new, claim) for new in caught_up)
         return claim.origin != "local"
 
-    return [*fresh, *(claim for claim in old if claim in decided or stays(claim))]
+    return [*fresh, *(claim for claim in old if is_settled(claim) or stays(claim))]
 
 
 def _same(one: Claim, other: Claim) -> bool:
     return one.key == other.key or bool(one.object and restates(one, other))
+
+
+def _overlap(one: Claim, other: Claim) -> bool:
+    return one.quote in other.quote or other.quote in one.quote

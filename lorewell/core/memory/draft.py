@@ -64,10 +64,10 @@ class Draft:
         facts = derive_facts(self.user_state.scope, list(self.claims.values()), rulings)
         self.memories = {m.id: m for m in (*(_ruled(m, rulings) for m in verbatim), *facts)}
 
-    def retract(self, claims: Iterable[Claim]) -> None:
-        """Removes claims whose turn has been read anew. Call `add` next."""
-        for claim in claims:
-            del self.claims[claim.id]
+    def retract(self, records: Iterable[Claim | Edit]) -> None:
+        """Removes what came of a turn that has been read anew. Call `add` next."""
+        for record in records:
+            del (self.claims if isinstance(record, Claim) else self.edits)[record.id]
 
     def withdraw(self, summaries: Iterable[Summary]) -> None:
         for summary in summaries:
@@ -92,7 +92,12 @@ class Draft:
                 memories=tuple(m for m in self.memories.values() if before.get(m.id) != m),
                 changes=changes_between(before, self.memories, claims, edits, self.user_state, now),
             ),
-            removed={"claims": retracted, "memories": gone, "jobs": tuple(self.finished_jobs)},
+            removed={
+                "claims": retracted,
+                "edits": tuple(known - self.edits.keys()),
+                "memories": gone,
+                "jobs": tuple(self.finished_jobs),
+            },
         )
 
 

@@ -12,7 +12,7 @@ DECISIVE_MARGIN = 0.15
 # "Since 2019" may mean any day of that year, so only a longer overlap is a contradiction.
 VAGUENESS = timedelta(days=366)
 # For this long after a new car is announced, "I sold my car" is about the previous one.
-_HANDOVER = timedelta(days=60)
+HANDOVER = timedelta(days=60)
 _TICK = timedelta(microseconds=1)
 _EVER = datetime.min.replace(tzinfo=UTC)
 
@@ -170,7 +170,7 @@ class _Timeline:
 def _is_spared(interval: Interval, naming: Claim, name: str, ending: Claim) -> bool:
     """Whether an ending skips this interval: it was stated at the same moment, or is too new."""
     first = interval.claims[0]
-    is_new = first.marks_change and ending.said_at - first.said_at < _HANDOVER
+    is_new = first.marks_change and ending.said_at - first.said_at < HANDOVER
     is_loose = name != naming.known_as[0] and not ending.known_as
     return interval.claims[-1].said_at == ending.said_at or (is_new and is_loose)
 

@@ -4,18 +4,20 @@ The links depend only on the claims that came before in time, so not on the orde
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from itertools import groupby
 from operator import attrgetter
 
 import numpy as np
+import regex
 
 from lorewell.core.extraction import gist, pairs
 from lorewell.core.extraction.pairs import Traits
+from lorewell.core.extraction.relations import time_of_day
 from lorewell.core.ingest.claims import contradict
 from lorewell.core.language.text import fold, terms
-from lorewell.core.memory.timeline import VAGUENESS
+from lorewell.core.memory.timeline import HANDOVER, VAGUENESS
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.statement import Statement
 
@@ -23,13 +25,20 @@ MIN_LINK = 0.5
 # Ending a true fact is worse than missing an update, and most of all for these.
 _MIN_HEALTH_LINK = 0.7
 _MIN_CHANGE = 0.1
-# The longer ago a thing was said, the likelier it is to have changed.
-_SEASON, _AGE_BONUS = timedelta(days=90), 1.0
-_SAME_MATTER = 0.6
-_SPOUSE = frozenset(
-    terms("husband wife spouse partner boyfriend girlfriend fiancé fiancée married")
+# Between sure facts of different categories, such as a home and a tool.
+_MIN_DISTANT_LINK = 0.95
+_LOOSE = frozenset({"other", "experience", "plan"})
+# A change with any limit on it leaves room for the old fact.
+_LIMITED = regex.compile(
+    r"(?i)\b(?:also|as well|second|sometimes|(?:for|at|'s) work|on \w+days|at weekends|with food"
+    r"|for (?:an?|one|two|a few) (?:day|week|month)s?|when (?:they|I|it) \w+(?<!got|was|ere|had)"
+    r"|(?:their|my) old|going to|ha(?:s|ve) not (?:sold|stopped|quit))\b"
 )
-_PARTED = frozenset(terms("divorce divorced separated widow widowed widower single"))
+_ADDED = regex.compile(r"^\S+ (?:has|bought|owns) an? ")
+_SAME_MATTER = 0.6
+_SPOUSE = frozenset(terms("husband wife spouse married"))
+_PARTED = frozenset(terms("divorce divorced separated widow widowed widower"))
+_ALLERGY = frozenset(terms("allergy allergic outgrown outgrew grown grew"))
 _OUTLIVES = frozenset({"name", "birthday", "comes_from", "died"})
 
 
@@ -85,6 +94,12 @@ class _Held:
             self._in_slot[claim.slot] = rivals | {claim.key}
 
     def outdated_by(self, claim: Claim) -> tuple[str, ...]:
+        if (
+            claim.category != "instruction"
+            and _LIMITED.search(claim.text)
+            and not claim.is_quotation
+        ):
+            return ()
         # A change of long ago does not touch what has been said since.
         changed = (claim.valid_to if claim.ended else claim.valid_from) or claim.said_at
         earlier = [
@@ -92,9 +107,11 @@ class _Held:
             for key, each in self._claims.items()
             if key != claim.key and (each.misdated or each.said_at - changed < VAGUENESS)
         ]
-        named = list(_named(self._of(claim), map(self._of, earlier)))
-        keys = {each.key for each in earlier if self._of(each) in named} if named else set()
-        return tuple(sorted(keys or {each.key for each in self._likely(claim, earlier)}))
+        traits = [self._of(each) for each in earlier]
+        named = set(_named(self._of(claim), traits))
+        found = [each for each, its in zip(earlier, traits, strict=True) if its in named]
+        found = found or self._likely(claim, earlier)
+        return tuple(sorted(each.key for each in found if _may_end(claim, each)))
 
     def _likely(self, claim: Claim, earlier: list[Claim]) -> list[Claim]:
         """The candidates compete, with each other and with none, so a long history adds no risk."""
@@ -103,9 +120,8 @@ class _Held:
             return []
         vectors = np.array([self._of(each).vector for each in known])
         near = [known[row] for row in pairs.nearest(new.vector, vectors)]
-        ages = np.clip([(claim.said_at - each.said_at) / _SEASON for each in near], 0, 1)
         outdates, restates = pairs.log_odds(new, [*map(self._of, near)]).T
-        odds = np.exp(outdates.clip(max=30) + _AGE_BONUS * ages) * (restates < 0)
+        odds = np.exp(outdates.clip(max=30)) * (restates < 0)
         best = near[odds.argmax()]
         # One thing may have been told twice, in other words.
         same = [
@@ -114,9 +130,8 @@ class _Held:
             if odds[at] > odds.max() / 3
             and pairs.alike(self._of(each), self._of(best)) > _SAME_MATTER
         ]
-        needed = _MIN_HEALTH_LINK if best.category == "health" else MIN_LINK
-        is_sure = odds[same].sum() / (1 + odds.sum()) >= needed
-        return [near[at] for at in same if is_sure and _may_end(claim, near[at])]
+        is_sure = odds[same].sum() / (1 + odds.sum()) >= _needed(new, self._of(best))
+        return [near[at] for at in same if is_sure and not _is_other(claim, near[at])]
 
     def _of(self, claim: Claim) -> Traits:
         if claim.id not in self._traits:
@@ -125,58 +140,93 @@ class _Held:
         return self._traits[claim.id]
 
 
+def _needed(new: Traits, old: Traits) -> float:
+    ours, theirs = new.statement, old.statement
+    are_triples = not (ours.is_quotation or theirs.is_quotation)
+    is_distant = ours.category != theirs.category and not _LOOSE & {ours.category, theirs.category}
+    # Little but another home ends a home, and that has its slot.
+    if are_triples and (is_distant or (theirs.predicate == "lives_in" != ours.predicate)):
+        return _MIN_DISTANT_LINK
+    return _MIN_HEALTH_LINK if theirs.category == "health" else MIN_LINK
+
+
+def _is_other(new: Claim, old: Claim) -> bool:
+    """Whether the words show that the change is of another thing than the old one."""
+    if not new.ended:
+        return old.predicate == "has" and _ADDED.match(new.text) is not None
+    is_newer_one = old.marks_change and new.said_at - old.said_at < HANDOVER
+    is_named = not new.object.islower() and not {*terms(new.object)} <= {*terms(old.text)}
+    return is_newer_one or is_named or " used to " in new.text
+
+
 def _may_end(new: Claim, old: Claim) -> bool:
-    """An allergy ends only by name. Claims of one slot are left to the timeline."""
-    if old.predicate == "allergic_to":
-        return {*terms(old.object)} <= {*terms(new.text)} and new.subject == old.subject
+    """Avoiding an allergen does not end the allergy. Claims of one slot are the timeline's."""
+    if old.predicate == "allergic_to" and new.predicate != "died":
+        said = {*terms(new.text), *terms(new.predicate.replace("_", " "))}
+        return {*terms(old.object)} <= said and new.subject == old.subject and bool(said & _ALLERGY)
+    # Stopping the evening's dose leaves the morning's.
+    if "dose_of" in old.predicate and (time := time_of_day(new.text)):
+        return time_of_day(old.text) in (time, "")
     return not (new.slot == old.slot and new.exclusive and not new.ended)
 
 
-def _named(new: Traits, earlier: Iterable[Traits]) -> Iterator[Traits]:
+def _named(new: Traits, earlier: Sequence[Traits]) -> Iterable[Traits]:
     """What a sure statement ends by naming it, or by its very nature."""
     ours = new.statement
     if ours.predicate == "died":
-        yield from (old for old in earlier if _ends_with_death(ours, old))
-    elif (ours.predicate, ours.object) == ("works_at", "nowhere"):
+        return _ended_by_death(ours, earlier)
+    if (ours.predicate, ours.object) == ("works_at", "nowhere"):
         jobs = (old for old in earlier if old.statement.predicate in ("works_at", "works_as"))
-        yield from (old for old in jobs if old.statement.subject == ours.subject)
-    elif _is_parting(new):
-        yield from (old for old in earlier if _is_of_spouse(ours, old))
-    elif new.thing and (ours.ended or (ours.marks_change and not ours.is_quotation)):
-        yield from (old for old in earlier if _is_named_by(new, old))
+        return (old for old in jobs if old.statement.subject == ours.subject)
+    if ours.predicate == "marital_status" and not ours.negated and new.thing & _PARTED:
+        return (old for old in earlier if _is_of_spouse(ours, old))
+    if new.thing and (ours.ended or (ours.marks_change and not ours.is_quotation)):
+        return (old for old in earlier if _is_named_by(new, old))
+    return ()
 
 
 def _is_named_by(new: Traits, old: Traits) -> bool:
     ours, theirs = new.statement, old.statement
+    if fold(ours.subject) != fold(theirs.subject):
+        return False
     is_taste = [each.predicate == "likes" for each in (ours, theirs)]
-    if fold(ours.subject) != fold(theirs.subject) or (any(is_taste) and not all(is_taste)):
-        return ours.ended and theirs.is_quotation and new.thing <= old.thing
-    if all(is_taste) and (ours.ended == (ours.negated == theirs.negated)):
-        return bool(old.thing) and (new.thing <= old.thing or old.thing <= new.thing)
-    if ours.predicate == "plans_to" == theirs.predicate:
-        return new.thing <= old.thing
-    named = old.thing | {*terms(theirs.predicate.replace("_", " "))}
-    return (ours.ended or ours.negated) and not theirs.negated and new.thing <= named
+    if all(is_taste):
+        is_reversed = ours.ended == (ours.negated == theirs.negated)
+        return (
+            is_reversed and bool(old.thing) and (new.thing <= old.thing or old.thing <= new.thing)
+        )
+    if any(is_taste) and not theirs.is_quotation:
+        return False
+    is_over = (ours.ended or ours.negated) and not theirs.negated
+    is_moved = ours.predicate == "plans_to" == theirs.predicate
+    # Selling a car does not end car insurance, but a name is the thing wherever it stands.
+    head = [term for term in terms(theirs.object) if term.isalpha()][-1:]
+    is_it = new.thing <= old.thing and (new.thing >= {*head} or not ours.object.islower())
+    is_its_matter = new.thing <= {*terms(theirs.predicate.replace("_", " "))}
+    return (is_over or is_moved) and (is_it or is_its_matter)
 
 
-def _ends_with_death(death: Statement, old: Traits) -> bool:
-    theirs, whose = old.statement, death.subject.rpartition("'s ")
-    if theirs.predicate == "has" and theirs.subject == whose[0]:
-        return {*terms(whose[2])} <= old.thing
-    is_theirs = f"{fold(theirs.subject)} ".startswith(f"{fold(death.subject)} ")
-    is_state = theirs.predicate not in _OUTLIVES and theirs.category != "experience"
-    return bool(whose[0]) and is_theirs and is_state
-
-
-def _is_parting(new: Traits) -> bool:
-    ours = new.statement
-    return ours.predicate == "marital_status" and not ours.negated and bool(new.thing & _PARTED)
+def _ended_by_death(death: Statement, earlier: Sequence[Traits]) -> Iterator[Traits]:
+    owner, _, who = death.subject.rpartition("'s ")
+    subjects = {old.statement.subject for old in earlier} if owner else set()
+    # "My sister" may be "my sister Robin", unless there is also a sister Kim.
+    meant = {each for each in subjects if fold(f"{each} ").startswith(fold(f"{death.subject} "))}
+    kin = [
+        old for old in earlier if (old.statement.subject, old.statement.predicate) == (owner, "has")
+    ]
+    kin = [old for old in kin if {*terms(who)} <= old.thing]
+    yield from kin if len(kin) == 1 else ()
+    for old in earlier if len(meant - {death.subject}) <= 1 else ():
+        theirs = old.statement
+        is_state = theirs.predicate not in _OUTLIVES and theirs.category != "experience"
+        if theirs.subject in meant and is_state:
+            yield old
 
 
 def _is_of_spouse(parting: Statement, old: Traits) -> bool:
     theirs = old.statement
     whose, _, who = theirs.subject.rpartition("'s ")
     if theirs.subject == parting.subject and theirs.category in ("relation", "other"):
-        named = old.wording if theirs.is_quotation else old.thing
+        named = old.wording if theirs.is_quotation or theirs.predicate == "partner" else old.thing
         return not _SPOUSE.isdisjoint({*terms(theirs.predicate), *named})
     return whose == parting.subject and not _SPOUSE.isdisjoint(terms(who))

@@ -26,7 +26,7 @@ _NEAR_MISSES = (
     ("afternoon", "evening"),
 )
 _MARGIN = 0.005
-_SIMILAR_GISTS, _RESTATES_ABOVE = 0.55, 1.0
+_SIMILAR_GISTS = 0.45
 
 _NUMBER = regex.compile(r"\d+(?:[.,]\d+)*|[\p{Sc}%]|(?<=\w)[+-](?!\w)")
 _NAME = regex.compile(r"(?<=\s)\p{Lu}[\p{L}'’]*")
@@ -63,7 +63,8 @@ def restatements(
     claims: Sequence[Claim], similar: Callable[[Vectors, float], Iterable[tuple[int, int]]]
 ) -> Iterator[tuple[Claim, Claim]]:
     """Pairs that share few words and still say the same: "I teach", "Teaching is my job"."""
-    distinct = {(claim.key, claim.gist): claim for claim in claims if claim.is_asserted}
+    latest_first = sorted(claims, key=_order, reverse=True)
+    distinct = {(claim.key, claim.gist): claim for claim in latest_first if claim.is_asserted}
     known = [
         (claim, pairs.Traits(claim, vector))
         for claim in distinct.values()
@@ -76,7 +77,7 @@ def restatements(
         (one, old), (other, new) = sorted((known[row] for row in rows), key=lambda k: _order(k[0]))
         is_possible = one.key != other.key and _particulars(one)[:-1] == _particulars(other)[:-1]
         is_possible &= _is_named_in(old, new) and _is_named_in(new, old)
-        if is_possible and pairs.log_odds(new, [old])[0, pairs.RESTATES] > _RESTATES_ABOVE:
+        if is_possible and pairs.restates(new, old):
             yield one, other
 
 
