@@ -12,15 +12,16 @@ from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field
+from pydantic_core import to_json
 
 from lorewell.core.ingest.secret_answers import OpenQuestions
-from lorewell.core.ingest.validation import Validator
+from lorewell.core.ingest.validation import Validator, is_dated
 from lorewell.infra.kafka.producer import Producer
 from lorewell.infra.kafka.settings import read_kafka_settings
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import InvalidInputError, LorewellError
 from lorewell.schemas.events.event import Event, LoggedEvent
-from lorewell.schemas.events.rows import Row
+from lorewell.schemas.events.rows import SENT_AT, Row
 from lorewell.schemas.totals import Tally
 
 log = logging.getLogger("lorewell")
@@ -91,7 +92,7 @@ class Publisher:
             raise InvalidInputError(admitted.cause)
         if (event.event_id if isinstance(event, Event) else event.get("event_id")) is None:
             admitted = admitted.model_copy(update={"event_id": uuid.uuid4().hex})
-        self._send(admitted, "publish", self._outcomes)
+        self._send(admitted, row, self._outcomes)
         return admitted.event_id
 
     def publish_all(self, events: Iterable[Mapping[str, object] | Event]) -> PublishReport:
@@ -138,18 +139,21 @@ class Publisher:
             try:
                 if not isinstance(admitted, LoggedEvent):
                     raise InvalidInputError(admitted.cause)
-                self._send(admitted, row.place, outcomes)
+                self._send(admitted, row, outcomes)
             except InvalidInputError as error:
                 outcomes.add(Problem(kind="refused", place=row.place, cause=str(error)))
         self._producer.flush()
         return outcomes.take()
 
-    def _send(self, event: LoggedEvent, place: str, outcomes: "_Outcomes") -> None:
+    def _send(self, event: LoggedEvent, row: Row, outcomes: "_Outcomes") -> None:
         if self._closed:
             raise LorewellError("This publisher is closed.")
-        value = event.model_dump_json(exclude_defaults=True, exclude={"fingerprint", "misdated"})
-        settle = partial(outcomes.settle, place, event.event_id)
-        self._producer.send(event.user_id.encode(), value.encode(), settle)
+        left_out = {"fingerprint", "misdated"}
+        fields = event.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
+        if not is_dated(row):
+            fields[SENT_AT] = fields.pop("occurred_at")
+        settle = partial(outcomes.settle, row.place, event.event_id)
+        self._producer.send(event.user_id.encode(), to_json(fields), settle)
 
 
 class _Outcomes:

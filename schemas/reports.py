@@ -1,5 +1,6 @@
 """Reports of ingest, nightly runs, imports and store status. They hold no user's text."""
 
+import operator
 from collections import Counter
 from typing import Self
 
@@ -40,6 +41,8 @@ class IngestReport(Tally):
     """The first rejected rows. All of them are dead letters."""
     event_ids: tuple[str | None, ...] = ()
     """From `ingest` alone: each event's id, in order, for `write_status`. None if it is invalid."""
+    live_ids: dict[str, str] = Field(default_factory=dict, exclude_if=operator.not_)
+    """From `ingest_rows` alone: the ids that the store gave to live turns, by their places."""
 
     def abridged(self) -> Self:
         return self.model_copy(update={"rejections": self.rejections[:_REJECTIONS_SHOWN]})

@@ -97,12 +97,19 @@ class Store:
         )
 
     def put_dead_letters(self, dead_letters: Sequence[DeadLetter]) -> None:
+        """A history's row that is rejected once more keeps the time at which it first arrived."""
         by_scope: defaultdict[Scope | None, dict[str, DeadLetter]] = defaultdict(dict)
         for letter in dead_letters:
             by_scope[letter.scope][letter.id] = letter
         for scope, own in by_scope.items():
+            key, ids = (
+                scope.key if scope else NO_SCOPE,
+                [it.id for it in own.values() if it.position],
+            )
             with self._database_of(scope).transaction() as session:
-                DEAD_LETTERS.write(session, scope.key if scope else NO_SCOPE, [*own.values()])
+                for first in DEAD_LETTERS.select(session, f"scope = ? AND {ID_IN}", key, ids):
+                    own[first.id] = own[first.id].model_copy(update={"at": first.at})
+                DEAD_LETTERS.write(session, key, [*own.values()])
 
     def drop_dead_letter(self, letter: DeadLetter) -> None:
         with self._database_of(letter.scope).transaction() as session:

@@ -98,6 +98,16 @@ class UserStore:
     def event_ids(self, *, since: int) -> set[str]:
         return self._ids("events WHERE scope = ? AND version > ?", since)
 
+    def logged_ids(self, ids: Collection[str]) -> set[str]:
+        """Those of the ids that an event has, or had until it expired."""
+        log = "(SELECT scope, id FROM events UNION ALL SELECT scope, id FROM stubs)"
+        return self._ids(f"{log} WHERE scope = ? AND {ID_IN}", list(ids))
+
+    def latest_event_ids(self, count: int) -> list[str]:
+        """The ids of the last events to be written, in that order."""
+        query = "SELECT id FROM events WHERE scope = ? ORDER BY rowid DESC LIMIT ?"
+        return [name for (name,) in reversed(self._shard.run(query, self._key, count))]
+
     def deleted(self) -> list[Memory]:
         return self._select(tables.MEMORIES, None, "status = 'deleted'")
 

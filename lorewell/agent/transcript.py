@@ -1,5 +1,7 @@
 """Turns a chat call's new messages into events. A product resends its history with each call."""
 
+import threading
+from collections import Counter, OrderedDict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
@@ -9,6 +11,30 @@ from lorewell.schemas.recall.context import Message
 
 Fields = dict[str, object]
 
+_USERS_TRACKED = 10_000
+_OPENINGS_TRACKED = 100
+
+
+class Openings:
+    """Tells a retry of a user's latest call from opening words that are said again."""
+
+    def __init__(self) -> None:
+        self._by_user: OrderedDict[str, tuple[str, Counter[str]]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def repeats(self, user: str, call: str, *, opens: bool) -> int:
+        """How often this opening came before, with other calls in between."""
+        with self._lock:
+            latest, counts = self._by_user.pop(user, ("", Counter()))
+            if opens and call != latest:
+                counts[call] = counts.pop(call, 0) + 1
+            if len(counts) > _OPENINGS_TRACKED:
+                del counts[next(iter(counts))]
+            self._by_user[user] = call, counts
+            if len(self._by_user) > _USERS_TRACKED:
+                self._by_user.popitem(last=False)
+            return max(counts[call] - 1, 0)
+
 
 class Transcript:
     """Derives each event's id from the conversation so far, so that a retried call adds nothing.
@@ -16,7 +42,9 @@ class Transcript:
     System messages are left out of the id, as they often hold the time.
     """
 
-    def __init__(self, messages: Sequence[Message], common: Fields, now: datetime) -> None:
+    def __init__(
+        self, messages: Sequence[Message], common: Fields, now: datetime, openings: Openings
+    ) -> None:
         self.asked: list[Fields] = []
         """The user's turns since the last answer. Earlier calls have sent those before it."""
         self._common = common
@@ -25,6 +53,10 @@ class Transcript:
         self._hour = None if "session_id" in common else f"{now:%Y-%m-%d %H}"
         self._reply_to: object = None
         turns = [it for it in messages if it["role"] in ("user", "assistant")]
+        call = digest(self._hour, [words_of(turn) for turn in turns])
+        opens = all(turn["role"] == "user" for turn in turns)
+        if repeats := openings.repeats(self._so_far, call, opens=opens):
+            self._so_far = digest(self._so_far, repeats)
         for at, turn in enumerate(turns):
             text = words_of(turn)
             if turn["role"] == "assistant":

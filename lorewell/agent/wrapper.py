@@ -11,7 +11,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field, StrictInt
 
 from lorewell.agent.best_effort import BestEffortCalls
-from lorewell.agent.transcript import Fields, Transcript
+from lorewell.agent.transcript import Fields, Openings, Transcript
 from lorewell.client import AsyncLorewell, Lorewell
 from lorewell.context.briefing import memory_blocks
 from lorewell.context.methods import counter_of
@@ -81,7 +81,7 @@ class _Memory:
         calls: BestEffortCalls,
         publish: Callable[[Fields], object] | None,
     ) -> None:
-        self.options, self.calls = options, calls
+        self.options, self.calls, self.openings = options, calls, Openings()
         self._well, self._publish = well, publish
         self._unsent: deque[Fields] = deque(maxlen=_MAX_UNSENT)
         self._lock = threading.Lock()
@@ -143,7 +143,8 @@ class _Exchange:
             return
         self.request = request | {"messages": messages}
         common = memory.options.model_dump(include={"session_id", "agent_id"}, exclude_none=True)
-        self._transcript = Transcript(messages, scope.model_dump() | common, datetime.now(UTC))
+        common |= scope.model_dump()
+        self._transcript = Transcript(messages, common, datetime.now(UTC), memory.openings)
         if blocks := memory.brief(scope, messages):
             self._recall_id = blocks.recall_id
             self.request = request | {"messages": blocks.around(messages)}

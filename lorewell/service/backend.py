@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain, islice
 from typing import Concatenate, ParamSpec, TypeVar
 
 from lorewell.schemas.errors import InvalidInputError, check_encodable
@@ -16,7 +17,7 @@ from lorewell.service.flywheel import Flywheel
 from lorewell.service.lifecycle import Lifecycle
 from lorewell.service.pipeline import Pipeline
 from lorewell.service.queries import Queries
-from lorewell.tasks.ingest.run import Note, ingest
+from lorewell.tasks.ingest.run import BATCH_ROWS, Note, ingest
 from lorewell.tasks.services import Runner, Services
 
 Params = ParamSpec("Params")
@@ -46,11 +47,18 @@ class Backend(ABC):
         """Returns once the events are durable, and their episodes and local facts recallable."""
         if isinstance(events, str | os.PathLike):
             raise InvalidInputError("ingest takes events. For a file, call ingest_file.")
-        given = [events] if isinstance(events, Mapping | Event) else events
-        rows = (Row("python", f"item {at}", event) for at, event in enumerate(given, start=1))
+        given = iter([events] if isinstance(events, Mapping | Event) else events)
+        # Copies, because a generator may fill one dict again and again.
+        first = [it.copy() if isinstance(it, dict) else it for it in islice(given, BATCH_ROWS + 1)]
+        # A longer call is a history, which is known again as a file is.
+        rows = (
+            Row("python", f"item {at}", event, live=len(first) <= BATCH_ROWS)
+            for at, event in enumerate(chain(first, given), start=1)
+        )
         ids: list[str | None] = []
         report = self.take_in(rows, lambda read: ids.append(getattr(read, "event_id", None)))
-        return report.model_copy(update={"event_ids": tuple(ids)})
+        stored = (report.live_ids.get(f"item {at}", read) for at, read in enumerate(ids, start=1))
+        return report.model_copy(update={"event_ids": tuple(stored), "live_ids": {}})
 
     def ingest_rows(self, rows: Iterable[Row]) -> IngestReport:
         """As `ingest`, for a reader that knows each row's place and why it could not be read."""

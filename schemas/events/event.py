@@ -10,6 +10,7 @@ from lorewell.schemas.base import Frozen, digest
 from lorewell.schemas.errors import checked
 
 DEFAULT_TENANT = "default"
+FIRST_YEAR = 1900
 MAX_EVENT_CHARS = 2_000_000
 MAX_NESTING = 32
 MAX_NAME_CHARS = 512
@@ -25,8 +26,8 @@ def _not_blank(name: str) -> str:
 
 def _aware(moment: datetime) -> datetime:
     # The bounds leave date arithmetic room on both sides.
-    if not 1900 <= moment.year < 3000:
-        raise ValueError("must lie in the years 1900 to 2999")
+    if not FIRST_YEAR <= moment.year < 3000:
+        raise ValueError(f"must lie in the years {FIRST_YEAR} to 2999")
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 

@@ -69,6 +69,9 @@ class DeadLetter(Frozen):
     """False if `raw` is not the whole event. A replay then needs a corrected row."""
     scope: Scope | None = None
     at: AwareDatetime
+    """When it first arrived. A replay dates an undated row by this."""
+    position: int | None = None
+    """The row's number in a history, such as a file. None if it was said live."""
 
 
 class Records(Frozen):

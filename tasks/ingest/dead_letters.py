@@ -1,7 +1,7 @@
 """Finds a dead letter and replays it, as it is or with a fixed row."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 
 from lorewell.schemas.errors import InvalidInputError, NotFoundError, check_encodable
@@ -23,7 +23,7 @@ def find(services: Services, letter_id: str) -> DeadLetter:
 def replay(
     services: Services, dead_letter: DeadLetter, fixed: Mapping[str, object] | None, now: datetime
 ) -> IngestReport:
-    """Removes the dead letter only once its row is stored, queued or rejected in a new form."""
+    """Removes the dead letter only once its row is stored, queued or known to be erased."""
     if dead_letter.stage == "llm" and dead_letter.scope:
         if fixed is not None:
             raise InvalidInputError("This event is in the log already. Replay it as it is.")
@@ -32,16 +32,40 @@ def replay(
                 raise NotFoundError("Dead letter not found.")
             draft.jobs.append(Job(id=dead_letter.raw))
             services.commit(draft.change_set(now))
-        report = IngestReport(accepted=1)
-    elif fixed is not None or dead_letter.replayable:
-        row = Row(
-            dead_letter.source,
-            dead_letter.place,
-            json.loads(dead_letter.raw) if fixed is None else fixed,
-        )
-        report = ingest(services, [row], now)
-    else:
-        return IngestReport(rejected=1, rejections=(Rejection.of(dead_letter),))
-    if all(rejection.letter_id != dead_letter.id for rejection in report.rejections):
         services.store.drop_dead_letter(dead_letter)
-    return report
+        return IngestReport(accepted=1)
+    if fixed is None and not dead_letter.replayable:
+        return IngestReport(rejected=1, rejections=(Rejection.of(dead_letter),))
+
+    def discard(letter_id: str) -> None:
+        is_own = letter_id == dead_letter.id
+        services.store.drop_dead_letter(dead_letter if is_own else find(services, letter_id))
+
+    data = json.loads(dead_letter.raw) if fixed is None else fixed
+    return replay_row(dead_letter, data, lambda rows: ingest(services, rows, now), discard)
+
+
+def replay_row(
+    letter: DeadLetter,
+    data: object,
+    take_in: Callable[[list[Row]], IngestReport],
+    discard: Callable[[str], None],
+) -> IngestReport:
+    """Takes `data` in as if it had arrived in the letter's place, and at its time."""
+    row = Row(
+        letter.source,
+        letter.place,
+        data,
+        position=letter.position,
+        received_at=letter.at,
+        live=letter.position is None,
+    )
+    report = take_in([row]).model_copy(update={"live_ids": {}})
+    if not report.rejections:
+        discard(letter.id)
+        return report
+    [rejection] = report.rejections
+    if rejection.letter_id != letter.id:
+        discard(rejection.letter_id)  # The edit goes, as the letter is the original's only copy.
+    rejection = rejection.model_copy(update={"letter_id": letter.id})
+    return report.model_copy(update={"rejections": (rejection,)})

@@ -12,7 +12,7 @@ from lorewell.core.editing.effects import withdraw_outdated_summaries
 from lorewell.core.flywheel.measures import of_write
 from lorewell.core.ingest.secret_answers import OpenQuestions
 from lorewell.core.ingest.shared_spaces import contribution
-from lorewell.core.ingest.validation import Validator, dead_letter, is_dated
+from lorewell.core.ingest.validation import Validator, dead_letter, is_dated, needs_live_id
 from lorewell.core.lifecycle.tombstones import TombstoneSet, marks
 from lorewell.schemas.errors import EncoderError
 from lorewell.schemas.events.event import LoggedEvent, Scope
@@ -22,6 +22,7 @@ from lorewell.schemas.reports import IngestReport, Rejection
 from lorewell.tasks.batching import batched
 from lorewell.tasks.ingest.extract import Conversation, Extracted, extract
 from lorewell.tasks.ingest.follow_up import follow_up
+from lorewell.tasks.ingest.live_turns import with_live_ids
 from lorewell.tasks.ingest.rejections import park
 from lorewell.tasks.ingest.secret_answers import with_answers_masked
 from lorewell.tasks.services import Runner, Services, directly
@@ -52,7 +53,7 @@ def ingest(
 
 
 def _admitted(rows: Iterable[Row], validator: Validator, note: Note | None) -> Iterator[Admitted]:
-    for row in OpenQuestions().screened(rows):
+    for row in map(validator.placed, OpenQuestions().screened(rows)):
         outcome = validator.admit(row)
         if note:
             note(outcome)
@@ -60,7 +61,9 @@ def _admitted(rows: Iterable[Row], validator: Validator, note: Note | None) -> I
 
 
 def _chars(admitted: Admitted) -> int:
-    _, outcome = admitted
+    row, outcome = admitted
+    if row.live:
+        return 0  # A live call stays in one batch, where it is compared with the latest as a whole.
     return len(outcome.raw if isinstance(outcome, DeadLetter) else outcome.content)
 
 
@@ -76,7 +79,8 @@ def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) 
     for scope, arrivals in by_user.items():
         began = time.perf_counter()
         with services.store.user_lock(scope):
-            masked = with_answers_masked(services.store.user(scope), arrivals)
+            named = with_live_ids(services.store.user(scope), arrivals)
+            masked = with_answers_masked(services.store.user(scope), named)
             let_in, barred = (
                 _check_grants(services, masked, now) if scope.is_space else (masked, [])
             )
@@ -90,7 +94,9 @@ def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) 
             services.recaller.recall_log.count(of_write(events, time.perf_counter() - began, now))
         allowed = len(arrivals) - len(barred)
         report += IngestReport(
-            duplicates=allowed - len(fresh) - len(refused), erased=allowed - len(spared)
+            duplicates=allowed - len(fresh) - len(refused),
+            erased=allowed - len(spared),
+            live_ids={row.place: event.event_id for row, event in named if needs_live_id(row)},
         )
         dead_letters += barred + refused
     rejections = tuple(map(Rejection.of, park(services.store, dead_letters)))

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from lorewell import InvalidInputError, Lorewell, TransientError
 from lorewell.agent import Agent, wrap
-from lorewell.agent.transcript import Transcript
+from lorewell.agent.transcript import Openings, Transcript
 from lorewell.client import AsyncLorewell
 from lorewell.core.prompt.block_tags import OPEN
 
@@ -95,10 +95,17 @@ def test_retry_from_another_process_adds_nothing(server, well):
 
 def test_same_opening_words_at_another_hour_are_a_new_turn():
     def event_id(when):
-        return only(Transcript(BEES, {"user_id": "ana"}, at(when)).asked)["event_id"]
+        return only(Transcript(BEES, {"user_id": "ana"}, at(when), Openings()).asked)["event_id"]
 
     assert event_id("2026-03-02T09:00") == event_id("2026-03-02T09:01")
     assert event_id("2026-03-02T09:00") != event_id("2026-03-03T09:00")
+
+
+def test_opening_words_that_are_said_again_after_others_are_no_retry(server, well):
+    client = wrapped(server, well, session_id="s1")
+    for town in ("Porto", "Ghent", "Porto", "Porto"):
+        ask(client, [user(f"I live in {town}.")])
+    assert [only(well.facts(user_id="ana")).object, len(talk(well))] == ["Porto", 6]
 
 
 def test_tool_round_trip_publishes_the_question_and_the_answer(well):

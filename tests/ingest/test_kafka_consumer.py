@@ -176,7 +176,7 @@ def test_null_id_and_time_count_as_missing():
     value = json.dumps(said("hi", event_id=None, occurred_at=None)).encode()
     row = row_of(Message("topic", 0, 0, SENT_MS, value))
     assert row.data["event_id"]
-    assert row.data["occurred_at"] == SENT_AT.isoformat()
+    assert (row.data.get("occurred_at"), row.received_at) == (None, SENT_AT)
 
 
 def test_aborted_transaction_is_passed_over(kafka):

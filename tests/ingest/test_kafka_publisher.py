@@ -19,7 +19,7 @@ from lorewell.schemas.reports import IngestReport
 from lorewell.tasks.ingest.consume import drain
 from lorewell.tasks.ingest.run import ingest
 
-from support.broker import records
+from support.broker import produce, records
 
 pytest_plugins = ["support.broker"]
 
@@ -108,6 +108,35 @@ def test_file_sent_twice_or_also_ingested_adds_nothing(kafka, publisher, well, t
     stored = drain_into(well, kafka)
     assert (stored.accepted, stored.duplicates, stored.rejected) == (7, 7, 0)
     assert well.ingest_file(path).duplicates == 7
+
+
+def test_undated_file_keeps_its_order_and_stays_out_after_an_erasure(
+    kafka, publisher, well, tmp_path
+):
+    towns = ["Porto", "Oslo", "Tartu", "Ghent"]
+    path = tmp_path / "history.csv"
+    path.write_text("user_id,content\n" + "".join(f"u1,I live in {it}.\n" for it in towns))
+    publisher.publish_file(path)
+    drain_into(well, kafka)
+    facts = well.facts(user_id="u1", history=True)
+    assert [fact.object for fact in facts] == towns
+    assert well.sources(facts[0].id, user_id="u1")[0].metadata == {}
+    well.erase(user_id="u1")
+    publisher.publish_file(path)
+    publisher.publish({"user_id": "u1", "content": "I live in Porto."})
+    publisher.flush()
+    report = drain_into(well, kafka)
+    assert (report.erased, report.accepted) == (4, 1)
+
+
+@pytest.mark.both_ways
+def test_undated_event_that_another_producer_sends_again_stays_erased(kafka, well):
+    event = {"event_id": "e1", "user_id": "u1", "content": "I live in Porto."}
+    produce(kafka, [event])
+    assert drain(kafka, well.ingest_rows).accepted == 1
+    well.erase(user_id="u1")
+    produce(kafka, [event])
+    assert drain(kafka, well.ingest_rows).erased == 1
 
 
 def test_bad_event_is_refused_without_being_quoted(kafka, publisher):

@@ -438,6 +438,20 @@ def test_dead_letters_are_replayed_edited_and_discarded(console, well):
     assert "bees" in only(well.facts(user_id=str(large_id))).text
 
 
+@pytest.mark.parametrize("erased", [False, True])
+def test_edited_letter_that_adds_nothing_is_not_said_to_be_taken_in(console, well, user, erased):
+    for letter in well.dead_letters():
+        well.discard(letter.id)
+    event = {"event_id": "twice", "user_id": user, "content": "I keep bees."}
+    well.ingest([event, {"content": "I keep bees."}])
+    if erased:
+        well.erase(user_id=user, event_id="twice")
+    console.open("Dead letters")
+    console.click("Edit")
+    console.confirm("Replay", json.dumps(event))
+    console.shows("An erasure covers it" if erased else "It was stored already")
+
+
 def test_users_procedure_is_rolled_back_and_recalled_and_they_opt_out(console, well, user):
     teach(well, user, "Always answer in French.", "Always answer in German.")
     console.open("Procedures", user)

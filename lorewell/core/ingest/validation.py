@@ -4,6 +4,7 @@ import json
 import reprlib
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from pydantic import ValidationError
@@ -14,7 +15,7 @@ from lorewell.core.ingest.secrets import mask
 from lorewell.core.language.text import clean
 from lorewell.schemas.base import digest
 from lorewell.schemas.errors import InvalidInputError, explain
-from lorewell.schemas.events.event import MAX_EVENT_CHARS, Event, LoggedEvent, Scope
+from lorewell.schemas.events.event import FIRST_YEAR, MAX_EVENT_CHARS, Event, LoggedEvent, Scope
 from lorewell.schemas.events.rows import Row, UnownedRow
 from lorewell.schemas.memory.storage import DeadLetter
 
@@ -27,41 +28,49 @@ class Validator:
 
     def __init__(self, now: datetime) -> None:
         self._now = now
-        self._position = 0
+        self._count = 0
         self._repeats: Counter[str] = Counter()
 
+    def placed(self, row: Row) -> Row:
+        """The source's next row, with its position and its time of arrival."""
+        self._count += 1
+        # A microsecond a row keeps the source's order among events that have no time.
+        now = self._now + timedelta(microseconds=self._count)
+        told = row.received_at
+        received_at = told if told and told.year >= FIRST_YEAR and told < now else now
+        return replace(row, position=row.position or self._count, received_at=received_at)
+
     def admit(self, row: Row) -> LoggedEvent | DeadLetter:
-        self._position += 1
+        if not (row.position and row.received_at):
+            row = self.placed(row)
         if isinstance(row, UnownedRow) and _fields(row).get("user_id") is None:
             raise InvalidInputError(row.refusal)
         if row.problem:
             return dead_letter(row, row.problem, self._now)
         try:
-            return self._complete(Event.model_validate(scrub_event(_fields(row))))
+            return self._complete(Event.model_validate(scrub_event(_fields(row))), row)
         except ValidationError as error:
             return dead_letter(row, explain(error), self._now)
         except InvalidInputError as error:
             return dead_letter(row, str(error), self._now)
 
-    def _complete(self, event: Event) -> LoggedEvent:
+    def _complete(self, event: Event, row: Row) -> LoggedEvent:
         fingerprint = fingerprint_of(event)
-        # A microsecond a row keeps the source's order among events that have no time.
-        received = self._now + timedelta(microseconds=self._position)
         known = {
-            "event_id": event.event_id or self._derive_id(event, fingerprint),
+            "event_id": event.event_id or self._derive_id(event, fingerprint, row.position),
             "content": event.text,
-            "occurred_at": event.occurred_at or received,
+            "occurred_at": event.occurred_at or row.received_at,
             "fingerprint": fingerprint,
-            "misdated": (event.occurred_at or received) > received + _CLOCK_TOLERANCE,
+            "misdated": (event.occurred_at or self._now) > self._now + _CLOCK_TOLERANCE,
         }
         return LoggedEvent.model_validate(dict(event) | known)
 
-    def _derive_id(self, event: Event, fingerprint: str) -> str:
+    def _derive_id(self, event: Event, fingerprint: str, position: int | None) -> str:
         base = digest(event.tenant, event.user_id, event.agent_id, event.session_id, fingerprint)
         if event.memory_ids:
             base = digest(base, sorted(event.memory_ids))
         if event.occurred_at is None:
-            return digest(base, self._position)
+            return digest(base, position)
         # With a time, only exact duplicates need numbering, so a shuffled file gives the same ids.
         base = digest(base, event.occurred_at.timestamp())
         self._repeats[base] += 1
@@ -78,6 +87,11 @@ def fingerprint_of(event: Event) -> str:
 def is_dated(row: Row) -> bool:
     """Whether an admitted row gave its own time."""
     return _fields(row).get("occurred_at") is not None
+
+
+def needs_live_id(row: Row) -> bool:
+    """Whether an admitted row is said now with neither id nor time, so that it may be a retry."""
+    return row.live and _fields(row).get("event_id") is None and not is_dated(row)
 
 
 def _fields(row: Row) -> Mapping[str, object]:
@@ -111,7 +125,8 @@ def dead_letter(row: Row, cause: str, now: datetime) -> DeadLetter:
         raw=raw,
         replayable=replayable and not row.problem,
         scope=scope,
-        at=now,
+        at=row.received_at or now,
+        position=None if row.live else row.position,
     )
 
 

@@ -27,6 +27,7 @@ from lorewell.schemas.totals import total
 from lorewell.service.backend import Backend, LocalBackend, Method, Params, Result
 from lorewell.service.base import FilePath, aware, clock
 from lorewell.tasks.flywheel.run import TREND_DAYS, flywheel
+from lorewell.tasks.ingest.dead_letters import replay_row
 from lorewell.tasks.ingest.run import Note
 from lorewell.tasks.lifecycle import transfer
 from lorewell.tasks.services import Runner
@@ -68,10 +69,7 @@ class HttpBackend(Backend):
             arguments = {"letter_id": letter_id, "fixed": fixed}
             replayed: IngestReport = self._ask_until_found(OPERATIONS["replay"], arguments)
             return replayed
-        report = self.ingest_rows([Row(letter.source, letter.place, fixed)])
-        if all(rejection.letter_id != letter_id for rejection in report.rejections):
-            self.call(LocalBackend.discard, letter_id)
-        return report
+        return replay_row(letter, fixed, self.take_in, partial(self.call, LocalBackend.discard))
 
     def flywheel(self, now: datetime | None = None) -> FlywheelReport:
         return flywheel(flywheel_nodes(self.cluster), aware(now, "now") or clock(), self._run)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lorewell.core.ingest.dead_letters import headed, labels_in, labels_of
 from lorewell.core.ingest.secret_answers import OpenQuestions
-from lorewell.core.ingest.validation import Validator, is_dated
+from lorewell.core.ingest.validation import Validator, is_dated, needs_live_id
 from lorewell.core.language.text import clean
 from lorewell.http.backend.cluster import Cluster
 from lorewell.http.key_rights import row_under
@@ -50,7 +50,7 @@ def send(
 def _prepared(cluster: Cluster, rows: Iterable[Row], note: Note | None) -> Iterator[_Outgoing]:
     # A derived id depends on the row's place in the whole source, which no server gets to see.
     validator = Validator(datetime.now(UTC))
-    for row in OpenQuestions().screened(rows):
+    for position, row in enumerate(OpenQuestions().screened(rows), start=1):
         outcome = validator.admit(_permitted(cluster.rights, row))
         if note:
             note(outcome)
@@ -61,7 +61,9 @@ def _prepared(cluster: Cluster, rows: Iterable[Row], note: Note | None) -> Itera
         )
         # A file's name need not be valid Unicode.
         sent = {"source": clean(row.source), "place": row.place, "data": data, "problem": problem}
-        yield _Outgoing(outcome.scope, sent, len(str(data)))
+        sent |= {"position": row.position or position, "received_at": row.received_at}
+        # A live call stays in one request, where it is compared with the latest as a whole.
+        yield _Outgoing(outcome.scope, sent | {"live": row.live}, 0 if row.live else len(str(data)))
 
 
 def _permitted(rights: Rights, row: Row) -> Row:
@@ -75,6 +77,8 @@ def _permitted(rights: Rights, row: Row) -> Row:
 def _fields(event: LoggedEvent, row: Row) -> dict[str, object]:
     # The server fills in a missing time, because its clock also dates erasures.
     left_out = {"fingerprint", "misdated", *([] if is_dated(row) else ["occurred_at"])}
+    if needs_live_id(row):
+        left_out.add("event_id")
     return event.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
 
 

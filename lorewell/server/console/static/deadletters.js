@@ -45,14 +45,12 @@ function row(letter) {
 }
 
 async function replay(letter, fixed = null) {
-  const { rejections } = await v1Here("replay", { letter_id: letter.id, fixed });
+  const report = await v1Here("replay", { letter_id: letter.id, fixed });
   await refresh();
-  // A row that is rejected again becomes a new dead letter, and the next try must use its id.
-  if (rejections.length) {
-    letter.id = rejections[0].letter_id;
-    throw new Error(`Rejected again: ${rejections[0].cause}`);
-  }
-  return "Taken in.";
+  if (report.rejected) throw new Error(`Rejected again: ${report.rejections[0].cause}`);
+  if (report.erased) return "An erasure covers it, so it was dropped.";
+  if (report.duplicates) return "It was stored already, so nothing was added.";
+  return letter.stage === "llm" ? "Queued for the LLM again." : "Taken in.";
 }
 
 function edit(letter) {
