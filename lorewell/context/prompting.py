@@ -13,7 +13,7 @@ from lorewell.context.compression.extracts import intact
 from lorewell.context.compression.messages import Given, admit
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.events.event import Name, Scope
-from lorewell.schemas.recall.context import Compressed, Message, Segment, ToolCall
+from lorewell.schemas.recall.context import Compressed, Message
 from lorewell.schemas.recall.prompt import Prompt
 
 History = str | Session | Given | Iterable[Given]
@@ -84,21 +84,8 @@ def prompt(
 
 
 def size(messages: Iterable[Message], counter: TokenCounter) -> int:
-    return counter.size(
-        [
-            Segment(
-                role=message["role"],
-                content=message["content"],
-                sources=(),
-                name=message.get("name"),
-                tool_calls=tuple(
-                    ToolCall(id=call["id"], **call["function"])
-                    for call in message.get("tool_calls", ())
-                ),
-            )
-            for message in messages
-        ]
-    )
+    turns, _ = admit(messages, (), 0, mask_secrets=False)
+    return counter.size([intact(turn) for turn in turns])
 
 
 def _replayable(history: History) -> Session | list[Given]:

@@ -1,7 +1,9 @@
 """A compressed conversation, and what a rolling session remembers between steps."""
 
+import operator
+from copy import deepcopy
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, computed_field
 
@@ -10,6 +12,8 @@ from lorewell.schemas.events.event import Role
 
 Message = dict[str, Any]
 """An OpenAI-style chat message."""
+Extras = Annotated[Message, Field(exclude_if=operator.not_)]
+"""What a message holds besides plain text, such as pictures and reasoning, by its own keys."""
 
 
 class ToolCall(Frozen):
@@ -31,6 +35,7 @@ class Segment(Frozen):
     name: str | None = None
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
+    extras: Extras = Field(default_factory=dict)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -45,9 +50,9 @@ class Segment(Frozen):
             {"id": it.id, "type": "function", "function": it.model_dump(exclude={"id"})}
             for it in self.tool_calls
         ]
-        extras = {"name": self.name, "tool_calls": calls, "tool_call_id": self.tool_call_id}
-        given = {key: value for key, value in extras.items() if value}
-        return {"role": self.role, "content": self.content, **given}
+        optional = {"name": self.name, "tool_calls": calls, "tool_call_id": self.tool_call_id}
+        given = {key: value for key, value in optional.items() if value}
+        return {"role": self.role, "content": self.content, **given, **deepcopy(self.extras)}
 
 
 class Fallback(Frozen):
@@ -118,6 +123,9 @@ class ContextTurn(Frozen):
     tool_call_id: str | None = None
     caller: int | None = None
     """For a tool's result: the position of the turn that asked for it."""
+    extras: Extras = Field(default_factory=dict)
+    is_shed: bool = Field(default=False, exclude_if=operator.not_)
+    """Whether a compaction has dropped any of its extras."""
 
     @property
     def exchange(self) -> int:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from lorewell.context.compression.extracts import Key, label, stub
+from lorewell.context.compression.extras import prose_in
 from lorewell.context.scoring.spans import CORE
 from lorewell.context.scoring.worth import by_age
 from lorewell.core.language.lexicon import lemma
@@ -57,6 +58,7 @@ def rank(
     for exchange, members in exchanges.items():
         root = (exchange, -1, CORE)
         frame = sum(_LABEL_SHARE * cost(label(it)) + cost(stub(it).text) + base for it in members)
+        frame += sum(cost(text) for it in members for text in prose_in(it.extras))
         inside = [
             offer
             for turn in members

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
+from lorewell.context.compression.extras import prose_in
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.recall.context import Segment
 
@@ -52,7 +53,8 @@ class TokenCounter:
         sizes = [as_messages, self.count("\n".join(texts))]
         if texts != contents:
             sizes += [sum(map(self.count, texts)), self.count("\n".join(contents))]
-        return max(sizes)
+        reasoning = (text for segment in segments for text in prose_in(segment.extras))
+        return max(sizes) + sum(map(self.count, reasoning))
 
 
 def most_that_fits(fits: Callable[[float], bool], guess: float, ceiling: float) -> float | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from lorewell.context.compression.allocation import allocate, rank
 from lorewell.context.compression.budget import BudgetError, TokenCounter, most_that_fits
 from lorewell.context.compression.extracts import Extract, Key, intact, refill, survivors
+from lorewell.context.compression.extras import shed
 from lorewell.context.scoring.background import Listener
 from lorewell.context.scoring.worth import Weights, scored
 from lorewell.schemas.recall.context import ContextTurn, SessionState
@@ -30,11 +31,12 @@ def compact(
     target = needed + int(limits.fill * (limits.budget - needed))
 
     listener = Listener(state.background)
+    turns = [turn if turn.position in fixed else shed(turn) for turn in state.turns]
     turns = [
         turn
         if turn.position in fixed or turn.clauses is not None
         else scored(turn, following, listener, weights)
-        for turn, following in zip_longest(state.turns, state.turns[1:])
+        for turn, following in zip_longest(turns, turns[1:])
     ]
     free = [turn for turn in turns if turn.position not in fixed]
     offers = rank(free, state.received, query, counter.count)

@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from lorewell.context.compression.extras import of_call
 from lorewell.context.scoring.spans import CORE
 from lorewell.schemas.recall.context import ContextClause, ContextTurn, Segment
 
@@ -107,11 +108,12 @@ def _segment(turn: ContextTurn, prefix: str, text: str, *, is_whole: bool) -> Se
         role="user" if is_stray else turn.role,
         content=prefix + text if text or is_stray else "",
         sources=(turn.source,),
-        form="verbatim" if is_whole else "extract",
+        form="verbatim" if is_whole and not turn.is_shed else "extract",
         occurred_at=turn.occurred_at,
         name=turn.name,
         tool_calls=turn.tool_calls,
         tool_call_id=turn.tool_call_id,
+        extras=turn.extras if is_whole else of_call(turn),
     )
 
 

@@ -3,12 +3,16 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Literal
 
 import regex
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
+from lorewell.context.compression.extracts import intact
+from lorewell.context.compression.extras import extras_of
 from lorewell.core.ingest.episodes import captions
+from lorewell.core.ingest.roles import implied_role
 from lorewell.core.ingest.secret_answers import mask_answer
 from lorewell.core.ingest.secrets import mask
 from lorewell.schemas.base import Frozen
@@ -65,7 +69,8 @@ def admit(
     turns, read = [], 0
     for read, item in enumerate(given, start=1):
         try:
-            turn = _turn(_parse(item), first + read - 1, mask_secrets)
+            fields = _mapping(item)
+            turn = _turn(_parse(fields), first + read - 1, mask_secrets)
         except (ValidationError, InvalidInputError) as error:
             why = explain(error) if isinstance(error, ValidationError) else error
             raise InvalidInputError(f"Item {read} cannot be compressed: {why}.") from None
@@ -78,21 +83,29 @@ def admit(
                 update={"text": mask_answer(previous.text or "", turn.text or "")}
             )
         callers.update((call.id, turn.position) for call in turn.tool_calls)
-        turns.append(previous := turn)
+        turns.append(previous := _with_extras(turn, fields, mask_secrets))
     return turns, read
 
 
-def _parse(item: object) -> _Fields:
+def _mapping(item: object) -> Mapping[str, object]:
     if isinstance(item, BaseModel):
-        item = item.model_dump()
+        # As the `openai` package would send it, but a role may be a model's default.
+        sent = item.model_dump(exclude_unset=True, exclude=getattr(item, "__api_exclude__", None))
+        return item.model_dump(include={"role", "type", "kind"}) | sent
     if not isinstance(item, Mapping):
         raise InvalidInputError(f"an event or a message is an object, not {type(item).__name__}")
+    return item
+
+
+def _parse(item: Mapping[str, object]) -> _Fields:
     metadata = item.get("metadata")
     extras = metadata if isinstance(metadata, Mapping) else {}
     fields = {name: extras[name] for name in _IN_METADATA if _is_meant(name, extras, item)}
     fields |= {name: value for name, value in item.items() if value is not None}
     if fields.keys().isdisjoint({"content", "role", "attachments", "kind"}):
         raise InvalidInputError("content is required")
+    if "role" not in fields and (role := implied_role(fields)):
+        fields["role"] = role
     if fields.get("role") == "function":  # The older name of a tool's result.
         fields["role"] = "tool"
     content = fields.get("content", fields.get("refusal", ""))
@@ -140,10 +153,18 @@ def _text_of_part(part: object) -> str:
     return text
 
 
-def _turn(fields: _Fields, position: int, mask_secrets: bool) -> ContextTurn | None:
-    def safe(text: str) -> str:
-        return mask(_text(text)) if mask_secrets else _text(text)
+def _safe(text: str, mask_secrets: bool) -> str:
+    return mask(_text(text)) if mask_secrets else _text(text)
 
+
+def _with_extras(turn: ContextTurn, given: Mapping[str, object], mask_secrets: bool) -> ContextTurn:
+    safe, text = partial(_safe, mask_secrets=mask_secrets), _text(given.get("content") or "")
+    extras = extras_of(given, intact(turn).message, text, safe)
+    return turn.model_copy(update={"extras": extras}) if extras else turn
+
+
+def _turn(fields: _Fields, position: int, mask_secrets: bool) -> ContextTurn | None:
+    safe = partial(_safe, mask_secrets=mask_secrets)
     if fields.tool_calls and fields.role != "assistant":
         raise InvalidInputError("only an assistant's message has tool_calls")
     text = " ".join(filter(None, [fields.content, *captions(fields.attachments)]))
