@@ -98,7 +98,7 @@ class _File:
 
     def entries(self) -> Iterator[Entry]:
         entries = self._read(self._path, self._hints)
-        return map(in_our_words, entries) if self._hints.given else entries
+        return (in_our_words(entry, is_foreign=self._hints.given) for entry in entries)
 
     def check_columns(self) -> None:
         """Refuses a mapped column that no record has. JSON has no header to catch a misspelling."""

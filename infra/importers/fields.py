@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from lorewell.core.ingest.roles import implied_role
 from lorewell.infra.importers.formats.json_values import decode_json
 from lorewell.infra.importers.names import field_for, is_blank
 from lorewell.infra.importers.records import BrokenRowError
@@ -29,6 +30,8 @@ def event_fields(pairs: Iterable[tuple[str, object]], order: DateOrder | None) -
             raise BrokenRowError(f"gives {field} twice")
         else:
             event[field] = _tidied(field, value, order)
+    if "role" not in event and (role := implied_role(dict(others))):
+        event["role"] = role
     # Copies, so that what is added here reaches neither the raw record nor another event.
     event |= {field: dict(inner) for field, inner in event.items() if isinstance(inner, dict)}
     for name, value in others:

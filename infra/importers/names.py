@@ -5,19 +5,14 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
+from lorewell.core.ingest.roles import SYNONYMS
 from lorewell.schemas.events.event import Event
 
-TIMES = (
-    *("occurredat", "createdat", "createtime", "created", "sentat"),
-    *("timestamp", "datetime", "date", "time"),
-)
+SENDING_TIMES = ("occurredat", "createdat", "createtime", "created", "sentat", "timestamp")
+TIMES = (*SENDING_TIMES, "datetime", "date", "time")
 """What other products call a turn's time, the likeliest first."""
 
 _FIELDS = {name.replace("_", ""): name for name in Event.model_fields}
-_ROLES = {
-    **dict.fromkeys(["human", "customer", "client", "visitor"], "user"),
-    **dict.fromkeys(["ai", "bot", "chatbot", "agent", "model", "gpt", "chatgpt"], "assistant"),
-}
 
 
 @lru_cache(maxsize=1024)
@@ -47,4 +42,4 @@ def is_blank(value: object) -> bool:
 
 def role_for(role: object) -> object:
     """The event role for another product's name, such as "Human" or "bot"."""
-    return _ROLES.get(plain := plain_name(role), plain) if isinstance(role, str) else role
+    return SYNONYMS.get(plain := plain_name(role), plain) if isinstance(role, str) else role

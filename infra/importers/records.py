@@ -56,6 +56,8 @@ class Skip(Enum):
     EMPTY = "empty"
     RESENT = "sent again with a later request"
     REPEATED_INSTRUCTIONS = "custom instructions, repeated"
+    DO_NOT_REMEMBER = "in a conversation marked not to be remembered"
+    OTHER_PAGE = "on mem0's pages that this file lacks; import those too"
     EXPIRED = "expired in mem0"
     RELATION = "relation in mem0's graph"
 

@@ -1,28 +1,31 @@
 """Maps another product's role names and time columns to an event's `role` and `occurred_at`."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from lorewell.infra.importers.names import TIMES, field_for, first_of, role_for
+from lorewell.infra.importers.names import SENDING_TIMES, TIMES, field_for, first_of, role_for
 from lorewell.infra.importers.records import BrokenRowError, Entry, Record
 from lorewell.infra.importers.times import read_time
 
 
-def in_our_words(entry: Entry) -> Entry:
+def in_our_words(entry: Entry, *, is_foreign: bool) -> Entry:
+    """In a file that may be written for Lorewell, a bare "date" may be that of anything."""
     if not isinstance(entry, Record) or entry.problem:
         return entry
     fields = [
-        (name, role_for(it) if field_for(name) == "role" else it) for name, it in entry.fields
+        (name, role_for(it) if is_foreign and field_for(name) == "role" else it)
+        for name, it in entry.fields
     ]
     if not entry.has("occurred_at"):
         # Without a time, it would be dated today, and a later export would add it again.
-        fields.append(("occurred_at", _time(dict(fields))))
+        fields.append(("occurred_at", _time(dict(fields), TIMES if is_foreign else SENDING_TIMES)))
     return replace(entry, fields=fields)
 
 
-def _time(fields: dict[str, object]) -> object:
+def _time(fields: dict[str, object], names: Sequence[str]) -> object:
     """The first time column that holds a full date. One named "Time" may hold a duration."""
-    for name in TIMES:
+    for name in names:
         if (time := first_of(fields, [name])) is None:
             continue
         hour = first_of(fields, ["time"]) if name == "date" else None

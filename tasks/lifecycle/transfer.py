@@ -31,6 +31,8 @@ from lorewell.tasks.services import Services
 
 FORMAT_VERSION = 2
 
+_OTHER_FORMATS = {".csv", ".tsv", ".xlsx", ".parquet", ".zip", ".gz", ".xz", ".zst"}
+
 
 class _Header(Frozen):
     lorewell_export: int
@@ -76,6 +78,10 @@ def joint_header(lines: Iterable[bytes]) -> bytes:
 
 
 def export_file(lines: Iterable[bytes], path: Path) -> None:
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise InvalidInputError(
+            f"An export is JSON Lines, not {path.suffix}. End its name in .jsonl."
+        )
     unfinished = path.with_name(f"{path.name}.partial")
     try:
         unfinished.touch(mode=0o600)

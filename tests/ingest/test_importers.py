@@ -669,3 +669,76 @@ def test_mem0_memories_become_facts_that_updates_supersede(well, save):
 )
 def test_note_about_the_user_is_retold_and_any_other_is_left(note, retold):
     assert in_first_person(note) == (retold or note)
+
+
+def as_langchain_writes(form, kind, text):
+    fields = {"content": text, "additional_kwargs": {}, "type": kind, "name": None}
+    name = {"ai": "AI"}.get(kind, kind.title()) + "Message"
+    return {
+        "flat": fields,
+        "messages_to_dict": {"type": kind, "data": fields},
+        "dumpd": {"lc": 1, "type": "constructor", "id": ["langchain", name], "kwargs": fields},
+    }[form]
+
+
+@pytest.mark.parametrize("form", ["flat", "messages_to_dict", "dumpd"])
+@pytest.mark.parametrize("laid_out", [lambda it: lines(*it), list, lambda it: {"messages": it}])
+def test_langchains_messages_keep_their_roles(save, form, laid_out):
+    kinds = ["system", "human", "ai", "tool"]
+    path = save("chat.json", laid_out([as_langchain_writes(form, it, f"By {it}") for it in kinds]))
+    events, skipped = read(path)
+    assert each("role", events) == ["user", "assistant"]
+    assert (each("content", events), skipped.total()) == (["By human", "By ai"], 2)
+
+
+@pytest.mark.parametrize(
+    ("told", "facts"),
+    [
+        ({"type": "ai"}, 0),
+        ({"type": "AIMessageChunk"}, 0),
+        ({"Sender": "Bot"}, 0),
+        ({"from": "gpt"}, 0),
+        ({"type": "human"}, 1),
+        ({"type": "model", "sender": "Ana"}, 1),
+        ({"type": "ai", "role": "user"}, 1),
+    ],
+)
+def test_role_under_another_key_is_heeded_on_every_way_in(well, save, told, facts):
+    row = {"content": "I live in Paris.", **told}
+    well.ingest([row | {"user_id": "call"}])
+    well.ingest_file(save("a.jsonl", lines(row | {"user_id": "json"})))
+    well.ingest_file(save("a.csv", pl.DataFrame([row | {"user_id": "csv"}]).write_csv()))
+    assert [len(well.facts(user_id=it)) for it in ("call", "json", "csv")] == [facts] * 3
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(("pages", "missing"), [(1, 2), (2, 0)])
+def test_pages_that_a_mem0_export_lacks_are_reported(save, monkeypatch, streamed, pages, missing):
+    monkeypatch.setattr(json_files, "STREAMED_FROM_BYTES", 0 if streamed else 10**9)
+    results = [[memory(2 * page + n, "Keeps bees") for n in range(2)] for page in range(pages)]
+    held = lines(*({"count": 4, "next": None, "previous": None, "results": it} for it in results))
+    events, skipped = read(save("mem0.json", held))
+    assert (len(events), skipped.total()) == (2 * pages, missing)
+    assert all("pages that this file lacks" in reason for reason in skipped)
+
+
+def test_conversation_that_chatgpt_was_told_not_to_remember_is_skipped(save):
+    held = [BEES | {"is_do_not_remember": True}, MOVE | {"is_do_not_remember": None}]
+    events, skipped = read(save("conversations.json", held))
+    assert each("content", events) == ["I live in Ghent."]
+    assert skipped == {"in a conversation marked not to be remembered": 2}
+
+
+def test_time_of_sending_under_another_name_decides_with_no_option_given(well, save):
+    rows = "ana,I live in Ghent.,2026-03-02T09:00Z\nana,I live in Porto.,2025-01-10T09:00Z\n"
+    well.ingest_file(save("newest-first.csv", f"user_id,content,timestamp\n{rows}"))
+    assert [fact.object for fact in well.facts(user_id="ana")] == ["Ghent"]
+    [booking], _ = read(save("b.csv", "user_id,content,date\nana,Book it.,2031-01-01\n"), None)
+    assert "occurred_at" not in booking
+
+
+@pytest.mark.parametrize("name", ["ana.parquet", "ana.CSV", "ana.jsonl.gz"])
+def test_export_is_not_written_under_the_name_of_another_format(well, tmp_path, name):
+    with pytest.raises(InvalidInputError, match=r"JSON Lines.*\.jsonl"):
+        well.export(tmp_path / name)
+    assert not (tmp_path / name).exists()

@@ -26,17 +26,15 @@ _ARRAY_OPENING = re.compile(
     rb"""(?x) (?:\xef\xbb\xbf)? \s*
     (?: \{ (?: \s* "(?:count|next|previous)" [^,]* , )* \s* "(results)" \s*:\s* )? \["""
 )
+_COUNT = re.compile(rb'"count"\s*:\s*([0-9]+)')
 
 
 def read_json(path: Path, hints: Hints) -> Iterator[Entry]:
-    items: Iterator[JsonItem | Record]
     if _is_large_export(path):
-        items = _numbered(_streamed(path))
-    elif is_document(path):
-        items = _numbered(_items(path, hints))
-    else:
-        items = map(_line_item, _filled_lines(path))
-    return entries(path.name, items, hints)
+        return entries(path.name, _numbered(_streamed(path)), hints, _count_of_page(path))
+    if is_document(path):
+        return entries(path.name, _numbered(_items(path, hints)), hints)
+    return entries(path.name, map(_line_item, _filled_lines(path)), hints)
 
 
 def read_archive(path: Path, hints: Hints) -> Iterator[Entry]:
@@ -89,10 +87,19 @@ def _is_large_export(path: Path) -> bool:
     return False
 
 
-def _streamed(path: Path) -> Iterator[object]:
+def _opening(path: Path) -> re.Match[bytes] | None:
     with path.open("rb") as file:
-        if opening := _ARRAY_OPENING.match(file.read(1000)):
-            file.seek(0)
+        return _ARRAY_OPENING.match(file.read(1000))
+
+
+def _count_of_page(path: Path) -> int | None:
+    found = (opening := _opening(path)) and _COUNT.search(opening[0])
+    return int(found[1]) if found else None
+
+
+def _streamed(path: Path) -> Iterator[object]:
+    if opening := _opening(path):
+        with path.open("rb") as file:
             yield from array_items(file, path.name, opening[1].decode() if opening[1] else None)
 
 

@@ -71,6 +71,7 @@ class _Conversation(_Exported):
     conversation_id: str | None = None
     id: str | None = None
     title: str | None = None
+    is_do_not_remember: bool = False
     create_time: _Seconds | None = None
 
 
@@ -95,8 +96,11 @@ class ChatGPTExport:
             problem = f"is not a conversation as ChatGPT exports it ({explain(error)})"
             yield Record(place, value, problem=problem)
             return
-        branch = _kept_branch(conversation)
         messages = sum(bool(node.message) for node in conversation.mapping.values())
+        if conversation.is_do_not_remember:
+            yield Skipped(Skip.DO_NOT_REMEMBER, messages)
+            return
+        branch = _kept_branch(conversation)
         if dropped := messages - len(branch):
             yield Skipped(Skip.OTHER_BRANCH, dropped)
         times = (message.create_time for message in branch.values())

@@ -5,9 +5,10 @@ from typing import NamedTuple, cast
 
 from lorewell.infra.importers.hints import NAME_THE_USER, Hints
 from lorewell.infra.importers.names import field_for, first_of, plain_name
-from lorewell.infra.importers.products import mem0
 from lorewell.infra.importers.products.chatgpt import ChatGPTExport, is_chatgpt
+from lorewell.infra.importers.products.langchain import opened
 from lorewell.infra.importers.products.logged_requests import unwrapped
+from lorewell.infra.importers.products.mem0 import Mem0Export
 from lorewell.infra.importers.products.message_lists import MessageLists, is_bare_message
 from lorewell.infra.importers.records import Entry, Record, Skip, Skipped
 from lorewell.schemas.errors import InvalidInputError
@@ -30,8 +31,12 @@ def is_export(value: object) -> bool:
     return _is_exported_object(value)
 
 
-def entries(source: str, items: Iterable[JsonItem | Record], hints: Hints) -> Iterator[Entry]:
+def entries(
+    source: str, items: Iterable[JsonItem | Record], hints: Hints, count: int | None = None
+) -> Iterator[Entry]:
+    """`count` is mem0's total, where the items come without the page around them."""
     reader = _Reader(source, hints)
+    reader.mem0.expect(count)
     for item in items:
         if isinstance(item, Record):
             yield item
@@ -41,6 +46,7 @@ def entries(source: str, items: Iterable[JsonItem | Record], hints: Hints) -> It
         except RecursionError:
             yield Record(item.place, item.raw, problem="is nested too deeply")
     yield from reader.chatgpt.instructions()
+    yield from reader.mem0.missing()
 
 
 class _Reader:
@@ -48,9 +54,10 @@ class _Reader:
         self._source, self._hints = source, hints
         self._lists = MessageLists()
         self.chatgpt = ChatGPTExport()
+        self.mem0 = Mem0Export()
 
     def read(self, item: JsonItem) -> Iterator[Entry]:
-        place, raw, value = item
+        place, raw, value = item.place, item.raw, opened(item.value)
         if is_export(value) and not self._hints.columns:
             yield from self._exported(place, value, {})
         elif not isinstance(value, dict):
@@ -81,10 +88,12 @@ class _Reader:
 
     def _object(self, place: str, value: Mapping[str, object]) -> Iterator[Entry]:
         if _is_memory(value):
-            yield mem0.memory(place, value)
+            yield self.mem0.memory(place, value)
         elif (messages := _list_under(value, _MESSAGES)) is not None:
             yield from self._lists.conversation(place, messages, value)
         else:
+            if "results" in value:
+                self.mem0.expect(value.get("count"))
             inherited = {
                 key: it for key, it in value.items() if field_for(key) in ("user_id", "tenant")
             }

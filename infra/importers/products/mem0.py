@@ -1,6 +1,6 @@
 """Events from the memories that mem0's `get_all` returns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
 from lorewell.infra.importers.names import field_for, first_of, plain_name, role_for
@@ -11,7 +11,28 @@ from lorewell.schemas.base import digest
 _RENAMED = {"runid": "session_id", "actorid": "speaker", "id": "mem0_id"}
 
 
-def memory(place: str, given: Mapping[str, object]) -> Entry:
+class Mem0Export:
+    """Reads one file's memories, and counts those that are on pages which it lacks."""
+
+    def __init__(self) -> None:
+        self._counts: set[int] = set()
+        self._read = 0
+
+    def expect(self, count: object) -> None:
+        """Every page of one listing gives the same count, which is that of all its pages."""
+        if isinstance(count, int):
+            self._counts.add(count)
+
+    def memory(self, place: str, given: Mapping[str, object]) -> Entry:
+        self._read += 1
+        return _entry(place, given)
+
+    def missing(self) -> Iterator[Skipped]:
+        if self._read and (lacking := sum(self._counts) - self._read) > 0:
+            yield Skipped(Skip.OTHER_PAGE, lacking)
+
+
+def _entry(place: str, given: Mapping[str, object]) -> Entry:
     text = first_of(given, ["memory"])
     role = role_for(first_of(given, ["role", "attributedto"])) or "user"
     expiry = first_of(given, ["expirationdate"])

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from lorewell.core.ingest.roles import implied_role
 from lorewell.infra.importers.names import (
     TIMES,
     field_for,
@@ -11,6 +12,7 @@ from lorewell.infra.importers.names import (
     plain_name,
     role_for,
 )
+from lorewell.infra.importers.products.langchain import opened
 from lorewell.infra.importers.products.logged_requests import RequestLog, reply_in
 from lorewell.infra.importers.records import Entry, Record, Skip, Skipped
 from lorewell.schemas.base import digest
@@ -30,10 +32,12 @@ _SKIPPED_ROLES = {
 
 def is_bare_message(value: object) -> bool:
     """A message with none of the fields that only an event has."""
-    if not isinstance(value, dict):
+    if not isinstance(value := opened(value), dict):
         return False
     fields = set(map(field_for, value)) - {None, "metadata"}
-    return fields <= {"role", "content"} and ("role" in fields or bool(_skip_by_type(value)))
+    return fields <= {"role", "content"} and bool(
+        "role" in fields or _skip_by_type(value) or ("content" in fields and implied_role(value))
+    )
 
 
 class MessageLists:
@@ -87,7 +91,7 @@ class _Thread:
         """A hash of the conversation so far. Adding turns does not change the earlier hashes."""
 
     def read(self, place: str, message: object) -> Entry:
-        if not isinstance(message, dict):
+        if not isinstance(message := opened(message), dict):
             return Record(place, message, problem="is not a JSON object")
         role = _role(message)
         if reason := _skip_by_type(message) or _SKIPPED_ROLES.get(str(role)):
@@ -113,7 +117,9 @@ class _Thread:
 
 
 def _role(message: object) -> object:
-    return role_for(first_of(message, ["role"])) if isinstance(message, dict) else None
+    if not isinstance(message := opened(message), dict):
+        return None
+    return role_for(first_of(message, ["role"])) or implied_role(message)
 
 
 def _user(given: Mapping[str, object]) -> object:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import regex
 
+from lorewell.core.ingest.roles import implied_role
 from lorewell.core.ingest.secrets import is_secret_name, mask
 from lorewell.core.language.text import clean
 from lorewell.schemas.errors import InvalidInputError
@@ -24,6 +25,8 @@ def scrub_event(raw: Mapping[str, object]) -> dict[str, object]:
     """The event's fields. Nulls count as missing, and unknown fields move under `metadata`."""
     given = {name: value for name, value in raw.items() if value is not None}
     fields = {name: given.pop(name) for name in Event.model_fields if name in given}
+    if "role" not in fields and (role := implied_role(given)):
+        fields["role"] = role
     if given and isinstance(metadata := fields.get("metadata", {}), Mapping):
         fields["metadata"] = {**given, **metadata}
     if isinstance(content := fields.get("content"), list | tuple):
