@@ -20,7 +20,7 @@ from lorewell.infra.kafka.producer import Producer
 from lorewell.infra.kafka.settings import read_kafka_settings
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import InvalidInputError, LorewellError
-from lorewell.schemas.events.event import Event, LoggedEvent
+from lorewell.schemas.events.event import Event, LoggedEvent, plain_id
 from lorewell.schemas.events.rows import SENT_AT, Row
 from lorewell.schemas.totals import Tally
 
@@ -96,7 +96,7 @@ class Publisher:
         return admitted.event_id
 
     def publish_all(self, events: Iterable[Mapping[str, object] | Event]) -> PublishReport:
-        """Sends a history, and waits. Missing ids are those that `Lorewell.ingest` would derive."""
+        """Sends a history, and waits. Missing ids are derived as those of a file are."""
         if isinstance(events, str | os.PathLike | Mapping | Event):
             raise InvalidInputError("publish_all takes a list. Call publish or publish_file.")
         return self._publish_rows(
@@ -153,7 +153,7 @@ class Publisher:
         if not is_dated(row):
             fields[SENT_AT] = fields.pop("occurred_at")
         settle = partial(outcomes.settle, row.place, event.event_id)
-        self._producer.send(event.user_id.encode(), to_json(fields), settle)
+        self._producer.send(plain_id(event.user_id).encode(), to_json(fields), settle)
 
 
 class _Outcomes:

@@ -17,6 +17,7 @@ from lorewell.infra.store.database import Database, migrations
 from lorewell.infra.store.feedback_queries import FeedbackQueries
 from lorewell.infra.store.folder import CONTROL, lock_folder
 from lorewell.infra.store.shards import Shards
+from lorewell.infra.store.spellings import Spellings
 from lorewell.infra.store.tables import DEAD_LETTERS, ID_IN
 from lorewell.infra.store.user import UserStore
 from lorewell.schemas.api.sharding import BUCKETS, ClusterMetadata, Placement, bucket_of
@@ -39,6 +40,7 @@ class Store:
             self.shards = Shards(home, self._control, shards, memory_mb)
             opened.callback(self.shards.close)
             self.api_keys = ApiKeyStore(self._control)
+            self.spellings = Spellings(self._control, self.shards, self.api_keys)
             self.runs = Runs(self._control)
             self.lineages = Lineages(self._control)
             self.shared_procedures = SharedProcedures(self._control)

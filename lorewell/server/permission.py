@@ -1,6 +1,6 @@
 """Authorisation: checks a call against a key's roles, tenant and user."""
 
-from lorewell.http.key_rights import check_user, row_under, tenant_under
+from lorewell.http.key_rights import row_under, tenant_under, user_under
 from lorewell.http.operations import Operation
 from lorewell.http.signatures import Arguments
 from lorewell.schemas.api.access import Rights
@@ -25,7 +25,7 @@ def permitted(rights: Rights, operation: Operation, arguments: Arguments) -> Arg
             return {"events": [row.data for row in rows]}
         # With no user, an export or a backfill means the whole store.
         case "user" if arguments.get("user_id") is not None:
-            check_user(rights, arguments["user_id"])
+            arguments = arguments | {"user_id": user_under(rights, arguments["user_id"])}
         case "tenant" if rights.user_id is None:
             pass
         case "tenant":

@@ -2,7 +2,7 @@
 
 from lorewell.schemas.api.access import ApiKey, Grant
 from lorewell.schemas.errors import check_encodable, checked
-from lorewell.schemas.events.event import DEFAULT_TENANT
+from lorewell.schemas.events.event import DEFAULT_TENANT, is_same_id
 from lorewell.service.base import Base
 
 
@@ -11,17 +11,18 @@ class Access(Base):
         self, space: str, *, user_id: str, write: bool = True, tenant: str = DEFAULT_TENANT
     ) -> None:
         """Lets a user, or an agent under its own user id, read a space and contribute to it."""
-        grant = checked(Grant, tenant=tenant, space=space, user_id=user_id, write=write)
-        self._services.store.api_keys.put_grant(grant)
+        self._services.store.api_keys.put_grant(self._grant(space, user_id, tenant, write))
 
     def revoke(self, space: str, *, user_id: str, tenant: str = DEFAULT_TENANT) -> None:
         """What the user has contributed stays, until it is erased."""
-        grant = checked(Grant, tenant=tenant, space=space, user_id=user_id)
-        self._services.store.api_keys.drop_grants(grant.tenant, grant.user_id, grant.space)
+        space = self._grant(space, user_id, tenant).space
+        for user in self._every_spelling(user_id, tenant):
+            self._services.store.api_keys.drop_grants(user.tenant, user.user_id, space)
 
     def grants(self, space: str | None = None, *, tenant: str = DEFAULT_TENANT) -> list[Grant]:
-        check_encodable(space=space, tenant=tenant)
-        return self._services.store.api_keys.grants(space=space, tenant=str(tenant))
+        check_encodable(space=space)
+        found = self._services.store.api_keys.grants(self._tenant(tenant))
+        return [it for it in found if space is None or is_same_id(it.space, str(space))]
 
     def put_key(self, key: ApiKey) -> None:
         """Adds a key by the SHA-256 of its secret, or replaces the one with that hash."""
@@ -30,3 +31,9 @@ class Access(Base):
 
     def keys(self) -> list[ApiKey]:
         return self._services.store.api_keys.keys()
+
+    def _grant(self, space: str, user_id: str, tenant: str, write: bool = True) -> Grant:
+        given = checked(Grant, tenant=tenant, space=space, user_id=user_id, write=write)
+        user = self._user(user_id, tenant)
+        name = self._services.store.spellings.space(user, space).user_id
+        return Grant(tenant=user.tenant, space=name, user_id=user.user_id, write=given.write)

@@ -3,7 +3,7 @@
 import os
 from datetime import UTC, datetime
 
-from lorewell.schemas.errors import AccessError, InvalidInputError, checked
+from lorewell.schemas.errors import AccessError, InvalidInputError, check_encodable, checked
 from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
 from lorewell.tasks.edits import Editor
 from lorewell.tasks.services import Runner, Services
@@ -17,10 +17,20 @@ class Base:
     _services: Services
     _run: Runner
 
+    def _user(self, user_id: str, tenant: str) -> Scope:
+        return self._services.store.spellings.user(user_scope(user_id, tenant))
+
+    def _every_spelling(self, user_id: str, tenant: str) -> list[Scope]:
+        return self._services.store.spellings.all_of(user_scope(user_id, tenant))
+
+    def _tenant(self, tenant: str) -> str:
+        check_encodable(tenant=tenant)
+        return self._services.store.spellings.tenant(str(tenant))
+
     def _readable(self, user_id: str, space: str | None, tenant: str) -> Scope:
-        user = user_scope(user_id, tenant)
-        scope, api_keys = user.or_space(space), self._services.store.api_keys
-        if scope.is_space and not api_keys.grants(user.tenant, scope.user_id, user.user_id):
+        user, store = self._user(user_id, tenant), self._services.store
+        scope = store.spellings.space(user, space)
+        if scope.is_space and not store.api_keys.grants(user.tenant, scope.user_id, user.user_id):
             raise AccessError("This user has no grant to that space.")
         return scope
 
@@ -29,7 +39,7 @@ class Base:
             raise InvalidInputError(
                 f"Pass user_id as well: {work} cannot be limited to a tenant alone."
             )
-        return None if user_id is None else user_scope(user_id, tenant)
+        return None if user_id is None else self._user(user_id, tenant)
 
     def _editor(
         self, user_id: str, tenant: str, space: str | None = None, *, spare_pinned: bool = False

@@ -11,7 +11,7 @@ from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.flywheel.reports import FlywheelReport, Measures
 from lorewell.schemas.ranker import RankerHistory, Weights
 from lorewell.schemas.training.datasets import Dataset
-from lorewell.service.base import Base, aware, clock, user_scope
+from lorewell.service.base import Base, aware, clock
 from lorewell.tasks.flywheel import consent, procedures
 from lorewell.tasks.flywheel.run import TREND_DAYS, FlywheelNode, flywheel
 
@@ -36,26 +36,28 @@ class Flywheel(Base):
         if weights is None:
             self.roll_back_ranker(0, tenant=tenant)
             return
-        check_encodable(tenant=tenant, encoder=weights.encoder, signals="".join(weights.signals))
+        check_encodable(encoder=weights.encoder, signals="".join(weights.signals))
         self._services.store.lineages.change(
-            str(tenant), lambda it: it.with_version(weights, clock())
+            self._tenant(tenant), lambda it: it.with_version(weights, clock())
         )
 
     def rankers(self, *, tenant: str = DEFAULT_TENANT) -> RankerHistory:
         """A tenant's versions, which one is in use, and how the last candidate scored."""
-        check_encodable(tenant=tenant)
-        return RankerHistory.model_validate(dict(self._services.store.lineages.of(str(tenant))))
+        return RankerHistory.model_validate(
+            dict(self._services.store.lineages.of(self._tenant(tenant)))
+        )
 
     def roll_back_ranker(self, to: int | None = None, *, tenant: str = DEFAULT_TENANT) -> None:
         """Switches to version `to`, or else to the previous one. 0 is the default ranker."""
-        check_encodable(tenant=tenant)
-        self._services.store.lineages.change(str(tenant), lambda lineage: lineage.switched(to))
+        self._services.store.lineages.change(
+            self._tenant(tenant), lambda lineage: lineage.switched(to)
+        )
 
     # Procedures
 
     def procedures(self, *, user_id: str, tenant: str = DEFAULT_TENANT) -> list[Procedure]:
         """The instructions and lessons that were learnt from this user, for this user."""
-        return self._services.store.user(user_scope(user_id, tenant)).procedures()
+        return self._services.store.user(self._user(user_id, tenant)).procedures()
 
     def roll_back_procedure(
         self,
@@ -66,13 +68,12 @@ class Flywheel(Base):
         tenant: str = DEFAULT_TENANT,
     ) -> Procedure:
         """Switches to version `to`, or else to the previous one. 0 turns the procedure off."""
-        scope = user_scope(user_id, tenant)
+        scope = self._user(user_id, tenant)
         return procedures.change(self._services, scope, procedure_id, lambda it: it.rolled_back(to))
 
     def proposals(self, *, tenant: str = DEFAULT_TENANT) -> list[Procedure]:
         """Users' latest procedures that nobody has yet approved or declined for sharing."""
-        check_encodable(tenant=tenant)
-        return procedures.proposals(self._services, str(tenant))
+        return procedures.proposals(self._services, self._tenant(tenant))
 
     def approve_procedure(
         self,
@@ -86,7 +87,7 @@ class Flywheel(Base):
 
         With `replaces`, it becomes the next version of that shared procedure. Returns the id.
         """
-        return procedures.approve(self._services, str(tenant), proposal, text, replaces)
+        return procedures.approve(self._services, self._tenant(tenant), proposal, text, replaces)
 
     def decline_procedure(
         self, procedure_id: str, *, user_id: str, tenant: str = DEFAULT_TENANT
@@ -97,22 +98,22 @@ class Flywheel(Base):
             return procedure.model_copy(update={"reviewed": procedure.versions[-1].number})
 
         return procedures.change(
-            self._services, user_scope(user_id, tenant), procedure_id, declined
+            self._services, self._user(user_id, tenant), procedure_id, declined
         )
 
     def shared_procedures(self, *, tenant: str = DEFAULT_TENANT) -> list[Procedure]:
-        return procedures.shared(self._services, str(tenant))
+        return procedures.shared(self._services, self._tenant(tenant))
 
     def roll_back_shared_procedure(
         self, procedure_id: str, to: int | None = None, *, tenant: str = DEFAULT_TENANT
     ) -> None:
-        procedures.roll_back_shared(self._services, str(tenant), procedure_id, to)
+        procedures.roll_back_shared(self._services, self._tenant(tenant), procedure_id, to)
 
     # Training data
 
     def datasets(self, *, tenant: str = DEFAULT_TENANT) -> list[Dataset]:
         """A tenant's versions, oldest first. Each is a folder on its server's machine."""
-        return self._services.datasets.all(str(tenant))
+        return self._services.datasets.all(self._tenant(tenant))
 
     def note_model(self, name: str, *, folder: str, tenant: str = DEFAULT_TENANT) -> None:
         """Records a model that was trained on that data set, so that erasure receipts name it."""
@@ -127,4 +128,5 @@ class Flywheel(Base):
         self, *, user_id: str, opted_out: bool = True, tenant: str = DEFAULT_TENANT
     ) -> None:
         """Keeps a user out of data sets, proposals and the ranker's fit, or lets them back in."""
-        consent.opt_out(self._services, user_scope(user_id, tenant), clock(), opted_out=opted_out)
+        for scope in self._every_spelling(user_id, tenant):
+            consent.opt_out(self._services, scope, clock(), opted_out=opted_out)

@@ -17,7 +17,8 @@ from lorewell.schemas.lifecycle.records import (
 )
 from lorewell.schemas.memory.storage import DeadLetter
 from lorewell.schemas.reports import ImportReport, IngestReport
-from lorewell.service.base import Base, FilePath, clock, user_scope
+from lorewell.schemas.totals import total
+from lorewell.service.base import Base, FilePath, clock
 from lorewell.settings import read_settings
 from lorewell.tasks.ingest import dead_letters
 from lorewell.tasks.lifecycle import transfer
@@ -38,7 +39,8 @@ class Lifecycle(Base):
     ) -> Receipt:
         """Erases a user, or one session or event of theirs, at once and for good."""
         part = checked(Selection, session_id=session_id, event_id=event_id)
-        return erase(self._services, user_scope(user_id, tenant), part, clock())
+        scopes, now = self._every_spelling(user_id, tenant), clock()
+        return total(erase(self._services, scope, part, now) for scope in scopes)
 
     def purge(self) -> PurgeReport:
         """Rewrites the files that still hold erased bytes, as every nightly run does."""

@@ -8,7 +8,7 @@ from lorewell.schemas.errors import InvalidInputError, check_encodable
 from lorewell.schemas.events.event import DEFAULT_TENANT
 from lorewell.schemas.lifecycle.records import BackfillReport
 from lorewell.schemas.reports import LLMReport, NightlyReport
-from lorewell.service.base import Base, aware, clock, user_scope
+from lorewell.service.base import Base, aware, clock
 from lorewell.tasks.ingest import llm_queue
 from lorewell.tasks.ingest.backfill import backfill
 from lorewell.tasks.ingest.write_status import MAX_WAIT_SECONDS, write_status
@@ -31,8 +31,9 @@ class Pipeline(Base):
         if not 0 <= wait <= MAX_WAIT_SECONDS:
             raise InvalidInputError(f"wait is 0 to {MAX_WAIT_SECONDS} seconds.")
         check_encodable(event_id=event_id)
-        author = user_scope(user_id, tenant)
-        return write_status(self._services, author, space, event_id, wait)
+        author = self._user(user_id, tenant)
+        scope = self._services.store.spellings.space(author, space)
+        return write_status(self._services, author, space and scope.user_id, event_id, wait)
 
     def extract(self) -> LLMReport:
         """Has the LLM read the queued events now, instead of at the next nightly run."""

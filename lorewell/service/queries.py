@@ -12,7 +12,7 @@ from lorewell.schemas.memory.memories import Fact, Kind, Memory, Question, Summa
 from lorewell.schemas.recall.prompt import Briefing
 from lorewell.schemas.recall.search import MAX_ITEMS, Query, Recall
 from lorewell.schemas.reports import StoreStatus
-from lorewell.service.base import Base, aware, clock, user_scope
+from lorewell.service.base import Base, aware, clock
 
 
 class Queries(Base):
@@ -91,7 +91,7 @@ class Queries(Base):
             gate=True,
             verbatim=True,
         )
-        scope = user_scope(user_id, tenant)
+        scope = self._user(user_id, tenant)
         return self._services.recaller.brief(scope, request, aware(now, "now"), clock())
 
     def facts(

@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, Field, model_validator
 
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import checked
-from lorewell.schemas.events.event import Name
+from lorewell.schemas.events.event import Name, plain_id
 
 KeyRole = Literal["publish", "read", "admin"]
 
@@ -64,7 +64,9 @@ class NewKey(Frozen):
     def draw(cls, **fields: object) -> Self:
         hashed = hash_of(secret := new_secret())
         key = checked(ApiKey, id=hashed[:12], hash=hashed, created_at=datetime.now(UTC), **fields)
-        return cls(key=key, secret=secret)
+        bound = {"tenant": key.tenant, "user_id": key.user_id}
+        plain = {field: name and plain_id(name) for field, name in bound.items()}
+        return cls(key=key.model_copy(update=plain), secret=secret)
 
 
 class Grant(Frozen):

@@ -1,6 +1,7 @@
 """The interaction event that products publish."""
 
 import operator
+import unicodedata
 from datetime import UTC, datetime
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -22,6 +23,16 @@ def _not_blank(name: str) -> str:
     if not name.strip():
         raise ValueError("must not be blank")
     return name
+
+
+def plain_id(name: str) -> str:
+    """One spelling for ids that look the same: trimmed, and with accents composed."""
+    plain = unicodedata.normalize("NFC", name.strip())
+    return plain if len(plain) <= MAX_NAME_CHARS else name
+
+
+def is_same_id(one: str | None, other: str) -> bool:
+    return one is not None and plain_id(one) == plain_id(other)
 
 
 def _aware(moment: datetime) -> datetime:
@@ -51,6 +62,16 @@ class Scope(Frozen):
     def key(self) -> str:
         """An opaque name for the scope, fit for file names, logs and reports."""
         return digest(self.tenant, self.user_id, *["space"] * self.is_space, length=32)
+
+    @property
+    def spellings(self) -> tuple["Scope", ...]:
+        """The scopes that these ids may mean: first as they are spelled, and last the plain one."""
+        tenant, user_id = plain_id(self.tenant), plain_id(self.user_id)
+        if (tenant, user_id) == (self.tenant, self.user_id):
+            return (self,)
+        plain_user = self.model_copy(update={"user_id": user_id})
+        plain = plain_user.model_copy(update={"tenant": tenant})
+        return tuple(dict.fromkeys((self, plain_user, plain)))
 
     def or_space(self, space: str | None) -> "Scope":
         """The scope of the named space in the same tenant, or this scope if `space` is None."""

@@ -50,7 +50,7 @@ class LabelledQuestion(Frozen):
 
     @property
     def scope(self) -> Scope:
-        return Scope(tenant=self.tenant, user_id=self.user_id)
+        return Scope(tenant=self.tenant, user_id=self.user_id).spellings[-1]
 
 
 class ThreadTurn(Frozen):

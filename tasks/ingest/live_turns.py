@@ -8,9 +8,7 @@ from lorewell.core.ingest.validation import needs_live_id
 from lorewell.core.lifecycle.tombstones import marks
 from lorewell.infra.store.user import UserStore
 from lorewell.schemas.events.event import LoggedEvent
-from lorewell.schemas.events.rows import Row
-
-Arrival = tuple[Row, LoggedEvent]
+from lorewell.tasks.ingest.owners import Arrival
 
 
 def with_live_ids(user: UserStore, arrivals: Sequence[Arrival]) -> list[Arrival]:

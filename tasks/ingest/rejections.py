@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
+from functools import cache
 
 from lorewell.core.ingest.dead_letters import clues
 from lorewell.core.lifecycle.tombstones import TombstoneSet, letter_mark, marks
@@ -13,6 +14,13 @@ from lorewell.schemas.memory.storage import DeadLetter
 
 def park(store: Store, dead_letters: Sequence[DeadLetter]) -> list[DeadLetter]:
     """Stores the dead letters that no tombstone covers, and returns them."""
+    user_of = cache(store.spellings.user)
+    dead_letters = [
+        each.model_copy(update={"scope": user_of(each.scope)})
+        if each.stage == "ingest" and each.scope
+        else each
+        for each in dead_letters
+    ]
     parked: set[str] = set()
     for scope, own in by_user(dead_letters).items():
         with store.user_lock(scope) if scope else nullcontext():

@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -23,6 +22,7 @@ from lorewell.tasks.batching import batched
 from lorewell.tasks.ingest.extract import Conversation, Extracted, extract
 from lorewell.tasks.ingest.follow_up import follow_up
 from lorewell.tasks.ingest.live_turns import with_live_ids
+from lorewell.tasks.ingest.owners import by_owner
 from lorewell.tasks.ingest.rejections import park
 from lorewell.tasks.ingest.secret_answers import with_answers_masked
 from lorewell.tasks.services import Runner, Services, directly
@@ -69,10 +69,8 @@ def _chars(admitted: Admitted) -> int:
 
 def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) -> IngestReport:
     dead_letters = [outcome for _, outcome in batch if isinstance(outcome, DeadLetter)]
-    by_user: defaultdict[Scope, list[tuple[Row, LoggedEvent]]] = defaultdict(list)
-    for row, outcome in batch:
-        if isinstance(outcome, LoggedEvent):
-            by_user[outcome.scope].append((row, outcome))
+    valid = ((row, outcome) for row, outcome in batch if isinstance(outcome, LoggedEvent))
+    by_user = by_owner(services.store.spellings, valid)
     for scope in by_user:
         services.store.user(scope)  # Before anything is written: it may be on another server.
     report = IngestReport()

@@ -9,7 +9,7 @@ from lorewell.core.ingest.dead_letters import concerns
 from lorewell.core.ingest.shared_spaces import id_prefix, ids_meant
 from lorewell.core.lifecycle.revision import without_events
 from lorewell.core.lifecycle.tombstones import TombstoneSet, letter_tombstone, opted_out, tombstone
-from lorewell.schemas.events.event import LoggedEvent, Scope
+from lorewell.schemas.events.event import LoggedEvent, Scope, is_same_id
 from lorewell.schemas.lifecycle.records import Extent, Receipt, Selection, Stub, Tombstone
 from lorewell.schemas.memory.storage import DeadLetter, Records
 from lorewell.schemas.totals import total
@@ -200,9 +200,17 @@ def _without_recalls(scope: Scope, records: Records, tombstone_set: TombstoneSet
 
 def _feedback_on(records: Records, session_id: str) -> list[LoggedEvent]:
     """Feedback and outcomes about this session that carry another session id, or none."""
-    targets = {n for e in records.events if e.session_id == session_id for n in names_of(e)}
-    targets |= {recall.id for recall in records.recalls if recall.session_id == session_id}
-    others = (e for e in records.events if e.kind != "message" and e.session_id != session_id)
+    targets = {
+        n for e in records.events if is_same_id(e.session_id, session_id) for n in names_of(e)
+    }
+    targets |= {
+        recall.id for recall in records.recalls if is_same_id(recall.session_id, session_id)
+    }
+    others = (
+        e
+        for e in records.events
+        if e.kind != "message" and not is_same_id(e.session_id, session_id)
+    )
     return [e for e in others if not targets.isdisjoint((e.target, e.reply_to, e.recall_id))]
 
 
@@ -211,4 +219,5 @@ def _log(records: Records) -> list[LoggedEvent | Stub]:
 
 
 def _is_in(event: LoggedEvent | Stub, extent: Extent, name: str) -> bool:
-    return extent == "user" or name == (event.session_id if extent == "session" else event.event_id)
+    own = event.session_id if extent == "session" else event.event_id
+    return extent == "user" or is_same_id(own, name)

@@ -1,6 +1,7 @@
 """Finds the user, session and event of a dead letter, even if its row is too broken to parse."""
 
 import json
+import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime
@@ -9,7 +10,13 @@ from typing import NamedTuple
 import regex
 from pydantic import TypeAdapter, ValidationError
 
-from lorewell.schemas.events.event import DEFAULT_TENANT, MAX_NAME_CHARS, Scope
+from lorewell.schemas.events.event import (
+    DEFAULT_TENANT,
+    MAX_NAME_CHARS,
+    Scope,
+    is_same_id,
+    plain_id,
+)
 from lorewell.schemas.memory.storage import DeadLetter
 
 _NAMES = ("event_id", "tenant", "user_id", "session_id", "space", "occurred_at")
@@ -49,15 +56,19 @@ def concerns(letter: DeadLetter, scope: Scope, name: str | None = None) -> bool:
     told = clues(letter)
     if letter.scope:
         theirs = letter.scope == scope
-    elif told.tenant not in (None, scope.tenant):
+    elif told.tenant is not None and not is_same_id(told.tenant, scope.tenant):
         theirs = False
     else:
         theirs = (
-            told.scope.user_id == scope.user_id if told.scope else _holds(letter, scope.user_id)
+            is_same_id(told.scope.user_id, scope.user_id)
+            if told.scope
+            else _holds(letter, scope.user_id)
         )
     if name is None or not theirs:
         return theirs
-    return name in (told.session_id, told.event_id) if told.scope else _holds(letter, name)
+    if not told.scope:
+        return _holds(letter, name)
+    return is_same_id(told.session_id, name) or is_same_id(told.event_id, name)
 
 
 def labels_of(row: Mapping[str, object]) -> dict[str, str]:
@@ -87,5 +98,8 @@ def headed(text: str, labels: Mapping[str, str]) -> str:
 
 
 def _holds(letter: DeadLetter, name: str) -> bool:
-    spellings = "|".join(map(regex.escape, (name, json.dumps(name)[1:-1])))
+    forms = {name, plain_id(name), unicodedata.normalize("NFD", name.strip())}
+    spellings = "|".join(
+        regex.escape(it) for form in forms for it in (form, json.dumps(form)[1:-1])
+    )
     return regex.search(rf"(?<![\w@-])(?:{spellings})(?![\w@-])", letter.raw) is not None

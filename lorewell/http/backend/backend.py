@@ -13,10 +13,10 @@ from lorewell.core.flywheel.measures import trend
 from lorewell.http.backend.cluster import Cluster, first_answer
 from lorewell.http.backend.flywheel_nodes import flywheel_nodes
 from lorewell.http.backend.sending import send
-from lorewell.http.key_rights import tenant_under
+from lorewell.http.key_rights import tenant_under, user_under
 from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS, Operation
 from lorewell.http.signatures import Arguments
-from lorewell.schemas.errors import NotFoundError, checked
+from lorewell.schemas.errors import NotFoundError, WrongOwnerError, checked
 from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
 from lorewell.schemas.events.rows import Row
 from lorewell.schemas.flywheel.reports import FlywheelReport, Measures
@@ -69,7 +69,9 @@ class HttpBackend(Backend):
             arguments = {"letter_id": letter_id, "fixed": fixed}
             replayed: IngestReport = self._ask_until_found(OPERATIONS["replay"], arguments)
             return replayed
-        return replay_row(letter, fixed, self.take_in, partial(self.call, LocalBackend.discard))
+        return replay_row(
+            letter, fixed, self.take_in, lambda it: self.call(LocalBackend.discard, it)
+        )
 
     def flywheel(self, now: datetime | None = None) -> FlywheelReport:
         return flywheel(flywheel_nodes(self.cluster), aware(now, "now") or clock(), self._run)
@@ -99,14 +101,15 @@ class HttpBackend(Backend):
         operation, arguments = OPERATIONS["export_lines"], {"user_id": user_id, "tenant": tenant}
 
         def begin(stack: ExitStack) -> list[Iterator[bytes]]:
+            def lines_from(server: str) -> Iterator[bytes]:
+                opened = self.cluster.open(server, operation, arguments)
+                return _lines(stack.enter_context(opened).iter_bytes())
+
             stack.close()
-            servers = (
-                self.cluster.all()
-                if user_id is None
-                else [self.cluster.of(self._scope_of(arguments))]
-            )
-            opened = (self.cluster.open(server, operation, arguments) for server in servers)
-            return [_lines(stack.enter_context(each).iter_bytes()) for each in opened]
+            if user_id is None:
+                return [lines_from(server) for server in self.cluster.all()]
+            servers = self.cluster.candidates(self._scope_of(arguments))
+            return [first_answer(servers, lines_from, WrongOwnerError)]
 
         with ExitStack() as stack:
             exports = self.cluster.rerouting(lambda: begin(stack))
@@ -145,7 +148,9 @@ class HttpBackend(Backend):
 
     def _scope_of(self, arguments: Arguments) -> Scope:
         tenant = tenant_under(self.cluster.rights, arguments.get("tenant"))
-        user = checked(Scope, tenant=tenant, user_id=arguments.get("user_id"))
+        user = checked(
+            Scope, tenant=tenant, user_id=user_under(self.cluster.rights, arguments.get("user_id"))
+        )
         return user.or_space(arguments.get("space"))
 
 

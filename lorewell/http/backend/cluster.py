@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import httpx2
@@ -49,6 +50,10 @@ class Cluster:
     def of(self, scope: Scope | None) -> str:
         """The server that holds this user. With no user, the one that holds the first shard."""
         return self.of_shard(self.shard_map.shard_of(scope) if scope else 0)
+
+    def candidates(self, scope: Scope | None) -> tuple[str, ...]:
+        """The servers to try in turn, since only a server knows under which spelling a user is."""
+        return tuple(dict.fromkeys(map(self.of, scope.spellings if scope else [None])))
 
     def seeds_that_answer(self) -> Iterator[str]:
         for seed in self._seeds:
@@ -105,7 +110,8 @@ class Cluster:
             return operation.signature.result.validate_json(response.read())
 
     def ask_server_of(self, scope: Scope | None, operation: Operation, arguments: Arguments) -> Any:
-        return self.rerouting(lambda: self.ask(self.of(scope), operation, arguments))
+        ask = partial(self.ask, operation=operation, arguments=arguments)
+        return self.rerouting(lambda: first_answer(self.candidates(scope), ask, WrongOwnerError))
 
     def ask_each(self, operation: Operation, arguments: Arguments) -> list[Any]:
         """Asks every server. If a shard moves it starts over, so the call must be idempotent."""

@@ -11,11 +11,11 @@ from lorewell.core.ingest.dead_letters import headed, labels_in, labels_of
 from lorewell.core.ingest.secret_answers import OpenQuestions
 from lorewell.core.ingest.validation import Validator, is_dated, needs_live_id
 from lorewell.core.language.text import clean
-from lorewell.http.backend.cluster import Cluster
+from lorewell.http.backend.cluster import Cluster, first_answer
 from lorewell.http.key_rights import row_under
 from lorewell.http.operations import OPERATIONS
 from lorewell.schemas.api.access import Rights
-from lorewell.schemas.errors import AccessError, TooLargeError
+from lorewell.schemas.errors import AccessError, TooLargeError, WrongOwnerError
 from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.events.rows import Row
 from lorewell.schemas.memory.storage import DeadLetter
@@ -102,11 +102,14 @@ def _deliver(cluster: Cluster, batch: list[_Outgoing]) -> IngestReport:
     unsent = dict(enumerate(batch))
 
     def attempt() -> None:
-        by_server: defaultdict[str, list[int]] = defaultdict(list)
+        requests: defaultdict[tuple[tuple[str, ...], Scope | None], list[int]] = defaultdict(list)
         for at, outgoing in unsent.items():
-            by_server[cluster.of(outgoing.scope)].append(at)
-        for server, places in by_server.items():
-            reports.append(_post(cluster, server, [unsent[at].row for at in places]))
+            servers = cluster.candidates(outgoing.scope)
+            # A user whose server is in doubt goes alone, as a request is refused whole.
+            requests[servers, outgoing.scope if len(servers) > 1 else None].append(at)
+        for (servers, _), places in requests.items():
+            post = partial(_post, cluster, rows=[unsent[at].row for at in places])
+            reports.append(first_answer(servers, post, WrongOwnerError))
             for at in places:
                 del unsent[at]
 

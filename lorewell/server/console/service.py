@@ -25,7 +25,7 @@ from lorewell.schemas.api.console import (
 )
 from lorewell.schemas.api.runs import RunRecord
 from lorewell.schemas.errors import NotFoundError
-from lorewell.schemas.events.event import DEFAULT_TENANT
+from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
 from lorewell.schemas.memory.memories import Kind, Memory, Status
 from lorewell.schemas.memory.storage import DeadLetter
 from lorewell.schemas.recall.search import Query
@@ -47,10 +47,10 @@ class ConsoleService:
     # One user
 
     def user(self, user_id: str, tenant: str = DEFAULT_TENANT) -> UserOutline:
-        return self._listings.user(user_scope(user_id, tenant))
+        return self._listings.user(self._scope(user_id, tenant))
 
     def has_opted_out(self, user_id: str, tenant: str = DEFAULT_TENANT) -> bool:
-        return bool(opted_out(self._server.store.user(user_scope(user_id, tenant)).tombstones()))
+        return bool(opted_out(self._server.store.user(self._scope(user_id, tenant)).tombstones()))
 
     def memories(
         self,
@@ -61,7 +61,7 @@ class ConsoleService:
         listing: Listing = _FIRST,
         tenant: str = DEFAULT_TENANT,
     ) -> Page[Memory]:
-        return self._listings.memories(user_scope(user_id, tenant), kind, statuses, order, listing)
+        return self._listings.memories(self._scope(user_id, tenant), kind, statuses, order, listing)
 
     def changes(
         self,
@@ -71,7 +71,7 @@ class ConsoleService:
         listing: Listing = _FIRST,
         tenant: str = DEFAULT_TENANT,
     ) -> Page[ChangedMemory]:
-        return self._listings.changes(user_scope(user_id, tenant), kind, memory_id, listing)
+        return self._listings.changes(self._scope(user_id, tenant), kind, memory_id, listing)
 
     def graph(self, user_id: str, around: str | None = None, tenant: str = DEFAULT_TENANT) -> Graph:
         return graph_of(self._well.facts(user_id=user_id, tenant=tenant), around, _FACTS_IN_A_GRAPH)
@@ -79,7 +79,7 @@ class ConsoleService:
     def sessions(
         self, user_id: str, listing: Listing = _FIRST, tenant: str = DEFAULT_TENANT
     ) -> Page[SessionOutline]:
-        scope = user_scope(user_id, tenant)
+        scope = self._scope(user_id, tenant)
         return self._listings.sessions(scope, SESSION_GAP.total_seconds(), listing)
 
     def conversation(
@@ -90,7 +90,7 @@ class ConsoleService:
         query: str | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> MaskedConversation:
-        events = self._listings.last_turns(user_scope(user_id, tenant), session, MAX_TURNS)
+        events = self._listings.last_turns(self._scope(user_id, tenant), session, MAX_TURNS)
         return masked(self._well._compressor(None, rewrite=False), events, budget, query)
 
     def explain(
@@ -118,7 +118,7 @@ class ConsoleService:
         # With a budget, a search returns every candidate and not only the best.
         wide = Query(text=query, budget=0, as_of=as_of, history=history, explain=True)
         text = scrub_text(wide.text)
-        with services.indexes.open(user_scope(user_id, tenant)) as index:
+        with services.indexes.open(self._scope(user_id, tenant)) as index:
             searched = search(index, text, wide, datetime.now(UTC), services.encoders, rankers)
         weights = rankers.serving(tenant, searched.encoder).weights
         typical = typical_of(searched.matches)
@@ -158,3 +158,6 @@ class ConsoleService:
             since_start=self._server.metrics.tokens_spent(),
             by_runs=sum(each.prompt_tokens + each.completion_tokens for each in reports),
         )
+
+    def _scope(self, user_id: str, tenant: str) -> Scope:
+        return self._server.store.spellings.user(user_scope(user_id, tenant))
