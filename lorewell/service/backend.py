@@ -50,9 +50,10 @@ class Backend(ABC):
         given = iter([events] if isinstance(events, Mapping | Event) else events)
         # Copies, because a generator may fill one dict again and again.
         first = [it.copy() if isinstance(it, dict) else it for it in islice(given, BATCH_ROWS + 1)]
-        # A longer call is a history, which is known again as a file is.
+        # A longer call is a history, which is known again as a file is. Ids need neither rule.
+        live = len(first) <= BATCH_ROWS and not all(map(_has_id, first))
         rows = (
-            Row("python", f"item {at}", event, live=len(first) <= BATCH_ROWS)
+            Row("python", f"item {at}", event, live=live)
             for at, event in enumerate(chain(first, given), start=1)
         )
         ids: list[str | None] = []
@@ -82,6 +83,12 @@ class LocalBackend(Backend, Pipeline, Queries, Edits, Flywheel, Lifecycle, Acces
 
     def close(self) -> None:
         self._services.close()
+
+
+def _has_id(event: object) -> bool:
+    if isinstance(event, Mapping):
+        return event.get("event_id") is not None
+    return isinstance(event, Event) and event.event_id is not None
 
 
 def _checked_labels(row: Row) -> Row:

@@ -245,7 +245,7 @@ def test_metadata_that_means_something_else_is_ignored(role, metadata):
 def test_users_turn_without_words_keeps_its_place():
     picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
     turns = [user([{"type": "text", "text": ""}]), {"attachments": [{}]}, user([picture])]
-    assert compress(turns, 100).messages == [user("[file]"), user("[image]")]
+    assert compress(turns, 100).messages == [user("[file]"), user([picture])]
 
 
 def test_place_in_the_input_is_not_mistaken_for_an_id():

@@ -3,7 +3,7 @@
 Providers need these back, so they go with a turn for as long as it is verbatim.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import regex
 
@@ -28,13 +28,14 @@ def extras_of(given: Mapping[str, object], plain: Message, text: str, safe: Safe
     if "role" in given and "user_id" not in given:
         others = {name: value for name, value in given.items() if name not in _NOT_EXTRA}
         extras = {name: _copied(value, safe, name) for name, value in others.items()}
-        if "tool_calls" in plain and "tool_calls" in given:
-            extras["tool_calls"] = _with_arguments(extras["tool_calls"], plain["tool_calls"])
-        elif extras.get("tool_calls") is not None:
-            del extras["tool_calls"]  # OpenAI refuses an empty list.
+        # OpenAI refuses an empty list of calls.
+        if (calls := extras.pop("tool_calls", None)) and isinstance(calls, list):
+            extras["tool_calls"] = _with_arguments(calls, plain["tool_calls"])
     content = given.get("content", "")
     if isinstance(content, list | tuple):
-        if parts := _parts(content, plain["content"], text, safe):
+        is_wordless = not (text.strip() or given.get("attachments"))
+        as_said = is_wordless or plain["content"] == text
+        if parts := _parts(content, plain["content"], safe, as_said=as_said):
             extras["content"] = parts
     elif content is None and "tool_calls" in plain and not plain["content"]:
         extras["content"] = None
@@ -78,29 +79,26 @@ def _with_arguments(given: list[Message], plain: list[Message]) -> list[Message]
     calls = []
     for call, rebuilt in zip(given, plain, strict=True):
         if call.get("custom") and not call.get("function"):
-            calls.append(
-                call | {"custom": call["custom"] | {"input": rebuilt["function"]["arguments"]}}
-            )
+            custom = call["custom"] | {"input": rebuilt["function"]["arguments"]}
+            calls.append(call | {"custom": custom})
         else:
             calls.append(call | rebuilt)
     return calls
 
 
-def _parts(
-    given: list[object] | tuple[object, ...], shown: str, text: str, safe: Safe
-) -> list[object]:
-    """The parts as they came or, where their text was masked or labelled, with that text first."""
-    # An `Event` keeps only the type of a part that is not text.
-    parts = [
-        it
-        for it in given
-        if _is_text(it) or (isinstance(it, Mapping) and set(it) - {"type", "text"})
-    ]
-    others = [_copied(part, safe) for part in parts if not _is_text(part)]
-    is_typed = all(isinstance(part, Mapping) and "type" in part for part in parts)
-    if is_typed and (shown == text or not text.strip()) and len(parts) == len(given):
-        return [_copied(part, safe) for part in parts]
+def _parts(given: Sequence[object], shown: str, safe: Safe, *, as_said: bool) -> list[object]:
+    """The parts as they came or, if their text is not shown as it was said, with `shown` first."""
+    if as_said and all(map(_is_sendable, given)):
+        return [_copied(part, safe) for part in given]
+    others = [_copied(part, safe) for part in given if _is_sendable(part) and not _is_text(part)]
     return [{"type": "text", "text": shown}, *others] if others else []
+
+
+def _is_sendable(part: object) -> bool:
+    """Bare strings are not, nor is an `Event`'s picture, of which only the type is left."""
+    if not (isinstance(part, Mapping) and "type" in part):
+        return False
+    return _is_text(part) or bool(part.keys() - {"type", "text"})
 
 
 def _is_text(part: object) -> bool:
