@@ -4,12 +4,12 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from lorewell.core.ingest.roles import implied_role
 from lorewell.infra.importers.formats.json_values import decode_json
 from lorewell.infra.importers.names import field_for, is_blank
 from lorewell.infra.importers.records import BrokenRowError
 from lorewell.infra.importers.times import DateOrder, read_time
 from lorewell.schemas.events.event import Event
+from lorewell.schemas.events.roles import implied_role
 
 _KEYWORDS = {"role", "kind", "signal"}
 _STRUCTURED = {"metadata", "attachments", "signals", "memory_ids"}

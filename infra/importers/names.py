@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from lorewell.core.ingest.roles import SYNONYMS
 from lorewell.schemas.events.event import Event
+from lorewell.schemas.events.roles import SYNONYMS
 
 SENDING_TIMES = ("occurredat", "createdat", "createtime", "created", "sentat", "timestamp")
 TIMES = (*SENDING_TIMES, "datetime", "date", "time")

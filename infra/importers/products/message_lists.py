@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from lorewell.core.ingest.roles import implied_role
 from lorewell.infra.importers.names import (
     TIMES,
     field_for,
@@ -16,6 +15,7 @@ from lorewell.infra.importers.products.langchain import opened
 from lorewell.infra.importers.products.logged_requests import RequestLog, reply_in
 from lorewell.infra.importers.records import Entry, Record, Skip, Skipped
 from lorewell.schemas.base import digest
+from lorewell.schemas.events.roles import implied_role
 
 _USERS = ("userid", "user", "safetyidentifier")
 _SESSIONS = ("sessionid", "conversationid", "threadid", "chatid")

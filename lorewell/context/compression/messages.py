@@ -12,12 +12,12 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 from lorewell.context.compression.extracts import intact
 from lorewell.context.compression.extras import extras_of
 from lorewell.core.ingest.episodes import captions
-from lorewell.core.ingest.roles import implied_role
 from lorewell.core.ingest.secret_answers import mask_answer
 from lorewell.core.ingest.secrets import mask
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import InvalidInputError, explain
 from lorewell.schemas.events.event import MAX_EVENT_CHARS, Attachment, Name, Role
+from lorewell.schemas.events.roles import implied_role
 from lorewell.schemas.recall.context import ContextTurn, ToolCall
 
 Given = Mapping[str, object] | BaseModel

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import regex
 
-from lorewell.core.ingest.roles import implied_role
 from lorewell.core.ingest.secrets import is_secret_name, mask
 from lorewell.core.language.text import clean
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.events.event import MAX_EVENT_CHARS, MAX_NESTING, Event
+from lorewell.schemas.events.roles import implied_role
 
 _INLINE_FILE = regex.compile(r"data:[\w.+-]{1,40}/[\w.+-]{1,80};base64,[\w+/=-]*")
 # Ids are left exactly as sent: masking or cleaning could make two of them one.
