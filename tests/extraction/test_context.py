@@ -13,7 +13,8 @@ ANSWER = said("2026-03-02T09:01Z", "Penicillin.")
 
 
 def told(well, question):
-    return " ".join(m["content"] for m in well.prompt(question, user_id="u1").messages[:-1])
+    messages = well.prompt(question, user_id="u1").messages
+    return " ".join(message["content"] for message in messages).removesuffix(question)
 
 
 @pytest.mark.parametrize("batches", [[[ASKED, ANSWER]], [[ASKED], [ANSWER]], [[ANSWER], [ASKED]]])

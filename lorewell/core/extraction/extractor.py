@@ -14,7 +14,8 @@ from lorewell.schemas.ports import Labeller
 
 # The middle of a longer turn is a pasted document, which would hold up every turn behind it.
 _READ_AT_EACH_END = 10_000
-_MAX_ANSWER_CHARS = 300
+# A longer turn says what it means without its question, which costs a pass of the encoder.
+_MAX_ANSWER_CHARS = 100
 
 
 class LocalExtractor:

@@ -36,4 +36,4 @@ def vector_of(gist: str) -> Vectors | None:
     if not gist.startswith(EDITION):
         return None
     values = np.frombuffer(base64.b64decode(gist.removeprefix(EDITION)), np.int8)
-    return values.astype(np.float32) / _SCALE
+    return (values / _SCALE).astype(np.float32)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -68,7 +69,7 @@ class Reading:
         means: Scores = self.scores[words.start : words.stop, column].mean(axis=0)
         return means
 
-    @property
+    @cached_property
     def is_foreign(self) -> bool:
         return bool(self.scores[self.asked :, labels.FOREIGN].mean() > 0.5)
 
@@ -79,6 +80,8 @@ class Reading:
         inside = np.maximum(inside, self._object_chances)
         inside[: self.asked] = 0
         found: list[Clause] = []
+        if inside.max() <= MIN_CLAUSE:
+            return found
         for words in _runs(_bridged(inside), chances):
             mentions = self._mentions(words, words) if found else self._answering(words)
             chance = float(inside[words.start : words.stop].mean())
@@ -95,7 +98,7 @@ class Reading:
         mentions = self._best_guess(words) or [self._mention(words, (words,))]
         return Clause(words, float(best), mentions)
 
-    @property
+    @cached_property
     def _object_chances(self) -> Scores:
         chances: Scores = self.scores[:, labels.ROLE][:, [labels.OPENS, labels.CONTINUES]].sum(1)
         return chances
@@ -203,15 +206,15 @@ def inputs_of(
 
 def _bridged(inside: Scores) -> Mask:
     """A doubtful word between two that are in a clause is in it too."""
-    sure = inside > MIN_CLAUSE
-    between = np.pad(sure[:-2] & sure[2:], 1)[: len(sure)]
-    chosen: Mask = sure | (between & (inside > MIN_CLAUSE / 2))
-    return chosen
+    sure: Mask = inside > MIN_CLAUSE
+    sure[1:-1] |= sure[:-2] & sure[2:] & (inside[1:-1] > MIN_CLAUSE / 2)
+    return sure
 
 
 def _runs(chosen: Mask, chances: Scores | None = None) -> Iterator[range]:
     """The runs of chosen words, cut where `chances` say that a new one opens."""
-    opens = np.diff(chosen, prepend=False)
+    opens = chosen.copy()
+    opens[1:] ^= chosen[:-1]
     if chances is not None:
         opens |= chances[:, labels.OPENS] > chances[:, labels.CONTINUES]
     for start, stop in pairwise([*np.flatnonzero(opens).tolist(), len(chosen)]):

@@ -55,7 +55,8 @@ class Words(NamedTuple):
 
     def features(self, *, asked: bool = False) -> NDArray[np.int64]:
         """A row for each word. `asked` marks the words of a question."""
-        rows, done = [], 0
+        rows: list[tuple[int, ...]] = []
+        done = 0
         for start, end in self.spans:
             gap, done = self.text[done:start], end
             place = "first" if not rows else "line" if "\n" in gap else "after" if gap else "joined"
