@@ -111,7 +111,7 @@ class Editor:
                 )
             at = max(map(self._after, [fact, *map(self.get, fact.disputed_with)]))
             event = self._event(fact.text, at, self._reader(claim).speaker, like=claim)
-            again = claim.model_copy(update={"quote": fact.text})
+            again = claim.model_copy(update={"quote": fact.text, "context": claim.lineage})
             return self._assert(event, claims_by_hand(event, [again]))
 
     def pin(self, memory_id: str) -> list[Change]:

@@ -40,6 +40,11 @@ class Claim(Statement):
         named = (self.name_slot(name) for name in (*self.known_as, *self.ends))
         return (self.slot, *(key.partition(".")[0] for key in self.replaces), *named)
 
+    @property
+    def lineage(self) -> tuple[str, ...]:
+        """The events that its words came from: the `context` of a statement that borrows them."""
+        return (*self.context, self.event_id)
+
     def name_slot(self, name: str) -> str:
         return digest("name", self.subject.casefold(), name)
 

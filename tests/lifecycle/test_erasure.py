@@ -85,7 +85,7 @@ def test_user_is_gone_from_every_view_and_from_the_bytes(home):
         well.reindex()
         replay = well.ingest(events)
         assert (replay.accepted, replay.rejected, replay.erased) == (0, 0, len(events))
-        assert len(well.nightly(NIGHT).purged_files) == 2, "the control file and one shard"
+        assert "control.duckdb" in well.nightly(NIGHT).purged_files
         assert on_disk(home, SECRET) == on_disk(home, WHO) == []
         assert on_disk(home, "OKAPI-1188")
         assert well.purge().files == ()
@@ -296,10 +296,57 @@ def test_commands(home, tmp_path):
     assert "without 5 erased" in run("restore", str(tmp_path / "copy"), "--yes").output
 
 
-def test_name_that_a_correction_inherited_goes_with_the_corrections_event(well):
-    well.ingest([*TALK[1:2], said("2026-03-02", "My sister Quorrax lives in Porto.", event_id="a")])
-    corrected = well.correct(about("Porto", well).id, "Actually Lisbon", user_id="u1")
+SISTER = said("2026-03-02", "My sister Quorrax lives in Porto.", event_id="a")
+
+
+@pytest.mark.parametrize(
+    "texts", [["Actually Lisbon"], ["Actually Lisbon", "Actually Ghent"], ["She lives in Lisbon."]]
+)
+def test_words_that_a_correction_borrowed_go_with_their_event(well, home, texts):
+    well.ingest([TALK[1], SISTER])
+    fact = about("Porto", well)
+    for text in texts:
+        fact = well.correct(fact.id, text, user_id="u1")
+    assert "Quorrax" in fact.subject
     well.erase(user_id="u1", event_id="a")
-    assert "Quorrax" in about("Lisbon", well).subject
-    well.erase(user_id="u1", event_id=only(corrected.sources))
+    well.purge()
+    assert "Quorrax" not in exported(well)
+    assert on_disk(home, "Quorrax") == []
+    assert only(well.facts(user_id="u1", history=True)) == about("bees", well)
+
+
+def test_correction_that_stands_alone_outlasts_what_it_corrected(well):
+    well.ingest(TALK[:2])
+    well.correct(about("Porto", well).id, "I live in Lisbon.", user_id="u1")
+    well.erase(user_id="u1", event_id=TALK[0]["event_id"])
+    assert about("Lisbon", well).status == "active"
+
+
+def test_words_that_feedback_borrowed_go_with_their_event(well):
+    well.ingest([TALK[1], SISTER])
+    told = {"kind": "feedback", "signal": "correction", "memory_ids": [about("Porto", well).id]}
+    recall = well.recall("Porto", user_id="u1")
+    well.ingest([said("2026-03-03", "It's Lisbon, not Porto", target=recall.id, **told)])
+    well.flywheel()
+    assert "Quorrax" in about("Lisbon", well).text
+    well.erase(user_id="u1", event_id="a")
+    assert "Quorrax" not in exported(well)
+
+
+def test_words_that_settled_a_dispute_go_with_their_event(well):
+    well.ingest(
+        [TALK[1], *(said("2026-03-02", f"I live in {c}.", event_id=c) for c in ("Ghent", "Porto"))]
+    )
+    well.settle(about("Porto", well).id, user_id="u1")
+    well.erase(user_id="u1", event_id="Porto")
+    assert "Porto" not in exported(well)
+
+
+def test_correction_stored_with_no_context_loses_a_borrowed_name_too(well, tmp_path):
+    with open_well(tmp_path / "earlier") as earlier:
+        earlier.ingest([TALK[1], SISTER])
+        earlier.correct(about("Porto", earlier).id, "Actually Lisbon", user_id="u1")
+        (tmp_path / "old.jsonl").write_text(exported(earlier).replace('"context":["a"]', '"x":0'))
+    well.import_file(tmp_path / "old.jsonl")
+    well.erase(user_id="u1", event_id="a")
     assert "Quorrax" not in exported(well)

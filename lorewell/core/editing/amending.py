@@ -7,7 +7,7 @@ from lorewell.core.editing import phrasing, replies
 from lorewell.core.editing.reader import Reader
 from lorewell.core.ingest.claims import essence, slot_and_key
 from lorewell.core.ingest.secrets import MASK, mask
-from lorewell.core.language.text import fold, words
+from lorewell.core.language.text import fold, terms, words
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.memory.amendment import Amendment
 from lorewell.schemas.memory.ledger import Claim
@@ -44,7 +44,8 @@ def amended(fact: Fact, old: Claim, asked: Amendment, reader: Reader) -> Amended
         keeps_time = never_true or slot_and_key(first)[1] == old.key
         first = first.model_copy(update=_dates(first, asked, fact if keeps_time else None))
     first = first.model_copy(update={"replaces": (old.key,)})
-    return Amended([first, *others], never_true, sets_dates)
+    statements = [_crediting(each, old, asked.text or "", reader) for each in (first, *others)]
+    return Amended(statements, never_true, sets_dates)
 
 
 def check_dates(result: Fact, asked: Amendment) -> None:
@@ -58,6 +59,13 @@ def check_dates(result: Fact, asked: Amendment) -> None:
         is_empty = end <= result.valid_from and result.status != "superseded"
         if is_empty or end != result.valid_to:
             raise InvalidInputError("valid_to: must come after the fact's start.")
+
+
+def _crediting(new: Statement, old: Claim, written: str, reader: Reader) -> Statement:
+    """Ties a statement to the old fact's events, if "she" or "he" took a name from there."""
+    name = set(terms(old.subject)) - set(terms(f"{reader.own} {written}"))
+    is_borrowed = not name.isdisjoint(terms(f"{new.subject} {new.text}"))
+    return new.model_copy(update={"context": old.lineage}) if is_borrowed else new
 
 
 def _dates(new: Statement, asked: Amendment, kept: Fact | None) -> dict[str, datetime | None]:
@@ -80,7 +88,7 @@ def _from_text(text: str, old: Claim, reader: Reader) -> list[Statement]:
         return [reader.noted(text)]
     # Wording that the extractor cannot read still fills the old slot, for later updates.
     slot = old.model_dump(include={"subject", "predicate", "category", "exclusive"})
-    return [reader.noted(text).model_copy(update=slot)]
+    return [reader.noted(text).model_copy(update=slot | {"context": old.lineage})]
 
 
 def _from_parts(fact: Fact, old: Claim, asked: Amendment, reader: Reader) -> Statement:
@@ -148,4 +156,6 @@ def _positive(predicate: str) -> tuple[str, bool]:
 
 def _like(old: Claim, **changes: object) -> Statement:
     kept = {"subject", "predicate", "object", "text", "quote", "category", "exclusive"}
-    return Statement.model_validate(old.model_dump(include=kept) | changes)
+    return Statement.model_validate(
+        old.model_dump(include=kept) | {"context": old.lineage} | changes
+    )

@@ -137,4 +137,5 @@ def _topic(statement: Statement) -> tuple[str, str]:
 
 def _like(claim: Claim, **changes: object) -> Statement:
     same = {"subject", "predicate", "object", "text", "category", "negated", "exclusive"}
-    return Statement.model_validate(claim.model_dump(include=same) | changes)
+    borrowed = claim.model_dump(include=same) | {"context": claim.lineage}
+    return Statement.model_validate(borrowed | changes)

@@ -1,6 +1,6 @@
 """Removes erased or expired events from a user's records, and derives the rest again."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import pairwise
 from typing import Any
@@ -25,16 +25,12 @@ _ID_FIELDS = {"events": "event_id", "stubs": "event_id", "usage": "memory_id"}
 
 def without_events(records: Records, event_ids: Collection[str]) -> Records:
     """For erasure: removes the events and all that they said. Call `rederived` next."""
-    erased = [claim for claim in records.claims if claim.event_id in event_ids]
-    # A short answer borrows the wording of the claim that it confirms.
-    borrowed = {("answer", claim.text) for claim in erased}
-    claims = [
-        claim
-        for claim in records.claims
-        if not any(name in event_ids for name in (claim.event_id, *claim.context))
-        and (claim.origin, claim.text) not in borrowed
-    ]
-    lost = {claim.key for claim in erased} - {claim.key for claim in claims}
+    erased = _claims_going(records, event_ids)
+    # An edit by hand is logged as an event, which may repeat the words that its claim borrowed.
+    event_ids = {*event_ids, *(claim.event_id for claim in erased if claim.origin == "hand")}
+    ids = {claim.id for claim in erased}
+    claims = [c for c in records.claims if c.id not in ids and c.event_id not in event_ids]
+    lost = {claim.key for claim in records.claims} - {claim.key for claim in claims}
     going = [event for event in records.events if event.event_id in event_ids]
     said = " ".join(word for event in going for word in event.content.split())
 
@@ -125,6 +121,30 @@ def difference(user_state: UserState, before: Records, after: Records) -> Change
 
 def _by_id(table: str, rows: Iterable[Any]) -> dict[str, Any]:
     return {getattr(row, _ID_FIELDS.get(table, "id")): row for row in rows}
+
+
+def _claims_going(records: Records, event_ids: Collection[str]) -> list[Claim]:
+    """The claims that these events made, and those that borrowed their words."""
+    going = [claim for claim in records.claims if any(e in event_ids for e in claim.lineage)]
+    texts = {claim.text for claim in going}
+    # A short answer borrows the wording of the claim that it confirms.
+    going += [claim for claim in records.claims if claim.origin == "answer" and claim.text in texts]
+    return [*going, *_unmarked_corrections(records, going)]
+
+
+def _unmarked_corrections(records: Records, going: Sequence[Claim]) -> Iterator[Claim]:
+    """Corrections stored with no `context`, which took someone's name from a claim that goes."""
+    speakers = {word for e in records.events for word in terms(e.speaker or e.user_id)}
+    keys = {claim.key for claim in going}
+    for claim in sorted(records.claims, key=lambda claim: claim.said_at):
+        is_unmarked = claim.origin in ("hand", "correction") and not claim.context
+        if (
+            is_unmarked
+            and not keys.isdisjoint(claim.replaces)
+            and set(terms(claim.subject)) - speakers - set(terms(claim.quote))
+        ):
+            keys.add(claim.key)
+            yield claim
 
 
 def _without_text(
