@@ -10,7 +10,7 @@ from pydantic import SecretStr
 from lorewell.flows import artifacts, fan_out, nightly
 from lorewell.flows.runner import as_task, flow_options, opened
 from lorewell.infra.kafka.settings import read_kafka_settings
-from lorewell.schemas.errors import TokenCapError
+from lorewell.schemas.errors import LorewellError, TokenCapError
 from lorewell.schemas.lifecycle.records import BackfillReport
 from lorewell.schemas.reports import IngestReport, NightlyReport, RunReport
 from lorewell.settings import read_settings, reveal
@@ -38,8 +38,13 @@ def drain_flow() -> IngestReport:
         return IngestReport()
     with opened() as well:
         order = read_settings().date_order
-        report = as_task("drain", partial(drain, kafka, well.ingest_rows, date_order=order))
+        move = partial(
+            drain, kafka, well.ingest_rows, offsets=well.advance_offsets, date_order=order
+        )
+        report = as_task("drain", move)
     artifacts.publish_ingest("lorewell-drain", report)
+    if report.lost:
+        raise LorewellError(f"Kafka deleted {report.lost:,} messages before they were stored.")
     return report
 
 

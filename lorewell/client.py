@@ -23,7 +23,7 @@ from lorewell.options import ClientOptions, SettingOptions
 from lorewell.schemas.api.access import KeyRole, NewKey
 from lorewell.schemas.errors import InvalidInputError, LorewellError, NotFoundError
 from lorewell.schemas.events.event import DEFAULT_TENANT
-from lorewell.schemas.lifecycle.records import RestoreReport
+from lorewell.schemas.lifecycle.records import Receipt, RestoreReport
 from lorewell.schemas.reports import IngestReport
 from lorewell.service.backend import Backend, LocalBackend, Method, Params, Result
 from lorewell.service.base import FilePath, clock
@@ -90,6 +90,7 @@ class Lorewell(WorkingMemory):
     # Ingest and the pipeline's runs
     ingest = _forwarded(LocalBackend.ingest)
     ingest_rows = _forwarded(LocalBackend.ingest_rows)
+    advance_offsets = _forwarded(LocalBackend.advance_offsets)
     write_status = _forwarded(LocalBackend.write_status)
     extract = _forwarded(LocalBackend.extract)
     nightly = _forwarded(LocalBackend.nightly)
@@ -280,14 +281,20 @@ class AsyncLorewell:
 
     @staticmethod
     async def restore(
-        folder: FilePath, home: FilePath | None = None, **settings: Unpack[SettingOptions]
+        folder: FilePath,
+        home: FilePath | None = None,
+        *,
+        receipts: Iterable[Receipt | FilePath] = (),
+        **settings: Unpack[SettingOptions],
     ) -> RestoreReport:
         """As `Lorewell.restore`."""
-        return await asyncio.to_thread(partial(Lorewell.restore, folder, home, **settings))
+        work = partial(Lorewell.restore, folder, home, receipts=receipts, **settings)
+        return await asyncio.to_thread(work)
 
     # Ingest and the pipeline's runs
     ingest = _awaitable(Lorewell.ingest)
     ingest_rows = _awaitable(Lorewell.ingest_rows)
+    advance_offsets = _awaitable(Lorewell.advance_offsets)
     write_status = _awaitable(Lorewell.write_status)
     extract = _awaitable(Lorewell.extract)
     nightly = _awaitable(Lorewell.nightly)

@@ -14,6 +14,7 @@ from lorewell.infra.embeddings.cross_encoder import CrossEncoder
 from lorewell.infra.embeddings.encoders import Encoders
 from lorewell.infra.embeddings.loading import load_encoder, load_extractors_encoder
 from lorewell.infra.embeddings.word_labeller import WordLabeller
+from lorewell.infra.kafka.settings import read_kafka_settings
 from lorewell.infra.llm.json_model import ChatModel
 from lorewell.infra.store import Store
 from lorewell.recall.index.cache import IndexCache
@@ -22,7 +23,7 @@ from lorewell.recall.recall_log import RecallLog
 from lorewell.recall.recaller import Recaller
 from lorewell.recall.retrieval.deep import Deep
 from lorewell.schemas.errors import InvalidInputError
-from lorewell.schemas.ports import Encoder
+from lorewell.schemas.ports import Encoder, ErasureLog
 from lorewell.settings import Settings, reveal
 from lorewell.tasks.services import Services
 
@@ -74,6 +75,7 @@ def services_on(
         recall_retention=timedelta(days=settings.recall_log_days),
         judged_recall_retention=timedelta(days=settings.judged_recall_days),
         retention=timedelta(days=settings.retention_days) if settings.retention_days else None,
+        erasure_log=_erasure_log(),
     )
 
 
@@ -89,6 +91,15 @@ def build_compressor(
     if rewrite and llm is None:
         raise InvalidInputError("A rewrite needs LOREWELL_LLM_URL and LOREWELL_LLM_MODEL.")
     return Compressor(token_counter or estimate_tokens, llm, llm_token_cap=settings.llm_token_cap)
+
+
+def _erasure_log() -> ErasureLog | None:
+    if not (kafka := read_kafka_settings()).bootstrap_servers:
+        return None
+    # Importing Kafka's client takes long enough to slow every command.
+    from lorewell.infra.kafka.erasure_log import ErasureTopic
+
+    return ErasureTopic(kafka)
 
 
 def _encoders(settings: Settings, own: Encoder | None) -> Encoders:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from lorewell.schemas.lifecycle.records import Tombstone
 from lorewell.schemas.memory.statement import Statement, Turn
 
 Vectors = NDArray[np.float32]
@@ -49,3 +50,21 @@ class Labeller(Protocol):
 class Extractor(Protocol):
     def extract(self, turns: Sequence[Turn]) -> list[list[Statement]]:
         """The statements of each turn. They must not depend on the other turns."""
+
+
+class ErasureLog(Protocol):
+    """Keeps a copy of every tombstone off the store's disk."""
+
+    name: str
+    """Tells one log from another."""
+    is_created: bool
+    """Whether `create` has succeeded in this process."""
+
+    def create(self) -> bool:
+        """Creates the log, unless it exists. Returns whether it is new."""
+
+    def append(self, deployment: str, tombstones: Sequence[Tombstone]) -> None:
+        """Returns once they are all durable."""
+
+    def read(self, deployment: str) -> list[Tombstone] | None:
+        """None if the log does not exist."""

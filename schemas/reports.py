@@ -32,6 +32,8 @@ class IngestReport(Tally):
     erased: int = 0
     """How many of the duplicates are rows that an erasure covers."""
     rejected: int = 0
+    lost: int = 0
+    """Messages that Kafka deleted before the consumer could store them."""
     skipped: Counter[str] = Field(default_factory=Counter)
     """What an export held besides people's turns, by the reason for leaving it out."""
     episodes: int = 0

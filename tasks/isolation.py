@@ -2,10 +2,13 @@
 
 import logging
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from lorewell.schemas.errors import LorewellError, StaleVersionError
 from lorewell.schemas.events.event import Scope
+
+Result = TypeVar("Result")
 
 log = logging.getLogger("lorewell")
 
@@ -24,3 +27,18 @@ def failure(scope: Scope, work: Callable[[], object]) -> str | None:
         log.error("%s for user %s:\n%s", type(error).__name__, scope.key, frames)
         return f"a step raised {type(error).__name__}"
     return None
+
+
+def for_each(scopes: Iterable[Scope], work: Callable[[Scope], Result]) -> list[Result]:
+    """Does every user's work that can be done, and only then raises the first failure."""
+    results: list[Result] = []
+    first: Exception | None = None
+    for scope in scopes:
+        try:
+            results.append(work(scope))
+        except Exception as error:  # noqa: BLE001
+            error.add_note(f"It concerns user {scope.key}.")
+            first = first or error
+    if first:
+        raise first
+    return results

@@ -20,7 +20,7 @@ from lorewell.schemas.events.event import Scope
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.memories import Memory, text_id
 from lorewell.schemas.memory.storage import ChangeSet, SearchEntry
-from lorewell.schemas.ports import Extractor
+from lorewell.schemas.ports import ErasureLog, Extractor
 
 Result = TypeVar("Result")
 _NONE: Mapping[str, SearchEntry] = {}
@@ -50,6 +50,7 @@ class Services:
     recall_retention: timedelta
     judged_recall_retention: timedelta
     retention: timedelta | None = None
+    erasure_log: ErasureLog | None = None
     stopping: threading.Event = field(default_factory=threading.Event)
     """Set while the server stops, so that calls that are only waiting return at once."""
     draining: threading.Lock = field(default_factory=threading.Lock)

@@ -2,7 +2,6 @@
 
 import logging
 import ssl
-from collections.abc import Callable
 from typing import Any
 
 from kafka import errors  # type: ignore[import-untyped]
@@ -18,8 +17,8 @@ from lorewell.schemas.errors import InvalidInputError
 _HANG_UPS_THAT_MEAN_NO = 3
 
 
-def connect(client_class: Callable[..., Any], settings: KafkaSettings, **options: object) -> Any:
-    """A KafkaProducer or KafkaConsumer that has reached the cluster."""
+def connect(client_class: Any, settings: KafkaSettings, **options: object) -> Any:
+    """A producer, consumer or admin client that has reached the cluster."""
     _keep_messages_out_of_logs()
     networks: list[Any] = []
 
@@ -28,6 +27,9 @@ def connect(client_class: Callable[..., Any], settings: KafkaSettings, **options
         networks.append(KafkaNetClient(net=selector, manager=_Connections(selector, **config)))
         return networks[-1]
 
+    # The admin client refuses this option.
+    if "metrics_enabled" in client_class.DEFAULT_CONFIG:
+        options["metrics_enabled"] = False
     try:
         with translating(settings):
             return client_class(kafka_client=open_network, **_options(settings) | options)
@@ -76,7 +78,6 @@ def _options(settings: KafkaSettings) -> dict[str, object]:
         "bootstrap_timeout_ms": milliseconds(settings.timeout),
         # The default lets a client sleep for 30 s after the broker is back.
         "reconnect_backoff_max_ms": 1000,
-        "metrics_enabled": False,
         "security_protocol": settings.security_protocol,
         "ssl_context": _tls(settings) if settings.uses_tls else None,
         "sasl_mechanism": settings.sasl_mechanism if settings.uses_sasl else None,

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Self
 
@@ -12,6 +12,7 @@ from lorewell.infra.kafka.connection import connect, milliseconds
 from lorewell.infra.kafka.errors import translating
 from lorewell.infra.kafka.messages import Message
 from lorewell.infra.kafka.settings import MAX_MESSAGE_BYTES, KafkaSettings
+from lorewell.schemas.events.offsets import PartitionView
 
 _POLL_MS = 250
 
@@ -63,9 +64,7 @@ class Subscription:
 
     def put_back(self, batch: Sequence[Message]) -> None:
         """Undoes the last poll, so that no commit passes its messages and they come again."""
-        first = {message.partition: message.offset for message in reversed(batch)}
-        for partition, offset in first.items():
-            self._client.seek(TopicPartition(self._settings.topic, partition), offset)
+        self.seek(_first_offsets(batch))
 
     def pause(self, seconds: float, stop: threading.Event) -> None:
         """Consumes nothing for a while. It keeps polling, or the group would drop this member."""
@@ -76,6 +75,31 @@ class Subscription:
             self.put_back(self.poll())
         self._client.resume(*self._client.assignment())
 
+    def views(self, batch: Sequence[Message] = ()) -> list[PartitionView]:
+        """Every partition of the topic. `batch` was just polled, and has been stored."""
+        client, timeout_ms, first = self._client, self._timeout_ms, _first_offsets(batch)
+        with translating(self._settings):
+            partitions, views = self._partitions(), []
+            for each, start in client.beginning_offsets(partitions, timeout_ms).items():
+                committed = client.committed(each, timeout_ms=timeout_ms)
+                reached = client.position(each, timeout_ms) if each in client.assignment() else None
+                # What retention took after this consumer had fetched it is not lost.
+                fetched = first.get(each.partition, start if reached is None else reached)
+                views.append(
+                    PartitionView(
+                        partition=each.partition,
+                        start=min(start, fetched),
+                        committed=committed,
+                        reached=reached,
+                    )
+                )
+        return views
+
+    def seek(self, offsets: Mapping[int, int]) -> None:
+        """Moves this member's place in partitions that it holds."""
+        for partition, offset in offsets.items():
+            self._client.seek(TopicPartition(self._settings.topic, partition), offset)
+
     def commit(self) -> None:
         """Marks all that was polled, and not put back, as done."""
         # A rebalance refuses the commit. Then a later one covers it, or the messages come again.
@@ -83,21 +107,16 @@ class Subscription:
         with translating(self._settings), suppress(*overtaken):
             self._client.commit(timeout_ms=self._timeout_ms)
 
-    def backlog(self) -> dict[int, range]:
-        """For each partition of the topic, the offsets that the whole group has yet to commit."""
-        topic, client, timeout_ms = self._settings.topic, self._client, self._timeout_ms
+    def ends(self) -> dict[int, int]:
+        """For each partition, the offset after its last message."""
         with translating(self._settings):
-            partitions = [TopicPartition(topic, n) for n in client.partitions_for_topic(topic)]
-            done = {each: client.committed(each, timeout_ms=timeout_ms) for each in partitions}
-            starts = client.beginning_offsets(partitions, timeout_ms)
-            ends = client.end_offsets(partitions, timeout_ms)
-        return {
-            each.partition: _unread(starts[each], done[each], ends[each]) for each in partitions
-        }
+            ends = self._client.end_offsets(self._partitions(), self._timeout_ms)
+        return {each.partition: end for each, end in ends.items()}
+
+    def _partitions(self) -> list[TopicPartition]:
+        topic = self._settings.topic
+        return [TopicPartition(topic, n) for n in self._client.partitions_for_topic(topic)]
 
 
-def _unread(start: int, committed: int | None, end: int) -> range:
-    # From an offset that the partition does not hold, a consumer goes back to the start.
-    if committed is None or not start <= committed <= end:
-        return range(start, end)
-    return range(committed, end)
+def _first_offsets(batch: Sequence[Message]) -> dict[int, int]:
+    return {message.partition: message.offset for message in reversed(batch)}

@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 import duckdb
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from lorewell.infra.store import disk, tombstone_table
 from lorewell.infra.store.control.api_keys import ApiKeyStore
@@ -28,8 +28,15 @@ from lorewell.schemas.errors import (
     InvalidInputError,
     LorewellError,
     NewerFormatError,
+    TransientError,
 )
 from lorewell.schemas.lifecycle.records import Backup, Tombstone
+from lorewell.schemas.training.datasets import TrainedModel
+
+_MODELS = "models.json"
+_MODEL_LIST = TypeAdapter(list[TrainedModel])
+# DuckDB's message may quote damaged bytes, which Python then cannot decode.
+_UNREADABLE = LorewellError, duckdb.Error, ValueError
 
 
 @dataclass
@@ -38,15 +45,18 @@ class Staged:
 
     home: Path
     backup: Backup
+    models: list[TrainedModel] = field(default_factory=list)
     tombstones: set[Tombstone] = field(default_factory=set)
     keys: list[ApiKey] = field(default_factory=list)
     grants: list[Grant] = field(default_factory=list)
-    deployment: str | None = None
-    """The replaced store's deployment id. None if its control database cannot be read."""
+    holdings: Holdings | None = None
+    """The replaced store's. None if its control database cannot be read."""
     unreadable: list[str] = field(default_factory=list)
 
 
-def write(databases: Sequence[Database], folder: Path, now: datetime) -> Backup:
+def write(
+    databases: Sequence[Database], models: Sequence[TrainedModel], folder: Path, now: datetime
+) -> Backup:
     with disk.reporting(folder):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if any(folder.iterdir()):
@@ -54,13 +64,20 @@ def write(databases: Sequence[Database], folder: Path, now: datetime) -> Backup:
         try:
             for database in databases:
                 database.copy_to(folder / database.name)
-            sizes = {each.name: (folder / each.name).stat().st_size for each in databases}
-            backup = Backup(made_at=now, files=sizes)
+            if models:
+                (folder / _MODELS).write_bytes(_MODEL_LIST.dump_json(list(models)))
+                disk.flush(folder / _MODELS)
+            written = sorted(folder.iterdir())
+            backup = Backup(
+                made_at=now,
+                files={path.name: path.stat().st_size for path in written},
+                sha256={path.name: disk.sha256_of(path) for path in written},
+            )
             (folder / MANIFEST).write_text(backup.model_dump_json(indent=2), "utf-8")
             disk.flush(folder / MANIFEST)
             disk.flush(folder)
         except BaseException:
-            for name in (MANIFEST, *(database.name for database in databases)):
+            for name in (MANIFEST, _MODELS, *(database.name for database in databases)):
                 disk.remove_database(folder / name)
             raise
     return backup
@@ -79,6 +96,10 @@ def restoring(folder: Path, home: Path) -> Iterator[Staged]:
         for name in (*staged.backup.files, MANIFEST):
             shutil.copyfile(folder / name, staged.home / name)
             disk.flush(staged.home / name)
+        for name in staged.backup.files:
+            _verify(staged.home / name, staged.backup)
+        if _MODELS in staged.backup.files:
+            staged.models = _MODEL_LIST.validate_json((staged.home / _MODELS).read_bytes())
         yield staged
         if any(staged.home.glob("*.wal")):
             raise LorewellError("The restored files could not be completed. Is the disk full?")
@@ -96,12 +117,36 @@ def _manifest(folder: Path) -> Backup:
     try:
         backup = Backup.model_validate_json((folder / MANIFEST).read_bytes())
     except (OSError, ValidationError):
-        raise InvalidInputError(f"{folder} is not a finished Lorewell backup.") from None
-    found = {path.name: path.stat().st_size for path in folder.glob("*.duckdb")}
+        raise InvalidInputError(
+            f"{folder} is not a finished Lorewell backup: {MANIFEST} is missing or damaged."
+        ) from None
+    found = {path.name: path.stat().st_size for path in folder.glob("*") if path.is_file()}
     for name in (CONTROL, *backup.files):
         if name not in backup.files or found.get(name) != backup.files[name]:
             raise InvalidInputError(f"The backup's {name} is missing or has changed.")
     return backup
+
+
+def _verify(path: Path, backup: Backup) -> None:
+    # The backups of earlier releases have no sums, and DuckDB checks only the blocks that it reads.
+    expected = backup.sha256.get(path.name)
+    if not (disk.sha256_of(path) == expected if expected else _reads_whole(path)):
+        raise InvalidInputError(f"The backup's {path.name} is damaged. Restore another backup.")
+
+
+def _reads_whole(path: Path) -> bool:
+    try:
+        with closing(_open(path)) as database:
+            database.rewrite()
+    except (NewerFormatError, TransientError):
+        raise
+    except _UNREADABLE:
+        return False
+    return True
+
+
+def _open(path: Path) -> Database:
+    return Database(path, migrations("control" if path.name == CONTROL else "shard"))
 
 
 def _salvage(home: Path, staged: Staged) -> None:
@@ -110,15 +155,14 @@ def _salvage(home: Path, staged: Staged) -> None:
     Each tombstone is stored in two files, because a damaged file is the usual reason to restore.
     """
     for path in sorted(home.glob("*.duckdb")):
-        scripts = migrations("control" if path.name == CONTROL else "shard")
         try:
-            with closing(Database(path, scripts)) as database:
+            with closing(_open(path)) as database:
                 staged.tombstones.update(tombstone_table.read(database))
                 if path.name == CONTROL:
                     _salvage_access(database, staged)
         except (NewerFormatError, DiskFullError):
             raise
-        except (LorewellError, duckdb.Error):
+        except _UNREADABLE:
             staged.unreadable.append(path.name)
 
 
@@ -127,4 +171,4 @@ def _salvage_access(control: Database, staged: Staged) -> None:
     staged.keys = api_keys.keys()
     staged.grants = api_keys.grants()
     for (body,) in control.run("SELECT body FROM holdings"):
-        staged.deployment = Holdings.model_validate_json(body).deployment
+        staged.holdings = Holdings.model_validate_json(body)

@@ -1,12 +1,12 @@
-"""One DuckDB file: opening, migrating, transactions, copying and purging."""
+"""One DuckDB file: opening, migrating, transactions, copying and rewriting."""
 
 import shutil
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import duckdb
 import polars as pl
@@ -15,6 +15,8 @@ from lorewell.infra.read_priority import give_way
 from lorewell.infra.store import disk
 from lorewell.infra.store.read_write_lock import ReadWriteLock
 from lorewell.schemas.errors import LorewellError, NewerFormatError, TransientError
+
+Result = TypeVar("Result")
 
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -28,6 +30,9 @@ _CONFIG: dict[str, Any] = {
 _LEAST_MEMORY_MB = 128
 # A copy builds whole row groups in RAM. With less it spills them to disk, a file for each block.
 _COPYING_MEMORY_MB = 768
+# DuckDB works on 2,048 rows at a time, however large. So a run of huge events can need more than
+# the usual limit, which is then raised towards this one, until the file is next rewritten.
+_MOST_MEMORY_MB = 16_384
 
 
 def migrations(role: Literal["control", "shard"]) -> list[str]:
@@ -69,8 +74,7 @@ class Database:
         self._copier = threading.Lock()
         self._writer = threading.Lock()
         self._connection_lock = ReadWriteLock()
-        self._memory_mb = max(memory_mb, _LEAST_MEMORY_MB)
-        self._config = _CONFIG | {"memory_limit": f"{self._memory_mb}MiB"}
+        self._memory_mb = self._usual_memory_mb = max(memory_mb, _LEAST_MEMORY_MB)
         self._closed: LorewellError | None = None
         self._needs_reopening = False
         self.failure: str | None = None
@@ -80,7 +84,7 @@ class Database:
             disk.remove_database(self._rewritten)
             # The same goes for rows that DuckDB had spilled to disk.
             shutil.rmtree(path.with_name(f"{path.name}.tmp"), ignore_errors=True)
-            self._connection = duckdb.connect(path, config=self._config)
+            self._connection = self._connect()
         try:
             self._migrate(scripts)
         except BaseException:
@@ -108,8 +112,18 @@ class Database:
 
     def run(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
         """Runs one query, in a session of its own."""
-        with self.session() as session:
-            return session.run(sql, *parameters)
+        return self.read(lambda session: session.run(sql, *parameters))
+
+    def read(self, work: Callable[[Cursor], Result]) -> Result:
+        """Calls `work` in a session of its own, and again if it ran out of RAM and got more."""
+        while True:
+            limit = self._memory_mb
+            try:
+                with self.session() as session:
+                    return work(session)
+            except TransientError:
+                if self._memory_mb <= limit:
+                    raise
 
     @contextmanager
     def transaction(self) -> Iterator[Cursor]:
@@ -126,17 +140,23 @@ class Database:
         with self._copier:
             self._copy(target)
 
-    def purge(self) -> bool:
-        """Rewrites the file if it holds erased bytes. Writers wait; readers only for the swap."""
+    def size(self) -> int:
+        """The bytes of the file and of its write-ahead log."""
+        with disk.reporting(self.name), self._connection_lock.reading():
+            return disk.size_of(self._path) + disk.size_of(disk.wal_of(self._path))
+
+    def holds_erased_bytes(self) -> bool:
+        return bool(self.run("FROM purge_due LIMIT 1"))
+
+    def rewrite(self) -> int:
+        """Keeps only live rows; returns the size. Writers wait, and readers only for the swap."""
         with self._copier, self._writer:
-            if not self.run("FROM purge_due LIMIT 1"):
-                return False
             try:
                 self._copy(self._rewritten, "DELETE FROM target.purge_due")
                 self._swap()
             finally:
                 disk.remove_database(self._rewritten)
-        return True
+            return self.size()
 
     def _migrate(self, scripts: Sequence[str]) -> None:
         with self.transaction() as session:
@@ -154,7 +174,9 @@ class Database:
     def _copy(self, target: Path, *amendments: str) -> None:
         """Copies row by row into a new file, so that no deleted bytes are carried over."""
         source, path = self._path.stem, str(target).replace("'", "''")
-        with self.session() as session:
+
+        def copy(session: Cursor) -> None:
+            disk.remove_database(target)
             session.run(f"ATTACH '{path}' AS target")
             try:
                 session.run(f"SET memory_limit = '{max(self._memory_mb, _COPYING_MEMORY_MB)}MiB'")
@@ -173,6 +195,8 @@ class Database:
                 session.run(f"SET memory_limit = '{self._memory_mb}MiB'")
             disk.flush(target)
 
+        self.read(copy)
+
     def _swap(self) -> None:
         with self._connection_lock.writing(), self._reporting_failures():
             self._needs_reopening = True
@@ -183,6 +207,7 @@ class Database:
             disk.flush(self._path.parent)
             self._rewritten.replace(self._path)
             disk.flush(self._path.parent)
+            self._memory_mb = self._usual_memory_mb
             self._connect_again()
 
     def _reopen(self) -> None:
@@ -191,8 +216,13 @@ class Database:
                 self._connection.close()
                 self._connect_again()
 
+    def _connect(self) -> duckdb.DuckDBPyConnection:
+        return duckdb.connect(
+            self._path, config=_CONFIG | {"memory_limit": f"{self._memory_mb}MiB"}
+        )
+
     def _connect_again(self) -> None:
-        self._connection = duckdb.connect(self._path, config=self._config)
+        self._connection = self._connect()
         self._needs_reopening = False
         self.commits += 1  # A commit that reported a failure may have reached the log.
 
@@ -207,12 +237,21 @@ class Database:
         except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
             # After a failed checkpoint, DuckDB refuses everything until the file is opened anew.
             self._needs_reopening = True
+            if "Out of Memory" in str(error) or "failed to pin block" in str(error):
+                raise self._out_of_memory() from None
             failure = disk.failure(self.name, error)
             self.failure = str(failure)
             raise failure from None
         except duckdb.OutOfMemoryException:
-            raise TransientError(
-                f"{self.name} needs more RAM. Raise LOREWELL_DATABASE_MB."
-            ) from None
+            raise self._out_of_memory() from None
         except OSError as error:
             raise disk.failure(self.name, error) from None
+
+    def _out_of_memory(self) -> TransientError:
+        """Also arranges for the next session to have more."""
+        if self._memory_mb < _MOST_MEMORY_MB:
+            self._memory_mb = min(4 * self._memory_mb, _MOST_MEMORY_MB)
+            self._needs_reopening = True
+        return TransientError(
+            f"{self.name} needed more RAM. Try again, or raise LOREWELL_DATABASE_MB."
+        )

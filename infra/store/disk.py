@@ -1,6 +1,7 @@
 """File helpers: fsync, removing a database, and clear errors for a full disk."""
 
 import errno
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,20 @@ def flush(path: Path) -> None:
 
 def wal_of(database: Path) -> Path:
     return database.with_name(f"{database.name}.wal")
+
+
+def size_of(path: Path) -> int:
+    """0 if there is no such file."""
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def sha256_of(path: Path) -> str:
+    """Not for an open database, as with `flush`."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def remove_database(path: Path) -> None:

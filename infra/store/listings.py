@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from lorewell.infra.store.database import Database
+from lorewell.infra.store.database import Cursor, Database
 from lorewell.infra.store.store import Store
 from lorewell.infra.store.tables import CHANGES, EVENTS, MEMORIES, SAID, rows_of_scope
 from lorewell.schemas.api.console import ChangedMemory, Listing, Page, SessionOutline, UserOutline
@@ -194,7 +194,8 @@ def _page(
     shard: Database, table: str, where: str, order: str, listing: Listing, *parameters: object
 ) -> tuple[list[str], int]:
     """A page's bodies, and how many rows there are. Only row numbers pass through the sort."""
-    with shard.session() as session:
+
+    def page(session: Cursor) -> tuple[list[str], int]:
         session.run("BEGIN")
         [(total,)] = session.run(f"SELECT count(*) FROM {table} WHERE {where}", *parameters)
         places = session.run(
@@ -204,7 +205,9 @@ def _page(
         )
         query = f"SELECT rowid, body FROM {table} WHERE rowid IN (SELECT unnest(?::BIGINT[]))"
         bodies = dict(session.run(query, [place for (place,) in places]))
-    return [bodies[place] for (place,) in places], total
+        return [bodies[place] for (place,) in places], total
+
+    return shard.read(page)
 
 
 def _merged(

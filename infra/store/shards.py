@@ -3,7 +3,6 @@
 A shard is released durably before its file is read, so no crash leaves it on two servers.
 """
 
-import hashlib
 import threading
 import uuid
 from collections.abc import Iterator
@@ -208,8 +207,7 @@ def _all_of(count: int) -> Holdings:
 
 
 def _describe(path: Path) -> ShardFile:
-    with path.open("rb") as file:
-        return ShardFile(sha256=hashlib.file_digest(file, "sha256").hexdigest(), size=file.tell())
+    return ShardFile(sha256=disk.sha256_of(path), size=path.stat().st_size)
 
 
 def _elsewhere(number: int) -> WrongOwnerError:

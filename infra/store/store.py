@@ -8,9 +8,11 @@ from contextlib import AbstractContextManager, ExitStack
 from datetime import datetime
 from pathlib import Path
 
-from lorewell.infra.store import backups, tombstone_table
+from lorewell.infra.store import backups, rewriting, tombstone_table
 from lorewell.infra.store.control.api_keys import ApiKeyStore
 from lorewell.infra.store.control.counters import Counters
+from lorewell.infra.store.control.offsets import Offsets
+from lorewell.infra.store.control.readings import Readings
 from lorewell.infra.store.control.runs import Runs
 from lorewell.infra.store.control.tenants import Lineages, SharedProcedures
 from lorewell.infra.store.database import Database, migrations
@@ -25,8 +27,10 @@ from lorewell.schemas.events.event import Scope
 from lorewell.schemas.lifecycle.records import Backup, PurgeReport, Tombstone
 from lorewell.schemas.memory.storage import NO_SCOPE, DeadLetter, UserState
 from lorewell.schemas.reports import StoreStatus
+from lorewell.schemas.training.datasets import TrainedModel
 
 _DUE = "changed OR due_at <= ?"
+_RESTORED = "restored"
 
 
 class Store:
@@ -45,6 +49,8 @@ class Store:
             self.lineages = Lineages(self._control)
             self.shared_procedures = SharedProcedures(self._control)
             self.counters = Counters(self._control)
+            self.offsets = Offsets(self._control)
+            self.readings = Readings(self._control)
             self.feedback_queries = FeedbackQueries(self.shards)
             self.close = opened.pop_all().close
 
@@ -133,6 +139,10 @@ class Store:
         scope_key = scope.key if scope else NO_SCOPE
         return tombstone_table.read(self._control, f"scope = ? AND {ID_IN}", scope_key, list(ids))
 
+    def tombstones_after(self, count: int) -> list[Tombstone]:
+        """Of every user, in the order in which they were written, less the first `count`."""
+        return tombstone_table.read(self._control, "true OFFSET ?", count)
+
     def record_erasure(self, tombstones: Sequence[Tombstone], letter_ids: Collection[str]) -> None:
         """Applies an erasure to the control database: adds tombstones, deletes dead letters."""
         with self._control.transaction() as session:
@@ -161,13 +171,23 @@ class Store:
 
     def purge(self) -> PurgeReport:
         erasures = self.counters.unpurged()
-        files = tuple(each.name for each in self.databases() if each.purge())
+        files = rewriting.purge(self.databases(), self.readings)
         if erasures:
             self.counters.count_purged(erasures)
-        return PurgeReport(files=files)
+        return PurgeReport(files=files, compacted=self.compact())
 
-    def backup(self, folder: Path, now: datetime) -> Backup:
-        return backups.write(self.databases(), folder, now)
+    def compact(self) -> tuple[str, ...]:
+        return rewriting.compact(self.databases(), self.readings)
+
+    def backup(self, folder: Path, models: Sequence[TrainedModel], now: datetime) -> Backup:
+        # The control file is copied first, so its offsets are never ahead of the shards' events.
+        return backups.write(self.databases(), models, folder, now)
+
+    def mark_restored(self) -> None:
+        self.readings.put(_RESTORED, 1)
+
+    def was_restored(self) -> bool:
+        return bool(self.readings.get(_RESTORED))
 
     def cluster_metadata(self) -> ClusterMetadata:
         tombstones = tombstone_table.read(self._control)
@@ -185,6 +205,7 @@ class Store:
         self.api_keys.replace(cluster_metadata.keys, cluster_metadata.grants)
         self.lineages.replace(cluster_metadata.rankers)
         self.shared_procedures.replace(cluster_metadata.procedures)
+        self.offsets.clear()  # Consumers pass over a server that has no shards.
 
     def join(self, cluster_metadata: ClusterMetadata, other: str) -> None:
         """Joins the deployment of the server at `other`, with no shards yet."""

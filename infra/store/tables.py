@@ -71,8 +71,9 @@ class Table(Generic[Record]):
             session.run(f"DELETE FROM {self.name} WHERE scope = ? AND {ID_IN}", scope, list(ids))
 
     def _read(self, session: Cursor | Database, rows: str, *parameters: object) -> list[Record]:
-        found = session.run(f"SELECT body FROM {rows} ORDER BY rowid", *parameters)
-        return [self.model.validate_json(body) for (body,) in found]
+        # Sorted here, because DuckDB would have to fit all the bodies within its memory limit.
+        found = session.run(f"SELECT rowid, body FROM {rows}", *parameters)
+        return [self.model.validate_json(body) for _, body in sorted(found)]
 
     def _json(self, record: Record) -> str:
         return self.model.dump_json(record, exclude_none=True).decode()

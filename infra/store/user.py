@@ -1,7 +1,8 @@
 """`UserStore`: reads and writes one user's rows in a shard. Every query is bound to that user."""
 
 from collections.abc import Collection, Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import partial
 
 from lorewell.infra.store import tables, tombstone_table
 from lorewell.infra.store.database import Cursor, Database
@@ -219,13 +220,21 @@ class UserStore:
     def key_ids(self) -> set[str]:
         return self._ids("search_keys WHERE scope = ?")
 
-    def records(self) -> Records:
-        """A snapshot of all the user's rows except the search entries."""
-        with self._shard.session() as session:
+    def records(self, *, bare_events: bool = False) -> Records:
+        """A snapshot of all the user's rows except the search entries.
+
+        Bare events have only their ids and times, so they fit in RAM however much was said.
+        """
+
+        def snapshot(session: Cursor) -> Records:
             session.run("BEGIN")
+            found = {"events": self._bare_events(session)} if bare_events else {}
+            rest = (table for table in tables.USER_TABLES if table.name not in found)
             return Records.model_validate(
-                {t.name: t.select(session, "scope = ?", self._key) for t in tables.USER_TABLES}
+                found | {t.name: t.select(session, "scope = ?", self._key) for t in rest}
             )
+
+        return self._shard.read(snapshot)
 
     def apply(self, change_set: ChangeSet) -> UserState:
         """Writes all of it in one transaction, unless the user has changed since it was read."""
@@ -278,6 +287,15 @@ class UserStore:
     def drop_unused_keys(self) -> None:
         with self._shard.transaction() as session:
             self._drop_unused_keys(session)
+
+    def _bare_events(self, session: Cursor) -> list[LoggedEvent]:
+        rows = session.run("SELECT id, occurred_at FROM events WHERE scope = ?", self._key)
+        bare = partial(LoggedEvent, user_id=self.scope.user_id, content="", fingerprint="")
+        # The column is a float, so a time is rounded up: it must not fall before the true one.
+        return [
+            bare(event_id=name, occurred_at=datetime.fromtimestamp(at + 1e-5, UTC))
+            for name, at in rows
+        ]
 
     def _drop_unused_keys(self, session: Cursor) -> None:
         session.run(

@@ -1,9 +1,10 @@
-"""The server's periodic jobs: saving usage, draining the LLM queue, and reading Kafka's lag."""
+"""The server's periodic jobs: saving usage, draining the LLM queue, and those with Kafka."""
 
 import logging
 import threading
 from collections.abc import Callable
 from datetime import UTC, date, datetime
+from functools import partial
 
 from lorewell.infra.kafka.settings import read_kafka_settings
 from lorewell.infra.llm.meter import Meter
@@ -11,6 +12,8 @@ from lorewell.schemas.errors import LorewellError
 from lorewell.server.metrics import Metrics
 from lorewell.tasks.ingest import llm_queue
 from lorewell.tasks.ingest.consume import lag
+from lorewell.tasks.ingest.offsets import advance
+from lorewell.tasks.lifecycle.erasure_copies import copy_to_kafka
 from lorewell.tasks.nightly.user_run import Budget
 from lorewell.tasks.services import Services
 
@@ -36,6 +39,7 @@ class BackgroundJobs:
             jobs.append(("The LLM queue", llm_interval, self._work_off_queue))
         if self._kafka.bootstrap_servers:
             jobs.append(("Reading Kafka's lag", 15, self._measure_lag))
+            jobs.append(("Copying erasures to Kafka", 15, partial(copy_to_kafka, services)))
         self._threads = [
             threading.Thread(target=self._repeat, args=job, daemon=True) for job in jobs
         ]
@@ -83,8 +87,9 @@ class BackgroundJobs:
             raise LorewellError(report.problems[-1])
 
     def _measure_lag(self) -> None:
+        stored = partial(advance, self._services.store, now=datetime.now(UTC))
         try:
-            self.kafka_lag = lag(self._kafka)
+            self.kafka_lag = lag(self._kafka, stored)
         except LorewellError:
             self.kafka_lag = None
             raise

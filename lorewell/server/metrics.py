@@ -40,7 +40,10 @@ class Metrics:
         self._counts = {name: self._gauge(name, about) for name, about in _COUNTED.items()}
         self._memories = self._gauge("memories", "Memories.", "kind", "status")
         self._problems = self._gauge("problems", "Problems that /v1/health lists.")
-        self._lag = self._gauge("kafka_lag", "Messages not yet committed; NaN if unknown.")
+        self._lag = self._gauge("kafka_lag", "Messages not yet stored; NaN if unknown.")
+        self._lost = self._gauge(
+            "kafka_lost", "Messages that Kafka deleted before they were stored."
+        )
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
         self._requests.labels(route, status).inc()
@@ -67,6 +70,7 @@ class Metrics:
     def text(self, health: Health) -> bytes:
         self._problems.set(len(health.problems or ()))
         self._lag.set(float("nan") if health.kafka_lag is None else health.kafka_lag)
+        self._lost.set(health.kafka_lost or 0)
         if health.store:
             for name, gauge in self._counts.items():
                 gauge.set(getattr(health.store, name))

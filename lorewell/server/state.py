@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from lorewell.client import Lorewell
 from lorewell.http.internal import InternalService
@@ -15,6 +15,8 @@ from lorewell.server.background_jobs import BackgroundJobs
 from lorewell.server.limits import Lane
 from lorewell.server.metrics import Metrics
 from lorewell.settings import Settings
+
+_LOSS_SHOWN_FOR = timedelta(days=1)
 
 
 class ServerState:
@@ -67,6 +69,7 @@ class ServerState:
         return [
             *self.store.failures(),
             *self.jobs.problems.values(),
+            *self._recent_loss(),
             *(f"The move of shard {shard} is unfinished." for shard in sorted(leaving)),
         ]
 
@@ -81,4 +84,13 @@ class ServerState:
             problems=tuple(dict.fromkeys(problems)),
             store=status,
             kafka_lag=self.jobs.kafka_lag,
+            kafka_lost=self.store.offsets.losses.messages or None,
         )
+
+    def _recent_loss(self) -> Iterator[str]:
+        losses = self.store.offsets.losses
+        if losses.last_at and datetime.now(UTC) - losses.last_at < _LOSS_SHOWN_FOR:
+            yield (
+                f"Kafka has deleted {losses.messages:,} messages before they were stored, last at "
+                f"{losses.last_at:%H:%M} UTC. Send them again, and lengthen the topic's retention."
+            )

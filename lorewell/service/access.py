@@ -3,7 +3,8 @@
 from lorewell.schemas.api.access import ApiKey, Grant
 from lorewell.schemas.errors import check_encodable, checked
 from lorewell.schemas.events.event import DEFAULT_TENANT, is_same_id
-from lorewell.service.base import Base
+from lorewell.service.base import Base, clock
+from lorewell.tasks.lifecycle.revocations import record_revocation
 
 
 class Access(Base):
@@ -11,13 +12,19 @@ class Access(Base):
         self, space: str, *, user_id: str, write: bool = True, tenant: str = DEFAULT_TENANT
     ) -> None:
         """Lets a user, or an agent under its own user id, read a space and contribute to it."""
-        self._services.store.api_keys.put_grant(self._grant(space, user_id, tenant, write))
+        grant, api_keys = self._grant(space, user_id, tenant, write), self._services.store.api_keys
+        earlier = api_keys.grants(grant.tenant, grant.space, grant.user_id)
+        api_keys.put_grant(grant)
+        if not write and any(each.write for each in earlier):
+            record_revocation(self._services, grant, clock())
 
     def revoke(self, space: str, *, user_id: str, tenant: str = DEFAULT_TENANT) -> None:
         """What the user has contributed stays, until it is erased."""
         space = self._grant(space, user_id, tenant).space
         for user in self._every_spelling(user_id, tenant):
             self._services.store.api_keys.drop_grants(user.tenant, user.user_id, space)
+            grant = Grant(tenant=user.tenant, space=space, user_id=user.user_id)
+            record_revocation(self._services, grant, clock())
 
     def grants(self, space: str | None = None, *, tenant: str = DEFAULT_TENANT) -> list[Grant]:
         check_encodable(space=space)
@@ -28,6 +35,8 @@ class Access(Base):
         """Adds a key by the SHA-256 of its secret, or replaces the one with that hash."""
         check_encodable(id=key.id, name=key.name)
         self._services.store.api_keys.put_key(key)
+        if key.revoked_at:
+            record_revocation(self._services, key, key.revoked_at)
 
     def keys(self) -> list[ApiKey]:
         return self._services.store.api_keys.keys()

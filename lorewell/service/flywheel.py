@@ -14,6 +14,7 @@ from lorewell.schemas.training.datasets import Dataset
 from lorewell.service.base import Base, aware, clock
 from lorewell.tasks.flywheel import consent, procedures
 from lorewell.tasks.flywheel.run import TREND_DAYS, FlywheelNode, flywheel
+from lorewell.tasks.lifecycle.erasure_copies import try_copy_to_kafka
 
 
 class Flywheel(Base):
@@ -130,3 +131,4 @@ class Flywheel(Base):
         """Keeps a user out of data sets, proposals and the ranker's fit, or lets them back in."""
         for scope in self._every_spelling(user_id, tenant):
             consent.opt_out(self._services, scope, clock(), opted_out=opted_out)
+        try_copy_to_kafka(self._services)

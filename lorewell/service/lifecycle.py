@@ -1,7 +1,7 @@
 """Erasure, backups, dead letters, export and import."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Unpack
 
@@ -23,6 +23,7 @@ from lorewell.settings import read_settings
 from lorewell.tasks.ingest import dead_letters
 from lorewell.tasks.lifecycle import transfer
 from lorewell.tasks.lifecycle.erase import erase
+from lorewell.tasks.lifecycle.erasure_copies import read_receipts, try_copy_to_kafka
 from lorewell.tasks.lifecycle.restore import restore
 from lorewell.tasks.services import Services
 from lorewell.wiring import open_services
@@ -43,24 +44,38 @@ class Lifecycle(Base):
         return total(erase(self._services, scope, part, now) for scope in scopes)
 
     def purge(self) -> PurgeReport:
-        """Rewrites the files that still hold erased bytes, as every nightly run does."""
+        """Rewrites the files that hold erased bytes or many dead rows, as each night does."""
         return self._services.store.purge()
 
     def backup(self, folder: FilePath) -> Backup:
         """Copies the store into a new or empty folder, while it goes on serving."""
-        return self._services.store.backup(_folder(folder).absolute(), clock())
+        services = self._services
+        try_copy_to_kafka(services)
+        return services.store.backup(
+            _folder(folder).absolute(), services.datasets.models(), clock()
+        )
 
     @staticmethod
     def restore(
-        folder: FilePath, home: FilePath | None = None, **settings: Unpack[SettingOptions]
+        folder: FilePath,
+        home: FilePath | None = None,
+        *,
+        receipts: Iterable[Receipt | FilePath] = (),
+        **settings: Unpack[SettingOptions],
     ) -> RestoreReport:
-        """Replaces the store at `home`, which must be closed. What it has erased stays erased."""
+        """Replaces the store at `home`, which must be closed, with a backup.
+
+        What has been erased since stays erased, if that store, Kafka or `receipts` tell of it.
+        A receipt may be given as a file of them in JSON, or as a folder of such files.
+        """
+        given = [receipts] if isinstance(receipts, Receipt | str | os.PathLike) else receipts
+        kept = list(read_receipts(r if isinstance(r, Receipt) else _folder(r) for r in given))
         chosen = read_settings(home=home, **settings)
 
         def open_at(staging: Path) -> Services:
             return open_services(chosen.model_copy(update={"home": staging}))
 
-        return restore(_folder(folder), chosen.home.expanduser(), open_at, clock())
+        return restore(_folder(folder), chosen.home.expanduser(), open_at, kept, clock())
 
     def dead_letters(self) -> list[DeadLetter]:
         return self._services.store.dead_letters()

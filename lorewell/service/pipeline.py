@@ -1,15 +1,17 @@
 """The status of a write, and the runs that work on stored events."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from lorewell.infra.llm.meter import Meter
 from lorewell.schemas.api.health import WriteStatus
 from lorewell.schemas.errors import InvalidInputError, check_encodable
 from lorewell.schemas.events.event import DEFAULT_TENANT
+from lorewell.schemas.events.offsets import ALL_TENANTS, Advance, PartitionView
 from lorewell.schemas.lifecycle.records import BackfillReport
 from lorewell.schemas.reports import LLMReport, NightlyReport
 from lorewell.service.base import Base, aware, clock
-from lorewell.tasks.ingest import llm_queue
+from lorewell.tasks.ingest import llm_queue, offsets
 from lorewell.tasks.ingest.backfill import backfill
 from lorewell.tasks.ingest.write_status import MAX_WAIT_SECONDS, write_status
 from lorewell.tasks.nightly import reindex
@@ -34,6 +36,12 @@ class Pipeline(Base):
         author = self._user(user_id, tenant)
         scope = self._services.store.spellings.space(author, space)
         return write_status(self._services, author, space and scope.user_id, event_id, wait)
+
+    def advance_offsets(
+        self, group: str, topic: str, views: Sequence[PartitionView], *, tenant: str = ALL_TENANTS
+    ) -> Advance:
+        """For the Kafka consumer: records how far it has come, and says where to go on."""
+        return offsets.advance(self._services.store, group, topic, views, clock(), tenant)
 
     def extract(self) -> LLMReport:
         """Has the LLM read the queued events now, instead of at the next nightly run."""

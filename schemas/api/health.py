@@ -21,3 +21,5 @@ class Health(Frozen):
     problems: tuple[str, ...] | None = None
     store: StoreStatus | None = None
     kafka_lag: int | None = None
+    kafka_lost: int | None = None
+    """All the messages that Kafka has deleted before they were stored."""

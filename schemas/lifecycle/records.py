@@ -3,13 +3,14 @@
 from datetime import datetime
 from typing import Literal, Self
 
-from pydantic import AwareDatetime, ConfigDict, model_validator
+from pydantic import AwareDatetime, ConfigDict, Field, model_validator
 
 from lorewell.schemas.base import Frozen, digest
 from lorewell.schemas.events.event import Name
 from lorewell.schemas.totals import Tally
 
 Extent = Literal["user", "session", "event"]
+ErasureSource = Literal["the replaced store", "Kafka", "receipts"]
 
 OUT_OF_REACH = (
     "Kafka keeps the messages until the topic's retention removes them.",
@@ -42,9 +43,9 @@ class Tombstone(Frozen):
     """The record that something was erased. It holds no names and no text."""
 
     owner: str
-    """The scope's opaque key, or empty for a dead letter with no known user."""
+    """The scope's opaque key, or empty for a revocation or a dead letter with no known user."""
     id: str
-    """A hash of the id of the user, session, event or dead letter."""
+    """A hash of the id of the user, session, event, dead letter, key or grant."""
     cut_off: AwareDatetime
     """Events dated after this are not erased, even under the same id."""
 
@@ -73,7 +74,7 @@ class Stub(Frozen):
 
 
 class Receipt(Frozen):
-    """What an erasure removed."""
+    """What an erasure removed. Keep it: a restore can erase the same again from it."""
 
     erased: Extent
     key: str
@@ -98,11 +99,16 @@ class Receipt(Frozen):
     models: tuple[str, ...] = ()
     """Models known to have been trained on this user's rows. Erasure does not change them."""
     out_of_reach: tuple[str, ...] = OUT_OF_REACH
+    awaits_kafka: bool = False
+    """Kafka has yet to take its copy of the erasure, so this is the only one off the disk."""
+    tombstones: tuple[Tombstone, ...] = Field(default=(), repr=False)
 
 
 class PurgeReport(Frozen):
     files: tuple[str, ...] = ()
-    """The files that were rewritten. The others held no erased data."""
+    """The files that were rewritten because they held erased data."""
+    compacted: tuple[str, ...] = ()
+    """Those that were rewritten only to give back the room of dead rows."""
 
 
 class Backup(Frozen):
@@ -111,6 +117,7 @@ class Backup(Frozen):
     made_at: AwareDatetime
     files: dict[str, int]
     """Each file's size in bytes."""
+    sha256: dict[str, str] = Field(default_factory=dict)
 
 
 class RestoreReport(Frozen):
@@ -119,6 +126,8 @@ class RestoreReport(Frozen):
     events: int
     erased_again: int
     """Events in the backup that had been erased since it was made, and so were erased again."""
+    erasures_from: tuple[ErasureSource, ...] = ()
+    """Where later erasures were looked up. If nowhere, any that there were are undone."""
     unreadable: tuple[str, ...] = ()
     """Files of the replaced store whose tombstones could not be read."""
 

@@ -14,6 +14,7 @@ from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.lifecycle.records import BackfillReport
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.storage import Job, Records
+from lorewell.tasks import isolation
 from lorewell.tasks.ingest.extract import Conversation, extract
 from lorewell.tasks.ingest.llm_facts import estimate_cost
 from lorewell.tasks.lifecycle.revise import revise
@@ -36,7 +37,11 @@ def backfill(
         [scope] if scope else [state.scope for state in services.store.states_between(since, until)]
     )
 
-    reports = (_backfill(services, each, since, until, now, dry_run) for each in scopes)
+    reports = isolation.for_each(
+        scopes, lambda each: _backfill(services, each, since, until, now, dry_run)
+    )
+    if not dry_run:
+        services.store.compact()
     return sum(reports, BackfillReport())
 
 

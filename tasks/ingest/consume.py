@@ -3,16 +3,18 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 
+from lorewell.core.ingest.offsets import advanced
 from lorewell.infra.importers import DateOrder
 from lorewell.infra.kafka.errors import BrokerUnavailableError
-from lorewell.infra.kafka.messages import row_of
+from lorewell.infra.kafka.messages import Message, row_of
 from lorewell.infra.kafka.settings import KafkaSettings
 from lorewell.infra.kafka.subscription import Subscription
 from lorewell.schemas.errors import TransientError
+from lorewell.schemas.events.offsets import Advance, PartitionView
 from lorewell.schemas.events.rows import Row
 from lorewell.schemas.reports import IngestReport
 
@@ -28,7 +30,7 @@ class Progress:
     report: IngestReport
     """All that this run has stored."""
     lag: int | None = None
-    """Messages that the group had yet to commit, when last measured."""
+    """Messages that had yet to be stored, when last measured."""
     waiting: str | None = None
     """Why nothing moves, while the sink or the broker is down."""
 
@@ -36,6 +38,13 @@ class Progress:
 Sink = Callable[[list[Row]], IngestReport]
 """Returns once the rows are durable, and raises TransientError while the store is out of reach."""
 Watcher = Callable[[Progress], None]
+Offsets = Callable[[str, str, Sequence[PartitionView]], Advance]
+"""The sink's own record of a group's place in a topic: `Lorewell.advance_offsets`."""
+
+
+def as_committed(group: str, topic: str, views: Sequence[PartitionView]) -> Advance:
+    """For a sink that keeps no offsets."""
+    return advanced({}, views)
 
 
 def consume(
@@ -43,20 +52,21 @@ def consume(
     sink: Sink,
     stop: threading.Event,
     *,
+    offsets: Offsets = as_committed,
     watch: Watcher | None = None,
     date_order: DateOrder | None = None,
 ) -> IngestReport:
     """Runs until `stop` is set, and waits out any outage of the sink or the broker."""
     measure_at = 0.0
-    with closing(_Consumer(settings, sink, stop, watch, date_order)) as consumer:
+    with closing(_Consumer(settings, sink, offsets, stop, watch, date_order)) as consumer:
         while not stop.is_set():
             try:
                 if time.monotonic() >= measure_at:
                     consumer.backlog()
                     measure_at = time.monotonic() + _LAG_EVERY_SECONDS
                 consumer.move_batch()
-            except BrokerUnavailableError as error:
-                consumer.await_broker(error)
+            except TransientError as error:
+                consumer.wait_out(error)
         return consumer.progress.report
 
 
@@ -65,26 +75,29 @@ def drain(
     sink: Sink,
     stop: threading.Event | None = None,
     *,
+    offsets: Offsets = as_committed,
     patience: float = 60,
     watch: Watcher | None = None,
     date_order: DateOrder | None = None,
 ) -> IngestReport:
-    """Runs until the group has committed all that the topic held at the start.
+    """Runs until the store has all that the topic held at the start.
 
     Raises TransientError if the broker is out of reach at the start, or if nothing is committed
     for `patience` seconds.
     """
     stop = stop or threading.Event()
-    with closing(_Consumer(settings, sink, stop, watch, date_order)) as consumer:
-        goal = consumer.backlog()
-        left, moved_at = _size(goal), time.monotonic()
+    with closing(_Consumer(settings, sink, offsets, stop, watch, date_order)) as consumer:
+        goal = consumer.ends()
+        left, moved_at = sum(goal.values()), time.monotonic()
         while left and not stop.is_set():
             before = left
             try:
-                consumer.move_batch()
+                # Measured first, so that a drain with nothing to do causes no rebalance.
+                if consumer.progress.lag is not None:
+                    consumer.move_batch()
                 left = _left_of(goal, consumer.backlog())
-            except BrokerUnavailableError as error:
-                consumer.await_broker(error)
+            except TransientError as error:
+                consumer.wait_out(error)
             if left < before:
                 moved_at = time.monotonic()
             elif time.monotonic() - moved_at > patience:
@@ -95,20 +108,34 @@ def drain(
         return consumer.progress.report
 
 
-def lag(settings: KafkaSettings) -> int:
-    """How many messages the group has yet to commit. It does not join the group."""
+def lag(settings: KafkaSettings, offsets: Offsets = as_committed) -> int:
+    """How many messages have yet to be stored. It does not join the group."""
     with Subscription(settings) as subscription:
-        return _size(subscription.backlog())
+        views = subscription.views()
+        advance = offsets(settings.group, settings.topic, views)
+        return _size(_backlog(views, advance, subscription.ends()))
+
+
+def _backlog(
+    views: Sequence[PartitionView], advance: Advance, ends: dict[int, int]
+) -> dict[int, range]:
+    """For each partition, the offsets still to deal with. Those that retention took count too."""
+    backlog = {}
+    for view in views:
+        offset, end = advance.offsets[view.partition], ends.get(view.partition, 0)
+        # From beyond the end, as in a topic that was made anew, a consumer goes back to the start.
+        backlog[view.partition] = range(offset if offset <= end else view.start, end)
+    return backlog
 
 
 def _size(backlog: dict[int, range]) -> int:
     return sum(map(len, backlog.values()))
 
 
-def _left_of(goal: dict[int, range], backlog: dict[int, range]) -> int:
+def _left_of(goal: dict[int, int], backlog: dict[int, range]) -> int:
     """What came after the goal was set does not count, or a busy topic would never be drained."""
     return sum(
-        len(range(unread.start, min(unread.stop, goal[partition].stop)))
+        len(range(unread.start, min(unread.stop, goal[partition])))
         for partition, unread in backlog.items()
         if partition in goal
     )
@@ -121,12 +148,14 @@ class _Consumer:
         self,
         settings: KafkaSettings,
         sink: Sink,
+        offsets: Offsets,
         stop: threading.Event,
         watch: Watcher | None,
         date_order: DateOrder | None,
     ) -> None:
         self._settings = settings
         self._sink = sink
+        self._offsets = offsets
         self._stop = stop
         self._watch = watch
         self._date_order = date_order
@@ -139,35 +168,57 @@ class _Consumer:
         if not (batch := subscription.poll()):
             return
         try:
-            stored = self._sink([row_of(message, self._date_order) for message in batch])
-        except TransientError as error:
+            self._count(self._sink([row_of(message, self._date_order) for message in batch]))
+            self._commit(batch)
+        except TransientError:
             subscription.put_back(batch)
-            subscription.pause(self._note_outage(error), self._stop)
-            return
-        total = (self.progress.report + stored).abridged()
+            raise
         self._note_recovery()
-        self._show(replace(self.progress, report=total))
-        subscription.commit()
+        self._show(self.progress)
 
     def backlog(self) -> dict[int, range]:
-        subscription = self._subscription()
         # Commits what no batch will: offsets that a rebalance refused, and transaction markers.
-        subscription.commit()
-        backlog = subscription.backlog()
+        backlog = _backlog(*self._commit(), self.ends())
         if not _size(backlog):
             self._note_recovery()
         self._show(replace(self.progress, lag=_size(backlog)))
         return backlog
 
-    def await_broker(self, error: BrokerUnavailableError) -> None:
+    def ends(self) -> dict[int, int]:
+        return self._subscription().ends()
+
+    def wait_out(self, error: TransientError) -> None:
+        seconds = self._note_outage(error)
+        if not isinstance(error, BrokerUnavailableError):
+            with suppress(BrokerUnavailableError):
+                self._subscription().pause(seconds, self._stop)
+                return
         # A new client finds the cluster again even if every broker's address has changed.
         self.close()
-        self._stop.wait(self._note_outage(error))
+        self._stop.wait(seconds)
 
     def close(self) -> None:
         if self._open:
             self._open.close()
             self._open = None
+
+    def _commit(self, batch: Sequence[Message] = ()) -> tuple[list[PartitionView], Advance]:
+        """Moves the store's offsets, then the group's. A restored store sends the group back."""
+        subscription = self._subscription()
+        views = subscription.views(batch)
+        advance = self._offsets(self._settings.group, self._settings.topic, views)
+        own = {view.partition: view.reached for view in views if view.reached is not None}
+        if behind := {n: advance.offsets[n] for n in own if advance.offsets[n] != own[n]}:
+            log.info("The store is behind the group in %d partitions. Going back.", len(behind))
+            subscription.seek(behind)
+        if advance.lost:
+            log.error("Kafka deleted %d messages before they were stored.", advance.lost)
+            self._count(IngestReport(lost=advance.lost))
+        subscription.commit()
+        return views, advance
+
+    def _count(self, report: IngestReport) -> None:
+        self.progress = replace(self.progress, report=(self.progress.report + report).abridged())
 
     def _subscription(self) -> Subscription:
         self._open = self._open or Subscription(self._settings)

@@ -14,6 +14,7 @@ from lorewell.schemas.lifecycle.records import Extent, Receipt, Selection, Stub,
 from lorewell.schemas.memory.storage import DeadLetter, Records
 from lorewell.schemas.totals import total
 from lorewell.tasks.flywheel.datasets import withdraw
+from lorewell.tasks.lifecycle.erasure_copies import try_copy_to_kafka
 from lorewell.tasks.lifecycle.revise import revise
 from lorewell.tasks.services import Services
 
@@ -36,7 +37,9 @@ def erase(services: Services, scope: Scope, part: Selection, now: datetime) -> R
         store.counters.count_erasure()
     models = tuple(services.datasets.models_of(scope.tenant, scope.key))
     trained = {"training_rows": withdraw(services, scope), "models": models}
-    return total(receipts).model_copy(update=trained)
+    return total(receipts).model_copy(
+        update=trained | {"awaits_kafka": not try_copy_to_kafka(services)}
+    )
 
 
 def _from_remote_user(services: Services, scope: Scope, part: Selection, now: datetime) -> Receipt:
@@ -52,7 +55,7 @@ def _from_remote_user(services: Services, scope: Scope, part: Selection, now: da
         *(letter_tombstone(e, now) for e in dead_letters),
     ]
     services.store.record_erasure(tombstones, [dead_letter.id for dead_letter in dead_letters])
-    return _receipt(scope, part, now, Records(), Records(), 0, len(dead_letters))
+    return _receipt(scope, part, now, Records(), Records(), 0, len(dead_letters), tombstones)
 
 
 def _from_space(
@@ -62,7 +65,7 @@ def _from_space(
     user, prefix = services.store.user(space), id_prefix(author)
     with services.store.user_lock(space):
         before = after = user.records()
-        vectors = user.key_ids()
+        vectors, marks = user.key_ids(), []
         theirs = (event for event in _log(before) if event.event_id.startswith(prefix))
         if events := [e for e in theirs if any(_is_in(e, part.extent, name) for name in names)]:
             marks = [tombstone(space, "event", e.event_id, max(now, e.occurred_at)) for e in events]
@@ -70,14 +73,14 @@ def _from_space(
             left = _without(before, {event.event_id for event in events}, ())
             after = _remove(services, space, before, left, marks, now)
         vectors -= user.key_ids()
-    return _receipt(author, part, now, before, after, len(vectors), 0)
+    return _receipt(author, part, now, before, after, len(vectors), 0, marks)
 
 
 def _from_user(services: Services, scope: Scope, part: Selection, now: datetime) -> Receipt:
     extent, name = part.extent, part.session_id or part.event_id or scope.user_id
     store, user = services.store, services.store.user(scope)
     with store.user_lock(scope):
-        before, vectors = user.records(), user.key_ids()
+        before, vectors = user.records(bare_events=extent == "user"), user.key_ids()
         events = [event for event in _log(before) if _is_in(event, extent, name)]
         events += _feedback_on(before, name) if extent == "session" else []
         dead_letters = [
@@ -102,7 +105,7 @@ def _from_user(services: Services, scope: Scope, part: Selection, now: datetime)
         left = _without_recalls(scope, left, TombstoneSet(own))
         after = _remove(services, scope, before, left, own, now)
         vectors -= user.key_ids()
-    return _receipt(scope, part, now, before, after, len(vectors), len(unattributed))
+    return _receipt(scope, part, now, before, after, len(vectors), len(unattributed), tombstones)
 
 
 def _receipt(
@@ -113,6 +116,7 @@ def _receipt(
     after: Records,
     vectors: int,
     unattributed: int,
+    tombstones: Sequence[Tombstone],
 ) -> Receipt:
     memories = {memory.id: memory for memory in after.memories}
     gone = Counter(memory.kind for memory in before.memories if memory.id not in memories)
@@ -133,6 +137,7 @@ def _receipt(
         dead_letters=len(before.dead_letters) - len(after.dead_letters) + unattributed,
         recalls=len(before.recalls) - len(after.recalls),
         procedures=len(before.procedures) - len(after.procedures),
+        tombstones=tuple(tombstones),
     )
 
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -13,6 +14,7 @@ from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.memory.memories import Fact
 from lorewell.schemas.memory.statement import SURE
 from lorewell.schemas.reports import GateResult
+from lorewell.tasks import isolation
 from lorewell.tasks.nightly.user_run import UserRun
 from lorewell.tasks.services import Services
 
@@ -31,9 +33,14 @@ def check(
 ) -> list[GateResult]:
     by_key = {user_run.scope.key: user_run for user_run in batch if not user_run.held}
     tables: defaultdict[str, list[Row]] = defaultdict(list)
-    for key, user_run in by_key.items():
-        for name, rows in _tables(services, user_run).items():
-            tables[name] += ({"user": key, **row} for row in rows)
+
+    def add(user_run: UserRun) -> None:
+        own = {name: list(rows) for name, rows in _tables(services, user_run).items()}
+        for name, rows in own.items():
+            tables[name] += ({"user": user_run.scope.key, **row} for row in rows)
+
+    for user_run in by_key.values():
+        user_run.held = isolation.failure(user_run.scope, partial(add, user_run))
     results = []
     for name, rows in tables.items():
         for result, failing in gates.validate(name, _frame(name, rows)):

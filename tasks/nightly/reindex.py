@@ -1,8 +1,11 @@
 """The reindex and reencode steps: keep search entries in line with the memories and the encoder."""
 
+from functools import partial
+
 from lorewell.recall.index.search_entries import entries_of
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.memory.storage import ChangeSet
+from lorewell.tasks import isolation
 from lorewell.tasks.services import Services, texts_of
 
 
@@ -41,6 +44,6 @@ def reencode_everyone(services: Services) -> int:
     scopes = on_old_encoder(services) or [
         user_state.scope for user_state in services.store.user_states()
     ]
-    for scope in scopes:
-        reencode(services, scope)
+    isolation.for_each(scopes, partial(reencode, services))
+    services.store.compact()
     return len(scopes)

@@ -21,6 +21,7 @@ from lorewell.schemas.totals import total
 from lorewell.tasks import isolation
 from lorewell.tasks.concurrency import side_by_side
 from lorewell.tasks.ingest.llm_queue import drain, spending
+from lorewell.tasks.lifecycle.erasure_copies import try_copy_to_kafka
 from lorewell.tasks.lifecycle.expire import expire, expire_recalls
 from lorewell.tasks.nightly.apply import apply
 from lorewell.tasks.nightly.check import check
@@ -89,7 +90,7 @@ def recorded(
 def ending_in_purge(
     work: Callable[[], NightlyReport], purge: Callable[[], PurgeReport], run: Runner
 ) -> NightlyReport:
-    """Calls `work`, then purges erased text from the disk, also if `work` fails."""
+    """Calls `work`, then clears erased text and dead rows off the disk, also if `work` fails."""
     try:
         report = work()
     finally:
@@ -102,6 +103,7 @@ def prepare(
 ) -> NightlyReport:
     """The steps that only the server can run. They come first, as they can make users due."""
     services.recaller.save_usage()
+    try_copy_to_kafka(services)
     # A day late, which leaves the flywheel the time to join feedback that has just come.
     expire_recalls(services, now - timedelta(days=1))
     progress = _Progress()

@@ -9,8 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -20,10 +19,10 @@ from lorewell import Lorewell, TransientError
 from lorewell.infra.kafka.messages import Message, row_of
 from lorewell.publisher import Publisher
 from lorewell.schemas.reports import IngestReport
-from lorewell.tasks.ingest.consume import consume, drain, lag
+from lorewell.tasks.ingest.consume import drain, lag
 from lorewell.tasks.ingest.run import ingest
 
-from support.broker import produce, settings_for, variables, wait_until
+from support.broker import produce, running, settings_for, variables, wait_until
 
 pytest_plugins = ["support.broker"]
 
@@ -68,19 +67,6 @@ class Notebook:
 @pytest.fixture
 def store(well):
     return lambda rows: ingest(well._services, rows, datetime.now(UTC))
-
-
-@contextmanager
-def running(kafka, sink):
-    """A long-lived consumer. Yields the progress that it has shown so far."""
-    stop, shown = threading.Event(), []
-    with ThreadPoolExecutor(1) as pool:
-        run = pool.submit(consume, kafka, sink, stop, watch=shown.append)
-        try:
-            yield shown
-        finally:
-            stop.set()
-            run.result()
 
 
 @pytest.fixture

@@ -1,13 +1,18 @@
 """Backups, restores and a full disk."""
 
+import json
 import subprocess
 import sys
+from datetime import UTC, datetime
 
 import duckdb
 import pytest
 
 from lorewell import InvalidInputError, Lorewell, StoreInUseError
+from lorewell.core.lifecycle.tombstones import tombstone
 from lorewell.infra.store import backups
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.training.datasets import TrainedModel
 
 from support.disk import on_disk, uncompressed  # noqa: F401
 from support.paths import ROOT
@@ -185,3 +190,46 @@ def test_full_disk_is_a_clear_error_and_loses_nothing_acknowledged(home):
     assert filled.returncode == 0, filled.stderr
     with open_well(home) as well:
         assert well.status().events == int(filled.stdout)
+
+
+@pytest.mark.parametrize("has_sums", [True, False])
+@pytest.mark.parametrize("name", ["control.duckdb", "shard-001.duckdb"])
+def test_damaged_backup_is_refused_by_the_files_name(home, copy, name, has_sums):
+    if not has_sums:
+        manifest = json.loads((copy / "backup.json").read_text())
+        manifest.pop("sha256", None)
+        (copy / "backup.json").write_text(json.dumps(manifest))
+    damaged = bytearray((copy / name).read_bytes())
+    for place in range(20_000, len(damaged), 8_000):
+        damaged[place] ^= 0xFF
+    (copy / name).write_bytes(damaged)
+    with pytest.raises(InvalidInputError, match=f"backup's {name} is damaged"):
+        Lorewell.restore(copy, home)
+    with open_well(home) as well:
+        assert well.status().events == 3
+
+
+def test_erasure_that_the_backup_caught_half_done_is_completed(home, tmp_path):
+    with open_well(home) as well:
+        well.ingest(TALK)
+        mark = tombstone(Scope(user_id="u2"), "user", "u2", datetime.now(UTC))
+        well._services.store.record_erasure([mark], ())
+        well.backup(tmp_path / "copy")
+    assert Lorewell.restore(tmp_path / "copy", tmp_path / "new").erased_again == 1
+
+
+def test_receipts_still_name_trained_models_after_a_restore(home, tmp_path):
+    model = TrainedModel(tenant="default", name="tuned", version=1, users=[Scope(user_id="u1").key])
+    with open_well(home) as well:
+        well._services.datasets.adopt_models([model])
+        well.backup(tmp_path / "copy")
+    Lorewell.restore(tmp_path / "copy", tmp_path / "new")
+    with open_well(tmp_path / "new") as well:
+        assert well.erase(user_id="u1").models == ("tuned",)
+
+
+def test_backup_from_before_a_move_cannot_claim_the_shard_again(home, copy):
+    with open_well(home) as well:
+        well._services.store.shards.release(1, "http://here", "http://there")
+    with pytest.raises(InvalidInputError, match="moved"):
+        Lorewell.restore(copy, home)

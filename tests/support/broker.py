@@ -5,13 +5,17 @@ PYTEST_DONT_REWRITE, because test modules also import the helpers.
 
 import json
 import os
+import threading
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from lorewell.infra.kafka.settings import KafkaSettings
+from lorewell.tasks.ingest.consume import consume
 
 from support.kafka_jars import MissingToolError, class_path, find_java
 from support.kafka_launcher import Broker
@@ -78,6 +82,19 @@ def records(settings):
         partitions = [TopicPartition(settings.topic, number) for number in numbers]
         consumer.assign(partitions)
         return [next(consumer) for _ in range(sum(consumer.end_offsets(partitions).values()))]
+
+
+@contextmanager
+def running(kafka, sink, **options):
+    """A long-lived consumer. Yields the progress that it has shown so far."""
+    stop, shown = threading.Event(), []
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(consume, kafka, sink, stop, watch=shown.append, **options)
+        try:
+            yield shown
+        finally:
+            stop.set()
+            run.result()
 
 
 def wait_until(condition, seconds=60):

@@ -62,5 +62,6 @@ def consume(
     kafka, order = read_kafka_settings(), read_settings(date_order=date_order).date_order
     with open_store() as well:
         move = consume.drain if once else consume.consume
-        report = move(kafka, well.ingest_rows, stop, date_order=order)
+        report = move(kafka, well.ingest_rows, stop, offsets=well.advance_offsets, date_order=order)
     views.show(report, views.ingest, as_json)
+    raise typer.Exit(bool(report.lost))

@@ -34,7 +34,7 @@ def erase(
 
 @commands.command()
 def purge(as_json: AsJson = False) -> None:
-    """Rewrite the files that still hold erased bytes, without waiting for the nightly run."""
+    """Rewrite the files that hold erased bytes or many dead rows, as each night does."""
     from lorewell.cli.views import lifecycle, show
 
     with open_store() as well:
@@ -51,7 +51,15 @@ def backup(folder: Path, as_json: AsJson = False) -> None:
 
 
 @commands.command()
-def restore(folder: Path, yes: Yes = False, as_json: AsJson = False) -> None:
+def restore(
+    folder: Path,
+    receipts: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="A file or folder of erasures' receipts, as JSON."),
+    ] = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
     """Replace the store with a backup. Data erased since the backup stays erased."""
     from lorewell.cli.views import lifecycle, show
     from lorewell.client import Lorewell
@@ -59,7 +67,7 @@ def restore(folder: Path, yes: Yes = False, as_json: AsJson = False) -> None:
 
     if not yes and any(read_settings().home.expanduser().glob("*.duckdb")):
         raise typer.BadParameter("this replaces the store at LOREWELL_HOME; confirm it with --yes")
-    show(Lorewell.restore(folder), lifecycle.restore, as_json)
+    show(Lorewell.restore(folder, receipts=receipts or ()), lifecycle.restore, as_json)
 
 
 @commands.command()

@@ -66,6 +66,8 @@ def ingest(report: IngestReport) -> View:
     )
     if report.erased:
         yield f"Of the duplicates, an erasure covers {report.erased:,}: what is erased stays out."
+    if report.lost:
+        yield f"Lost: Kafka deleted {count(report.lost, 'message')} that the store did not have."
     yield from skipped(report.skipped)
     if report.rejected:
         yield _rejections(report.rejections[:_MAX_REJECTIONS])

@@ -16,12 +16,16 @@ def receipt(erased: Receipt) -> View:
     if erased.models:
         yield table(["Trained on this user, and not changed"], ([name] for name in erased.models))
     yield "The bytes leave the disk at the next nightly run, or now with `lorewell purge`."
+    if erased.awaits_kafka:
+        yield "Kafka has no copy of this erasure yet. The server or the next night will send it."
     yield "Out of Lorewell's reach:"
     yield from (f"  {place}" for place in erased.out_of_reach)
 
 
 def purge(report: PurgeReport) -> View:
     yield f"Rewrote {', '.join(report.files)}." if report.files else "No file holds erased bytes."
+    if report.compacted:
+        yield f"Compacted {', '.join(report.compacted)}."
 
 
 def backup(made: Backup) -> View:
@@ -33,12 +37,22 @@ def restore(report: RestoreReport) -> View:
         f"Restored the backup of {report.made_at:%Y-%m-%d %H:%M %Z}: {count(report.users, 'user')} "
         f"and {count(report.events, 'event')}, without {report.erased_again:,} erased since."
     )
-    if report.unreadable:
+    if report.erasures_from:
+        yield f"Later erasures were taken from {' and '.join(report.erasures_from)}."
+    else:
+        yield (
+            "No record of later erasures was found, so any that there were are undone. Before you "
+            "serve, restore again with --receipts."
+        )
+    if report.unreadable and "Kafka" not in report.erasures_from:
         yield (
             f"Could not read the tombstones in {', '.join(report.unreadable)}. An erasure is lost "
             "only if both the control file and its shard were."
         )
-    if "control.duckdb" in report.unreadable:
+    is_blind = (
+        "control.duckdb" in report.unreadable or "the replaced store" not in report.erasures_from
+    )
+    if is_blind and "Kafka" not in report.erasures_from:
         yield "Keys and grants may be the backup's. Check `lorewell keys list` before you serve."
 
 

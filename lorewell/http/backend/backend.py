@@ -1,7 +1,7 @@
 """The backend for a store that one or more servers hold."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import datetime
 from functools import partial
@@ -18,6 +18,7 @@ from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS, Operation
 from lorewell.http.signatures import Arguments
 from lorewell.schemas.errors import NotFoundError, WrongOwnerError, checked
 from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
+from lorewell.schemas.events.offsets import ALL_TENANTS, Advance, PartitionView
 from lorewell.schemas.events.rows import Row
 from lorewell.schemas.flywheel.reports import FlywheelReport, Measures
 from lorewell.schemas.lifecycle.records import Backup
@@ -61,6 +62,16 @@ class HttpBackend(Backend):
     def take_in(self, rows: Iterable[Row], note: Note | None = None) -> IngestReport:
         return send(self.cluster, rows, run=self._run, note=note)
 
+    def advance_offsets(
+        self, group: str, topic: str, views: Sequence[PartitionView], *, tenant: str = ALL_TENANTS
+    ) -> Advance:
+        """Goes on from the server that is furthest behind. All of them see the same gap."""
+        own = self.cluster.rights.tenant or tenant
+        arguments = {"group": group, "topic": topic, "views": views, "tenant": own}
+        parts: list[Advance] = self.cluster.ask_each(OPERATIONS["advance_offsets"], arguments)
+        offsets = {n: min(part.offsets[n] for part in parts) for n in parts[0].offsets}
+        return Advance(offsets=offsets, lost=max(part.lost for part in parts))
+
     def replay(self, letter_id: str, fixed: Mapping[str, object] | None = None) -> IngestReport:
         # The corrected row may belong on another server than the one that has its letter.
         letters = self.call(LocalBackend.dead_letters) if fixed is not None else []
@@ -92,7 +103,8 @@ class HttpBackend(Backend):
             own = f"owner-of-{shards[0]:03}"
             made = self.cluster.ask(server, OPERATIONS["backup"], {"folder": f"{folder}/{own}"})
             files = {f"{own}/{name}": size for name, size in made.files.items()}
-            parts.append(Backup(made_at=made.made_at, files=files))
+            sums = {f"{own}/{name}": each for name, each in made.sha256.items()}
+            parts.append(Backup(made_at=made.made_at, files=files, sha256=sums))
         return total(parts)
 
     def export_lines(

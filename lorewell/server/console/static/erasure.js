@@ -34,11 +34,15 @@ async function erase(what, selection) {
     count(receipt.training_rows, "training row"),
   ];
   const trained = receipt.models.map((name) => `The model ${name} was trained on their rows.`);
+  const href = URL.createObjectURL(new Blob([JSON.stringify(receipt)]));
+  const download = `receipt-${Date.parse(receipt.cut_off)}.json`;
   await tell("Erased", [
     h("p", `Gone: ${gone.join(", ")}. The bytes leave the disk with the next night or purge.`),
     h("h3", "Out of Lorewell’s reach"),
     h("ul.muted", [...receipt.out_of_reach, ...trained].map((remark) => h("li", remark))),
+    h("p", h("a", { href, download }, "Save the receipt"), ". A restore can erase again from it."),
   ]);
+  URL.revokeObjectURL(href);
   // The menu still shows the erased user.
   if (what === "user") location.reload();
 }

@@ -1,0 +1,42 @@
+"""Records revoked keys and grants as tombstones, so that no restore brings them back."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+
+from lorewell.core.lifecycle.tombstones import marks
+from lorewell.schemas.api.access import ApiKey, Grant
+from lorewell.schemas.base import digest
+from lorewell.schemas.events.event import Scope
+from lorewell.schemas.lifecycle.records import Tombstone
+from lorewell.schemas.memory.storage import NO_SCOPE
+from lorewell.tasks.lifecycle.erasure_copies import try_copy_to_kafka
+from lorewell.tasks.services import Services
+
+
+def record_revocation(services: Services, revoked: ApiKey | Grant, at: datetime) -> None:
+    services.store.adopt_tombstones([Tombstone(owner=NO_SCOPE, id=_mark(revoked), cut_off=at)])
+    try_copy_to_kafka(services)
+
+
+def keys_after(keys: Iterable[ApiKey], later: Collection[Tombstone]) -> list[ApiKey]:
+    times = {each.id: each.cut_off for each in later}
+    return [
+        key.model_copy(update={"revoked_at": key.revoked_at or times.get(_mark(key))})
+        for key in keys
+    ]
+
+
+def grants_after(grants: Iterable[Grant], later: Collection[Tombstone]) -> list[Grant]:
+    """Without those that were revoked, or whose user was erased."""
+    ids = {each.id for each in later}
+    return [grant for grant in grants if ids.isdisjoint([_mark(grant), _user_mark(grant)])]
+
+
+def _mark(revoked: ApiKey | Grant) -> str:
+    if isinstance(revoked, ApiKey):
+        return digest("key", revoked.hash, length=32)
+    return digest("grant", revoked.tenant, revoked.space, revoked.user_id, length=32)
+
+
+def _user_mark(grant: Grant) -> str:
+    return marks(Scope(tenant=grant.tenant, user_id=grant.user_id), None, None)["user"]
