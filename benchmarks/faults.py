@@ -1,14 +1,16 @@
 """Kills the consumer, the server and the worker at random while events flow through Kafka.
 
-    PYTHONPATH=tests python benchmarks/faults.py [--events 20000] [--kills 30]
+    PYTHONPATH=tests python benchmarks/faults.py [--events 20000] [--kills 30] [--huge 1000000]
 
-The broker, which tests/support starts, is killed once too. At the end the store must equal an
-undisturbed, embedded run's.
+The broker, which tests/support starts, is killed once too. One user pastes a huge text. After a
+backup another is erased, and later the server's disk is lost and the backup restored. At the end
+the store must equal an undisturbed, embedded run's that never heard of the erased user.
 """
 
 import argparse
 import json
 import random
+import shutil
 import tempfile
 import time
 import uuid
@@ -20,7 +22,17 @@ from pathlib import Path
 
 import httpx2
 import psutil
-from production import SESSION_TURNS, START, free_port, own_variables, prefect_at, say, traffic
+from production import (
+    SESSION_TURNS,
+    START,
+    TURNS,
+    free_port,
+    own_variables,
+    prefect_at,
+    say,
+    session,
+    traffic,
+)
 
 from lorewell import Lorewell, TransientError
 from lorewell.cli.stack import LOREWELL, NO_TELEMETRY, PREFECT
@@ -34,6 +46,8 @@ from support.kafka_launcher import Broker
 SESSIONS = 10
 NIGHT = START + timedelta(days=SESSIONS)
 VICTIMS = ("consumer", "server", "worker")
+ERASED = "erased"
+FAULTS = ("lost", "doubled", "brought back", "users who differ")
 _PATIENCE_SECONDS = 900
 
 
@@ -54,9 +68,10 @@ class Deployment:
         name, port = f"faults-{uuid.uuid4().hex[:8]}", free_port()
         self.kafka = KafkaSettings(bootstrap_servers=broker.address, topic=name, group=name)
         self.url = f"http://127.0.0.1:{port}"
+        self.home, self.backup = folder / "store", folder / "backup"
         variables = own_variables(folder) | NO_TELEMETRY
         variables |= {
-            "LOREWELL_HOME": str(folder / "store"),
+            "LOREWELL_HOME": str(self.home),
             "LOREWELL_URL": self.url,
             "LOREWELL_KAFKA_BOOTSTRAP_SERVERS": broker.address,
             "LOREWELL_KAFKA_TOPIC": name,
@@ -70,6 +85,7 @@ class Deployment:
         def start(role: str, *command: str) -> Child:
             return stack.enter_context(Child(role, command, variables, folder / "logs"))
 
+        self._start = start
         # A schedule that almost never fires, as this script starts the nightly runs itself.
         schedule = ("--drain-every", "0", "--cron", "0 3 29 2 *")
         start("deploy", *LOREWELL, "deploy", "--pool", name, *schedule).finish()
@@ -110,6 +126,31 @@ class Deployment:
             self.prefect.post(f"/flow_runs/{self.night}/set_state", json=crashed).raise_for_status()
         child.start()
 
+    def publish(self, events: list[dict]) -> None:
+        with Publisher(self.kafka.bootstrap_servers, topic=self.kafka.topic) as publisher:
+            report = publisher.publish_all(events)
+        assert report.delivered == len(events), report
+
+    def back_up_and_erase(self) -> None:
+        """One of the erased user's sessions is in the backup, and one only in the topic."""
+
+        def store(number: int) -> None:
+            self.publish(events := session(ERASED, number))
+            last = [events[-1]["event_id"]]
+            self.wait_until(lambda: self.well.events(last, user_id=ERASED))
+
+        store(0)
+        self.well.backup(self.backup)
+        store(1)
+        assert self.well.erase(user_id=ERASED).events == 2 * SESSION_TURNS
+
+    def lose_disk(self) -> None:
+        """The consumer and the worker run on, and the restore is given no receipt."""
+        self.children["server"].kill()
+        shutil.rmtree(self.home)
+        self._start("restore", *LOREWELL, "restore", str(self.backup)).finish()
+        self.children["server"].start()
+
     def ask_for_night(self) -> None:
         deployment = self.prefect.get("/deployments/name/lorewell-nightly/nightly").json()["id"]
         run = {"parameters": {"now": NIGHT.isoformat()}}
@@ -136,28 +177,44 @@ def disturbed(
     chance, well = random.Random(seed), deployment.well
     victims = chance.sample([VICTIMS[at % 3] for at in range(kills)], kills)
     victims.insert(kills // 2, "broker")
+    victims.insert(len(victims) * 3 // 4, "disk")
     share, tally = -(-len(events) // len(victims)), Counter(victims)
     for number, victim in enumerate(victims):
+        if number == len(victims) // 4:
+            deployment.back_up_and_erase()
         if victim == "worker":
             deployment.wait_until(deployment.night_is_working)
         batch = events[number * share : (number + 1) * share]
-        with Publisher(broker.address, topic=deployment.kafka.topic) as publisher:
-            report = publisher.publish_all(batch)
-        assert report.delivered == len(batch), report
+        deployment.publish(batch)
         if victim != "worker":
             goal = number * share + chance.randrange(1, max(2, len(batch) // 2))
             deployment.wait_until(lambda goal=goal: well.status().events >= goal)
         if victim == "broker":
             broker.kill()
             broker.start()
+        elif victim == "disk":
+            deployment.lose_disk()
         else:
             deployment.kill(victim)
         say(f"Killed the {victim}, with {number * share + len(batch):,} events published")
-    deployment.wait_until(lambda: lag(deployment.kafka) == 0 and deployment.night_is_over())
+    # The group's lag alone may be 0 before the consumer has learnt of the restore.
+    deployment.wait_until(lambda: lag(deployment.kafka, well.advance_offsets) == 0)
+    deployment.wait_until(deployment.night_is_over)
     deployment.ask_for_night()
     deployment.wait_until(deployment.night_is_over)
     assert deployment.night_state() == "COMPLETED"
     return tally
+
+
+def pasted(user: str, chars: int) -> dict:
+    """One message of that many characters, in the user's last session."""
+    chance = random.Random(chars)
+    text = " ".join(chance.choice(TURNS)["content"] for _ in range(chars // 10))
+    return session(user, SESSIONS - 1)[0] | {
+        "event_id": "huge",
+        "role": "user",
+        "content": text[:chars],
+    }
 
 
 def state_of(well: Lorewell) -> dict[str, dict[str, list[str]]]:
@@ -173,10 +230,17 @@ def state_of(well: Lorewell) -> dict[str, dict[str, list[str]]]:
 
 
 def run(
-    folder: Path, broker: Broker, prefect_url: str, events: int, kills: int, seed: int = 0
+    folder: Path,
+    broker: Broker,
+    prefect_url: str,
+    events: int,
+    kills: int,
+    huge: int,
+    seed: int = 0,
 ) -> dict[str, object]:
     users = [f"user-{number}" for number in range(events // (SESSIONS * SESSION_TURNS))]
     sent = traffic(users, range(SESSIONS))
+    sent.insert(len(sent) // 2, pasted(users[0], huge))
     with ExitStack() as stack:
         deployment = Deployment(stack, folder, broker, prefect_url)
         killed = disturbed(deployment, broker, sent, kills, seed)
@@ -194,6 +258,7 @@ def run(
         "killed": dict(killed),
         "lost": sum((event["user_id"], event["event_id"]) not in stored for event in sent),
         "doubled": stored.total() - len(stored),
+        "brought back": len(found.get(ERASED, {}).get("events", ())),
         "dead letters": status.dead_letters,
         "users who differ": sum(found.get(user) != expected[user] for user in expected),
         "memories": status.memories,
@@ -204,6 +269,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=20_000)
     parser.add_argument("--kills", type=int, default=30)
+    parser.add_argument("--huge", type=int, default=1_000_000, help="one message's characters")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a new folder, to keep the stores and logs in")
     options = parser.parse_args()
@@ -211,9 +277,11 @@ def main() -> None:
         folder = options.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         broker = stack.enter_context(Broker(folder / "kafka"))
         prefect_url = stack.enter_context(prefect_at(folder))
-        outcome = run(folder, broker, prefect_url, options.events, options.kills, options.seed)
+        outcome = run(
+            folder, broker, prefect_url, options.events, options.kills, options.huge, options.seed
+        )
     print(json.dumps(outcome, indent=2))
-    raise SystemExit(any(outcome[fault] for fault in ("lost", "doubled", "users who differ")))
+    raise SystemExit(any(outcome[fault] for fault in FAULTS))
 
 
 if __name__ == "__main__":

@@ -273,9 +273,9 @@ def test_prefect_yaml_and_the_command_deploy_the_same(stack):
 
 
 def test_short_fault_run_loses_and_doubles_nothing(stack, broker, tmp_path):
-    outcome = faults.run(tmp_path, broker, stack.api, events=400, kills=3)
-    assert outcome["killed"] == dict.fromkeys([*faults.VICTIMS, "broker"], 1)
-    assert [outcome[fault] for fault in ("lost", "doubled", "users who differ")] == [0, 0, 0]
+    outcome = faults.run(tmp_path, broker, stack.api, events=400, kills=3, huge=20_000)
+    assert outcome["killed"] == dict.fromkeys([*faults.VICTIMS, "broker", "disk"], 1)
+    assert [outcome[fault] for fault in faults.FAULTS] == [0, 0, 0, 0]
 
 
 def test_up_stops_all_that_it_started(stack):
