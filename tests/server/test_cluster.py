@@ -13,6 +13,7 @@ from lorewell.http.backend.nightly import nightly, work_on_shards
 from lorewell.http.backend.shard_moves import move_shard, survey
 from lorewell.http.internal import InternalService
 from lorewell.schemas.events.event import Scope
+from lorewell.schemas.events.offsets import Advance, PartitionView
 from lorewell.settings import read_settings
 from lorewell.tasks.nightly import run as steps
 
@@ -167,3 +168,19 @@ def test_stores_that_do_not_belong_together_are_not_mixed(pair, tmp_path):
             pass
     with pytest.raises(InvalidInputError, match="0 to 1"):
         pair.move(2, "b")
+
+
+def test_consumer_goes_on_from_the_server_that_is_furthest_behind(pair):
+    def advance(**seen):
+        view = PartitionView(partition=0, **{"start": 0} | seen)
+        return pair.well.advance_offsets("group", "topic", [view])
+
+    pair.move(1, "b")
+    advance(reached=3)
+    pair.well.backup(pair.folder / "backup")
+    advance(committed=3, reached=9)
+    pair.running["b"].close()
+    Lorewell.restore(pair.folder / "backup" / "owner-of-001", pair.folder / "b")
+    pair.start("b")
+    assert advance(committed=9, reached=12) == Advance(offsets={0: 3})
+    assert advance(start=20, committed=3, reached=20) == Advance(offsets={0: 20}, lost=17)
