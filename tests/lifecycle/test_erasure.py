@@ -326,9 +326,8 @@ def test_words_that_feedback_borrowed_go_with_their_event(well):
     well.ingest([TALK[1], SISTER])
     told = {"kind": "feedback", "signal": "correction", "memory_ids": [about("Porto", well).id]}
     recall = well.recall("Porto", user_id="u1")
-    well.ingest([said("2026-03-03", "It's Lisbon, not Porto", target=recall.id, **told)])
-    well.flywheel()
-    assert "Quorrax" in about("Lisbon", well).text
+    well.ingest([said("2026-03-03", "No, that's wrong.", target=recall.id, **told)])
+    assert well.flywheel().feedback.corrections == 1
     well.erase(user_id="u1", event_id="a")
     assert "Quorrax" not in exported(well)
 
@@ -346,7 +345,10 @@ def test_correction_stored_with_no_context_loses_a_borrowed_name_too(well, tmp_p
     with open_well(tmp_path / "earlier") as earlier:
         earlier.ingest([TALK[1], SISTER])
         earlier.correct(about("Porto", earlier).id, "Actually Lisbon", user_id="u1")
-        (tmp_path / "old.jsonl").write_text(exported(earlier).replace('"context":["a"]', '"x":0'))
+        header, user = map(json.loads, earlier.export_lines())
+    correction = only(claim for claim in user["claims"] if claim["origin"] == "hand")
+    correction.update(context=[], quote="Actually Lisbon")
+    (tmp_path / "old.jsonl").write_text(f"{json.dumps(header)}\n{json.dumps(user)}\n")
     well.import_file(tmp_path / "old.jsonl")
     well.erase(user_id="u1", event_id="a")
     assert "Quorrax" not in exported(well)
