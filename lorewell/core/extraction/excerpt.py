@@ -111,7 +111,8 @@ class Excerpt:
             return self.quoted()
         # Each item of a list is a fact of its own, and a move is told as where it led.
         is_alone = sum(each.is_clear for each in self.clause.mentions) == 1
-        is_plain = is_alone and mention.relation != "name" and not mention.flags & {"new", "ended"}
+        is_move = "new" in mention.flags and RELATIONS[mention.relation].exclusive
+        is_plain = is_alone and mention.relation != "name" and not is_move
         ways = [self.retold, self._from_template]
         found = (way(mention, who) for way in (ways if is_plain else reversed(ways)))
         return next(filter(None, found), None) or self.quoted()

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import regex
+
 from lorewell.core.language.lexicon import lemma
 from lorewell.core.language.text import words
 from lorewell.schemas.memory.statement import Category
@@ -63,6 +65,18 @@ _IDLE = frozenset({"a", "an", "the", "my", "our", "your", "new", "old", "current
 _TIMES_OF_DAY = {"morning": "morning", "breakfast": "morning", "noon": "noon", "lunch": "noon"} | (
     dict.fromkeys(["evening", "night", "bed", "bedtime", "dinner"], "evening")
 )
+
+
+_LIMITED = regex.compile(
+    r"(?i)\b(?:also|as well|second|sometimes|(?:for|at|my|'s) work|on \w+days|at weekends"
+    r"|for (?:an?|one|two|a few) (?:day|week|month)s?|when (?:they|I|it) \w+\b(?<!got|was|ere|had)"
+    r"|with food|(?:their|my) old|going to|ha(?:s|ve) ?n.t (?:sold|stopped|quit))\b"
+)
+
+
+def is_limited(change: str) -> bool:
+    """Whether a change comes with a limit, which leaves room for the old fact."""
+    return _LIMITED.search(change) is not None
 
 
 def time_of_day(clause: str) -> str:

@@ -11,7 +11,7 @@ from lorewell.core.extraction import gist, labels, wording
 from lorewell.core.extraction.excerpt import Excerpt
 from lorewell.core.extraction.people import Cast, Subject, is_pronoun
 from lorewell.core.extraction.reading import Mention, Reading
-from lorewell.core.extraction.relations import NEEDS_ATTRIBUTE, RELATIONS, predicate_of
+from lorewell.core.extraction.relations import NEEDS_ATTRIBUTE, RELATIONS, is_limited, predicate_of
 from lorewell.core.extraction.timing import timing
 from lorewell.core.language.dates import with_calendar_dates
 from lorewell.core.language.text import fold, terms
@@ -21,7 +21,7 @@ from lorewell.schemas.memory.statement import FORGET, PRIVATE, SAID, Category, S
 # A long turn has many more places in which to go wrong.
 MIN_SHORT_CLAUSE, MIN_CLAUSE, _SHORT_WORDS = 0.6, 0.93, 28
 MIN_FOREIGN_CLAUSE, MAX_UNREAL = 0.75, 0.5
-MIN_RELATION, MIN_POLARITY = 0.45, 0.7
+MIN_RELATION, MIN_POLARITY = 0.3, 0.7
 # These end or hide other facts, or are hard to read.
 MIN_EXCLUSIVE, MIN_REQUEST, MIN_FOREIGN, MIN_ANSWER = 0.6, 0.7, 0.75, 0.97
 
@@ -104,6 +104,8 @@ class _Maker:
     def _is_sure(self, mention: Mention) -> bool:
         reading = self.excerpt.reading
         if not mention.is_clear or (mention.relation in NEEDS_ATTRIBUTE and not mention.attribute):
+            return False
+        if "ended" in mention.flags and is_limited(self.excerpt.piece):
             return False
         if RELATIONS[mention.relation].exclusive and self.excerpt.is_of_another(mention):
             return False

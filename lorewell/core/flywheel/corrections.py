@@ -183,4 +183,6 @@ def _retold(event: LoggedEvent, text: str, extractor: Extractor) -> list[Stateme
 
 def _statements(event: LoggedEvent, text: str, extractor: Extractor) -> list[Statement]:
     turn = turn_of(event.model_copy(update={"kind": "message", "role": "user", "content": text}))
-    return [each for each in extractor.extract([turn])[0] if each.is_asserted] if turn else []
+    found = extractor.extract([turn])[0] if turn else []
+    # A quotation of "It's Ghent, not Porto" says nothing without the fact that it corrects.
+    return [each for each in found if each.is_asserted and not each.is_quotation]

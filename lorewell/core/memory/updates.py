@@ -14,26 +14,24 @@ import regex
 
 from lorewell.core.extraction import gist, pairs
 from lorewell.core.extraction.pairs import Traits
-from lorewell.core.extraction.relations import time_of_day
+from lorewell.core.extraction.relations import is_limited, time_of_day
 from lorewell.core.ingest.claims import contradict
 from lorewell.core.language.text import fold, terms
 from lorewell.core.memory.timeline import HANDOVER, VAGUENESS
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.statement import Statement
 
-MIN_LINK = 0.5
+MIN_LINK = 0.4
 # Ending a true fact is worse than missing an update, and most of all for these.
 _MIN_HEALTH_LINK = 0.7
 _MIN_CHANGE = 0.1
 # Between sure facts of different categories, such as a home and a tool.
 _MIN_DISTANT_LINK = 0.95
+# Two orders on one matter seldom both hold, and they need no word of change.
+_MIN_ORDER_LINK = 0.2
 _LOOSE = frozenset({"other", "experience", "plan"})
-# A change with any limit on it leaves room for the old fact.
-_LIMITED = regex.compile(
-    r"(?i)\b(?:also|as well|second|sometimes|(?:for|at|'s) work|on \w+days|at weekends|with food"
-    r"|for (?:an?|one|two|a few) (?:day|week|month)s?|when (?:they|I|it) \w+(?<!got|was|ere|had)"
-    r"|(?:their|my) old|going to|ha(?:s|ve) not (?:sold|stopped|quit))\b"
-)
+_KINDS = {"car": "car", "driv": "car", "motorbike": "motorbike", "rid": "motorbike"}
+_DRIVES = regex.compile(r"\S+ (?:is |now )?(driv|rid)(?:es|ing) an? ")
 _ADDED = regex.compile(r"^\S+ (?:has|bought|owns) an? ")
 _SAME_MATTER = 0.6
 _SPOUSE = frozenset(terms("husband wife spouse married"))
@@ -83,10 +81,14 @@ class _Held:
         self._claims: dict[str, Claim] = {}
         self._traits: dict[str, Traits] = {}
         self._in_slot: defaultdict[str, set[str]] = defaultdict(set)
+        self._heirs: dict[str, str] = {}
+        """For a slot of one value, the key of the claim that replaced that value from outside."""
 
     def take(self, claim: Claim) -> None:
         rivals = self._in_slot[claim.slot] & self._claims.keys()
         lost = [key for key in rivals if not claim.ended and contradict(claim, self._claims[key])]
+        for old in filter(None, map(self._claims.get, claim.replaces)):
+            self._heirs[old.slot if old.exclusive else ""] = claim.key
         for key in (*lost, *claim.replaces, claim.key):
             self._claims.pop(key, None)
         if claim.is_asserted and not claim.ended:
@@ -94,11 +96,7 @@ class _Held:
             self._in_slot[claim.slot] = rivals | {claim.key}
 
     def outdated_by(self, claim: Claim) -> tuple[str, ...]:
-        if (
-            claim.category != "instruction"
-            and _LIMITED.search(claim.text)
-            and not claim.is_quotation
-        ):
+        if claim.category != "instruction" and is_limited(claim.text):
             return ()
         # A change of long ago does not touch what has been said since.
         changed = (claim.valid_to if claim.ended else claim.valid_from) or claim.said_at
@@ -110,6 +108,7 @@ class _Held:
         traits = [self._of(each) for each in earlier]
         named = set(_named(self._of(claim), traits))
         found = [each for each, its in zip(earlier, traits, strict=True) if its in named]
+        found = found or [each for each in earlier if each.key == self._heirs.get(claim.slot)]
         found = found or self._likely(claim, earlier)
         return tuple(sorted(each.key for each in found if _may_end(claim, each)))
 
@@ -147,6 +146,8 @@ def _needed(new: Traits, old: Traits) -> float:
     # Little but another home ends a home, and that has its slot.
     if are_triples and (is_distant or (theirs.predicate == "lives_in" != ours.predicate)):
         return _MIN_DISTANT_LINK
+    if ours.category == "instruction" == theirs.category and not new.thing.isdisjoint(old.thing):
+        return _MIN_ORDER_LINK
     return _MIN_HEALTH_LINK if theirs.category == "health" else MIN_LINK
 
 
@@ -180,9 +181,24 @@ def _named(new: Traits, earlier: Sequence[Traits]) -> Iterable[Traits]:
         return (old for old in jobs if old.statement.subject == ours.subject)
     if ours.predicate == "marital_status" and not ours.negated and new.thing & _PARTED:
         return (old for old in earlier if _is_of_spouse(ours, old))
+    if (kind := _kind(new)) and (ours.ended or ours.marks_change):
+        alike = [o for o in earlier if _kind(o) == kind and o.statement.subject == ours.subject]
+        is_generic = fold(ours.object) == kind
+        # With two cars, there is no telling which has gone.
+        if len(alike) == 1 and (is_generic or not ours.ended) and not new.thing >= alike[0].thing:
+            return alike
     if new.thing and (ours.ended or (ours.marks_change and not ours.is_quotation)):
         return (old for old in earlier if _is_named_by(new, old))
     return ()
+
+
+def _kind(traits: Traits) -> str:
+    """The sort of thing, of those that most people have one of and call by its make."""
+    if traits.statement.is_quotation or traits.statement.category == "plan":
+        return ""
+    verb = _DRIVES.match(traits.statement.text)
+    named = verb[1].lower() if verb else traits.statement.predicate
+    return _KINDS.get(named) or _KINDS.get(fold(traits.statement.object), "")
 
 
 def _is_named_by(new: Traits, old: Traits) -> bool:
