@@ -23,6 +23,7 @@ from lorewell.schemas.ports import Labeller
 
 WIDTH, SPELLING, LAYERS = 256, 32, 2
 EPOCHS, BATCH_WORDS, RATE = 7, 700, 2.5e-3
+_PLAIN_WORDS, _FINISHING_EPOCHS = 14, 2
 _INNER = 768
 _PARTIAL_WEIGHT = {"all": 1.0, "some": 0.7, "objects": 1.0, "clauses": 0.3}
 
@@ -38,6 +39,7 @@ class Row(NamedTuple):
 class Network(nn.Module):
     def __init__(self) -> None:
         super().__init__()
+        self.noise = 1.0
         self.meaning = nn.Linear(_INNER, WIDTH - SPELLING)
         self.spelling = nn.Embedding(BUCKETS, SPELLING)
         nn.init.zeros_(self.spelling.weight)
@@ -70,6 +72,7 @@ class Network(nn.Module):
         """One mask for all the words of a text, which regularises more and costs far less."""
         if not self.training:
             return values
+        share *= self.noise
         return values * ((torch.rand(len(values), 1, values.shape[-1]) > share) / (1 - share))
 
 
@@ -127,10 +130,28 @@ def _loss(network: Network, batch: list[Row]) -> Tensor:
     return ((rest + meaning * torch.where(is_object, 0.8, 0.15)).sum(1) * weight).sum()
 
 
-def fit(rows: Sequence[Row], held_out: Sequence[Row], epochs: int = EPOCHS) -> Network:
+def fit(rows: Sequence[Row], held_out: Sequence[Row]) -> Network:
     torch.manual_seed(0)
-    network, chance = Network(), random.Random(0)
-    optimiser = torch.optim.AdamW(network.parameters(), RATE, weight_decay=0.05, fused=True)
+    network = Network()
+    _train(network, rows, held_out, EPOCHS, RATE)
+    finish(network, rows, held_out)
+    return network
+
+
+def finish(network: Network, rows: Sequence[Row], held_out: Sequence[Row]) -> None:
+    """Short, plain turns must be read surely, so they get a last round with less dropout."""
+    chance = random.Random(1)
+    is_plain = [len(row.targets) <= _PLAIN_WORDS and row.weight == 1 for row in rows]
+    chosen = [row for row, it in zip(rows, is_plain, strict=True) if it or chance.random() < 0.2]
+    network.noise = 0.5
+    _train(network, chosen, held_out, _FINISHING_EPOCHS, RATE / 4)
+
+
+def _train(
+    network: Network, rows: Sequence[Row], held_out: Sequence[Row], epochs: int, rate: float
+) -> None:
+    chance = random.Random(0)
+    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
     steps = epochs * len(_batches(rows, chance))
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min(step / 200, 1 - step / steps)
@@ -143,7 +164,6 @@ def fit(rows: Sequence[Row], held_out: Sequence[Row], epochs: int = EPOCHS) -> N
             optimiser.step()
             schedule.step()
         print(f"epoch {epoch + 1}, held out: {_scores(network.eval(), held_out)}", flush=True)
-    return network
 
 
 @torch.no_grad()

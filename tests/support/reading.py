@@ -39,4 +39,4 @@ def live_after(*turns, days_apart=100):
 def most(cases, holds, *, share):
     """A learned reader misses some wordings, so a table of them is held to a share."""
     misses = [case for case in cases if not holds(case)]
-    assert len(misses) <= (1 - share) * len(cases), misses
+    assert len(cases) - len(misses) >= share * len(cases), misses

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import regex
 
 from lorewell.core.extraction.reading import Mention, Reading
+from lorewell.core.language.lexicon import classes
 from lorewell.schemas.memory.statement import Turn
 
 _OWN = regex.compile(r"(?i)^(?:my|our|your) +")
 _SPEAKER = regex.compile(r"(?i)i|we|me|you|.* and (?:i|me)|me and .*")
 _PRONOUN = regex.compile(r"(?i)s?he|they|it|who|which|his|her|their|its|this|that")
+_NAME = regex.compile(r"\b\p{Lu}\w+")
 _RELATIVE = regex.compile(r"\b(?i:my|our) \w+(?: \p{Lu}\w+)?")
 
 
@@ -51,6 +53,10 @@ class Cast:
         key, name = (f"{who}'s {words[own.end() :]}" if own else words for who in self.speaker[:2])
         self._named[key] = Subject(key, name, told_in)
         return self._named[key]
+
+
+def given_names(text: str) -> set[str]:
+    return {word for word in _NAME.findall(text) if "given_name" in classes(word.lower())}
 
 
 def is_pronoun(words: str) -> bool:

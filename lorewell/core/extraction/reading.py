@@ -125,7 +125,10 @@ class Reading:
         """As "books" and "gardens" in "books about gardens", but not the items of a list."""
         gap = range(first.words.stop, second.words.start)
         is_alike = (first.relation, first.flags) == (second.relation, second.flags)
-        return is_alike and len(gap) <= 2 and _JOINS.fullmatch(self.text(gap)) is not None
+        is_place = first.relation in ("lives_in", "comes_from") and self.text(gap) == ","
+        return is_alike and (
+            is_place or (len(gap) <= 2 and _JOINS.fullmatch(self.text(gap)) is not None)
+        )
 
     def _best_guess(self, clause: range) -> list[Mention]:
         chances = self._object_chances

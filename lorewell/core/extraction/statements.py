@@ -9,7 +9,7 @@ import regex
 
 from lorewell.core.extraction import gist, labels, wording
 from lorewell.core.extraction.excerpt import Excerpt
-from lorewell.core.extraction.people import Cast, Subject, is_pronoun
+from lorewell.core.extraction.people import Cast, Subject, given_names, is_pronoun
 from lorewell.core.extraction.reading import Mention, Reading
 from lorewell.core.extraction.relations import NEEDS_ATTRIBUTE, RELATIONS, is_limited, predicate_of
 from lorewell.core.extraction.timing import timing
@@ -96,7 +96,10 @@ class _Maker:
 
     def _subject(self, mention: Mention) -> Subject | None:
         if is_pronoun(self._words(mention.subject)):
-            self.cast.recall(self.excerpt.reading.words.text[: self.excerpt.span[0]])
+            before = self.excerpt.reading.words.text[: self.excerpt.span[0]]
+            if len(given_names(before)) > 1:
+                return None
+            self.cast.recall(before)
             if follows := self.turn.follows:
                 self.cast.recall(follows.text, follows.event_id)
         return self.cast.subject_of(mention, self.excerpt.reading)

@@ -13,26 +13,23 @@ _THEIRS = {"i am": "they are", "i was": "they were", "i": "they", "we": "they", 
     "us": "them",
     "my": "their",
     "our": "their",
-    "mine": "theirs",
     "myself": "themselves",
     "ourselves": "themselves",
 }
 _FIRST_PERSON = regex.compile(rf"(?<![\w@./-])(?!US\b)(?i:{'|'.join(_THEIRS)})(?![\w@/-]|\.\w)")
 _ADVERBS = regex.compile(
-    r"(?i)(?:(?:\w{3,}ly|always|never|often|sometimes|no longer|much|even|already|both|all|kinda)"
+    r"(?i)(?:(?:\w{3,}ly|also|always|never|often|sometimes|no longer|much|even|already|both|all|kinda)"
     r" +)*"
 )
 # True only on the day they were said, or empty once the sentence stands alone.
-_UNSAID = regex.compile(
-    r"(?i)^(?:(?:just|also|still|actually|now) +)+|(?:,? (?:too|btw|tho|now))+$"
-)
-_AUXILIARY_JUST = regex.compile(r"(?i)^(am|are|have) (?:just|also|still|actually) ")
+_UNSAID = regex.compile(r"(?i)^(?:(?:just|still|actually|now) +)+|(?:,? (?:btw|tho|now))+$")
+_AUXILIARY_JUST = regex.compile(r"(?i)^(am|are|have) (?:just|still|actually) ")
 _IRREGULAR = {"be": "is", "am": "is", "are": "is", "were": "was", "have": "has", "do": "does"}
 _UNCHANGED = frozenset("can cannot could will would must should may might quit got".split())  # noqa: SIM905
 _DANGLING = regex.compile(r"(?i)\b(?:an|the|my|our|and|or|but|of|is|am|are|very|because)$|\?")
 # "Type I", "ME", "a mine" and "my sister and I" cannot be told from pronouns to replace.
 _AMBIGUOUS = regex.compile(
-    r"\bME\b|\b(?i:an?|the|\w+ing|coal|gold) mine\b|['’]d (?:\w+ )?(?:been|had|\w+ed)\b"
+    r"\bME\b|\bmine\b|['’]d (?:\w+ )?(?:been|had|\w+ed)\b"
     r"|\b(?i:and|type|stage|class|grade|phase|level|part) [Ii]\b|[İıſ]"
 )
 _SPACED_MARK = regex.compile(r" +(?=[,.!;:](?: |$))")

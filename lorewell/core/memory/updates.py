@@ -30,7 +30,10 @@ _MIN_DISTANT_LINK = 0.95
 # Two orders on one matter seldom both hold, and they need no word of change.
 _MIN_ORDER_LINK = 0.2
 _LOOSE = frozenset({"other", "experience", "plan"})
-_KINDS = {"car": "car", "driv": "car", "motorbike": "motorbike", "rid": "motorbike"}
+_KINDS = {"car": "car", "driv": "car", "motorbike": "motorbike", "rid": "motorbike"} | {
+    "phone": "phone"
+}
+_PHONE = regex.compile(r"(?i)(?:iphone|pixel|android|(?:samsung )?galaxy)(?: s?\d+\w*(?: pro)?)?")
 _DRIVES = regex.compile(r"\S+ (?:is |now )?(driv|rid)(?:es|ing) an? ")
 _ADDED = regex.compile(r"^\S+ (?:has|bought|owns) an? ")
 _SAME_MATTER = 0.6
@@ -144,6 +147,7 @@ def _needed(new: Traits, old: Traits) -> float:
     are_triples = not (ours.is_quotation or theirs.is_quotation)
     is_distant = ours.category != theirs.category and not _LOOSE & {ours.category, theirs.category}
     # Little but another home ends a home, and that has its slot.
+    is_distant |= bool(_kind(old)) and _kind(new) != _kind(old) and not ours.ended
     if are_triples and (is_distant or (theirs.predicate == "lives_in" != ours.predicate)):
         return _MIN_DISTANT_LINK
     if ours.category == "instruction" == theirs.category and not new.thing.isdisjoint(old.thing):
@@ -181,21 +185,29 @@ def _named(new: Traits, earlier: Sequence[Traits]) -> Iterable[Traits]:
         return (old for old in jobs if old.statement.subject == ours.subject)
     if ours.predicate == "marital_status" and not ours.negated and new.thing & _PARTED:
         return (old for old in earlier if _is_of_spouse(ours, old))
-    if (kind := _kind(new)) and (ours.ended or ours.marks_change):
+    if (kind := _kind(new)) and not _ADDED.match(ours.text):
         alike = [o for o in earlier if _kind(o) == kind and o.statement.subject == ours.subject]
         is_generic = fold(ours.object) == kind
         # With two cars, there is no telling which has gone.
-        if len(alike) == 1 and (is_generic or not ours.ended) and not new.thing >= alike[0].thing:
+        if len(alike) == 1 and (is_generic or not ours.ended) and not _is_same(new, alike[0]):
             return alike
     if new.thing and (ours.ended or (ours.marks_change and not ours.is_quotation)):
         return (old for old in earlier if _is_named_by(new, old))
     return ()
 
 
+def _is_same(new: Traits, old: Traits) -> bool:
+    """A Saab 900 is the Saab, and a Pixel is an Android phone."""
+    is_android = fold(new.statement.object) == "android" and "iphon" not in old.thing
+    return is_android or new.thing >= old.thing
+
+
 def _kind(traits: Traits) -> str:
     """The sort of thing, of those that most people have one of and call by its make."""
     if traits.statement.is_quotation or traits.statement.category == "plan":
         return ""
+    if _PHONE.fullmatch(traits.statement.object):
+        return "phone"
     verb = _DRIVES.match(traits.statement.text)
     named = verb[1].lower() if verb else traits.statement.predicate
     return _KINDS.get(named) or _KINDS.get(fold(traits.statement.object), "")
