@@ -96,6 +96,11 @@ class Fact(_Remembered):
     slots: tuple[str, ...] = Field(repr=False)
     """Internal: the slots of those claims."""
 
+    @property
+    def quotes(self) -> bool:
+        """Whether its text is the speaker's own words, and so no shorter than its passage."""
+        return self.text.endswith("”")
+
     def is_live(self, now: datetime) -> bool:
         """Expiry needs no sweep: a fact past its date is not live, whatever its status."""
         return self.status in ("active", "disputed") and not self._over_by(now)

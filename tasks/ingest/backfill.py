@@ -106,7 +106,7 @@ def _claims(records: Records, found: dict[str, list[Claim]]) -> dict[str, Claim]
         by_event[claim.event_id].append(claim)
     for event_id, claims in found.items():
         by_event[event_id] = reread(by_event[event_id], claims, rulings, corrected)
-    return {claim.id: claim for claim in linked(chain.from_iterable(by_event.values()))}
+    return {claim.id: claim for claim in linked([*chain(*by_event.values())])}
 
 
 def _is_between(event: LoggedEvent, since: datetime | None, until: datetime | None) -> bool:

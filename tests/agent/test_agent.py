@@ -129,7 +129,7 @@ def test_next_step_no_longer_shows_a_deleted_memory(well):
     ghent = about("Ghent", well, "ana")
     replies = [calling(("delete_memory", {"memory_id": ghent.id})), "Forgotten."]
     with FakeLLM(replies) as server, agent(well, server) as pip:
-        [change] = pip.say("Forget my town.").changes
+        [change] = pip.say("Tidy up what you know.").changes
         assert ["Ghent" in str(it.body["messages"]) for it in server.chats] == [True, False]
         pip.tools.undo(change)
     assert ghent.text in texts(well.facts(user_id="ana"))

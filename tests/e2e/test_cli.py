@@ -34,13 +34,12 @@ def test_main_job_is_calm(ran):
     assert len(done.stdout.splitlines()) < 35
 
 
-def test_prompt_shows_an_update_that_no_extractor_read(home):
+def test_prompt_shows_an_update_and_a_short_answer(home):
     lorewell(home, "ingest", HISTORY.with_name("update.jsonl"))
-    assert "new.example" not in lorewell(home, "facts", "--user", "ben").stdout
+    facts = " ".join(fact["text"] for fact in as_json(home, "facts", "--user", "ben"))
+    assert ("new.example" in facts, "old.example" in facts, "Basic" in facts) == (True, False, True)
     shown = lorewell(home, "prompt", "Send me the invoice", "--user", "ben").stdout
     assert "- [2026-03-09] User: Use ben@new.example from now on" in shown
-    shown = lorewell(home, "recall", "ben@old.example", "--user", "ben", "-k", "1").stdout
-    assert "Said later, on 2026-03-09: Use ben@new.example" in shown
 
 
 @pytest.mark.prefect

@@ -323,7 +323,7 @@ DRAFTS = [
     claim("I keep bees", event_id="e1"),
     claim("Sesame is bad for me", "allergic_to", "sesame", "e1", category="health"),
     claim("I live in Porto", "lives_in", "Porto", "e1", exclusive=True),
-    claim("Lovely weather", "likes", "weather", "e1", confidence=0.55),
+    claim("Lovely weather", "likes", "weather", "e1", confidence=0.5),
 ]
 UNREAD = {each.text for each in DRAFTS}
 SURE = {"Sesame is bad for me", "I live in Porto"}

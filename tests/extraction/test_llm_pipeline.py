@@ -60,7 +60,7 @@ def live(well, user="u1", **scope):
 
 
 def hats(count, **how):
-    return turns(*(f"Hut Nummer {n} ist blau." for n in range(count)), **how)
+    return turns(*(f"What colour is hat number {n}?" for n in range(count)), **how)
 
 
 def test_invented_facts_are_rejected_and_counted(well, server):
@@ -104,12 +104,12 @@ def test_judge_that_orders_everything_deleted_destroys_nothing(well, server):
     assert about("olives", well).predicate == "dislikes"
 
 
-BIKE = fact("I ride a bike now", "ride", "a bike", "User rides a bike now.", replaces=["horse"])
+BIKE = fact("Which bike next?", "ride", "a bike", "User rides a bike now.", replaces=["horse"])
 
 
 def test_change_that_the_llm_alone_sees_is_made_and_can_be_undone(well, server):
     server.replies = knowing(BIKE)
-    well.ingest(daily("I love olives.", "I ride a horse.", "I ride a bike now."))
+    well.ingest(daily("I love olives.", "I own a horse.", "Which bike next?"))
     olives, horse = (about(word, well) for word in ("olives", "horse"))
     well.extract()
     assert live(well) == [olives.text, BIKE["text"]]
@@ -417,7 +417,7 @@ def test_cap_is_never_passed_and_later_runs_finish_the_work(start, server):
         assert (later[-1].waiting, len(server.chats), well.dead_letters()) == (0, 5, [])
 
 
-TALK = ["I moved to Ghent.", "The night shifts are tiring.", "The new flat is tiny."]
+TALK = ["I moved to Ghent.", "Are night shifts always tiring?", "How tiny can a new flat be?"]
 GIST = "User moved to a tiny flat in Ghent and finds the night shifts tiring."
 NIGHT = START + timedelta(days=1)
 

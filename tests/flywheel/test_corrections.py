@@ -30,7 +30,7 @@ def gained_and_lost(well):
         ("not Porto but Ghent", True, "User lives in Ghent."),
         ("No it's Ghent", False, "User lives in Ghent."),
         ("It should be Ghent not Porto", False, "User lives in Ghent."),
-        ("Living aboard, at Ghent harbour", True, "Living aboard, at Ghent harbour"),
+        ("The living is afloat these days", True, "The living is afloat these days"),
         ("That's not true any more.", True, None),
         (None, True, None),
     ],

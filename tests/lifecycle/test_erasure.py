@@ -136,7 +136,7 @@ def test_fact_loses_the_wording_of_an_erased_source_and_keeps_its_pin(well):
     well.ingest(
         [
             said("2026-03-01", "I live in Porto."),
-            said("2026-03-02", "I moved to Porto yesterday.", event_id="fuller"),
+            said("2026-03-02", "I live in Porto since yesterday.", event_id="fuller"),
         ]
     )
     before = about("Porto", well)

@@ -9,7 +9,7 @@ from support.talk import BagEncoder, about, at, said, texts
 
 NIGHT = at("2026-03-20")
 TALK = [
-    said("2026-01-05T09:00", "I'm allergic to sesame. Ticket ZEBRA-7731 is open.", session_id="s1"),
+    said("2026-01-05T09:00", "I'm allergic to sesame. What is ZEBRA-7731?", session_id="s1"),
     said("2026-01-05T09:01", "I live in Porto.", session_id="s1"),
     said("2026-01-05T09:02", "I keep bees.", session_id="s1"),
     said("2026-03-15T09:00", "I play the oboe."),

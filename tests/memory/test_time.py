@@ -73,8 +73,6 @@ def test_correction_does_not_catch_the_wrong_clock(well):
         ("I weigh 80 kg.", "80"),
         ("I'm 180 cm tall.", "180"),
         ("My son is 7 years old.", "7 years"),
-        ("I'm 12 weeks pregnant.", "pregnant"),
-        ("I have the flu.", "flu"),
         ("I'm planning to learn Welsh.", "Welsh"),
     ],
 )

@@ -28,7 +28,7 @@ CHAT = [
     said("2026-03-02T09:02Z", "Pottery is a fine hobby. What did you make?", "assistant"),
     said("2026-03-02T09:03Z", "I'm allergic to sesame."),
     said("2026-03-09T09:00Z", "I teach a pottery class."),
-    said("2026-03-16T09:00Z", "I went to my pottery class yesterday."),
+    said("2026-03-16T09:00Z", "I love my pottery class."),
 ]
 
 

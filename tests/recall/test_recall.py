@@ -14,7 +14,7 @@ from support.talk import BagEncoder, at, only, said, texts
 def test_another_users_crowd_hides_nothing(home):
     with Lorewell(home, shards=1, encoder=BagEncoder()) as well:
         well.ingest(said("2026-03-02", f"coffee {n}", user_id="u2") for n in range(5000))
-        own = [f"the {word} near the station sells coffee" for word in ("kiosk", "van", "bar")]
+        own = [f"which {word} near the station sells coffee?" for word in ("kiosk", "van", "bar")]
         well.ingest(said("2026-03-02", text) for text in own)
         assert sorted(texts(well.recall("coffee", user_id="u1", k=3).items)) == sorted(own)
 
@@ -27,7 +27,7 @@ def test_another_users_crowd_hides_nothing(home):
 def test_filters_come_before_the_cut(home, narrowing):
     with Lorewell(home, shards=1, encoder=BagEncoder()) as well:
         well.ingest(said("2026-04-01", f"coffee {n}") for n in range(600))
-        own = [f"the {word} near the station sells coffee" for word in ("kiosk", "van", "bar")]
+        own = [f"which {word} near the station sells coffee?" for word in ("kiosk", "van", "bar")]
         well.ingest(said("2026-03-02", text, agent_id="shop", session_id="s1") for text in own)
         found = well.recall("coffee", user_id="u1", k=3, **narrowing)
         assert sorted(texts(found.items)) == sorted(own)

@@ -253,7 +253,19 @@ ASKED = said("2026-02-01T09:00:00Z", "Do you have any allergies?", "assistant", 
 ANSWER = said("2026-02-01T09:00:20Z", "Penicillin.", session_id="s")
 
 
-def test_history_that_fits_is_shown_whole(well):
+@pytest.fixture
+def unread_updates(monkeypatch):
+    """The extractor reads the first weight, and misses all else."""
+    extract, read = LocalExtractor.extract, HEAVY["content"]
+
+    def blind(self, turns):
+        found = zip(turns, extract(self, turns), strict=True)
+        return [each if turn.text == read else [] for turn, each in found]
+
+    monkeypatch.setattr(LocalExtractor, "extract", blind)
+
+
+def test_history_that_fits_is_shown_whole(well, unread_updates):
     aside = said("2026-02-20T09:00Z", "Kettles descale best with citric acid.", "assistant")
     well.ingest([PRO, BASIC, ASKED, ANSWER, aside])
     text = told(well, "Write a haiku")
@@ -277,7 +289,7 @@ def test_erased_turn_does_not_come_along(well):
     assert "Basic" not in told(well, "What plan am I on?")
 
 
-def test_deleted_memory_does_not_come_along(well):
+def test_deleted_memory_does_not_come_along(well, unread_updates):
     well.ingest([HEAVY, LIGHT])
     [later] = well.recall("72 kg", user_id="u1", k=1).items[0].later
     well.delete(later.id, user_id="u1")
@@ -312,7 +324,7 @@ def test_turn_in_the_conversation_is_not_repeated_but_its_sequel_is_told(well):
     assert PRO["content"] not in last
 
 
-def test_fact_whose_later_words_do_not_fit_is_not_told_alone(well):
+def test_fact_whose_later_words_do_not_fit_is_not_told_alone(well, unread_updates):
     well.ingest([HEAVY, LIGHT])
     for budget in range(40, 300, 8):
         text = told(well, "What do I weigh?", memory_budget=budget)

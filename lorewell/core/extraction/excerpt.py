@@ -28,6 +28,13 @@ _OTHER_SUBJECT = regex.compile(
     r"|address|place|job|work|employer|company|role|title|profession|occupation|birth\w*|date|diet"
     r"|house|flat|school|uni\w*|doctor|gp)\b)"
 )
+_IT_IS = regex.compile(r"(?i)(?:it|that)(?:['’]?s| is)\b(?!.*\b(?:i|my|me|we|our|us)\b)")
+_JOINED = regex.compile(r"(?i)\b(?:and|but) $")
+_SENTENCE_SO_FAR = regex.compile(r"(?r)[^.!?\n]*$")
+_THIRD_PERSON = regex.compile(
+    r"(?!.*\b(?i:i|im|ive|my|me|we|our|us|it|that|this|name|home)\b)\p{Lu}\w+ (?:is|was|has|\w+es) "
+)
+_YOU = regex.compile(r"(?i)your?\b")
 _MAX_LEAD_WORDS = 8
 _IS = regex.compile(r"^['’]s (?=an? |\w+ing |\d)")
 
@@ -93,20 +100,33 @@ class Excerpt:
         is_cut = self.piece != self.sentence and not _OPENS_OWN.match(self.piece)
         return bool(self.question) or not (is_cut or _POINTS_BACK.match(self.piece))
 
+    def lacks_subject(self, mention: Mention) -> bool:
+        """As in "You live in Ghent", or in "It's Marek" with no question to show what that is."""
+        is_bare = self.clause.words == mention.words and not self.reading.is_foreign
+        is_label = RELATIONS[mention.relation].category in ("health", "instruction")
+        is_label |= mention.relation in ("diet", "plan")
+        if _YOU.match(self.text) and mention.relation != "instruction":
+            return True
+        return not self.question and bool((is_bare and not is_label) or _IT_IS.match(self.text))
+
     def is_of_another(self, mention: Mention) -> bool:
         """Whether a clause that was taken for the speaker's opens with another subject."""
-        opening = _OTHER_SUBJECT.match(self.text)
-        is_unmarked = not (mention.subject or mention.attribute or mention.relation == "partner")
-        return bool(opening and is_unmarked) and not self.reading.is_foreign
+        if mention.subject or mention.attribute or self.reading.is_foreign:
+            return False
+        start = self.reading.words.spans[mention.words[0]][0]
+        lead_in = _SENTENCE_SO_FAR.search(self.reading.words.text, 0, start)
+        is_third = lead_in and _THIRD_PERSON.match(lead_in[0].lstrip())
+        is_owned = mention.relation != "partner" and _OTHER_SUBJECT.match(self.text)
+        return bool(is_third or (is_owned and RELATIONS[mention.relation].exclusive))
 
-    def quoted(self, *, is_order: bool = False) -> str:
+    def quoted(self, *, is_order: bool = False, whole: bool = False) -> str:
         # A one-off request in the same sentence must not become part of an order.
-        words = self.text if is_order and self._is_closed else self.piece
+        words = self.text if is_order and self._is_closed and not whole else self.piece
         return wording.quoted(words, self.speaker.name, self.question, is_order=is_order)
 
     def worded(self, mention: Mention, who: Subject) -> str:
         if mention.relation == "instruction":
-            return self.quoted(is_order=True)
+            return self.quoted(is_order=True, whole="brief" in mention.flags)
         if self.reading.is_foreign or mention.words.start < self.reading.asked:
             return self.quoted()
         # Each item of a list is a fact of its own, and a move is told as where it led.
@@ -123,7 +143,10 @@ class Excerpt:
         if who == self.speaker:
             is_past = mention.relation == "did" or "ended" in mention.flags
             is_bare = self.clause.words.start == mention.words.start
-            return None if is_bare else wording.retold(self.text, who.name, is_past=is_past)
+            # The "I" of "I live in Leeds and work at Brill" serves both clauses.
+            text = "I " * bool(_JOINED.search(self.reading.words.text, 0, self.span[0])) + self.text
+            text = self.text if _OPENS_OWN.match(self.text) else text
+            return None if is_bare else wording.retold(text, who.name, is_past=is_past)
         subject = self.reading.text(mention.subject)
         if not self.text.startswith(subject):
             return None

@@ -13,7 +13,7 @@ from lorewell.schemas.ports import Rows, Scores, Vectors
 
 OUTDATES, RESTATES = 0, 1
 CANDIDATES = 12
-_RESTATES_ABOVE, _ROOT = -1.0, 4
+_RESTATES_ABOVE = -1.0
 
 
 class Traits:
@@ -95,8 +95,9 @@ def restates(new: Traits, old: Traits) -> bool:
     ours, theirs = new.statement, old.statement
     if ours.marks_change or ours.category != theirs.category:
         return False
-    roots = [{term[:_ROOT] for term in each.thing} for each in (new, old)]
-    return roots[0] == roots[1] and bool(log_odds(new, [old])[0, RESTATES] > _RESTATES_ABOVE)
+    roots = [" ".join(sorted(each.thing)) for each in (new, old)]
+    is_akin = max(roots, key=len).removeprefix(min(roots, key=len)) in ("", "er", "or", "ist")
+    return is_akin and bool(log_odds(new, [old])[0, RESTATES] > _RESTATES_ABOVE)
 
 
 def alike(one: Traits, other: Traits) -> float:

@@ -21,6 +21,7 @@ _MIN_BEST_OBJECT = 0.1
 _FLAG_ABOVE = 0.5
 _GIVEN_UP = 0.8
 _MIN_CHANGE = 0.2
+_LINKS = frozenset({"about", "of", "from", "with", "for", "at", "and", "or", "the", "my"})
 _JOINS = regex.compile(r"(?i)(?:(?:about|of|from|in|on|with|for|at)(?: the| an?| my)?|['’]s)?")
 
 
@@ -107,7 +108,9 @@ class Reading:
         """The first clause may answer the question, whose words it then borrows."""
         question = range(self.asked)
         own = self._mentions(clause, clause, question)
-        return [*self._mentions(question, question), *own] if self.asked else own
+        # Of "Porto or Ghent?", only the answer tells which.
+        is_choice = own and " or " in self.text(question)
+        return [*self._mentions(question, question), *own] if self.asked and not is_choice else own
 
     def _mentions(self, within: range, *context: range) -> list[Mention]:
         chosen = np.zeros(len(self.scores), np.bool_)
@@ -115,6 +118,8 @@ class Reading:
         runs = _runs(chosen, self.scores[:, labels.ROLE])
         found: list[Mention] = []
         for words in self._whole(runs, within):
+            while len(words) > 1 and self.text(words[-1:]).lower() in _LINKS:
+                words = words[:-1]
             mention = self._mention(words, context)
             if found and self._are_one(found[-1], mention):
                 mention = self._mention(range(found.pop().words.start, words.stop), context)
@@ -126,9 +131,8 @@ class Reading:
         gap = range(first.words.stop, second.words.start)
         is_alike = (first.relation, first.flags) == (second.relation, second.flags)
         is_place = first.relation in ("lives_in", "comes_from") and self.text(gap) == ","
-        return is_alike and (
-            is_place or (len(gap) <= 2 and _JOINS.fullmatch(self.text(gap)) is not None)
-        )
+        is_joined = len(gap) <= 2 and _JOINS.fullmatch(self.text(gap)) is not None
+        return is_alike and (is_place or is_joined)
 
     def _best_guess(self, clause: range) -> list[Mention]:
         chances = self._object_chances

@@ -64,7 +64,11 @@ class _Maker:
             if mention.relation in (FORGET, PRIVATE):
                 if min(mention.certainty, self.excerpt.clause.chance) >= MIN_REQUEST:
                     sure.append(self._request(mention))
-            elif who and terms(self._words(mention.words)):
+            elif (
+                who
+                and terms(self._words(mention.words))
+                and not self.excerpt.lacks_subject(mention)
+            ):
                 if self._is_sure(mention):
                     sure.append(self._triple(mention, who))
                 else:
@@ -108,9 +112,11 @@ class _Maker:
         reading = self.excerpt.reading
         if not mention.is_clear or (mention.relation in NEEDS_ATTRIBUTE and not mention.attribute):
             return False
-        if "ended" in mention.flags and is_limited(self.excerpt.piece):
+        # "I used to love it, but now…" goes on to say what holds, which an ending would lose.
+        goes_on = mention.relation == "likes" and " but " in self.excerpt.text
+        if "ended" in mention.flags and (goes_on or is_limited(self.excerpt.piece)):
             return False
-        if RELATIONS[mention.relation].exclusive and self.excerpt.is_of_another(mention):
+        if self.excerpt.is_of_another(mention):
             return False
         if mention.words.start < reading.asked:
             return mention.certainty >= MIN_EXCLUSIVE and mention.polarity >= MIN_ANSWER

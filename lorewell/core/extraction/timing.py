@@ -6,6 +6,7 @@ from typing import NamedTuple
 from lorewell.core.extraction.reading import Mention
 from lorewell.core.language.dates import find_dates
 from lorewell.core.language.text import words
+from lorewell.schemas.memory.memories import Fact
 
 _THIS_TASK = timedelta(hours=6)
 _DAYS, _MONTHS = timedelta(days=21), timedelta(days=270)
@@ -42,6 +43,12 @@ def timing(mention: Mention, clause: str, said_at: datetime) -> Timing:
     if ended or found.valid_to or found.happens_on or not (span := _usual_span(mention)):
         return found
     return found._replace(valid_to=said_at + span) if said_at.year < date.max.year else found
+
+
+def has_assumed_end(fact: Fact) -> bool:
+    """Whether it lapses only because such things usually do. Its words may then still hold."""
+    lasts = fact.valid_to and fact.valid_to - fact.last_confirmed
+    return fact.status != "superseded" and lasts in (_THIS_TASK, _DAYS, _MONTHS)
 
 
 def _usual_span(mention: Mention) -> timedelta | None:

@@ -18,8 +18,8 @@ _THEIRS = {"i am": "they are", "i was": "they were", "i": "they", "we": "they", 
 }
 _FIRST_PERSON = regex.compile(rf"(?<![\w@./-])(?!US\b)(?i:{'|'.join(_THEIRS)})(?![\w@/-]|\.\w)")
 _ADVERBS = regex.compile(
-    r"(?i)(?:(?:\w{3,}ly|also|always|never|often|sometimes|no longer|much|even|already|both|all|kinda)"
-    r" +)*"
+    r"(?i)(?:(?:\w{3,}ly|also|always|never|often|sometimes|no longer|much|even|already"
+    r"|both|all|kinda) +)*"
 )
 # True only on the day they were said, or empty once the sentence stands alone.
 _UNSAID = regex.compile(r"(?i)^(?:(?:just|still|actually|now) +)+|(?:,? (?:btw|tho|now))+$")
@@ -108,13 +108,13 @@ def _spelt_out(clause: str) -> str:
 
 
 def _third_person_verb(verb: str, is_past: bool, *, sure: bool) -> str | None:
-    """None if it is no verb. With no "I" before it, a word counts only if it mostly is one."""
+    """None if it is no verb. With no "I" before it, only an ending shows that it is."""
     if verb in _IRREGULAR or verb in _UNCHANGED:
         return _IRREGULAR.get(verb, verb)
     parts, base = parts_of_speech(verb), lemma(verb, "v")
     if base != verb and not ("v" in parts and verb.endswith(("eed", "ing"))):
         is_verb = sure or verb[-1] != "s" or "v" in parts_of_speech(base)[:2]
         return verb if is_verb and not verb.endswith("ing") else None
-    if "v" not in (parts if sure else parts[:1]):
+    if not (sure and "v" in parts):
         return None
     return verb if is_past else with_s(verb)

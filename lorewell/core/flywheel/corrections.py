@@ -75,6 +75,7 @@ _AS_ASSISTANT = regex.compile(
     r"\b(?:i'm|i am|as) an? (?:\w+ )?(?:ai|assistant|model|chatbot|bot)\b"
 )
 _PARTICULAR = regex.compile(r"\d|(?<=\w['’ ]+)\p{Lu}\p{L}")
+_SPEAKER = frozenset({"i", "i'm", "i've", "my", "we", "our"})
 _READ_CHARS = 2_000
 _REMARK_CHARS = 120
 _SUBSTANTIAL_TERMS = 6
@@ -111,14 +112,16 @@ def read(event: LoggedEvent, exchange: Exchange | None, extractor: Extractor) ->
     if told is True:
         retold = _retold(event, opening, extractor)
         return Correction(whole, False, retold, is_edit=True, reply=whole or None)
-    is_own = not _AS_ASSISTANT.search(fold(opening))
+    is_short = len(text) <= _REMARK_CHARS
+    swap = _swap(text, whole) if is_short else None
+    # "It's Canberra" has a subject only in the exchange that it corrects.
+    is_bare = swap and _SPEAKER.isdisjoint(words(opening))
+    is_own = not (is_bare or _AS_ASSISTANT.search(fold(opening)))
     statements = _statements(event, opening, extractor) if is_own else []
     orders = [each.text for each in statements if each.category == "instruction"]
     facts = [each for each in statements if each.category != "instruction"]
     if not orders and (facet_of(text) or _STANDING.match(fold(opening))):
         orders = [f"The user said of a reply: “{text}”"]
-    is_short = len(text) <= _REMARK_CHARS
-    swap = _swap(text, whole) if is_short else None
     is_complaint = not terms(opening) or (
         is_short
         and bool(_COMPLAINT.search(fold(text)) or (mood(text) < 0 and not _PARTICULAR.search(text)))

@@ -51,7 +51,7 @@ def without_events(records: Records, event_ids: Collection[str]) -> Records:
             "memories": _with_gaps(left.memories, records.events, event_ids),
             "jobs": (*left.jobs, *(Job(id=name) for name in sorted(unread))),
             "procedures": tuple(filter(None, procedures)),
-            "claims": tuple(linked(_not_replacing(claim, lost) for claim in claims)),
+            "claims": tuple(linked([_not_replacing(claim, lost) for claim in claims])),
             "stubs": tuple(stub for stub in records.stubs if stub.event_id not in event_ids),
             # A query can be guessed from its digest. The flywheel counts again from what is left.
             "usage": tuple(each.model_copy(update={"votes": {}}) for each in records.usage),

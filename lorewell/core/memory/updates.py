@@ -30,11 +30,10 @@ _MIN_DISTANT_LINK = 0.95
 # Two orders on one matter seldom both hold, and they need no word of change.
 _MIN_ORDER_LINK = 0.2
 _LOOSE = frozenset({"other", "experience", "plan"})
-_KINDS = {"car": "car", "driv": "car", "motorbike": "motorbike", "rid": "motorbike"} | {
-    "phone": "phone"
-}
+_KINDS = {"driv": "car", "rid": "motorbike"} | {it: it for it in ("car", "motorbike", "phone")}
 _PHONE = regex.compile(r"(?i)(?:iphone|pixel|android|(?:samsung )?galaxy)(?: s?\d+\w*(?: pro)?)?")
 _DRIVES = regex.compile(r"\S+ (?:is |now )?(driv|rid)(?:es|ing) an? ")
+_FORMER_TASTE = regex.compile(r"(?i)\bused to (.*?)(?:\bbut\b|;|$)")
 _ADDED = regex.compile(r"^\S+ (?:has|bought|owns) an? ")
 _SAME_MATTER = 0.6
 _SPOUSE = frozenset(terms("husband wife spouse married"))
@@ -53,16 +52,17 @@ def may_outdate(statement: Statement) -> bool:
         or statement.is_hint
         or statement.predicate == "died"
     )
+    is_news |= statement.is_quotation and "used to" in statement.text
     return is_news or statement.category == "instruction" or vector[gist.CHANGE] > _MIN_CHANGE
 
 
-def linked(claims: Iterable[Claim], since: datetime | None = None) -> list[Claim]:
+def linked(claims: Sequence[Claim], since: datetime | None = None) -> list[Claim]:
     """The same claims, with `replaces` worked out afresh for those said from `since` on."""
     # What a wrong clock has dated counts as older than all else.
     ordered = sorted(
         claims, key=lambda c: (not c.misdated, c.said_at, c.event_id, c.position, c.id)
     )
-    held, found = _Held(), []
+    held, found = _Held(), {claim.id: claim for claim in claims}
     for moment, together in groupby(ordered, key=attrgetter("said_at")):
         is_due = since is None or moment >= since
         said = [
@@ -73,8 +73,8 @@ def linked(claims: Iterable[Claim], since: datetime | None = None) -> list[Claim
         ]
         for claim in said:
             held.take(claim)
-        found += said
-    return found
+        found |= {claim.id: claim for claim in said}
+    return list(found.values())
 
 
 class _Held:
@@ -185,6 +185,11 @@ def _named(new: Traits, earlier: Sequence[Traits]) -> Iterable[Traits]:
         return (old for old in jobs if old.statement.subject == ours.subject)
     if ours.predicate == "marital_status" and not ours.negated and new.thing & _PARTED:
         return (old for old in earlier if _is_of_spouse(ours, old))
+    if ours.is_quotation and (former := _FORMER_TASTE.search(ours.text)):
+        named = {*terms(former[1])}
+        tastes = (old for old in earlier if old.statement.predicate == "likes" and old.thing)
+        if found := [o for o in tastes if o.thing <= named and o.statement.subject == ours.subject]:
+            return found
     if (kind := _kind(new)) and not _ADDED.match(ours.text):
         alike = [o for o in earlier if _kind(o) == kind and o.statement.subject == ours.subject]
         is_generic = fold(ours.object) == kind

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from lorewell.core.extraction.timing import has_assumed_end
 from lorewell.core.ingest.conversation import serial
 from lorewell.infra.embeddings.vector_index import VectorIndex
 from lorewell.recall.index.keywords import KeywordIndex
@@ -210,7 +211,7 @@ class UserIndex:
             memory.status in ("active", "disputed"),
             memory.valid_from.timestamp(),
             min(_instant(memory.valid_to), _instant(memory.archived_at)),
-            math.inf if said_to_be_over else _instant(memory.valid_to),
+            math.inf if said_to_be_over or has_assumed_end(memory) else _instant(memory.valid_to),
         )
         return (*common, 0, True, speaker, False, *validity)
 

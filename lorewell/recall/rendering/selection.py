@@ -132,7 +132,7 @@ class Selector:
             Match(f, score, self._view.status_of(f), candidate) for f in facts if self._may_show(f)
         ]
         outdated = self._wants_present and whole.status in ("superseded", "archived")
-        if outdated and not (live and live[0].memory is facts[0]):
+        if outdated and not (live and live[0].memory.text == facts[0].text):
             yield from self._outdated(whole, candidate)
         elif live and (outdated or len(facts) == 1) and self._is_covered(memory, facts):
             yield live[0]
@@ -175,6 +175,8 @@ class Selector:
 
     def _is_covered(self, memory: Memory, facts: list[Fact]) -> bool:
         """Whether a passage's facts can replace it without losing what the query asks for."""
+        if facts[0].quotes and facts[0].category != "instruction":
+            return False
         spare = self._spare_terms(memory, facts)
         answers = not self._sought.isdisjoint(self._index.term_codes(facts[0].id))
         return len(spare) <= _SPARE_TERMS and (answers or spare.isdisjoint(self._sought))

@@ -81,7 +81,7 @@ def _claims(
 def _rewords(finding: Finding, claim: Claim, draft: Claim) -> bool:
     if draft in finding.rewords or claim.key == draft.key:
         return True
-    if not _is_sure(draft):
+    if not _is_sure(draft) or draft.text.endswith("”"):
         return _overlap(claim, draft)
     # A liking for sesame, unless the model says so, does not stand in for an allergy to it.
     same_sort = describe(draft.predicate).category in (None, claim.category)
