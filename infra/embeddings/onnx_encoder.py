@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 import tokenizers
 
-from lorewell.infra.read_priority import give_way
+from lorewell.infra import read_priority, write_priority
 from lorewell.schemas.ports import Encoded, Vectors
 
 MAX_TOKENS = 256
@@ -49,7 +50,8 @@ class OnnxModel:
         return list(tokens.ids), self.outputs(tuple(tokens.ids), tuple(tokens.type_ids))[0]
 
     def _outputs(self, ids: tuple[int, ...], types: tuple[int, ...]) -> list[Vectors]:
-        give_way()
+        read_priority.give_way()
+        write_priority.give_way()
         feed = {"input_ids": ids, "attention_mask": [1] * len(ids), "token_type_ids": types}
         batch = {name: np.array([feed[name]], dtype=np.int64) for name in self._inputs}
         return [output[0] for output in self._session.run(None, batch)]
@@ -73,8 +75,9 @@ class OnnxEncoder:
         if len(texts) < _WORTH_THREADS:
             yield from map(self._encode_one, texts)
         else:
+            caller = copy_context()  # It holds the write's priority.
             with ThreadPoolExecutor(os.cpu_count()) as pool:
-                yield from pool.map(self._encode_one, texts)
+                yield from pool.map(lambda text: caller.copy().run(self._encode_one, text), texts)
 
     def vectors_of(self, words: Sequence[str]) -> Vectors:
         """A row for each word: the last layer, then the inner ones. Zeros past the token limit."""

@@ -1,7 +1,6 @@
 """`Store`: opens the folder, finds each user's shard, and runs the queries that span users."""
 
 import math
-import threading
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, ExitStack
@@ -22,7 +21,8 @@ from lorewell.infra.store.shards import Shards
 from lorewell.infra.store.spellings import Spellings
 from lorewell.infra.store.tables import DEAD_LETTERS, ID_IN
 from lorewell.infra.store.user import UserStore
-from lorewell.schemas.api.sharding import BUCKETS, ClusterMetadata, Placement, bucket_of
+from lorewell.infra.store.user_locks import UserLocks
+from lorewell.schemas.api.sharding import ClusterMetadata, Placement
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.lifecycle.records import Backup, PurgeReport, Tombstone
 from lorewell.schemas.memory.storage import NO_SCOPE, DeadLetter, UserState
@@ -36,7 +36,7 @@ _RESTORED = "restored"
 class Store:
     def __init__(self, home: Path, shards: int, memory_mb: int = 0) -> None:
         """`shards` applies only to a new store. After that the stored map decides."""
-        self._user_locks = [threading.RLock() for _ in range(BUCKETS)]
+        self._user_locks = UserLocks()
         with ExitStack() as opened:
             opened.callback(lock_folder(home).release)
             self._control = Database(home / CONTROL, migrations("control"))
@@ -57,9 +57,9 @@ class Store:
     def user(self, scope: Scope) -> UserStore:
         return UserStore(self._database_of(scope), scope)
 
-    def user_lock(self, scope: Scope) -> AbstractContextManager[bool]:
+    def user_lock(self, scope: Scope) -> AbstractContextManager[None]:
         """Held from a step's read to its write, so that writers queue instead of colliding."""
-        return self._user_locks[bucket_of(scope.key)]
+        return self._user_locks.holding(scope.key)
 
     def holds(self, scope: Scope) -> bool:
         return self.holds_key(scope.key)

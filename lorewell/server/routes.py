@@ -38,7 +38,7 @@ def add_operation(app: FastAPI, server: ServerState, operation: Operation, targe
 
     async def endpoint(request: Request, arguments: Any) -> Response:
         work = _work(server, operation, request, lambda: arguments, lambda _: target)
-        return await server.lanes[operation.pace].run(work)
+        return await _queued(server, operation, request, given(arguments), work)
 
     endpoint.__annotations__["arguments"] = signature.arguments
     if not any(field.is_required() for field in signature.arguments.model_fields.values()):
@@ -64,11 +64,22 @@ def _add_internal(app: FastAPI, server: ServerState, operation: Operation, targe
             with validating():
                 return operation.signature.arguments.model_validate_json(body)
 
-        return await server.lanes[operation.pace].run(
-            _work(server, operation, request, read, target)
-        )
+        work = _work(server, operation, request, read, target)
+        return await _queued(server, operation, request, {}, work)
 
     app.post(operation.path, include_in_schema=False)(endpoint)
+
+
+async def _queued(
+    server: ServerState,
+    operation: Operation,
+    request: Request,
+    arguments: Arguments,
+    work: Callable[[], Response],
+) -> Response:
+    if operation.pace == "write":
+        return await server.writes.run(work, request.state.rights, arguments)
+    return await server.lanes[operation.pace].run(work)
 
 
 def _work(

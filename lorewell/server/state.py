@@ -14,6 +14,7 @@ from lorewell.schemas.errors import LorewellError, WrongOwnerError
 from lorewell.server.background_jobs import BackgroundJobs
 from lorewell.server.limits import Lane
 from lorewell.server.metrics import Metrics
+from lorewell.server.write_queue import WriteQueue
 from lorewell.settings import Settings
 
 _LOSS_SHOWN_FOR = timedelta(days=1)
@@ -34,11 +35,11 @@ class ServerState:
         self.jobs = BackgroundJobs(self.services, self.metrics, settings.llm_interval)
         self.lanes: dict[Pace, Lane] = {
             "read": Lane(threads=16, queue=1024),
-            # Writes are bound by the processor, so more of them at once would only slow recalls.
-            "write": Lane(threads=max(2, (os.cpu_count() or 1) // 2), queue=256),
             "wait": Lane(threads=128, queue=0),
             "slow": Lane(threads=8, queue=256),
         }
+        # Writes are bound by the processor, so more of them at once would only slow recalls.
+        self.writes = WriteQueue(at_once=max(2, (os.cpu_count() or 1) // 2))
         self._may_be_keyless = may_be_keyless
 
     @property

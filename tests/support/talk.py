@@ -1,5 +1,6 @@
 """Short ways to write conversations, and to compare what came of them."""
 
+import threading
 from datetime import UTC, datetime
 
 import numpy as np
@@ -47,3 +48,17 @@ class BagEncoder:
     def encode(self, texts):
         rows = np.array([bag_of_words(text, self.width) for text in texts], dtype=np.float32)
         return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+class HeldEncoder(BagEncoder):
+    """Holds up any text with the word HEAVY, as a huge event does, until the test lets it go."""
+
+    def __init__(self):
+        super().__init__()
+        self.reached, self.released = threading.Event(), threading.Event()
+
+    def encode(self, texts):
+        if any("HEAVY" in text for text in texts):
+            self.reached.set()
+            self.released.wait()
+        return super().encode(texts)
