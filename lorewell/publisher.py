@@ -18,6 +18,7 @@ from lorewell.core.ingest.secret_answers import OpenQuestions
 from lorewell.core.ingest.validation import Validator, is_dated
 from lorewell.infra.kafka.producer import Producer
 from lorewell.infra.kafka.settings import read_kafka_settings
+from lorewell.infra.process_life import PerProcess
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import InvalidInputError, LorewellError
 from lorewell.schemas.events.event import Event, LoggedEvent, plain_id
@@ -52,9 +53,10 @@ class PublishReport(Tally):
 class Publisher:
     """Validates events, masks their secrets and sends them in the background, keyed by user.
 
-    Threads may share it. `settings` are the `LOREWELL_KAFKA_*` variables in lower case, without
-    the prefix. `on_problem` is called for each refused or failed event, possibly from the
-    sending thread, so it must be quick and must not call the publisher.
+    Threads may share it, and after a fork each process sends and reports on its own events.
+    `settings` are the `LOREWELL_KAFKA_*` variables in lower case, without the prefix.
+    `on_problem` is called for each refused or failed event, possibly from the sending thread, so
+    it must be quick and must not call the publisher.
     """
 
     def __init__(
@@ -65,9 +67,10 @@ class Publisher:
         **settings: object,
     ) -> None:
         chosen = read_kafka_settings(bootstrap_servers=bootstrap_servers, **settings)
-        self._producer = Producer(chosen)
+        self._producer = PerProcess(partial(Producer, chosen))
+        self._producer.get()  # A wrong address or login shows at once.
         self._on_problem = on_problem
-        self._outcomes = _Outcomes(on_problem)
+        self._outcomes = PerProcess(partial(_Outcomes, on_problem))
         self._questions = OpenQuestions()
         self._closed = False
 
@@ -92,7 +95,7 @@ class Publisher:
             raise InvalidInputError(admitted.cause)
         if (event.event_id if isinstance(event, Event) else event.get("event_id")) is None:
             admitted = admitted.model_copy(update={"event_id": uuid.uuid4().hex})
-        self._send(admitted, row, self._outcomes)
+        self._send(admitted, row, self._outcomes.get())
         return admitted.event_id
 
     def publish_all(self, events: Iterable[Mapping[str, object] | Event]) -> PublishReport:
@@ -123,14 +126,16 @@ class Publisher:
 
     def flush(self) -> PublishReport:
         """Waits for what `publish` has sent, and reports on all of it since the last report."""
-        self._producer.flush()
-        return self._outcomes.take()
+        if producer := self._producer.if_made():
+            producer.flush()
+        return self._outcomes.get().take()
 
     def close(self) -> PublishReport:
         if not self._closed:
             self._closed = True
-            self._producer.close()
-        return self._outcomes.take()
+            if producer := self._producer.if_made():
+                producer.close()
+        return self._outcomes.get().take()
 
     def _publish_rows(self, rows: Iterable[Row]) -> PublishReport:
         validator, outcomes = Validator(datetime.now(UTC)), _Outcomes(self._on_problem)
@@ -142,7 +147,7 @@ class Publisher:
                 self._send(admitted, row, outcomes)
             except InvalidInputError as error:
                 outcomes.add(Problem(kind="refused", place=row.place, cause=str(error)))
-        self._producer.flush()
+        self._producer.get().flush()
         return outcomes.take()
 
     def _send(self, event: LoggedEvent, row: Row, outcomes: "_Outcomes") -> None:
@@ -153,7 +158,7 @@ class Publisher:
         if not is_dated(row):
             fields[SENT_AT] = fields.pop("occurred_at")
         settle = partial(outcomes.settle, row.place, event.event_id)
-        self._producer.send(plain_id(event.user_id).encode(), to_json(fields), settle)
+        self._producer.get().send(plain_id(event.user_id).encode(), to_json(fields), settle)
 
 
 class _Outcomes:

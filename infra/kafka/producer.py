@@ -10,6 +10,7 @@ from kafka import KafkaProducer, errors  # type: ignore[import-untyped]
 from lorewell.infra.kafka.connection import connect, milliseconds
 from lorewell.infra.kafka.errors import BrokerUnavailableError, translate, translating
 from lorewell.infra.kafka.settings import MAX_MESSAGE_BYTES, KafkaSettings
+from lorewell.infra.process_life import at_exit, keep_from_children, not_at_exit
 from lorewell.schemas.errors import InvalidInputError, LorewellError
 
 # kafka-python's own buffer has no limit, so an outage would fill the product's memory.
@@ -26,7 +27,7 @@ class _Pending:
 
 
 class Producer:
-    """Thread-safe."""
+    """Thread-safe, and for the process that made it. An exit waits briefly for what is pending."""
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
@@ -49,6 +50,9 @@ class Producer:
             delivery_timeout_ms=milliseconds(settings.delivery_timeout),
             request_timeout_ms=milliseconds(min(settings.delivery_timeout / 2, 30)),
         )
+        # The client's own exit hook reports no loss, and a fork's child would run it too.
+        self._client._unregister_cleanup()
+        keep_from_children(self)
 
     def send(self, key: bytes, value: bytes, on_outcome: OnOutcome) -> None:
         """Unless this raises, `on_outcome` is called once, from any thread, with any error."""
@@ -67,18 +71,23 @@ class Producer:
 
     def flush(self) -> None:
         """Returns once every message sent so far has had its outcome."""
-        with self._settled:
-            awaited = set(self._pending)
-            # The client expires them itself. This deadline holds even if its thread is stuck.
-            deadline = self._settings.delivery_timeout + 1
-            self._settled.wait_for(lambda: awaited.isdisjoint(self._pending), deadline)
-            for message in awaited & self._pending:
-                self._settle(message, errors.KafkaTimeoutError())
+        # The client expires them itself. This deadline holds even if its thread is stuck.
+        self._flush_within(self._settings.delivery_timeout + 1)
 
     def close(self) -> None:
         self.flush()
         with suppress(errors.KafkaTimeoutError):
             self._client.close(timeout=1)
+
+    def _flush_at_exit(self) -> None:
+        self._flush_within(self._settings.timeout)
+
+    def _flush_within(self, seconds: float) -> None:
+        with self._settled:
+            awaited = set(self._pending)
+            self._settled.wait_for(lambda: awaited.isdisjoint(self._pending), seconds)
+            for message in awaited & self._pending:
+                self._settle(message, errors.KafkaTimeoutError())
 
     def _find_topic(self) -> None:
         with translating(self._settings):
@@ -99,12 +108,15 @@ class Producer:
                 raise translate(errors.KafkaTimeoutError(), self._settings)
             self._pending.add(message)
             self._pending_bytes += message.size
+            at_exit(self._flush_at_exit)
 
     def _settle(self, message: _Pending, error: BaseException | None) -> None:
         with self._settled:
             if message in self._pending:
                 self._pending.remove(message)
                 self._pending_bytes -= message.size
+                if not self._pending:
+                    not_at_exit(self._flush_at_exit)
                 self._settled.notify_all()
                 # Under the lock, so that no flush returns before the outcome is known.
                 message.on_outcome(None if error is None else translate(error, self._settings))

@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from lorewell.infra.process_life import PerProcess
 from lorewell.schemas.errors import LorewellError, TransientError
 
 log = logging.getLogger("lorewell")
@@ -14,21 +15,27 @@ Result = TypeVar("Result")
 _THREADS = 32
 
 
+class _Pool:
+    def __init__(self) -> None:
+        self.threads = ThreadPoolExecutor(_THREADS, "lorewell")
+        self.overdue: Future[Any] | None = None
+
+
 class BestEffortCalls:
     """Runs each call on a thread, so that a hung store delays a chat by `timeout` at most."""
 
     def __init__(self, timeout: float, on_error: Callable[[Exception], None] | None) -> None:
-        self._timeout, self._on_error = timeout, on_error
-        self._threads = ThreadPoolExecutor(_THREADS, "lorewell")
-        self._overdue: Future[object] | None = None
+        self.timeout, self._on_error = timeout, on_error
+        self._pool = PerProcess(_Pool)
 
     def start(self, what: str, work: Callable[[], Result]) -> Future[Result | None] | None:
         """Returns None while an earlier call is overdue, or each new one would time out too."""
-        if self._overdue and not self._overdue.done():
+        pool = self._pool.get()
+        if pool.overdue and not pool.overdue.done():
             self.report(what, TransientError("Memory has still not answered an earlier call."))
             return None
         try:
-            return self._threads.submit(self._guarded, what, work)
+            return pool.threads.submit(self._guarded, what, work)
         except RuntimeError as error:  # The interpreter is shutting down.
             self.report(what, error)
             return None
@@ -37,10 +44,10 @@ class BestEffortCalls:
         """Waits for the result. None if the call failed, or is late and still running."""
         if call is None:
             return None
-        if wait([call], self._timeout).done:
+        if wait([call], self.timeout).done:
             return call.result()
-        self._overdue = call  # type: ignore[assignment]
-        self.report(what, TransientError(f"Memory did not answer within {self._timeout:g} s."))
+        self._pool.get().overdue = call
+        self.report(what, TransientError(f"Memory did not answer within {self.timeout:g} s."))
         return None
 
     def report(self, what: str, error: Exception) -> None:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import chain, islice
 from typing import Concatenate, ParamSpec, TypeVar
 
-from lorewell.schemas.errors import InvalidInputError, check_encodable
+from lorewell.infra.process_life import keep_from_children, this_process
+from lorewell.schemas.errors import InvalidInputError, StoreInUseError, check_encodable
 from lorewell.schemas.events.event import Event
 from lorewell.schemas.events.rows import Row
 from lorewell.schemas.reports import IngestReport
@@ -72,17 +73,29 @@ class LocalBackend(Backend, Pipeline, Queries, Edits, Flywheel, Lifecycle, Acces
     def __init__(self, services: Services, runner: Runner) -> None:
         self._services = services
         self._run = runner
+        self._process = this_process()
+        keep_from_children(self)
 
     def call(
         self, method: Method[Params, Result], /, *args: Params.args, **kwargs: Params.kwargs
     ) -> Result:
+        self._check_process()
         return method(self, *args, **kwargs)
 
     def take_in(self, rows: Iterable[Row], note: Note | None = None) -> IngestReport:
+        self._check_process()
         return ingest(self._services, rows, clock(), run=self._run, note=note)
 
     def close(self) -> None:
-        self._services.close()
+        if self._process == this_process():
+            self._services.close()
+
+    def _check_process(self) -> None:
+        if self._process != this_process():
+            raise StoreInUseError(
+                "This store was opened before a fork, and only one process may hold it. Open it "
+                "after the fork, or run `lorewell serve` and give each process its address."
+            )
 
 
 def _has_id(event: object) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import random
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from lorewell.schemas.reports import IngestReport
 from lorewell.tasks.ingest.consume import drain
 from lorewell.tasks.ingest.run import ingest
 
-from support.broker import produce, records
+from support.broker import produce, records, variables
 
 pytest_plugins = ["support.broker"]
 
@@ -180,3 +181,60 @@ def test_sender_waits_for_room_when_the_buffer_is_full(publisher, monkeypatch):
     monkeypatch.setattr(producer, "MAX_PENDING_BYTES", 5000)
     events = ({"user_id": "u1", "content": f"turn {number}"} for number in range(50))
     assert publisher.publish_all(events).delivered == 50
+
+
+FORKING = """
+import multiprocessing, os, sys
+from lorewell.publisher import Publisher
+
+publisher = Publisher()
+
+def say(text):
+    publisher.publish({"user_id": "u1", "content": text})
+
+say("before the fork")
+if os.fork() == 0:
+    say("flushed in a child")
+    assert publisher.flush().delivered == 1
+    say("left in a child")
+    sys.exit()
+assert os.wait()[1] == 0
+(child := multiprocessing.get_context("fork").Process(target=say, args=["left in a pool"])).start()
+child.join()
+say("after the fork")
+assert publisher.flush().delivered == 2
+say("left in the parent")
+"""
+
+
+def test_every_process_of_a_fork_delivers_its_own_events_once_even_with_no_close(kafka):
+    subprocess.run([sys.executable, "-c", FORKING], env=os.environ | variables(kafka), check=True)
+    assert sorted(json.loads(record.value)["content"] for record in records(kafka)) == [
+        "after the fork",
+        "before the fork",
+        "flushed in a child",
+        "left in a child",
+        "left in a pool",
+        "left in the parent",
+    ]
+
+
+LEAVING = """
+import sys
+from lorewell.publisher import Publisher
+
+publisher = Publisher(timeout=2, on_problem=lambda problem: print(problem.event_id))
+publisher.publish({"user_id": "u1", "content": "hi"})
+print(publisher.flush().delivered, flush=True)
+input()
+publisher.publish({"user_id": "u1", "content": "hi", "event_id": "e2"})
+"""
+
+
+def test_event_that_cannot_be_delivered_at_exit_is_reported(kafka, broker):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    command, environment = [sys.executable, "-c", LEAVING], os.environ | variables(kafka)
+    with subprocess.Popen(command, env=environment, **pipes) as product:
+        assert product.stdout.readline() == "1\n"
+        broker.kill()
+        assert product.communicate("\n")[0] == "e2\n"

@@ -10,6 +10,7 @@ import httpx2
 from pydantic import ValidationError
 
 from lorewell.http.faults import Fault
+from lorewell.infra.process_life import PerProcess
 from lorewell.schemas.errors import (
     InvalidInputError,
     LorewellError,
@@ -57,8 +58,17 @@ class Connection:
         headers = {"Content-Type": "application/json"}
         if api_key:
             headers["Authorization"] = f"Bearer {api_key.strip()}"
-        transport = httpx2.HTTPTransport(socket_options=_KEEPALIVE)
-        self._http = httpx2.Client(headers=headers, transport=transport)
+
+        def pool() -> httpx2.Client:
+            transport = httpx2.HTTPTransport(socket_options=_KEEPALIVE)
+            return httpx2.Client(headers=headers, transport=transport)
+
+        # On a connection that a fork had shared, one process could read the answer to another.
+        self._pools = PerProcess(pool)
+
+    @property
+    def _http(self) -> httpx2.Client:
+        return self._pools.get()
 
     def close(self) -> None:
         self._http.close()
