@@ -60,6 +60,7 @@ class Lorewell(WorkingMemory):
 
     def __init__(self, home: FilePath | None = None, **options: Unpack[ClientOptions]) -> None:
         runner = options.pop("runner", directly)
+        self._before_close: set[Callable[[Lorewell], None]] = set()
         if urls := _server_urls(home, options.get("url")):
             given = {name for name, value in options.items() if value is not None}
             if refused := sorted(given - _HTTP_OPTIONS):
@@ -83,7 +84,11 @@ class Lorewell(WorkingMemory):
 
     def close(self) -> None:
         """Releases the folder, or the connections to the servers."""
-        self._backend.close()
+        try:
+            for step in self._before_close:
+                step(self)
+        finally:
+            self._backend.close()
 
     restore = staticmethod(LocalBackend.restore)
 

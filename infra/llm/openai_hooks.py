@@ -1,30 +1,23 @@
 """Copies a product's `openai` client so that its chat completions pass through a hook."""
 
 import asyncio
+import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import suppress
 from functools import wraps
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, TypeVar
 
+from lorewell.infra.llm.openai_replies import (
+    AsyncStream,
+    CallHook,
+    Request,
+    Stream,
+    first_choice,
+    id_of,
+)
 from lorewell.schemas.errors import InvalidInputError
 
 Client = TypeVar("Client")
-Request = dict[str, Any]
-
-
-class CallHook(Protocol):
-    """The hook for one chat completion. Its methods must not raise."""
-
-    @property
-    def request(self) -> Request:
-        """What is sent in place of the product's own arguments."""
-
-    def accepted(self) -> None:
-        """Called when the server begins to stream. It must not block."""
-
-    def answered(self, text: str, response_id: str | None) -> None:
-        """Called once, unless the request fails or its stream is left open. It may block."""
-
-
 Hook = Callable[[Request], CallHook]
 
 
@@ -55,11 +48,7 @@ def _around(call: Callable[..., Any], hook: Hook) -> Callable[..., Any]:
     @wraps(call)
     def hooked_call(**request: Any) -> Any:
         exchange = hook(request)
-        result = call(**exchange.request)
-        if isinstance(result, Iterator):
-            return _Stream(result, exchange)
-        exchange.answered(*_answer_in(result, request))
-        return result
+        return _tapped(call(**exchange.request), exchange)
 
     return hooked_call
 
@@ -68,107 +57,46 @@ def _around_async(call: Callable[..., Awaitable[Any]], hook: Hook) -> Callable[.
     @wraps(call)
     async def hooked_call(**request: Any) -> Any:
         exchange = await asyncio.to_thread(hook, request)
-        result = await call(**exchange.request)
-        if isinstance(result, AsyncIterator):
-            return _AsyncStream(result, exchange)
-        await asyncio.to_thread(exchange.answered, *_answer_in(result, request))
-        return result
+        return await asyncio.to_thread(_tapped, await call(**exchange.request), exchange)
 
     return hooked_call
 
 
-class _Tap:
-    """Passes a stream's chunks on as they come, and gives the hook the full text at the end."""
-
-    def __init__(self, stream: Any, exchange: CallHook) -> None:
-        self._stream, self._exchange = stream, exchange
-        self._parts: list[str] = []
-        self._id: str | None = None
-        self._is_over = False
-        exchange.accepted()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-    def _heard(self, chunk: Any) -> Any:
-        self._parts.append(_first_choice(chunk, "delta"))
-        self._id = self._id or _id_of(chunk)
-        return chunk
-
-    def _finish(self) -> None:
-        if not self._is_over:
-            self._is_over = True
-            self._exchange.answered("".join(self._parts), self._id)
-
-
-class _Stream(_Tap):
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Any:
-        try:
-            return self._heard(next(self._stream))
-        except StopIteration:
-            self._finish()
-            raise
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._stream.close()
-        self._finish()
-
-
-class _AsyncStream(_Tap):
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> Any:
-        try:
-            return self._heard(await anext(self._stream))
-        except StopAsyncIteration:
-            await asyncio.to_thread(self._finish)
-            raise
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
-
-    async def close(self) -> None:
-        await self._stream.close()
-        await asyncio.to_thread(self._finish)
-
-    aclose = close
-
-
-def _answer_in(result: Any, request: Request) -> tuple[str, str | None]:
-    """The reply's text and id. Empty for a raw response whose body the caller has yet to read."""
+def _tapped(result: Any, exchange: CallHook) -> Any:
+    """The result for the caller. The hook gets the reply in it now, or as the caller reads it."""
     import openai
     from openai._legacy_response import LegacyAPIResponse
 
-    if isinstance(result, LegacyAPIResponse) and not request.get("stream"):
-        try:
-            result = result.parse()
-        except (openai.OpenAIError, ValueError):
-            return "", None  # The caller's own `parse` will raise it.
-    return _first_choice(result, "message"), _id_of(result)
+    if isinstance(result, Iterator):
+        return Stream(result, exchange)
+    if isinstance(result, AsyncIterator):
+        return AsyncStream(result, exchange)
+    body = result
+    if isinstance(result, LegacyAPIResponse) and not exchange.request.get("stream"):
+        with suppress(openai.OpenAIError, ValueError):  # The caller's own `parse` will raise it.
+            body = result.parse()
+    elif isinstance(result, LegacyAPIResponse | openai.APIResponse | openai.AsyncAPIResponse):
+        exchange.accepted()
+        _tap_parse(result, exchange)
+        return result
+    exchange.answered(first_choice(body, "message"), id_of(body))
+    return result
 
 
-def _id_of(body: Any) -> str | None:
-    return name if isinstance(name := getattr(body, "id", None), str) else None
+def _tap_parse(response: Any, exchange: CallHook) -> None:
+    """For a raw response whose body the caller has yet to read."""
+    parse = response.parse
+    tapped: list[Any] = []
 
+    def once(parsed: Any) -> Any:
+        if not tapped:
+            tapped.append(_tapped(parsed, exchange))
+        return tapped[0]
 
-def _first_choice(body: Any, part: str) -> str:
-    """The first choice's text. The SDK validates nothing, so any field may be missing or odd."""
-    choices = getattr(body, "choices", None)
-    for choice in choices if isinstance(choices, list) else ():
-        text = getattr(getattr(choice, part, None), "content", None)
-        if isinstance(text, str) and not getattr(choice, "index", 0):
-            return text
-    return ""
+    def parse_now(**options: Any) -> Any:
+        return parse(**options) if options else once(parse())
+
+    async def parse_later(**options: Any) -> Any:
+        return await (parse(**options) if options else asyncio.to_thread(once, await parse()))
+
+    response.parse = parse_later if inspect.iscoroutinefunction(parse) else parse_now

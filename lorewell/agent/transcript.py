@@ -60,7 +60,7 @@ class Transcript:
         for at, turn in enumerate(turns):
             text = words_of(turn)
             if turn["role"] == "assistant":
-                self.asked, self._hour = [], None
+                self.asked = []
             elif text:
                 said_at = now - timedelta(microseconds=len(turns) - at)
                 self.asked.append(self._event("user", text, said_at))

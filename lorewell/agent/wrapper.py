@@ -1,28 +1,25 @@
 """Memory for a product's own `openai` client: recall before each call, and events after it."""
 
-import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from datetime import UTC, datetime
-from functools import partial
 from typing import Annotated
 
 from pydantic import BaseModel, Field, StrictInt
 
 from lorewell.agent.best_effort import BestEffortCalls
+from lorewell.agent.outbox import Outbox
 from lorewell.agent.transcript import Fields, Openings, Transcript
 from lorewell.client import AsyncLorewell, Lorewell
 from lorewell.context.briefing import memory_blocks
 from lorewell.context.methods import counter_of
 from lorewell.core.prompt.memory_blocks import Blocks
-from lorewell.infra.llm.openai_hooks import Client, Request, hooked
+from lorewell.infra.llm.openai_hooks import Client, hooked
+from lorewell.infra.llm.openai_replies import Request
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import InvalidInputError, LorewellError, checked
 from lorewell.schemas.events.event import DEFAULT_TENANT, Name, Scope
 from lorewell.schemas.recall.context import Message
-
-_MAX_UNSENT = 1_000
 
 
 class _Options(Frozen):
@@ -82,9 +79,8 @@ class _Memory:
         publish: Callable[[Fields], object] | None,
     ) -> None:
         self.options, self.calls, self.openings = options, calls, Openings()
-        self._well, self._publish = well, publish
-        self._unsent: deque[Fields] = deque(maxlen=_MAX_UNSENT)
-        self._lock = threading.Lock()
+        self.outbox = Outbox(well, calls, publish)
+        self._well = well
 
     def brief(self, scope: Scope, messages: list[Message]) -> Blocks | None:
         def work() -> Blocks:
@@ -94,33 +90,6 @@ class _Memory:
             )
 
         return self.calls.finish("Recall", self.calls.start("Recall", work))
-
-    def send(self, events: list[Fields]) -> Future[None] | None:
-        """Starts sending the events, with any that an earlier failure left unsent."""
-        with self._lock:
-            batch = [*self._unsent, *events]
-            self._unsent.clear()
-        call = self.calls.start("Publishing", partial(self._deliver, batch)) if batch else None
-        if call is None:
-            self._hold(batch)
-        return call
-
-    def _deliver(self, batch: list[Fields]) -> None:
-        try:
-            if self._publish:
-                for event in batch:
-                    self._publish(event)
-            elif rejections := self._well.ingest(batch).rejections:
-                raise InvalidInputError(f"An event became a dead letter: {rejections[0].cause}")
-        except InvalidInputError:
-            raise  # Sent again, it would be refused again.
-        except Exception:
-            self._hold(batch)
-            raise
-
-    def _hold(self, batch: list[Fields]) -> None:
-        with self._lock:
-            self._unsent.extend(batch)
 
 
 class _Exchange:
@@ -150,14 +119,23 @@ class _Exchange:
             self.request = request | {"messages": blocks.around(messages)}
 
     def accepted(self) -> None:
-        """Sends the user's turns now, because nothing signals that a stream was abandoned."""
-        if self._transcript and self._transcript.asked:
-            self._sending.append(self._memory.send(self._transcript.asked))
+        """Sends the user's turns now, because the reply may never be read."""
+        if self._transcript:
+            self._sending.append(self._memory.outbox.send(self._transcript.asked))
             self._transcript.asked = []
 
     def answered(self, text: str, response_id: str | None) -> None:
+        # Wait, so that the next call can recall this one.
+        for call in (*self._sending, self._memory.outbox.send(self._events(text, response_id))):
+            self._memory.calls.finish("Publishing", call)
+
+    def abandoned(self, text: str, response_id: str | None) -> None:
+        if events := self._events(text, response_id):
+            self._memory.outbox.leave(events)
+
+    def _events(self, text: str, response_id: str | None) -> list[Fields]:
         if not self._transcript:
-            return
+            return []
         events = list(self._transcript.asked)
         if text.strip():
             answer = self._transcript.answer(text, self._recall_id, datetime.now(UTC))
@@ -165,9 +143,7 @@ class _Exchange:
             events.append(
                 answer | {"metadata": {"response_id": response_id} if response_id else {}}
             )
-        # Wait, so that the next call can recall this one, and the store can be closed.
-        for call in (*self._sending, self._memory.send(events)):
-            self._memory.calls.finish("Publishing", call)
+        return events
 
 
 def _scope(options: _Options, request: Request) -> Scope:

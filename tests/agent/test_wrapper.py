@@ -7,7 +7,7 @@ import pytest
 from pydantic import BaseModel
 
 from lorewell import InvalidInputError, Lorewell, TransientError
-from lorewell.agent import Agent, wrap
+from lorewell.agent import Agent, EventsLostError, wrap
 from lorewell.agent.transcript import Openings, Transcript
 from lorewell.client import AsyncLorewell
 from lorewell.core.prompt.block_tags import OPEN
@@ -189,8 +189,10 @@ def test_chat_goes_on_when_memory_is_down(server, caplog, stream):
         reply = ask(wrapped(server, away, on_error=on_error), BEES, stream=stream)
         assert list(reply) if stream else reply.choices
     assert server.chats[0].body["messages"] == BEES
-    assert len(errors) >= 2
-    assert all(isinstance(error, TransientError) for error in errors)
+    *outage, loss = errors
+    assert len(outage) >= 2
+    assert all(isinstance(error, TransientError) for error in outage)
+    assert (type(loss), loss.count) == (EventsLostError, 2)
     assert "Recall failed" in caplog.text
     assert "Publishing failed" in caplog.text
     assert "bees" not in caplog.text
