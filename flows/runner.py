@@ -8,10 +8,12 @@ from typing import Any
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State, TaskRun
+from prefect.runtime import deployment
 
 from lorewell import discovery
 from lorewell.client import Lorewell
-from lorewell.schemas.errors import LorewellError, TransientError
+from lorewell.schemas.errors import InvalidInputError, LorewellError, TransientError
+from lorewell.settings import read_settings
 from lorewell.tasks.services import Result, Runner, directly
 
 
@@ -38,8 +40,19 @@ def flow_options(name: str) -> dict[str, Any]:
 @contextmanager
 def opened(runner: Runner = directly) -> Iterator[Lorewell]:
     """Connects to the running server, or opens the store. `runner` runs the client's steps."""
+    _check_store_is_named()
     with redacted_errors(), discovery.connect(runner=runner) as well:
         yield well
+
+
+def _check_store_is_named() -> None:
+    """A worker runs a flow in a temporary folder. A store made there would be deleted with it."""
+    settings = read_settings()
+    home = settings.home.expanduser()
+    if not (settings.url or home.is_absolute() or home.exists()) and deployment.id:
+        raise InvalidInputError(
+            "This worker has no store. Start it with LOREWELL_URL, or an absolute LOREWELL_HOME."
+        )
 
 
 def as_task(name: str, step: Callable[[], Result], description: str | None = None) -> Result:

@@ -3,7 +3,9 @@
 import inspect
 from pathlib import Path
 
-from lorewell import Lorewell
+import pytest
+
+from lorewell import InvalidInputError, Lorewell
 from lorewell.cli.commands import serving
 
 from support.fake_llm import FakeLLM
@@ -65,3 +67,16 @@ def test_defaults_of_the_deploy_command_are_those_of_the_file():
         "nightly": [{"cron": default["cron"], "timezone": default["timezone"]}],
         "flywheel": [{"cron": default["flywheel_cron"], "timezone": default["timezone"]}],
     }
+
+
+def test_deployed_run_does_not_make_a_store_in_its_temporary_folder(tmp_path, monkeypatch):
+    from lorewell.flows.runner import opened
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PREFECT__RUNTIME__DEPLOYMENT__ID", "one")
+    with pytest.raises(InvalidInputError, match="LOREWELL_URL"), opened():
+        pass
+    assert not list(tmp_path.iterdir())
+    monkeypatch.setenv("LOREWELL_HOME", str(tmp_path / "store"))
+    with opened() as well:
+        assert well.status().events == 0
