@@ -49,6 +49,8 @@ services:
     <<: *lorewell
     command: [prefect, server, start, --host, 0.0.0.0]
     environment:
+      # By default they are in RAM, and a run that dies with the server holds its slot for good.
+      PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE: prefect.server.concurrency.lease_storage.filesystem
       PREFECT_UI_API_URL: http://127.0.0.1:4200/api
       # By default any web page could have this server run commands.
       PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS: http://127.0.0.1:4200

@@ -14,6 +14,7 @@ from prefect.utilities.importtools import import_object
 from prefect.workers.process import ProcessWorker
 from pydantic import ValidationError
 
+from lorewell.flows.abandoned_runs import end_abandoned, watch_for_silence
 from lorewell.flows.prefect_server import connect
 from lorewell.schemas.errors import InvalidInputError
 
@@ -24,7 +25,12 @@ def deployments() -> list[dict[str, Any]]:
 
 
 def deploy(
-    pool: str, cron: str, timezone: str, drain_seconds: int, flywheel_cron: str
+    pool: str,
+    cron: str,
+    timezone: str,
+    drain_seconds: int,
+    flywheel_cron: str,
+    restarting: str | None = None,
 ) -> list[str]:
     """The arguments replace the file's pool and schedules. Returns the deployments' names."""
     try:
@@ -40,7 +46,7 @@ def deploy(
     if not get_current_settings().api.url:
         raise InvalidInputError("Set PREFECT_API_URL to the Prefect server, or use `lorewell up`.")
     connect()
-    names = []
+    deployed = {}
     with get_client(sync_client=True) as client:
         template = ProcessWorker.get_default_base_job_template()
         with suppress(ObjectAlreadyExists):
@@ -50,7 +56,7 @@ def deploy(
         for each in deployments():
             flow, concurrency = import_object(each["entrypoint"]), each["concurrency_limit"]
             in_file = [_schedule(**fields) for fields in each.get("schedules", ())]
-            client.create_deployment(
+            deployed[f"{flow.name}/{each['name']}"] = client.create_deployment(
                 client.create_flow(flow),
                 each["name"],
                 description=flow.description,
@@ -64,8 +70,9 @@ def deploy(
                     collision_strategy=concurrency["collision_strategy"]
                 ),
             )
-            names.append(f"{flow.name}/{each['name']}")
-    return names
+        watch_for_silence(client)
+        end_abandoned(client, pool, list(deployed.values()), restarting)
+    return list(deployed)
 
 
 def _schedule(**fields: object) -> DeploymentScheduleCreate:

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 
 import httpx2
 
+from lorewell.infra.family import family
 from lorewell.infra.kafka.settings import read_kafka_settings
 from lorewell.infra.processes import Child
 from lorewell.infra.store import server_address
@@ -18,6 +19,13 @@ from lorewell.settings import Settings
 
 LOREWELL = (sys.executable, "-m", "lorewell.cli")
 PREFECT = (sys.executable, "-m", "prefect")
+WORKER = "lorewell-up"
+# By default they are in RAM, and a run that dies with the server holds its slot for good.
+LEASES_ON_DISK = {
+    "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": (
+        "prefect.server.concurrency.lease_storage.filesystem"
+    )
+}
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
@@ -30,17 +38,21 @@ def run_stack(
 ) -> None:
     """Runs until Ctrl-C, or until a process ends. `schedule` holds options for `deploy`."""
     home = settings.home.expanduser().absolute()
-    lock_folder(home).release()
-    server_address.remove(home)
     kafka = read_kafka_settings()
-    variables = {"PREFECT_HOME": str(home / "prefect"), **NO_TELEMETRY, **os.environ}
+    variables = {"PREFECT_HOME": str(home / "prefect"), **NO_TELEMETRY, **LEASES_ON_DISK}
+    variables |= os.environ
     variables |= {"LOREWELL_HOME": str(home), "LOREWELL_PORT": str(settings.port)}
     serving: list[Child] = []
 
     with ExitStack() as stack:
+        note_processes = stack.enter_context(family(home))
+        lock_folder(home).release()
+        server_address.remove(home)
 
         def start(name: str, *command: str) -> Child:
-            return stack.enter_context(Child(name, command, dict(variables), home / "logs"))
+            child = stack.enter_context(Child(name, command, dict(variables), home / "logs"))
+            note_processes()
+            return child
 
         say(f"Starting. Logs are in {home / 'logs'}.")
         serving.append(server := start("owner", *LOREWELL, "serve"))
@@ -54,8 +66,10 @@ def run_stack(
         variables |= {"LOREWELL_URL": url, "LOREWELL_API_KEY": key}
         if kafka.bootstrap_servers:
             serving.append(start("consumer", *LOREWELL, "consume"))
-        start("deploy", *LOREWELL, "deploy", "--drain-every", "0", *schedule).finish()
-        serving.append(start("worker", *PREFECT, "worker", "start", "--pool", "lorewell"))
+        options = ("--drain-every", "0", "--restarting", WORKER, *schedule)
+        start("deploy", *LOREWELL, "deploy", *options).finish()
+        worker = (*PREFECT, "worker", "start", "--pool", "lorewell", "--name", WORKER)
+        serving.append(start("worker", *worker))
 
         say(f"Server   {url}")
         say(f"Console  {url}/console/")
@@ -64,7 +78,8 @@ def run_stack(
             say(f"Kafka    {kafka.bootstrap_servers}, topic {kafka.topic}")
         say("Ready. Ctrl-C stops it all.")
         while all(child.running for child in serving):
-            time.sleep(0.5)
+            note_processes()
+            time.sleep(2)
         raise next(child for child in serving if not child.running).failure("stopped")
 
 

@@ -52,11 +52,17 @@ def deploy(
             min=0, metavar="SECONDS", help="How often to drain Kafka; 0 if `lorewell consume` runs."
         ),
     ] = 300,
+    restarting: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WORKER", help="A worker that has stopped, so that its runs are dead."
+        ),
+    ] = None,
 ) -> None:
     """Register the flows with the Prefect server at PREFECT_API_URL."""
     from lorewell.flows.deploy import deploy
 
-    for name in deploy(pool, cron, timezone, drain_every, flywheel_cron):
+    for name in deploy(pool, cron, timezone, drain_every, flywheel_cron, restarting):
         typer.echo(f"Deployed {name}")
     typer.echo(f"To run them: prefect worker start --pool {pool}")
 
