@@ -2,9 +2,10 @@
 
     PYTHONPATH=tests python benchmarks/faults.py [--events 20000] [--kills 30] [--huge 1000000]
 
-The broker, which tests/support starts, is killed once too. One user pastes a huge text. After a
-backup another is erased, and later the server's disk is lost and the backup restored. At the end
-the store must equal an undisturbed, embedded run's that never heard of the erased user.
+The broker, which tests/support starts, is killed once too, and so is Prefect's server, in
+mid-night. One user pastes a huge text. After a backup another is erased, and later the server's
+disk is lost and the backup restored. At the end the store must equal an undisturbed, embedded
+run's that never heard of the erased user.
 """
 
 import argparse
@@ -21,21 +22,19 @@ from datetime import timedelta
 from pathlib import Path
 
 import httpx2
-import psutil
-from production import (
-    SESSION_TURNS,
-    START,
-    TURNS,
-    free_port,
-    own_variables,
-    prefect_at,
-    say,
-    session,
-    traffic,
-)
+from production import SESSION_TURNS, START, TURNS, free_port, own_variables, say, session, traffic
 
 from lorewell import Lorewell, TransientError
-from lorewell.cli.stack import LOREWELL, NO_TELEMETRY, PREFECT
+from lorewell.cli.stack import (
+    LEASES_ON_DISK,
+    LOREWELL,
+    NO_TELEMETRY,
+    PREFECT,
+    WORKER,
+    answers,
+    prefect_server,
+    prefect_server_variables,
+)
 from lorewell.infra.kafka.settings import KafkaSettings
 from lorewell.infra.processes import Child
 from lorewell.publisher import Publisher
@@ -46,6 +45,7 @@ from support.kafka_launcher import Broker
 SESSIONS = 10
 NIGHT = START + timedelta(days=SESSIONS)
 VICTIMS = ("consumer", "server", "worker")
+NIGHT_VICTIMS = ("worker", "prefect")
 ERASED = "erased"
 FAULTS = ("lost", "doubled", "brought back", "users who differ")
 _PATIENCE_SECONDS = 900
@@ -64,12 +64,14 @@ class Patient(httpx2.HTTPTransport):
 
 
 class Deployment:
-    def __init__(self, stack: ExitStack, folder: Path, broker: Broker, prefect_url: str) -> None:
+    def __init__(self, stack: ExitStack, folder: Path, broker: Broker) -> None:
         name, port = f"faults-{uuid.uuid4().hex[:8]}", free_port()
         self.kafka = KafkaSettings(bootstrap_servers=broker.address, topic=name, group=name)
         self.url = f"http://127.0.0.1:{port}"
         self.home, self.backup = folder / "store", folder / "backup"
-        variables = own_variables(folder) | NO_TELEMETRY
+        variables = own_variables(folder) | NO_TELEMETRY | LEASES_ON_DISK
+        variables |= prefect_server_variables(prefect_port := free_port())
+        prefect_url = variables["PREFECT_API_URL"]
         variables |= {
             "LOREWELL_HOME": str(self.home),
             "LOREWELL_URL": self.url,
@@ -78,21 +80,20 @@ class Deployment:
             "LOREWELL_KAFKA_GROUP": name,
             "LOREWELL_KAFKA_SESSION_TIMEOUT": "3",
             "LOREWELL_KAFKA_BATCH_SIZE": "100",
-            "PREFECT_API_URL": prefect_url,
             "PREFECT_WORKER_QUERY_SECONDS": "1",
         }
 
         def start(role: str, *command: str) -> Child:
             return stack.enter_context(Child(role, command, variables, folder / "logs"))
 
-        self._start = start
-        # A schedule that almost never fires, as this script starts the nightly runs itself.
-        schedule = ("--drain-every", "0", "--cron", "0 3 29 2 *")
-        start("deploy", *LOREWELL, "deploy", "--pool", name, *schedule).finish()
-        self.children = {
+        self._start, self._prefect_health = start, f"{prefect_url}/health"
+        self.children = {"prefect": start("prefect", *prefect_server(prefect_port))}
+        self._deploy()
+        worker = (*PREFECT, "worker", "start", "--pool", "lorewell", "--name", WORKER)
+        self.children |= {
             "server": start("server", *LOREWELL, "serve", "--port", str(port)),
             "consumer": start("consumer", *LOREWELL, "consume"),
-            "worker": start("worker", *PREFECT, "worker", "start", "--pool", name),
+            "worker": start("worker", *worker),
         }
         self.well = stack.enter_context(Lorewell(self.url))
         self.prefect = stack.enter_context(
@@ -114,17 +115,24 @@ class Deployment:
         raise TimeoutError("The deployment is stuck.")
 
     def kill(self, victim: str) -> None:
-        child = self.children[victim]
-        offspring = psutil.Process(child.pid).children(recursive=True)
-        child.kill()
-        for process in offspring:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        if victim == "worker":
-            # Frees the deployment's slot now, where Prefect would take five minutes.
-            crashed = {"state": {"type": "CRASHED"}, "force": True}
-            self.prefect.post(f"/flow_runs/{self.night}/set_state", json=crashed).raise_for_status()
-        child.start()
+        """Prefect's server takes the worker with it, as when their machine goes down."""
+        if victim not in NIGHT_VICTIMS:
+            self.children[victim].kill()
+            self.children[victim].start()
+            return
+        self.children["worker"].kill()
+        if victim == "prefect":
+            self.children["prefect"].kill()
+            self.children["prefect"].start()
+        self._deploy()
+        assert self.night_is_over(), "The night that was cut short still holds its slot."
+        self.children["worker"].start()
+
+    def _deploy(self) -> None:
+        self.children["prefect"].wait_until(lambda: answers(self._prefect_health))
+        # A schedule that almost never fires, as this script starts the nightly runs itself.
+        schedule = ("--drain-every", "0", "--cron", "0 3 29 2 *")
+        self._start("deploy", *LOREWELL, "deploy", "--restarting", WORKER, *schedule).finish()
 
     def publish(self, events: list[dict]) -> None:
         with Publisher(self.kafka.bootstrap_servers, topic=self.kafka.topic) as publisher:
@@ -177,16 +185,17 @@ def disturbed(
     chance, well = random.Random(seed), deployment.well
     victims = chance.sample([VICTIMS[at % 3] for at in range(kills)], kills)
     victims.insert(kills // 2, "broker")
+    victims.insert(kills // 3, "prefect")
     victims.insert(len(victims) * 3 // 4, "disk")
     share, tally = -(-len(events) // len(victims)), Counter(victims)
     for number, victim in enumerate(victims):
         if number == len(victims) // 4:
             deployment.back_up_and_erase()
-        if victim == "worker":
+        if victim in NIGHT_VICTIMS:
             deployment.wait_until(deployment.night_is_working)
         batch = events[number * share : (number + 1) * share]
         deployment.publish(batch)
-        if victim != "worker":
+        if victim not in NIGHT_VICTIMS:
             goal = number * share + chance.randrange(1, max(2, len(batch) // 2))
             deployment.wait_until(lambda goal=goal: well.status().events >= goal)
         if victim == "broker":
@@ -230,19 +239,13 @@ def state_of(well: Lorewell) -> dict[str, dict[str, list[str]]]:
 
 
 def run(
-    folder: Path,
-    broker: Broker,
-    prefect_url: str,
-    events: int,
-    kills: int,
-    huge: int,
-    seed: int = 0,
+    folder: Path, broker: Broker, events: int, kills: int, huge: int, seed: int = 0
 ) -> dict[str, object]:
     users = [f"user-{number}" for number in range(events // (SESSIONS * SESSION_TURNS))]
     sent = traffic(users, range(SESSIONS))
     sent.insert(len(sent) // 2, pasted(users[0], huge))
     with ExitStack() as stack:
-        deployment = Deployment(stack, folder, broker, prefect_url)
+        deployment = Deployment(stack, folder, broker)
         killed = disturbed(deployment, broker, sent, kills, seed)
         found, status = state_of(deployment.well), deployment.well.status()
     say("Doing the undisturbed run")
@@ -276,10 +279,7 @@ def main() -> None:
     with ExitStack() as stack:
         folder = options.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         broker = stack.enter_context(Broker(folder / "kafka"))
-        prefect_url = stack.enter_context(prefect_at(folder))
-        outcome = run(
-            folder, broker, prefect_url, options.events, options.kills, options.huge, options.seed
-        )
+        outcome = run(folder, broker, options.events, options.kills, options.huge, options.seed)
     print(json.dumps(outcome, indent=2))
     raise SystemExit(any(outcome[fault] for fault in FAULTS))
 

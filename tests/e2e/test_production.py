@@ -18,7 +18,7 @@ import pytest
 from lorewell import Lorewell
 from lorewell.cli.stack import LOREWELL, NO_TELEMETRY, PREFECT
 from lorewell.http.backend.shard_moves import move_shard
-from lorewell.infra.processes import Child
+from lorewell.infra.processes import Child, is_alive
 from lorewell.publisher import Publisher
 
 from support.broker import produce, records, settings_for, variables, wait_until
@@ -272,9 +272,9 @@ def test_prefect_yaml_and_the_command_deploy_the_same(stack):
     assert by_command["flywheel"][-1] == [["0 4 * * *", None]]
 
 
-def test_short_fault_run_loses_and_doubles_nothing(stack, broker, tmp_path):
-    outcome = faults.run(tmp_path, broker, stack.api, events=400, kills=3, huge=20_000)
-    assert outcome["killed"] == dict.fromkeys([*faults.VICTIMS, "broker", "disk"], 1)
+def test_short_fault_run_loses_and_doubles_nothing(broker, tmp_path):
+    outcome = faults.run(tmp_path, broker, events=400, kills=3, huge=20_000)
+    assert outcome["killed"] == dict.fromkeys([*faults.VICTIMS, "broker", "prefect", "disk"], 1)
     assert [outcome[fault] for fault in faults.FAULTS] == [0, 0, 0, 0]
 
 
@@ -289,10 +289,3 @@ def test_up_stops_all_that_it_started(stack):
     assert not list(stack.home.glob("*.wal"))
     with Lorewell(stack.home) as well:
         assert about("Ghent", well, "ana")
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
