@@ -2,11 +2,11 @@
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Self
 
-from kafka import KafkaConsumer, TopicPartition, errors  # type: ignore[import-untyped]
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors  # type: ignore[import-untyped]
 
 from lorewell.infra.kafka.connection import connect, milliseconds
 from lorewell.infra.kafka.errors import translating
@@ -23,6 +23,7 @@ class Subscription:
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
         self._timeout_ms = milliseconds(settings.timeout)
+        self._topic_id: object = None
         self._client = connect(
             KafkaConsumer,
             settings,
@@ -56,15 +57,27 @@ class Subscription:
         with translating(self._settings):
             if not self._client.subscription():
                 self._client.subscribe([self._settings.topic])
+            self._start_over_if_recreated()
             return [
                 Message(each.topic, each.partition, each.offset, each.timestamp, each.value)
                 for records in self._client.poll(timeout_ms=_POLL_MS).values()
                 for each in records
             ]
 
-    def put_back(self, batch: Sequence[Message]) -> None:
-        """Undoes the last poll, so that no commit passes its messages and they come again."""
-        self.seek(_first_offsets(batch))
+    def _start_over_if_recreated(self) -> None:
+        """The client would keep its positions, and so skip as many messages of the new topic."""
+        if found := self._client._cluster.topic_id(self._settings.topic):
+            if self._topic_id not in (None, found) and self._client.assignment():
+                self._client.seek_to_beginning()
+            self._topic_id = found
+
+    def put_back(self, messages: Sequence[Message]) -> None:
+        """Goes back to before them, in the partitions that it still holds. They come again."""
+        held = self._client._subscription.assignment
+        for partition, offset in _first_offsets(messages).items():
+            state = held.get(TopicPartition(self._settings.topic, partition))
+            if state and state.position and offset < state.position.offset:
+                self.seek({partition: offset})
 
     def pause(self, seconds: float, stop: threading.Event) -> None:
         """Consumes nothing for a while. It keeps polling, or the group would drop this member."""
@@ -75,14 +88,19 @@ class Subscription:
             self.put_back(self.poll())
         self._client.resume(*self._client.assignment())
 
-    def views(self, batch: Sequence[Message] = ()) -> list[PartitionView]:
-        """Every partition of the topic. `batch` was just polled, and has been stored."""
-        client, timeout_ms, first = self._client, self._timeout_ms, _first_offsets(batch)
+    def views(
+        self, stored: Sequence[Message] = (), unstored: Sequence[Message] = ()
+    ) -> list[PartitionView]:
+        """Every partition of the topic. Both lists were polled since the last commit."""
+        client, timeout_ms = self._client, self._timeout_ms
+        first, held_back = _first_offsets([*stored, *unstored]), _first_offsets(unstored)
         with translating(self._settings):
             partitions, views = self._partitions(), []
             for each, start in client.beginning_offsets(partitions, timeout_ms).items():
                 committed = client.committed(each, timeout_ms=timeout_ms)
                 reached = client.position(each, timeout_ms) if each in client.assignment() else None
+                if reached is not None:
+                    reached = min(reached, held_back.get(each.partition, reached))
                 # What retention took after this consumer had fetched it is not lost.
                 fetched = first.get(each.partition, start if reached is None else reached)
                 views.append(
@@ -100,12 +118,17 @@ class Subscription:
         for partition, offset in offsets.items():
             self._client.seek(TopicPartition(self._settings.topic, partition), offset)
 
-    def commit(self) -> None:
-        """Marks all that was polled, and not put back, as done."""
+    def commit(self, unstored: Sequence[Message] = ()) -> None:
+        """Marks what was polled, and not put back, as done: up to the first that is `unstored`."""
+        offsets = self._client._subscription.all_consumed_offsets()
+        for number, offset in _first_offsets(unstored).items():
+            partition = TopicPartition(self._settings.topic, number)
+            if partition in offsets and offset < offsets[partition].offset:
+                offsets[partition] = OffsetAndMetadata(offset)
         # A rebalance refuses the commit. Then a later one covers it, or the messages come again.
         overtaken = errors.CommitFailedError, errors.RebalanceInProgressError
         with translating(self._settings), suppress(*overtaken):
-            self._client.commit(timeout_ms=self._timeout_ms)
+            self._client.commit(offsets, timeout_ms=self._timeout_ms)
 
     def ends(self) -> dict[int, int]:
         """For each partition, the offset after its last message."""
@@ -118,5 +141,5 @@ class Subscription:
         return [TopicPartition(topic, n) for n in self._client.partitions_for_topic(topic)]
 
 
-def _first_offsets(batch: Sequence[Message]) -> dict[int, int]:
-    return {message.partition: message.offset for message in reversed(batch)}
+def _first_offsets(messages: Iterable[Message]) -> dict[int, int]:
+    return dict(sorted(((each.partition, each.offset) for each in messages), reverse=True))

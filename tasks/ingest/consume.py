@@ -15,8 +15,8 @@ from lorewell.infra.kafka.settings import KafkaSettings
 from lorewell.infra.kafka.subscription import Subscription
 from lorewell.schemas.errors import TransientError
 from lorewell.schemas.events.offsets import Advance, PartitionView
-from lorewell.schemas.events.rows import Row
 from lorewell.schemas.reports import IngestReport
+from lorewell.tasks.ingest.heavy_users import HeavyUsers, Sink
 
 log = logging.getLogger("lorewell")
 
@@ -35,8 +35,6 @@ class Progress:
     """Why nothing moves, while the sink or the broker is down."""
 
 
-Sink = Callable[[list[Row]], IngestReport]
-"""Returns once the rows are durable, and raises TransientError while the store is out of reach."""
 Watcher = Callable[[Progress], None]
 Offsets = Callable[[str, str, Sequence[PartitionView]], Advance]
 """The sink's own record of a group's place in a topic: `Lorewell.advance_offsets`."""
@@ -67,7 +65,7 @@ def consume(
                 consumer.move_batch()
             except TransientError as error:
                 consumer.wait_out(error)
-        return consumer.progress.report
+        return consumer.finish()
 
 
 def drain(
@@ -98,14 +96,14 @@ def drain(
                 left = _left_of(goal, consumer.backlog())
             except TransientError as error:
                 consumer.wait_out(error)
-            if left < before:
+            if left < before or consumer.is_storing:
                 moved_at = time.monotonic()
             elif time.monotonic() - moved_at > patience:
                 cause = consumer.progress.waiting or "Another member of the group may be stuck."
                 raise TransientError(
                     f"The drain has been stuck for {patience:g} s at a lag of {left:,}. {cause}"
                 )
-        return consumer.progress.report
+        return consumer.finish()
 
 
 def lag(settings: KafkaSettings, offsets: Offsets = as_committed) -> int:
@@ -142,7 +140,7 @@ def _left_of(goal: dict[int, int], backlog: dict[int, range]) -> int:
 
 
 class _Consumer:
-    """Between calls, every polled message is stored or put back, so a commit is safe."""
+    """Between calls, every polled message is stored, put back, or with the heavy users."""
 
     def __init__(
         self,
@@ -159,17 +157,29 @@ class _Consumer:
         self._stop = stop
         self._watch = watch
         self._date_order = date_order
+        self._heavy = HeavyUsers(sink)
         self._open: Subscription | None = None
         self._pause = _FIRST_PAUSE_SECONDS
         self.progress = Progress(IngestReport())
 
+    @property
+    def is_storing(self) -> bool:
+        return bool(self._heavy.unstored) and not self.progress.waiting
+
     def move_batch(self) -> None:
         subscription = self._subscription()
-        if not (batch := subscription.poll()):
-            return
+        if is_full := self._heavy.is_full:
+            subscription.pause(_FIRST_PAUSE_SECONDS, self._stop)
+        batch = [] if is_full else subscription.poll()
+        rows = self._heavy.take_from({each: row_of(each, self._date_order) for each in batch})
         try:
-            self._count(self._sink([row_of(message, self._date_order) for message in batch]))
-            self._commit(batch)
+            earlier = self._heavy.collect(self._count)
+            self._heavy.start()
+            if rows:
+                self._count(self._sink(rows))
+            elif not earlier:
+                return
+            self._commit([*earlier, *batch])
         except TransientError:
             subscription.put_back(batch)
             raise
@@ -191,21 +201,35 @@ class _Consumer:
         seconds = self._note_outage(error)
         if not isinstance(error, BrokerUnavailableError):
             with suppress(BrokerUnavailableError):
+                # The store may come back from a backup, without what was stored beyond these.
+                self._subscription().put_back(self._heavy.unstored)
                 self._subscription().pause(seconds, self._stop)
                 return
         # A new client finds the cluster again even if every broker's address has changed.
-        self.close()
+        self._disconnect()
         self._stop.wait(seconds)
 
+    def finish(self) -> IngestReport:
+        """Waits for the calls under way. What cannot be committed now comes again."""
+        self._heavy.close()
+        with suppress(TransientError):
+            if (stored := self._heavy.collect(self._count)) and self._open:
+                self._commit(stored)
+        return self.progress.report
+
     def close(self) -> None:
+        self._heavy.close()
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         if self._open:
             self._open.close()
             self._open = None
 
     def _commit(self, batch: Sequence[Message] = ()) -> tuple[list[PartitionView], Advance]:
         """Moves the store's offsets, then the group's. A restored store sends the group back."""
-        subscription = self._subscription()
-        views = subscription.views(batch)
+        subscription, unstored = self._subscription(), self._heavy.unstored
+        views = subscription.views(batch, unstored)
         advance = self._offsets(self._settings.group, self._settings.topic, views)
         own = {view.partition: view.reached for view in views if view.reached is not None}
         if behind := {n: advance.offsets[n] for n in own if advance.offsets[n] != own[n]}:
@@ -214,7 +238,7 @@ class _Consumer:
         if advance.lost:
             log.error("Kafka deleted %d messages before they were stored.", advance.lost)
             self._count(IngestReport(lost=advance.lost))
-        subscription.commit()
+        subscription.commit(unstored)
         return views, advance
 
     def _count(self, report: IngestReport) -> None:

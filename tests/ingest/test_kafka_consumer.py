@@ -11,6 +11,7 @@ import threading
 import time
 from contextlib import closing
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import pytest
 from kafka import KafkaAdminClient, KafkaProducer
@@ -258,6 +259,76 @@ def test_two_consumers_share_the_topic_and_one_takes_over(kafka, admin):
         wait_until(lambda: lag(kafka) == 0)
     assert len(second.rows) == 10
     assert sorted(first.texts + second.texts) == sorted(texts)
+
+
+HUGE = "HEAVY " * 5_000
+
+
+class HeldNotebook(Notebook):
+    """Takes as long over the user `heavy` as the test wants."""
+
+    def __init__(self):
+        super().__init__()
+        self.reached, self.released = threading.Event(), threading.Event()
+
+    def __call__(self, rows):
+        if any(row.data["user_id"] == "heavy" for row in rows):
+            self.reached.set()
+            self.released.wait(120)
+        return super().__call__(rows)
+
+
+def test_heavy_user_holds_up_nobody_and_no_commit_passes_their_messages(kafka):
+    sink = HeldNotebook()
+    produce(kafka, [said("before"), said(HUGE, "heavy"), said("beside")])
+    with running(kafka, sink) as shown:
+        wait_until(lambda: sink.texts == ["before", "beside"])
+        produce(kafka, [said("further", "heavy"), said("after")])
+        produce(kafka, [said("elsewhere")], partition=1)
+        wait_until(lambda: len(sink.rows) == 4 and lag(kafka) == 4)
+        sink.released.set()
+        wait_until(lambda: lag(kafka) == 0)
+    assert sink.texts[4:] == [HUGE, "further"]
+    assert shown[-1].report.accepted == 6
+
+
+def test_consumer_reads_no_further_while_it_holds_too_much(kafka, monkeypatch):
+    monkeypatch.setattr("lorewell.tasks.ingest.heavy_users.MAX_HELD_BYTES", 1_000)
+    sink = HeldNotebook()
+    produce(kafka, [said(HUGE, "heavy"), said("after")])
+    with running(changed(kafka, batch_size=1), sink) as shown:
+        wait_until(lambda: sink.reached.is_set() and len(shown) > 1)
+        sink.released.set()
+        wait_until(lambda: lag(kafka) == 0)
+    assert sink.texts == [HUGE, "after"]
+
+
+def test_drain_waits_for_a_heavy_user_beyond_its_patience(kafka, monkeypatch):
+    sink, clock = HeldNotebook(), SimpleNamespace(now=0)
+
+    def watch(progress):
+        clock.now += 50 * sink.reached.is_set()
+        if clock.now > 200:
+            sink.released.set()
+
+    monkeypatch.setattr(
+        "lorewell.tasks.ingest.consume.time", SimpleNamespace(monotonic=lambda: clock.now)
+    )
+    produce(kafka, [said(HUGE, "heavy")])
+    assert drain(kafka, sink, patience=60, watch=watch).accepted == 1
+
+
+def test_heavy_user_is_tried_again_after_an_outage_and_a_fault_stops_the_run(kafka):
+    produce(kafka, [said(HUGE, "heavy")])
+    with pytest.raises(ZeroDivisionError):
+        drain(kafka, lambda rows: 1 / 0)
+    sink = Notebook(down=True)
+    with running(kafka, sink):
+        wait_until(lambda: sink.refusals > 1)
+        assert lag(kafka) == 1
+        sink.down = False
+        wait_until(lambda: lag(kafka) == 0)
+    assert sink.texts == [HUGE]
 
 
 def test_drain_ends_although_messages_keep_coming(kafka):
