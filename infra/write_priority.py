@@ -4,12 +4,13 @@ The state is global because the threads compete for the same cores.
 """
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-# A few times as long as a passage takes to encode, so that light writes cannot stop a heavy one.
-_MAX_WAIT_SECONDS = 0.03
+# A rest is at most this many times the work before it, so that a heavy write always goes on.
+_REST_PER_WORK = 3
 
 _changed = threading.Condition()
 _light = 0
@@ -61,8 +62,11 @@ def stepping_aside() -> Iterator[None]:
             places.take()
 
 
-def give_way() -> None:
-    """In a heavy write, waits briefly while light ones work. Never call it in a transaction."""
+@contextmanager
+def paced() -> Iterator[None]:
+    """For a short piece of work, outside any transaction. A heavy write then lets light ones by."""
+    began = time.monotonic()
+    yield
     if (places := _held.get()) and places.heavy:
         with _changed:
-            _changed.wait_for(lambda: not _light, _MAX_WAIT_SECONDS)
+            _changed.wait_for(lambda: not _light, _REST_PER_WORK * (time.monotonic() - began))

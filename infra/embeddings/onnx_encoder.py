@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import tokenizers
 
-from lorewell.infra import read_priority, write_priority
+from lorewell.infra.read_priority import give_way
+from lorewell.infra.write_priority import paced
 from lorewell.schemas.ports import Encoded, Vectors
 
 MAX_TOKENS = 256
@@ -50,11 +51,11 @@ class OnnxModel:
         return list(tokens.ids), self.outputs(tuple(tokens.ids), tuple(tokens.type_ids))[0]
 
     def _outputs(self, ids: tuple[int, ...], types: tuple[int, ...]) -> list[Vectors]:
-        read_priority.give_way()
-        write_priority.give_way()
+        give_way()
         feed = {"input_ids": ids, "attention_mask": [1] * len(ids), "token_type_ids": types}
         batch = {name: np.array([feed[name]], dtype=np.int64) for name in self._inputs}
-        return [output[0] for output in self._session.run(None, batch)]
+        with paced():
+            return [output[0] for output in self._session.run(None, batch)]
 
 
 class OnnxEncoder:
