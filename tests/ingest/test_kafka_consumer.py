@@ -152,6 +152,20 @@ def test_recreated_topic_is_not_taken_for_a_redelivery(kafka, admin, store):
     assert drain(kafka, store).accepted == 1
 
 
+def test_consumer_that_misses_the_deletion_of_its_topic_reads_the_new_one_whole(kafka, admin):
+    def busy_meanwhile(rows):
+        if not sink.rows:
+            admin.delete_topics([kafka.topic])
+            wait_until(lambda: kafka.topic not in admin.list_topics())
+            produce(kafka, map(said, new))
+        return sink(rows)
+
+    sink, new = Notebook(), [f"new {number}" for number in range(5)]
+    produce(kafka, [said("old"), said("old")])
+    with running(kafka, busy_meanwhile):
+        wait_until(lambda: set(sink.texts) == {"old", *new})
+
+
 @pytest.mark.parametrize("timestamp", [-1, 2**62])
 def test_unusable_kafka_timestamp_leaves_the_time_to_the_store(timestamp):
     row = row_of(Message("topic", 0, 0, timestamp, b'{"userId": 7, "content": "hi"}'))
