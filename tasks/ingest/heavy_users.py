@@ -62,19 +62,22 @@ class HeavyUsers:
                 line.sent = list(line.unstored)
                 line.call = self._threads.submit(self._sink, list(line.unstored.values()))
 
-    def collect(self, on_stored: Callable[[IngestReport], None]) -> None:
-        """Notes the calls that have ended, and raises the error of any that failed.
+    def collect(self, on_stored: Callable[[IngestReport], None]) -> list[Message]:
+        """Returns the messages of the calls that have ended, or raises the error of one.
 
-        Its messages stay in line for the next `start`.
+        A failed call's messages stay in line for the next `start`.
         """
+        stored: list[Message] = []
         for writer, line in list(self._lines.items()):
             if (call := line.call) and call.done() and not call.cancelled():
                 line.call = None
                 on_stored(call.result())
+                stored += line.sent
                 for message in line.sent:
                     del line.unstored[message]
                 if not line.unstored:
                     del self._lines[writer]
+        return stored
 
     def close(self) -> None:
         """Waits for the calls that have begun."""

@@ -19,6 +19,7 @@ from kafka import KafkaAdminClient, KafkaProducer
 from lorewell import Lorewell, TransientError
 from lorewell.infra.kafka.messages import Message, row_of
 from lorewell.publisher import Publisher
+from lorewell.schemas.events.offsets import PartitionView
 from lorewell.schemas.reports import IngestReport
 from lorewell.tasks.ingest.consume import drain, lag
 from lorewell.tasks.ingest.run import ingest
@@ -292,14 +293,18 @@ class HeldNotebook(Notebook):
         return super().__call__(rows)
 
 
-def test_heavy_user_holds_up_nobody_and_no_commit_passes_their_messages(kafka):
+def test_heavy_user_holds_up_nobody_and_no_commit_passes_their_messages(kafka, well):
     sink = HeldNotebook()
     produce(kafka, [said("before"), said(HUGE, "heavy"), said("beside")])
-    with running(kafka, sink) as shown:
+    with running(kafka, sink, offsets=well.advance_offsets) as shown:
         wait_until(lambda: sink.texts == ["before", "beside"])
         produce(kafka, [said("further", "heavy"), said("after")])
         produce(kafka, [said("elsewhere")], partition=1)
         wait_until(lambda: len(sink.rows) == 4 and lag(kafka) == 4)
+        stored = well.advance_offsets(
+            kafka.group, kafka.topic, [PartitionView(partition=0, start=0, committed=5)]
+        )
+        assert stored.offsets[0] == 1
         sink.released.set()
         wait_until(lambda: lag(kafka) == 0)
     assert sink.texts[4:] == [HUGE, "further"]
@@ -342,7 +347,20 @@ def test_heavy_user_is_tried_again_after_an_outage_and_a_fault_stops_the_run(kaf
         assert lag(kafka) == 1
         sink.down = False
         wait_until(lambda: lag(kafka) == 0)
-    assert sink.texts == [HUGE]
+    assert set(sink.texts) == {HUGE}
+
+
+def test_restore_loses_nothing_that_was_stored_beyond_a_heavy_message(kafka):
+    sink = HeldNotebook()
+    produce(kafka, [said(HUGE, "heavy"), said("beyond")])
+    with running(kafka, sink):
+        wait_until(lambda: sink.texts == ["beyond"] and sink.reached.is_set())
+        sink.down = True
+        sink.released.set()
+        wait_until(lambda: sink.refusals > 1)
+        sink.rows, sink.down = [], False
+        wait_until(lambda: lag(kafka) == 0)
+    assert set(sink.texts) == {HUGE, "beyond"}
 
 
 def test_drain_ends_although_messages_keep_coming(kafka):
