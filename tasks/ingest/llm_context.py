@@ -44,7 +44,7 @@ class Surroundings:
         claims = self._user.claims_of_events([event.event_id for event in shown])
         rulings = Rulings(self._user.ledger({claim.slot for claim in claims}).edits)
         drafts: dict[str, tuple[Claim, ...]] = {}
-        for draft in drafts_among(claims, rulings):
+        for draft in drafts_among([c for c in claims if c.is_asserted], rulings):
             drafts[draft.event_id] = (*drafts.get(draft.event_id, ()), draft)
         return [
             Line(

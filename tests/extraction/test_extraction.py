@@ -360,6 +360,10 @@ def test_tomorrow_is_the_speakers_own(text: str) -> None:
     assert only(text, "2026-03-02T11:30+13:00").happens_on == date(2026, 3, 3)
 
 
+def test_weekly_habit_gets_no_date() -> None:
+    assert "on Thursday nights" in only("I play squash on Thursday nights.").text
+
+
 def test_each_turn_of_a_batch_uses_its_own_time() -> None:
     turns = [turn("My exam is tomorrow", at) for at in (MONDAY, "2024-03-14T15:00Z")]
     days = [found.happens_on for [found] in EXTRACTOR.extract(turns)]

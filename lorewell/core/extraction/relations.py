@@ -56,6 +56,8 @@ RELATIONS = {
     "forget": Relation("other"),
     "private": Relation("other"),
 }
+CATEGORIES: dict[str, Category] = {"weight": "health", "blood_type": "health", "height": "identity"}
+"""Of attributes that matter more than most."""
 NEEDS_ATTRIBUTE = frozenset({"dose", "favourite", "value", "item"})
 
 _VERBS = {"play": "plays", "use": "uses", "speak": "speaks", "have": "has"}

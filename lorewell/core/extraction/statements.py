@@ -11,7 +11,13 @@ from lorewell.core.extraction import gist, labels, wording
 from lorewell.core.extraction.excerpt import Excerpt
 from lorewell.core.extraction.people import Cast, Subject, given_names, is_pronoun
 from lorewell.core.extraction.reading import Mention, Reading
-from lorewell.core.extraction.relations import NEEDS_ATTRIBUTE, RELATIONS, is_limited, predicate_of
+from lorewell.core.extraction.relations import (
+    CATEGORIES,
+    NEEDS_ATTRIBUTE,
+    RELATIONS,
+    is_limited,
+    predicate_of,
+)
 from lorewell.core.extraction.timing import timing
 from lorewell.core.language.dates import with_calendar_dates
 from lorewell.core.language.text import fold, terms
@@ -201,7 +207,7 @@ class _Maker:
             predicate=predicate,
             object=self._words(mention.words),
             text=with_calendar_dates(text, turn.said_at),
-            category=RELATIONS[mention.relation].category,
+            category=CATEGORIES.get(predicate, RELATIONS[mention.relation].category),
             quote=excerpt.sentence,
             marks_change="new" in mention.flags,
             context=(*asker, *who.told_in),

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from lorewell.core.flywheel.credit import standing, topic_of
-from lorewell.core.language.text import sentences
+from lorewell.core.language.text import sentences, terms
 from lorewell.core.nightly.decay import strength
 from lorewell.recall.index.search_entries import code
 from lorewell.recall.ranking.inferences import with_inferences
@@ -152,7 +152,8 @@ class Selector:
         if not (after_fact or after_rest):
             closest = matching.fact_blend[matching.fact_candidate == candidate].max()
             after_fact = len(spare) <= _SPARE_TERMS or closest >= 0.9 * matching.blend[candidate]
-        if not after_fact:
+        # A quotation has all its sentence's words, so they do not show which part is sought.
+        if not after_fact or (facts and facts[0].quotes and self._is_beside(facts[0])):
             yield whole
             return
         if facts and (current := self._successor(facts[0])):
@@ -162,6 +163,11 @@ class Selector:
             yield replace(whole, score=whole.score * _SECOND)
         else:
             yield replace(whole, score=whole.score * WEAK_BELOW, rule="outdated")
+
+    def _is_beside(self, fact: Fact) -> bool:
+        """Whether the query seeks words of the fact's text, but not its value."""
+        value = {code(term) for term in terms(fact.object)}
+        return not self._sought.isdisjoint(self._index.term_codes(fact.id) - value)
 
     def _successor(self, fact: Fact) -> Memory | None:
         """The fact that holds in this one's place."""

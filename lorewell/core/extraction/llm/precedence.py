@@ -28,7 +28,7 @@ def drafts_among(claims: Sequence[Claim], rulings: Rulings) -> list[Claim]:
     closed = rulings.deleted | rulings.pinned | rulings.overruled.keys()
     drafts = (c for c in claims if c.origin in ("local", "llm") and c.id not in closed)
     return sorted(
-        (c for c in drafts if c.is_asserted), key=lambda claim: (claim.position, claim.id)
+        (c for c in drafts if not c.is_request), key=lambda claim: (claim.position, claim.id)
     )
 
 
@@ -61,6 +61,7 @@ def _claims(
     event: LoggedEvent, findings: Sequence[Finding], own: Sequence[Claim], rulings: Rulings
 ) -> Iterator[tuple[Finding, Claim]]:
     """Each finding's claim: a new one, or one that already says it. Deleted ones get none."""
+    own = [claim for claim in own if not claim.is_request]
     drafts = drafts_among(own, rulings)
     deleted = [claim for claim in own if claim.id in rulings.deleted]
     decided = [c for c in own if c not in (*drafts, *deleted) and c.id not in rulings.overruled]

@@ -11,6 +11,7 @@ CLOSERS = word_set(
     """, ) - – — : and or but so at in on for to with when because if as i i'm i'll we he she they
     it my the is was will too though then this last next"""
 ) | {""}
+WEEKLY = word_set("mornings lunchtimes afternoons evenings nights")
 YEARLY = word_set("birthday birthdays bday anniversary born")
 _NAMED_DAYS = word_set(
     "black good cyber easter palm ash fat taco happy casual first second third fourth other"

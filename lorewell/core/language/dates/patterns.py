@@ -162,7 +162,7 @@ def _weekday(phrase: Phrase) -> DateRange | None:
     which = phrase["which"]
     if not guards.means_a_date(phrase, "weekday") or guards.is_ordinal(phrase):
         return None
-    if not which and not guards.is_one_weekday(phrase):
+    if not which and (not guards.is_one_weekday(phrase) or phrase.following in guards.WEEKLY):
         return None
     ahead = WEEKDAYS[phrase["weekday"]] - phrase.today.weekday()
     if which == "next":
