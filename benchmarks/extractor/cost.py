@@ -13,6 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import written
+
 from lorewell.core.ingest.episodes import passages
 from lorewell.infra.embeddings.loading import load_encoder
 from lorewell.schemas.memory.statement import EarlierTurn, Turn
@@ -88,6 +89,6 @@ if __name__ == "__main__":
         turns = turns_of(written.rows(Path(data) / name / "events.jsonl"))
         (encoding, extracting), old = seconds(turns), old_seconds(turns, release)
         print(
-            f"{name}: {1000 * extracting / (TURNS - 50):.1f} ms a turn, {extracting / old:.2f} times"
+            f"{name}: {1000 * extracting / (TURNS - 50):.1f} ms a turn, {extracting / old:.2f} of"
             f" the rules'; {(extracting + encoding) / old:.1f} times with another recall encoder"
         )

@@ -320,7 +320,7 @@ def test_order_to_replace_is_void_if_it_is_wild(ids, shown, replaced):
 
 SAID = "I keep bees. Sesame is bad for me. I live in Porto. Lovely weather."
 DRAFTS = [
-    claim("I keep bees", event_id="e1"),
+    claim("I keep bees", event_id="e1", confidence=0.5),
     claim("Sesame is bad for me", "allergic_to", "sesame", "e1", category="health"),
     claim("I live in Porto", "lives_in", "Porto", "e1", exclusive=True),
     claim("Lovely weather", "likes", "weather", "e1", confidence=0.5),

@@ -10,7 +10,7 @@ import regex
 from lorewell.core.extraction import gist, labels, wording
 from lorewell.core.extraction.excerpt import Excerpt
 from lorewell.core.extraction.people import Cast, Subject, given_names, is_pronoun
-from lorewell.core.extraction.reading import Mention, Reading
+from lorewell.core.extraction.reading import Clause, Mention, Reading
 from lorewell.core.extraction.relations import (
     CATEGORIES,
     NEEDS_ATTRIBUTE,
@@ -24,8 +24,7 @@ from lorewell.core.language.text import fold, terms
 from lorewell.core.memory.requests import named_in
 from lorewell.schemas.memory.statement import FORGET, PRIVATE, SAID, Category, Statement, Turn
 
-# A long turn has many more places in which to go wrong.
-MIN_SHORT_CLAUSE, MIN_CLAUSE, _SHORT_WORDS = 0.6, 0.93, 28
+MIN_SHORT_CLAUSE, MIN_VITAL_CLAUSE, MIN_CLAUSE, _SHORT_WORDS = 0.6, 0.7, 0.93, 28
 MIN_FOREIGN_CLAUSE, MAX_UNREAL = 0.75, 0.5
 MIN_RELATION, MIN_POLARITY = 0.3, 0.7
 # These end or hide other facts, or are hard to read.
@@ -33,6 +32,7 @@ MIN_EXCLUSIVE, MIN_REQUEST, MIN_FOREIGN, MIN_ANSWER = 0.6, 0.7, 0.75, 0.97
 
 _MIN_DECLARED = 0.85
 _DECLARED, _IN_PASSING = 0.8, 0.5
+_VITAL = frozenset({"likes", "diet", "allergic_to", "has_condition", "takes", FORGET, PRIVATE})
 _BESIDES = regex.compile(r"(?i)\b(?:also|too|as well|second|another|on the side)\b")
 _NEVER_HAS = regex.compile(r"(?i)(?:ve|has) never\b")
 _NO_EMPLOYER = frozenset(terms("job laid retired redundant made fired sacked"))
@@ -42,16 +42,24 @@ _MASKED = "[secret"
 
 
 def statements_in(reading: Reading, turn: Turn, cast: Cast) -> Iterator[Statement]:
-    is_short = len(reading.scores) - reading.asked <= _SHORT_WORDS
-    needed = MIN_SHORT_CLAUSE if is_short else MIN_CLAUSE
     read = set[int]()
     for clause in reading.clauses():
-        if clause.chance >= (MIN_FOREIGN_CLAUSE if reading.is_foreign else needed):
+        if clause.chance >= _needed(clause, reading):
             found = list(_Maker(Excerpt(clause, reading, cast.speaker), turn, cast).statements())
             read.update(clause.words if found else ())
             yield from found
     if (change := reading.change()) and read.isdisjoint(change.words):
         yield from _Maker(Excerpt(change, reading, cast.speaker), turn, cast).hint()
+
+
+def _needed(clause: Clause, reading: Reading) -> float:
+    """A long turn has many places in which to go wrong. A miss costs most for the profile."""
+    if reading.is_foreign:
+        return MIN_FOREIGN_CLAUSE
+    if len(reading.scores) - reading.asked <= _SHORT_WORDS:
+        return MIN_SHORT_CLAUSE
+    is_vital = any(each.is_clear and each.relation in _VITAL for each in clause.mentions)
+    return MIN_VITAL_CLAUSE if is_vital else MIN_CLAUSE
 
 
 @dataclass(frozen=True)
