@@ -1,4 +1,4 @@
-"""Searching vectors and sign bits with FAISS."""
+"""Searching vectors with FAISS, and comparing their sign bits."""
 
 from typing import Any
 
@@ -68,10 +68,13 @@ def _tiles(rows: Vectors) -> Vectors:
 
 
 def differing_bits(ours: NDArray[np.uint8], theirs: NDArray[np.uint8]) -> NDArray[np.int32]:
-    """The Hamming distance from each of our rows to each of theirs. Rows are whole 64-bit words."""
-    distances = np.empty((len(ours), len(theirs)), np.int32)
-    pointers = [faiss.swig_ptr(each) for each in (ours, theirs, distances)]
-    faiss.hammings(*pointers[:2], len(ours), len(theirs), ours.shape[1], pointers[2])  # type: ignore[attr-defined]
+    """The Hamming distance from each of our rows to each of theirs. Rows are whole 64-bit words.
+
+    Not `faiss.hammings`: in FAISS 1.10 it overruns its output at widths such as 384 bits.
+    """
+    distances = np.zeros((len(ours), len(theirs)), np.int32)
+    for our, their in zip(ours.view(np.uint64).T, theirs.view(np.uint64).T.copy(), strict=True):
+        distances += np.bitwise_count(our[:, None] ^ their)
     return distances
 
 
