@@ -57,9 +57,18 @@ class Verdict(Frozen):
         return bool(self.reply_id or self.recall_id)
 
 
+class Counted(Frozen):
+    """What the verdicts on one reply or recall have added to the counters of a period."""
+
+    period: str
+    counts: dict[str, int]
+
+
 class Checkpoint(Frozen):
     """How far the flywheel has processed a user's events."""
 
     version: int = 0
     waiting: tuple[str, ...] = ()
     """Feedback whose target had not arrived."""
+    counted: dict[str, Counted] = {}  # noqa: RUF012
+    """Kept so that a later verdict can take it back. The keys are hashes, and name no event."""

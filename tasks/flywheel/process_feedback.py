@@ -1,20 +1,19 @@
 """Processes one user's feedback into corrections, memory weights, procedures and examples."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from lorewell.core.flywheel import credit, lessons, measures
+from lorewell.core.flywheel import credit, lessons
 from lorewell.core.flywheel.verdicts import receptions
 from lorewell.core.lifecycle.revision import difference
 from lorewell.core.lifecycle.tombstones import opted_out
-from lorewell.infra.store.control.counters import EVER
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.flywheel.feedback import Checkpoint, Verdict
 from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.flywheel.reports import FeedbackReport
 from lorewell.schemas.memory.storage import Records
+from lorewell.tasks.flywheel import counting
 from lorewell.tasks.flywheel.correct import correct
 from lorewell.tasks.flywheel.examples import examples
 from lorewell.tasks.flywheel.feedback import Feedback
@@ -48,8 +47,13 @@ def process_feedback(services: Services, scope: Scope, now: datetime) -> Feedbac
             user_state = user_state.model_copy(update={"learnt_version": user_state.version + 1})
             services.commit(replace(change_set, user_state=user_state))
         waiting = tuple(v.event_id for v in feedback.verdicts if _waits(v, feedback))
-        user.put_checkpoint(Checkpoint(version=user.user_state().version, waiting=waiting))
-    _count(services, feedback, arrived, [v for v in fresh if v.is_joined], after)
+        shared = tuple(each.id for each in services.store.shared_procedures.of(scope.tenant))
+        judged = counting.judgements(feedback, after.recalls, shared, now.date())
+        counted, changes = counting.recount(checkpoint.counted, judged, fresh)
+        version = user.user_state().version
+        user.put_checkpoint(Checkpoint(version=version, waiting=waiting, counted=counted))
+        services.store.counters.amend(changes)
+    services.recaller.recall_log.count(counting.of_replies(feedback, arrived))
     written, earlier = change_set.records, {each.memory_id: each for each in before.usage}
     moves = [
         each.balance - (earlier[each.memory_id].balance if each.memory_id in earlier else 0)
@@ -99,37 +103,6 @@ def _procedures(feedback: Feedback, verdict: Verdict) -> Iterator[Procedure]:
 def _waits(verdict: Verdict, feedback: Feedback) -> bool:
     event = feedback.conversation.events[verdict.event_id]
     return bool(event.target or event.reply_to or event.recall_id) and not verdict.is_joined
-
-
-def _count(
-    services: Services,
-    feedback: Feedback,
-    arrived: set[str],
-    fresh: Sequence[Verdict],
-    after: Records,
-) -> None:
-    """Updates the counters. A reply or a recall counts once, when it is first judged."""
-    old = set(feedback.verdicts).difference(fresh)
-    replies = {v.reply_id for v in fresh} - {v.reply_id for v in old}
-    recalls = {v.recall_id for v in fresh} - {v.recall_id for v in old}
-    counts: Counter[str] = Counter()
-    for name, exchange in feedback.conversation.exchanges.items():
-        reply = exchange.reply
-        if name in arrived:
-            counts.update(measures.of_reply(reply, feedback.recalls.get(reply.recall_id or "")))
-        if name in replies and feedback.receptions[name]:
-            counts.update(measures.of_reception(reply, feedback.receptions[name]))
-    for recall in after.recalls:
-        if recall.id in recalls:
-            counts.update(measures.of_judged(recall))
-    services.recaller.recall_log.count(counts)
-    shared = tuple(p.id for p in services.store.shared_procedures.of(feedback.user.scope.tenant))
-    outcomes = lessons.outcomes(
-        feedback.recalls, receptions([v for v in fresh if v.recall_id in recalls], "recall_id")
-    )
-    services.store.counters.add(
-        {name: n for name, n in outcomes.items() if name.startswith(shared)}, EVER
-    )
 
 
 def _versions(procedures: Sequence[Procedure]) -> set[tuple[str, int]]:

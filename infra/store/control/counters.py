@@ -23,6 +23,15 @@ class Counters:
             with self._control.transaction() as session:
                 _add(session, period, counts)
 
+    def amend(self, changes: Mapping[str, Mapping[str, int]]) -> None:
+        """Adds amounts, which may be negative, to the counts of several periods at once."""
+        if changes:
+            with self._control.transaction() as session:
+                for period, counts in changes.items():
+                    _add(session, period, counts)
+                # What is taken back may be too old to be kept, or counted at another server.
+                session.run("DELETE FROM tallies WHERE amount <= 0")
+
     def of(self, period: str) -> Counts:
         return _of(self._control, period)
 
