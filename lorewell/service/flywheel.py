@@ -91,16 +91,16 @@ class Flywheel(Base):
         return procedures.approve(self._services, self._tenant(tenant), proposal, text, replaces)
 
     def decline_procedure(
-        self, procedure_id: str, *, user_id: str, tenant: str = DEFAULT_TENANT
+        self,
+        procedure_id: str,
+        *,
+        user_id: str,
+        declined: bool = True,
+        tenant: str = DEFAULT_TENANT,
     ) -> Procedure:
-        """Takes it off the proposals. It stays in force for its own user."""
-
-        def declined(procedure: Procedure) -> Procedure:
-            return procedure.model_copy(update={"reviewed": procedure.versions[-1].number})
-
-        return procedures.change(
-            self._services, self._user(user_id, tenant), procedure_id, declined
-        )
+        """Takes it off the proposals, or puts it back. It stays in force for its own user."""
+        how = Procedure.declined if declined else Procedure.proposed_again
+        return procedures.change(self._services, self._user(user_id, tenant), procedure_id, how)
 
     def shared_procedures(self, *, tenant: str = DEFAULT_TENANT) -> list[Procedure]:
         return procedures.shared(self._services, self._tenant(tenant))

@@ -71,6 +71,13 @@ class Procedure(Frozen):
             raise InvalidInputError(f"The procedure has the versions {numbers[1:]}; 0 is none.")
         return self.model_copy(update={"version": to})
 
+    def declined(self) -> Self:
+        return self.model_copy(update={"reviewed": self.versions[-1].number})
+
+    def proposed_again(self) -> Self:
+        earlier = max(self.version - 1, 0)
+        return self.model_copy(update={"reviewed": min(self.reviewed, earlier)})
+
     def keeping(self, versions: tuple[Wording, ...]) -> Self | None:
         """A copy with only those versions, or None if there are none."""
         if not versions:

@@ -15,7 +15,6 @@ from lorewell.schemas.memory.storage import ChangeSet, Records
 from lorewell.tasks.flywheel.examples import masked
 from lorewell.tasks.services import Services
 
-_MAX_PROPOSALS = 200
 _MAX_SHARED = 200
 
 
@@ -23,8 +22,7 @@ def proposals(services: Services, tenant: str) -> list[Procedure]:
     found = services.store.feedback_queries.proposals(tenant)
     unwilling = opted_out(services.store.feedback_queries.tombstones({user for user, _ in found}))
     offered = [procedure for user, procedure in found if user not in unwilling]
-    offered.sort(key=lambda each: (each.versions[-1].learnt_at, each.id), reverse=True)
-    return offered[:_MAX_PROPOSALS]
+    return sorted(offered, key=lambda each: (each.versions[-1].learnt_at, each.id), reverse=True)
 
 
 def shared(services: Services, tenant: str) -> list[Procedure]:

@@ -288,6 +288,49 @@ def test_report_has_three_levels_and_a_trend(well):
     assert well.measures(1) == [tomorrow]
 
 
+def test_change_of_mind_and_later_votes_are_each_counted_once(well):
+    app = Product(well, past=TEAS)
+    first, second = (found := app.recall("where was the green tea lovely?")).items[:2]
+
+    def after(signal, item):
+        app.judge(found.id, signal, memory_ids=[item.id])
+        tools = only(well.flywheel(today).measures).tools
+        return tools.precision, tools.recall
+
+    today = days_on(0)
+    assert after("like", first) == (1, 1)
+    assert after("dislike", first) == (0, 0)
+    assert after("like", second) == (0.5, 1)
+    assert after("like", second) == (0.5, 1)
+
+
+def test_reply_that_is_judged_again_moves_to_that_day_and_in_its_procedures_rate(well):
+    ana, ben = Product(well, "ana"), Product(well, "ben")
+    ana.judge(ana.answer("Hi?", "Hi.", memory=False), "correction", "Always answer in French.")
+    well.flywheel()
+    well.approve_procedure(only(well.proposals()))
+    ben.judge(ben.answer("Where do I live?", "Porto."), "like")
+    ben.judge(reply := ben.answer("What do I play?", "The oboe."), "like")
+    well.flywheel()
+    ben.judge(reply, "dislike")
+    *_, today, later = well.flywheel(days_on(2)).measures
+    assert (today.agent.approval_with_memory, later.agent.approval_with_memory) == (1, 0)
+    wording = only(well.shared_procedures()).current
+    assert (wording.successes, wording.failures) == (1, 1)
+
+
+def test_declined_proposal_can_be_put_back(well):
+    ana = Product(well, "ana")
+    for language in ("French", "German"):
+        ana.judge(ana.answer(f"{language}?", "Hm."), "correction", f"Always answer in {language}.")
+    well.flywheel()
+    proposal = only(well.proposals())
+    well.decline_procedure(proposal.id, user_id="ana")
+    assert well.proposals() == []
+    well.decline_procedure(proposal.id, user_id="ana", declined=False)
+    assert only(well.proposals()).current == proposal.current
+
+
 def test_one_users_fault_holds_back_nobody_else(home, monkeypatch):
     def breaking(event, *_):
         raise RuntimeError(event.content)

@@ -29,6 +29,9 @@ def test_commands_learn_review_roll_back_and_opt_out(home):
     assert "Data set 1: sft 1" in run("datasets")
 
     [proposal] = json.loads(run("procedures", "proposals", "--json"))
+    for undo, waiting in [((), []), (("--undo",), [proposal])]:
+        run("procedures", "decline", proposal["id"], "--user", "ana", *undo)
+        assert json.loads(run("procedures", "proposals", "--json")) == waiting
     run("procedures", "approve", proposal["id"], "--user", "ana", "--text", "Be [bold]brief.")
     assert "Be [bold]brief." in run("procedures", "list")
     run("procedures", "roll-back", proposal["id"], "--user", "ana")

@@ -111,11 +111,16 @@ def approve(
 
 
 @procedures.command()
-def decline(procedure_id: str, user: User, tenant: Tenant = "default") -> None:
+def decline(
+    procedure_id: str,
+    user: User,
+    undo: Annotated[bool, typer.Option("--undo", help="Put it back among the proposals.")] = False,
+    tenant: Tenant = "default",
+) -> None:
     """Decline to share a procedure. Its own user keeps it."""
     with open_store() as well:
-        well.decline_procedure(procedure_id, user_id=user, tenant=tenant)
-    typer.echo("Declined.")
+        well.decline_procedure(procedure_id, user_id=user, declined=not undo, tenant=tenant)
+    typer.echo("Proposed again." if undo else "Declined.")
 
 
 @procedures.command()
