@@ -3,17 +3,27 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 from lorewell.infra.store.database import Cursor, Database
 from lorewell.infra.store.store import Store
 from lorewell.infra.store.tables import CHANGES, EVENTS, MEMORIES, SAID, rows_of_scope
-from lorewell.schemas.api.console import ChangedMemory, Listing, Page, SessionOutline, UserOutline
+from lorewell.schemas.api.console import (
+    ChangedMemory,
+    Listing,
+    NamedHeldUser,
+    Page,
+    SessionOutline,
+    UserOutline,
+)
+from lorewell.schemas.errors import WrongOwnerError
 from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.memory.ledger import Change
 from lorewell.schemas.memory.memories import Kind, Memory, Status
 from lorewell.schemas.memory.storage import DeadLetter, UserState
+from lorewell.schemas.reports import HeldUser
 
 Order = Literal["newest", "by_subject"]
 
@@ -51,12 +61,13 @@ class Listings:
 
     def users(self, tenant: str | None, listing: Listing) -> Page[UserOutline]:
         """A page of users. The search matches part of a user id, or a report's opaque key."""
+        matches = _holds("body->>'$.scope.user_id'", "$2")
         rows, total = _merged(
             self._shards.held(),
             "lower(body->>'$.scope.user_id'), scope",
             "accounts WHERE (body->>'$.scope.is_space') IS NULL "
             "AND (body->>'$.scope.tenant') = coalesce($1, body->>'$.scope.tenant') "
-            "AND (contains(lower(body->>'$.scope.user_id'), lower($2)) OR scope = $2)",
+            f"AND ({matches} OR scope = $2)",
             listing,
             tenant,
             listing.search,
@@ -89,16 +100,34 @@ class Listings:
             disputed=disputed,
             first_event=None if first is None else _moment(first),
             last_event=None if last is None else _moment(last),
+            held=self._store.runs.why_held(scope.key),
         )
 
+    def held_by(self, started_at: datetime, listing: Listing) -> Page[NamedHeldUser]:
+        """The users whom that run held back."""
+
+        def named(user: HeldUser) -> NamedHeldUser:
+            with suppress(WrongOwnerError):
+                return NamedHeldUser(**dict(user), scope=self.scope_of(user.key))
+            return NamedHeldUser(**dict(user), scope=None)
+
+        held = self._store.runs.held_by(started_at, listing)
+        return Page(items=[named(user) for user in held.items], total=held.total)
+
     def memories(
-        self, scope: Scope, kind: Kind, statuses: Sequence[Status], order: Order, listing: Listing
+        self,
+        scope: Scope,
+        kind: Kind | None,
+        statuses: Sequence[Status],
+        order: Order,
+        listing: Listing,
     ) -> Page[Memory]:
+        matches = _holds("body->>'text'", "$4")
         bodies, total = _page(
             self._shards.of(scope.key),
             "memories",
-            "scope = $1 AND kind = $2 AND list_contains($3, status) "
-            "AND ($4 = '' OR contains(lower(body->>'text'), lower($4)))",
+            "scope = $1 AND kind = coalesce($2, kind) AND list_contains($3, status) "
+            f"AND ($4 = '' OR {matches})",
             _ORDERS[order],
             listing,
             *(scope.key, kind, list(statuses), listing.search),
@@ -151,10 +180,10 @@ class Listings:
         ]
         return Page(items=items, total=len(rows))
 
-    def last_turns(self, scope: Scope, of: SessionOutline | None, most: int) -> list[LoggedEvent]:
+    def last_turns(self, scope: Scope, of: SessionOutline | None, most: int) -> Page[LoggedEvent]:
         """The last turns of a session, or of the whole history, oldest first."""
         span = (of.began.timestamp(), of.ended.timestamp()) if of else (-math.inf, math.inf)
-        bodies, _ = _page(
+        bodies, total = _page(
             self._shards.of(scope.key),
             "events",
             "scope = $1 AND occurred_at BETWEEN $2 AND $3 AND (body->>'kind') = 'message' "
@@ -163,7 +192,7 @@ class Listings:
             Listing(limit=most),
             *(scope.key, *span, of is None, of and of.session_id),
         )
-        return [EVENTS.model.validate_json(body) for body in reversed(bodies)]
+        return Page(items=[EVENTS.model.validate_json(it) for it in reversed(bodies)], total=total)
 
     def dead_letters(self, listing: Listing) -> Page[DeadLetter]:
         """The latest first."""
@@ -188,6 +217,16 @@ class Listings:
             ChangedMemory(scope=scope, change=change, text=texts.get((scope, change.memory_id)))
             for scope, change in changes
         ]
+
+
+def _holds(text: str, wanted: str) -> str:
+    """SQL for whether one text holds another, whatever their letter case and accents."""
+
+    def plain(term: str) -> str:
+        # Unicode takes these for letters of their own, so `strip_accents` leaves them.
+        return f"replace(translate(strip_accents(lower({term})), 'øłđħıς’', 'oldhiσ'''), 'ß', 'ss')"
+
+    return f"contains({plain(text)}, {plain(wanted)})"
 
 
 def _page(

@@ -4,11 +4,13 @@ from typing import Annotated, Generic, TypeVar
 
 from pydantic import AwareDatetime, Field
 
+from lorewell.schemas.api.runs import RunRecord
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.events.event import MAX_NAME_CHARS, Name, Role, Scope
 from lorewell.schemas.memory.ledger import Change
 from lorewell.schemas.memory.memories import Status
 from lorewell.schemas.recall.search import Recall
+from lorewell.schemas.reports import HeldUser
 
 Item = TypeVar("Item")
 ScopeKey = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
@@ -21,7 +23,7 @@ class Listing(Frozen):
     offset: int = Field(default=0, ge=0, le=10**9)
     limit: int = Field(default=25, ge=1, le=100)
     search: str = Field(default="", max_length=MAX_NAME_CHARS)
-    """For users and memories: text that each must hold, in any letter case."""
+    """For users and memories: text that each must hold, whatever its letter case and accents."""
 
     def of(self, everything: list[Item]) -> list[Item]:
         return everything[self.offset : self.offset + self.limit]
@@ -41,6 +43,23 @@ class UserOutline(Frozen):
     disputed: int
     first_event: AwareDatetime | None
     last_event: AwareDatetime | None
+    held: str | None
+    """Why the last nightly run held them back, if it did."""
+
+
+class RunOutline(RunRecord):
+    held: int = 0
+    """How many users it held back. They are listed apart from its report."""
+
+
+class RunLog(Page[RunOutline]):
+    kept: int
+    """How many runs the log keeps."""
+
+
+class NamedHeldUser(HeldUser):
+    scope: Scope | None
+    """None for a user who has since been erased, or is at another server."""
 
 
 class SessionOutline(Frozen):
@@ -120,6 +139,10 @@ class MaskedTurn(Frozen):
 
 class MaskedConversation(Frozen):
     turns: list[MaskedTurn]
+    earlier_turns: int
+    """How many turns before these were left out."""
+    is_first_cut: bool
+    """Whether only the beginning of the first turn was taken."""
     result: list[str]
     """The messages that a model would be sent."""
     budget: int

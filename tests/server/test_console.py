@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 
 from lorewell import Lorewell
 from lorewell.recall.ranking.models import UNFITTED
+from lorewell.schemas.api.runs import RunRecord
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.flywheel.reports import trends
 from lorewell.tasks.nightly import run as nightly
@@ -304,6 +305,14 @@ def test_lists_are_paged_searched_and_filtered(console, well, user):
     assert about("lives", well, user).object == "Porto"
 
 
+def test_search_covers_every_kind_at_once(console, user):
+    console.open("Memories", user)
+    console.page.get_by_label("Search the text").fill("pôrto")
+    kinds = console.main.locator("li .meta > :first-child")
+    expect(kinds).to_have_count(2)
+    assert sorted(kinds.all_inner_texts()) == ["fact", "passage"]
+
+
 def test_export_is_downloaded_and_erasure_asks_first_and_leaves_the_browser_nothing(
     console, well, user
 ):
@@ -388,6 +397,14 @@ def test_budget_slider_masks_more_or_less(console, user):
     expect(console.page.locator(".talk p")).to_have_text(list(LIFE.values())[3:])
 
 
+def test_context_says_how_many_turns_it_leaves_out(console, user, monkeypatch):
+    monkeypatch.setattr("lorewell.server.console.service.MAX_TURNS", 3)
+    console.open("Context", user)
+    console.shows("This page leaves out 2 earlier turns.")
+    console.page.get_by_label("3 turns").check()
+    expect(console.main).not_to_contain_text("leaves out")
+
+
 def test_pipeline_runs_a_night_and_shows_what_it_did(console, well, user, monkeypatch):
     def faulty(_, night):
         if night.draft.user_state.scope.user_id == user:
@@ -411,9 +428,34 @@ def test_pipeline_runs_a_night_and_shows_what_it_did(console, well, user, monkey
     expect(console.page.locator(".change").first).to_contain_text(MARKUP)
     console.page.get_by_role("row").filter(has_text="failed").get_by_role("button").click()
     console.shows("It ended in ZeroDivisionError.")
-    console.page.get_by_role("row").filter(has_text="held some").get_by_role("button").click()
-    console.page.get_by_role("link", name=Scope(user_id=user).key[:8]).click()
+    console.click("Run the night now")
+    console.confirm("Run")
+    console.shows("The run has ended.")
+    expect(console.main).not_to_contain_text("It ended in ZeroDivisionError.")
+    console.click(user, console.page.get_by_role("region", name="Held back"))
     expect(console.page.locator(".heading")).to_contain_text(f"{user}Profile")
+    console.shows("held this user back: a step raised ValueError")
+    console.follow("Users")
+    console.page.get_by_label("Search user ids").fill(user)
+    expect(console.main.get_by_role("row").filter(has_text=user)).to_contain_text("held back")
+
+
+def test_full_log_of_runs_says_so_and_a_new_run_is_shown_from_any_page(page, tmp_path, monkeypatch):
+    monkeypatch.setattr("lorewell.infra.store.control.runs.KEPT_RUNS", 8)
+    monkeypatch.setattr("lorewell.server.console.service.KEPT_RUNS", 8)
+    with Lorewell(tmp_path / "full", shards=1) as well, served(well) as url:
+        for moment in (at(f"2020-01-0{day}") for day in range(1, 10)):
+            run = RunRecord(started_at=moment, seconds=1, now=moment, failure="An old failure.")
+            well._services.store.runs.record(run)
+        console = Console(page, url)
+        console.sign_in(well.create_key("admin", tenant=None))
+        console.open("Pipeline")
+        console.shows("Only the last 8 runs are kept.")
+        console.click("Next")
+        console.shows("8–8 of 8")
+        console.click("Run the night now")
+        console.confirm("Run")
+        console.shows("Nobody was due")
 
 
 def test_dead_letters_are_replayed_edited_and_discarded(console, well):
@@ -476,6 +518,7 @@ def test_proposals_of_a_chosen_tenant_are_shared_declined_and_turned_off(console
     console.page.reload()
     proposals = console.main.get_by_role("listitem")
     console.click("Decline", proposals.filter(has_text="insult"))
+    console.confirm("Decline")
     console.shows("Left to its own user.")
     console.click("Share", proposals.filter(has_text="euros"))
     console.confirm("Share", "Give prices in euros.")
@@ -484,6 +527,35 @@ def test_proposals_of_a_chosen_tenant_are_shared_declined_and_turned_off(console
     console.click("Turn off")
     console.shows("Turned off.")
     assert only(well.shared_procedures(tenant=tenant)).current is None
+
+
+def test_decline_asks_first_and_is_undone_from_its_toast_or_the_users_page(console, well):
+    def decline():
+        console.click("Decline")
+        expect(console.prompt).to_contain_text("in verse")
+        assert len(well.proposals(tenant=tenant)) == 1
+        console.confirm("Decline")
+        console.shows("Left to its own user.")
+        assert well.proposals(tenant=tenant) == []
+
+    tenant, toast = "declining", console.page.locator(".toast")
+    teach(well, "ana", "Always answer in verse.", tenant=tenant)
+    console.go("Review", tenant=tenant)
+    console.is_at("Review")
+    for dismiss in (
+        lambda: console.click("Dismiss"),
+        lambda: console.page.keyboard.press("Escape"),
+    ):
+        decline()
+        dismiss()
+        expect(toast).to_have_count(0)
+        console.go("Procedures", tenant=tenant, user_id="ana")
+        console.click("Propose again")
+        console.shows("Proposed again.")
+        console.follow("Review")
+    decline()
+    console.click("Undo", toast)
+    expect(console.main).to_contain_text("in verse")
 
 
 def test_flywheel_is_run_and_its_measures_data_sets_and_rankers_are_shown(console, well):

@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import closing
 from datetime import timedelta
 
 import httpx2
@@ -14,13 +15,15 @@ from lorewell import Lorewell, TransientError
 from lorewell.context import Compressor
 from lorewell.core.language.text import words
 from lorewell.http.backend import nightly as night
-from lorewell.infra.store.control.runs import KEPT_RUNS
+from lorewell.infra.store.control.runs import KEPT_RUNS, Runs
+from lorewell.infra.store.database import Database, migrations
 from lorewell.recall.ranking.explanations import reasons_for
 from lorewell.recall.ranking.models import UNFITTED, for_default_encoder
 from lorewell.recall.ranking.network import Features, Ranker
+from lorewell.schemas.api.console import Page
 from lorewell.schemas.api.runs import RunRecord
 from lorewell.schemas.events.event import LoggedEvent, Scope
-from lorewell.schemas.reports import NightlyReport
+from lorewell.schemas.reports import HeldUser, NightlyReport
 from lorewell.server.console.masking import masked
 from lorewell.server.console.routes import CONSOLE_OPERATIONS
 from lorewell.tasks.nightly import run as nightly
@@ -28,6 +31,7 @@ from lorewell.tasks.nightly import run as nightly
 from support.cluster import NIGHT, pair  # noqa: F401
 from support.disk import on_disk, uncompressed  # noqa: F401
 from support.fake_llm import FakeLLM
+from support.feedback import Product
 from support.servers import bearer, served
 from support.talk import BagEncoder, about, at, only, said
 
@@ -85,12 +89,13 @@ def test_each_key_reaches_only_its_own_and_is_told_what_it_may_call(store, http)
     of_user = {"user", "has_opted_out", "explain", "memories", "changes", "graph"}
     of_user |= {"sessions", "conversation"}
     of_tenant = of_user | {"users", "user_by_key"}
-    of_store = of_tenant | {"runs", "spending", "changes_of_run"}
+    of_store = of_tenant | {"runs", "held_by_run", "spending", "changes_of_run"}
+    of_reviewer = of_tenant | {"page_of_proposals"}
     everything = {each.name for each in CONSOLE_OPERATIONS}
 
     def reached(key, **whose):
         given = {"kind": "fact", "query": "bees", "now": NIGHT.isoformat(), **whose}
-        given["key"] = Scope(**whose).key
+        given |= {"key": Scope(**whose).key, "started_at": given["now"]}
         answers = {}
         for each in CONSOLE_OPERATIONS:
             body = {n: given[n] for n in each.signature.arguments.model_fields if n in given}
@@ -102,7 +107,8 @@ def test_each_key_reaches_only_its_own_and_is_told_what_it_may_call(store, http)
         ("publish", {"tenant": None}, set(), set(), set()),
         ("read", {"tenant": None}, of_store, of_store, of_store),
         ("admin", {"tenant": None}, everything, everything, everything),
-        *((role, {"tenant": "shop"}, of_tenant, of_tenant, set()) for role in ("read", "admin")),
+        ("read", {"tenant": "shop"}, of_tenant, of_tenant, set()),
+        ("admin", {"tenant": "shop"}, of_reviewer, of_reviewer, set()),
         *(
             (r, {"tenant": "shop", "user_id": "a"}, of_user, set(), set())
             for r in ("read", "admin")
@@ -173,6 +179,46 @@ def test_memories_go_by_time_and_not_by_arrival_or_offset(store, ask):
     assert only(replaced["items"])["object"] == "Porto"
 
 
+@pytest.mark.parametrize(
+    ("written", "typed"),
+    [
+        ("José", "JOSE"),
+        ("Jose", "josé"),
+        ("Jose\N{COMBINING ACUTE ACCENT}", "josé"),
+        ("Łódź", "lodz"),
+        ("Straße", "strasse"),
+        ("O’Neil", "o'neil"),
+    ],
+)
+def test_search_minds_no_accents(store, ask, written, typed):
+    store.ingest([said("2025-01-01", f"Look, {written}!", user_id=written)])
+    assert ask("users", listing={"search": typed})["total"] == 1
+    assert ask("memories", user_id=written, kind="episode", listing={"search": typed})["total"] == 1
+
+
+def test_no_proposal_is_left_out(store, ask):
+    for user in ("ana", "ben", "eva"):
+        app = Product(store, user, past=[])
+        orders = (f"Always mention code{number}x." for number in range(70))
+        correction = {"kind": "feedback", "signal": "correction"}
+        reply = app.answer("Hi?", "Hi.", memory=False)
+        store.ingest([app.event(**correction, target=reply, content=it) for it in orders])
+    store.flywheel()
+    assert len(proposals := store.proposals()) == 210
+    last = ask("page_of_proposals", listing={"offset": 209})
+    assert (only(last["items"])["id"], last["total"]) == (proposals[-1].id, 210)
+
+
+def test_conversation_says_what_its_length_leaves_out(store, ask, monkeypatch):
+    def left_out():
+        shown = ask("conversation", user_id="u1")
+        return len(shown["turns"]), shown["earlier_turns"], shown["is_first_cut"]
+
+    assert left_out() == (5, 0, False)
+    monkeypatch.setattr("lorewell.server.console.masking._MAX_CHARS", 20)
+    assert left_out() == (2, 3, True)
+
+
 def test_changes_of_one_memory_are_its_history_backwards(store, ask):
     store.pin(cat := about("has a cat", store).id, user_id="u1")
     listed = ask("changes", user_id="u1", memory_id=cat)["items"]
@@ -237,7 +283,7 @@ SENTENCES = [
 def test_unmasked_words_are_those_that_the_model_gets(texts, budget):
     fixed = {"user_id": "u1", "occurred_at": NIGHT, "fingerprint": ""}
     events = [LoggedEvent(event_id=n, content=text, **fixed) for n, text in enumerate(texts)]
-    shown = masked(Compressor(), events, budget, None)
+    shown = masked(Compressor(), Page(items=events, total=len(events)), budget, None)
     assert ["".join(it.text for it in turn.stretches) for turn in shown.turns] == texts
     kept = " ".join(it.text for turn in shown.turns for it in turn.stretches if not it.masked)
     assert words(kept) == words(" ".join(shown.result))
@@ -263,6 +309,32 @@ class TestRuns:
         for moment in moments:
             store._services.store.runs.record(RunRecord(started_at=moment, seconds=1, now=moment))
         assert [run.started_at for run in runs_of(store)] == moments[:1:-1]
+
+    def test_every_held_user_is_listed_and_marked_until_a_run_takes_them(self, store, ask):
+        def record(day, **fields):
+            run = RunRecord(started_at=at(day), seconds=1, now=NIGHT, **fields)
+            store._services.store.runs.record(run)
+
+        erased = [HeldUser(key=f"{number:032x}", cause="a fault") for number in range(150)]
+        own = HeldUser(key=Scope(user_id="u1").key, cause="their fault")
+        record("2026-01-01T03:00:00.123456", report=NightlyReport(held=(*erased, own)))
+        run = only(ask("runs")["items"])
+        last = ask("held_by_run", started_at=run["started_at"], listing={"offset": 149})
+        assert run["held"] == last["total"] == 151
+        assert [it["scope"] and it["scope"]["user_id"] for it in last["items"]] == [None, "u1"]
+        record("2026-01-02", failure="It ended early.")
+        assert ask("user", user_id="u1")["held"] == "their fault"
+        record("2026-01-03")
+        assert ask("user", user_id="u1")["held"] is None
+
+    def test_users_held_before_an_upgrade_stay_marked(self, tmp_path):
+        path, scripts = tmp_path / "control.duckdb", migrations("control")
+        report = NightlyReport(held=(HeldUser(key="0" * 32, cause="a fault"),))
+        body = RunRecord(started_at=NIGHT, seconds=1, now=NIGHT, report=report).model_dump_json()
+        with closing(Database(path, scripts[:3])) as earlier:
+            earlier.run("INSERT INTO runs VALUES (?, 'nightly', ?)", NIGHT.timestamp(), body)
+        with closing(Database(path, scripts)) as control:
+            assert Runs(control).why_held("0" * 32) == "a fault"
 
     def test_run_from_afar_is_recorded_at_each_server_that_answers(self, pair):  # noqa: F811
         def listed(name):

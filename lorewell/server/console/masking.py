@@ -10,7 +10,7 @@ import regex
 
 from lorewell.context import Compressor
 from lorewell.context.compression.budget import BudgetError
-from lorewell.schemas.api.console import MaskedConversation, MaskedSpan, MaskedTurn
+from lorewell.schemas.api.console import MaskedConversation, MaskedSpan, MaskedTurn, Page
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.recall.context import Segment
 
@@ -23,14 +23,14 @@ _FENCE = regex.compile(r"```\w*")
 
 
 def masked(
-    compressor: Compressor, events: Sequence[LoggedEvent], budget: int | None, query: str | None
+    compressor: Compressor, latest: Page[LoggedEvent], budget: int | None, query: str | None
 ) -> MaskedConversation:
-    """Compresses the events, and marks what was dropped.
+    """Compresses the latest turns, and marks what was dropped.
 
     The default budget is halfway between the smallest possible and the full size. A budget below
     the smallest is raised to it.
     """
-    events = _last_that_fit(events)
+    events = _last_that_fit(latest.items)
     whole = compressor.compress(events, sys.maxsize)
     least = _least_tokens(compressor, events)
     budget = max(least, (least + whole.tokens) // 2 if budget is None else budget)
@@ -50,6 +50,8 @@ def masked(
             MaskedTurn(role=turn.role, speaker=speakers[source], stretches=marked[source])
             for turn, source in zip(whole.segments, said, strict=True)
         ],
+        earlier_turns=latest.total - len(events),
+        is_first_cut=bool(events) and events[0].content != latest.items[-len(events)].content,
         result=[segment.text for segment in short.segments],
         budget=budget,
         tokens=short.tokens,

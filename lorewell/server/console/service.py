@@ -9,6 +9,7 @@ from lorewell.core.ingest.conversation import SESSION_GAP
 from lorewell.core.ingest.scrub import scrub_text
 from lorewell.core.lifecycle.tombstones import opted_out
 from lorewell.core.memory.entities import graph_of
+from lorewell.infra.store.control.runs import KEPT_RUNS
 from lorewell.infra.store.listings import Listings, Order
 from lorewell.recall.ranking.explanations import reasons_for, typical_of
 from lorewell.recall.search import search
@@ -18,14 +19,16 @@ from lorewell.schemas.api.console import (
     Graph,
     Listing,
     MaskedConversation,
+    NamedHeldUser,
     Page,
+    RunLog,
     SessionOutline,
     Spending,
     UserOutline,
 )
-from lorewell.schemas.api.runs import RunRecord
 from lorewell.schemas.errors import NotFoundError
 from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
+from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.memory.memories import Kind, Memory, Status
 from lorewell.schemas.memory.storage import DeadLetter
 from lorewell.schemas.recall.search import Query
@@ -55,7 +58,7 @@ class ConsoleService:
     def memories(
         self,
         user_id: str,
-        kind: Kind,
+        kind: Kind | None = None,
         statuses: tuple[Status, ...] = get_args(Status),
         order: Order = "newest",
         listing: Listing = _FIRST,
@@ -140,9 +143,20 @@ class ConsoleService:
             raise NotFoundError("There is no such user.")
         return self._listings.user(scope)
 
-    def runs(self, listing: Listing = _FIRST) -> Page[RunRecord]:
+    def page_of_proposals(
+        self, listing: Listing = _FIRST, tenant: str = DEFAULT_TENANT
+    ) -> Page[Procedure]:
+        proposals = self._well.proposals(tenant=tenant)
+        return Page(items=listing.of(proposals), total=len(proposals))
+
+    def runs(self, listing: Listing = _FIRST) -> RunLog:
         runs = self._server.store.runs.recent()
-        return Page(items=listing.of(runs), total=len(runs))
+        return RunLog(items=listing.of(runs), total=len(runs), kept=KEPT_RUNS)
+
+    def held_by_run(
+        self, started_at: AwareDatetime, listing: Listing = _FIRST
+    ) -> Page[NamedHeldUser]:
+        return self._listings.held_by(started_at, listing)
 
     def changes_of_run(self, now: AwareDatetime, listing: Listing = _FIRST) -> Page[ChangedMemory]:
         return self._listings.changes_at(now, listing)

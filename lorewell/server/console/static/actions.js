@@ -4,7 +4,7 @@ import { may, otherServers } from "./api.js";
 import { fill, h, refocus } from "./dom.js";
 import { refresh } from "./live.js";
 
-/** A button, or null if the key may not call `operation`. `work` resolves to a toast's text. */
+/** A button, or null if the key may not call `operation`. `work` resolves to a toast's content. */
 export function action(label, operation, work, { look, key = label } = {}) {
   if (!may(operation)) return null;
   const button = h("button", { type: "button", class: look, "data-key": key }, label);
@@ -77,14 +77,24 @@ export function modal(selector, label, content) {
   return dialog;
 }
 
-function toast(message, tone) {
+function toast(content, tone) {
   dropToast();
-  const element = h(`p.toast.${tone}`, { role: tone === "bad" ? "alert" : "status" }, message);
+  const message = h("p", { role: tone === "bad" ? "alert" : "status" }, content);
+  const dismiss = h("button", { type: "button", "aria-label": "Dismiss", onclick: dropToast }, "×");
+  const element = h(`div.toast.${tone}`, message, dismiss);
   // Whatever lies outside an open dialog is dimmed, and hidden from screen readers.
   ([...document.querySelectorAll("dialog[open]")].at(-1) ?? document.body).append(element);
 }
 
-const dropToast = () => document.querySelector(".toast")?.remove();
+function dropToast() {
+  const element = document.querySelector(".toast");
+  if (element?.contains(document.activeElement)) {
+    refocus(element.closest("dialog") ?? document.querySelector("main"), null);
+  }
+  element?.remove();
+}
+
+addEventListener("keydown", ({ key }) => key === "Escape" && dropToast());
 
 /** Ignores clicks until `work` ends. Disabling the button would lose the keyboard's focus. */
 async function whileBusy(button, work) {

@@ -5,7 +5,7 @@ import { fill, h } from "./dom.js";
 import { eraseButton } from "./erasure.js";
 import { capital, count, moment, number, percent } from "./format.js";
 import { live, paged } from "./live.js";
-import { card, debounced, empty, field, fold, meta } from "./parts.js";
+import { card, debounced, empty, field, fold, meta, notice } from "./parts.js";
 
 export function contextPage(user) {
   let session = null;
@@ -62,7 +62,8 @@ function sessionList(user, current, choose) {
   });
 }
 
-function view(user, session, { turns, result, tokens, whole_tokens }) {
+function view(user, session, masked) {
+  const { turns, result, tokens, whole_tokens } = masked;
   if (!turns.length) return empty("No conversation", "There are no messages here.");
   const kept = `${number(tokens)} of ${count(whole_tokens, "token")} kept`;
   const { session_id } = session ?? {};
@@ -72,9 +73,18 @@ function view(user, session, { turns, result, tokens, whole_tokens }) {
       meta(`${kept} (${percent(tokens / whole_tokens)})`, count(turns.length, "turn")),
       session_id && eraseButton("session", { ...user, session_id }),
     ),
+    leftOut(masked),
     fold("What the model would be sent", h("pre", result.join("\n"))),
     h("ol.card.talk", turns.map(turn)),
   ];
+}
+
+function leftOut({ earlier_turns, is_first_cut }) {
+  const parts = [
+    earlier_turns > 0 && count(earlier_turns, "earlier turn"),
+    is_first_cut && "the end of the first turn below",
+  ].filter(Boolean);
+  return parts.length > 0 && notice("plain", `This page leaves out ${parts.join(", and ")}.`);
 }
 
 function turn({ role, speaker, stretches }) {

@@ -42,7 +42,10 @@ export function kept(name, address, draw) {
 
 export const forgetPages = () => keptPages.clear();
 
-/** A list that `fetch` loads one page at a time. `restart` goes back to its first page. */
+/**
+ * A list that `fetch` loads one page at a time. `show` gets the items, and then the whole answer.
+ * `restart` goes back to the first page.
+ */
 export function paged({ fetch, show, none, limit = PAGE_SIZE }) {
   let wanted = 0;
   const region = live(() => load(wanted));
@@ -50,9 +53,11 @@ export function paged({ fetch, show, none, limit = PAGE_SIZE }) {
   return region;
 
   async function load(offset) {
-    const { items, total } = await fetch({ offset, limit });
+    const answer = await fetch({ offset, limit });
+    const { items, total } = answer;
     if (!total) return none();
-    if (items.length) return [show(items), total > limit && pager(offset, items.length, total)];
+    const turning = total > limit && pager(offset, items.length, total);
+    if (items.length) return [show(items, answer), turning];
     // An edit has emptied the last page.
     return load(limit * Math.floor((total - 1) / limit));
   }

@@ -10,8 +10,9 @@ import { elsewhere, notice, tile } from "./parts.js";
 import { runs } from "./runs.js";
 
 export function pipelinePage() {
-  const running = action("Run the night now", "nightly", runNight, { look: "primary" });
-  return [h("div.corner", running), elsewhere("figures"), live(backlog), runs()];
+  const log = runs();
+  const running = action("Run the night now", "nightly", () => runNight(log), { look: "primary" });
+  return [h("div.corner", running), elsewhere("figures"), live(backlog), log];
 }
 
 async function backlog() {
@@ -44,10 +45,11 @@ function tokens({ has_llm, cap, since_start, by_runs }) {
   ];
 }
 
-function runNight() {
+function runNight(log) {
   const about = "This server does the work itself, so recalls may be slower until it is done.";
   return ask("Run the night now?", h("p", about), {
     confirm: "Run",
-    submit: () => edited(v1Here("nightly"), "The run has ended."),
+    // A run that fails is in the log too.
+    submit: () => edited(v1Here("nightly").finally(log.showLatest), "The run has ended."),
   });
 }

@@ -12,12 +12,22 @@ export function proceduresPage(user) {
     listing: "procedures",
     switching: "roll_back_procedure",
     control: action,
+    besides: (procedure) =>
+      procedure.version <= procedure.reviewed && proposeAgain("Propose again", user, procedure),
     none: () => empty("No procedures yet", "The flywheel learns them from corrections."),
   });
 }
 
-/** `listing` and `switching` name operations that take `whose` as arguments. Version 0 is off. */
-export function procedureList(whose, { listing, switching, control, none }) {
+export function proposeAgain(label, user, { id }) {
+  const call = () => v1("decline_procedure", { ...user, procedure_id: id, declined: false });
+  return action(label, "decline_procedure", () => edited(call(), "Proposed again."), { key: id });
+}
+
+/**
+ * `listing` and `switching` name operations that take `whose` as arguments. Version 0 is off.
+ * `besides` makes a further control for the version in force.
+ */
+export function procedureList(whose, { listing, switching, control, besides, none }) {
   const switchButton = (procedure_id, to) => {
     const [label, done] = to
       ? ["Put in force", `Version ${to} is in force.`]
@@ -30,7 +40,11 @@ export function procedureList(whose, { listing, switching, control, none }) {
     return h(
       "li.spread",
       wordingOf(procedure, wording, inForce && badge("in force", "good")),
-      switchButton(procedure.id, inForce ? 0 : wording.number),
+      h(
+        "div.buttons",
+        switchButton(procedure.id, inForce ? 0 : wording.number),
+        inForce && besides?.(procedure),
+      ),
     );
   };
   const versions = (procedure) =>

@@ -7,7 +7,7 @@ import { eraseButton } from "./erasure.js";
 import { count, day, number } from "./format.js";
 import { live } from "./live.js";
 import { marks, memoryLink, settleButton } from "./memory.js";
-import { card, empty, field, meta, onlyBy, tile } from "./parts.js";
+import { card, empty, field, meta, notice, onlyBy, tile } from "./parts.js";
 
 const CATEGORIES = {
   identity: "Identity",
@@ -30,6 +30,7 @@ async function profile(user) {
   }
   const disputes = outline.disputed ? await v1("questions", user) : [];
   return [
+    outline.held && notice("warn", `The last nightly run held this user back: ${outline.held}`),
     h(
       "div.tiles",
       tile("Events", number(outline.events)),

@@ -1,11 +1,11 @@
 // The Review page: choosing which users' procedures are shared with everyone.
 
 import { action, actionOfAll, ask, edited } from "./actions.js";
-import { v1, v1Here } from "./api.js";
+import { own, v1 } from "./api.js";
 import { h } from "./dom.js";
-import { paged, pagesOf } from "./live.js";
+import { paged } from "./live.js";
 import { choice, elsewhere, empty, field } from "./parts.js";
-import { procedureList, wordingOf } from "./procedures.js";
+import { procedureList, proposeAgain, wordingOf } from "./procedures.js";
 import { tenantChoice } from "./tenant.js";
 import { userLink } from "./users.js";
 
@@ -27,20 +27,19 @@ export function reviewPage(tenant) {
 function proposals(tenant) {
   const row = (proposal) => {
     const user = { tenant, user_id: proposal.user_id };
-    const decline = () => v1("decline_procedure", { ...user, procedure_id: proposal.id });
     return h(
       "li.card.spread",
       wordingOf(proposal, currentOf(proposal), userLink(user)),
       h(
         "div.buttons",
         actionOfAll("Share", "approve_procedure", () => share(tenant, proposal)),
-        action("Decline", "decline_procedure", () => edited(decline(), "Left to its own user.")),
+        action("Decline", "decline_procedure", () => decline(user, proposal)),
       ),
     );
   };
   return paged({
     limit: 10,
-    fetch: pagesOf(() => v1Here("proposals", { tenant })),
+    fetch: (listing) => own("page_of_proposals", { tenant, listing }),
     show: (found) => h("ul.stack", found.map(row)),
     none: () => empty("Nothing to review", "Instructions and lessons that users teach wait here."),
   });
@@ -65,6 +64,18 @@ async function share(tenant, proposal) {
     return edited(v1("approve_procedure", { tenant, proposal, ...edits }), "Shared.");
   };
   return ask("Share this procedure", content, { confirm: "Share", submit });
+}
+
+function decline(user, proposal) {
+  const content = [
+    h("blockquote", currentOf(proposal).text),
+    h("p", "Its own user keeps it. Their Procedures page can propose it again."),
+  ];
+  const done = ["Left to its own user. ", proposeAgain("Undo", user, proposal)];
+  return ask("Decline this proposal?", content, {
+    confirm: "Decline",
+    submit: () => edited(v1("decline_procedure", { ...user, procedure_id: proposal.id }), done),
+  });
 }
 
 function shared(tenant) {

@@ -1,16 +1,17 @@
 // The log of runs, and what one of them changed and checked.
 
-import { addressOfUser } from "./address.js";
 import { own } from "./api.js";
 import { changesOfRun } from "./changes.js";
 import { h } from "./dom.js";
 import { capital, count, duration, moment, number, sum } from "./format.js";
 import { paged } from "./live.js";
 import { badge, card, empty, fold, gauge, meta, notice, table } from "./parts.js";
+import { userLink } from "./users.js";
 
 const changesOf = (report) => sum(Object.values(report.changes));
 const tokensOf = ({ llm }) => llm.prompt_tokens + llm.completion_tokens;
 
+/** Shows the chosen run above the log. `showLatest` drops the choice. */
 export function runs() {
   let chosen = null;
   const choose = (run) => {
@@ -20,12 +21,22 @@ export function runs() {
   const region = paged({
     limit: 7,
     fetch: (listing) => own("runs", { listing }),
-    show(recent) {
+    show(recent, { total, kept }) {
       const shown = recent.find((run) => run.started_at === chosen) ?? recent[0];
-      return [details(shown), eachChange(shown), card("Runs", log(recent, shown, choose))];
+      const dropped = total >= kept && h("p.muted", `Only the last ${kept} runs are kept.`);
+      return [
+        details(shown),
+        shown.held > 0 && held(shown),
+        eachChange(shown),
+        card("Runs", log(recent, shown, choose), dropped),
+      ];
     },
     none: () => empty("No runs yet", ["Start one with ", h("code", "lorewell nightly"), "."]),
   });
+  region.showLatest = () => {
+    chosen = null;
+    return region.restart();
+  };
   return region;
 }
 
@@ -47,9 +58,9 @@ function log(recent, shown, choose) {
   );
 }
 
-function outcome({ failure, report }) {
+function outcome({ failure, held }) {
   if (failure) return badge("failed", "bad");
-  return report.held.length ? badge("held some back", "warn") : badge("done", "good");
+  return held ? badge(`held ${number(held)} back`, "warn") : badge("done", "good");
 }
 
 function details(run) {
@@ -69,7 +80,6 @@ function details(run) {
         ifAny(report.purged_files.length, "file purged", "files purged"),
       ),
       report.llm.problems.map((problem) => notice("warn", problem)),
-      report.held.length > 0 && held(report.held),
       changes(run),
     ),
     card("Quality gates", gates(report)),
@@ -93,10 +103,20 @@ function eachChange(run) {
   return h("div.card", each);
 }
 
-function held(users) {
-  const row = ({ key, cause }) =>
-    h("li", h("a", { href: addressOfUser(key) }, key.slice(0, 8)), `: ${cause}`);
-  return h("div.notice.warn", h("div", "Held back, and still due:", h("ul", users.map(row))));
+function held({ started_at }) {
+  const absent = (key) => [h("code", key), " is erased, or at another server"];
+  const columns = {
+    User: ({ key, scope }) => (scope ? userLink(scope) : absent(key)),
+    Tenant: ({ scope }) => scope?.tenant,
+    Cause: ({ cause }) => capital(cause),
+  };
+  const users = paged({
+    limit: 10,
+    fetch: (listing) => own("held_by_run", { started_at, listing }),
+    show: (found) => table(columns, found),
+    none: () => h("p.muted", "The log no longer has this run."),
+  });
+  return card("Held back", users);
 }
 
 function gates({ gates, data_docs }) {

@@ -32,10 +32,11 @@ export function userLink(scope) {
 function usersTable(users) {
   const hasTenants = users.some(({ scope }) => scope.tenant !== "default");
   const disputes = ({ disputed }) => disputed > 0 && badge(`${disputed} disputed`, "warn");
+  const held = (user) => user.held && [" ", badge("held back", "warn")];
   const link = ({ key, scope }) => h("a", { href: addressOfUser(key) }, scope.user_id);
   return table(
     {
-      User: (user) => [link(user), " ", disputes(user)],
+      User: (user) => [link(user), " ", disputes(user), held(user)],
       Tenant: hasTenants && ((user) => user.scope.tenant),
       "Events#": (user) => number(user.events),
       "Facts#": (user) => number(user.facts),
