@@ -33,6 +33,7 @@ MIN_EXCLUSIVE, MIN_REQUEST, MIN_FOREIGN, MIN_ANSWER = 0.6, 0.7, 0.75, 0.97
 _MIN_DECLARED = 0.85
 _DECLARED, _IN_PASSING = 0.8, 0.5
 _VITAL = frozenset({"likes", "diet", "allergic_to", "has_condition", "takes", FORGET, PRIVATE})
+_KEPT = frozenset({"health", "instruction", "preference"})
 _BESIDES = regex.compile(r"(?i)\b(?:also|too|as well|second|another|on the side)\b")
 _NEVER_HAS = regex.compile(r"(?i)(?:ve|has) never\b")
 _NO_EMPLOYER = frozenset(terms("job laid retired redundant made fired sacked"))
@@ -87,6 +88,10 @@ class _Maker:
                     sure.append(self._triple(mention, who))
                 else:
                     doubtful.append((mention, who))
+        # A scrap of a long sentence is no fact, however sure its labels.
+        sure = [
+            s for s in sure if self.excerpt.is_whole or s.category in _KEPT or "“" not in s.text
+        ]
         yield from sure
         told = " ".join(each.text for each in sure)
         doubtful = [

@@ -3,6 +3,7 @@
 import regex
 
 from lorewell.core.language.lexicon import lemma, parts_of_speech
+from lorewell.core.language.text import words
 
 _SHORT = {"m": "am", "re": "are", "ve": "have", "ll": "will", "d": "would"}
 _CONTRACTED = regex.compile(r"(?i)\b(?:(i|we)['’](m|re|ve|ll|d)|(i)(m|ve))\b")
@@ -26,6 +27,7 @@ _UNSAID = regex.compile(r"(?i)^(?:(?:just|still|actually|now) +)+|(?:,? (?:btw|t
 _AUXILIARY_JUST = regex.compile(r"(?i)^(am|are|have) (?:just|still|actually) ")
 _IRREGULAR = {"be": "is", "am": "is", "are": "is", "were": "was", "have": "has", "do": "does"}
 _UNCHANGED = frozenset("can cannot could will would must should may might quit got".split())  # noqa: SIM905
+_FINITE = _UNCHANGED | {"is", "are", "was", "were", "has", "have", "do"}
 _DANGLING = regex.compile(r"(?i)\b(?:an|the|my|our|and|or|but|of|is|am|are|very|because)$|\?")
 # "Type I", "ME", "a mine" and "my sister and I" cannot be told from pronouns to replace.
 _AMBIGUOUS = regex.compile(
@@ -55,7 +57,7 @@ def retold(clause: str, speaker: str, *, is_past: bool) -> str | None:
 
 def about(clause: str, speaker: str) -> str | None:
     """A clause that opens with a subject other than the speaker."""
-    if _DANGLING.search(clause) or _AMBIGUOUS.search(clause):
+    if _DANGLING.search(clause) or _AMBIGUOUS.search(clause) or not _has_verb(clause):
         return None
     text = _FIRST_PERSON.sub(lambda it: _named(it[0], speaker), _spelt_out(clause))
     return sentence(text if text.startswith(speaker) else text[0].upper() + text[1:])
@@ -73,8 +75,8 @@ def from_template(template: str, who: str, thing: str, *, negated: bool, ended: 
     return sentence(who[0].upper() + who[1:], verb, rest.format(in_third_person(thing)))
 
 
-def quoted(words: str, speaker: str, question: str = "", *, is_order: bool = False) -> str:
-    said = f"{speaker} {'told the assistant' if is_order else 'said'}: “{' '.join(words.split())}”"
+def quoted(said: str, speaker: str, question: str = "", *, is_order: bool = False) -> str:
+    said = f"{speaker} {'told the assistant' if is_order else 'said'}: “{' '.join(said.split())}”"
     return f"Asked “{question}”, {said}" if question else said
 
 
@@ -82,8 +84,8 @@ def sentence(*parts: str) -> str:
     return _SPACED_MARK.sub("", " ".join(" ".join(parts).split())).rstrip(" ,;:.!") + "."
 
 
-def in_third_person(words: str) -> str:
-    return _FIRST_PERSON.sub(lambda it: _THEIRS.get(it[0].lower(), it[0]), words)
+def in_third_person(text: str) -> str:
+    return _FIRST_PERSON.sub(lambda it: _THEIRS.get(it[0].lower(), it[0]), text)
 
 
 def with_s(verb: str) -> str:
@@ -92,6 +94,15 @@ def with_s(verb: str) -> str:
     if regex.search(r"[^aeiou]y$", verb):
         return f"{verb[:-1]}ies"
     return verb + ("es" if verb.endswith(("s", "sh", "ch", "x", "z", "o")) else "s")
+
+
+def _has_verb(clause: str) -> bool:
+    """Whether a finite verb comes before any relative clause. If not, it is a fragment."""
+    said = words(regex.split(r" (?:that|which|who) ", clause)[0])[1:]
+    return any(
+        word in _FINITE or "'" in word or ("V" in parts_of_speech(word) and word[-3:] != "ing")
+        for word in said
+    )
 
 
 def _named(pronoun: str, speaker: str) -> str:
