@@ -8,6 +8,7 @@ from lorewell.recall.index.probes import chance
 from lorewell.recall.ranking.matching import Matching
 from lorewell.recall.ranking.network import Features
 from lorewell.recall.retrieval.candidates import Candidates
+from lorewell.schemas.memory.statement import SURE
 from lorewell.schemas.ports import Mask, Rows, Scores
 
 Named = Iterator[tuple[str, Scores | Mask | float]]
@@ -115,11 +116,17 @@ class _Signals:
     def facts(self) -> Named:
         """How well the facts that the candidate states match the query."""
         matching, memories = self._matching, self._found.index.memories
+        facts = [memories[row] for row in matching.facts.tolist()]
+        categories = np.array([fact.category for fact in facts], str)
+        # That a passage lets some detail slip says little of its worth.
+        counts = np.array([fact.confidence >= SURE for fact in facts], bool)
+        counts |= np.isin(categories, ["preference", "health"])
         for name, scores in matching.fact_scores.items():
-            yield name, matching.best_of_facts(scores)
-        yield "heat", matching.best_of_facts(self._heat_of("blend", matching.fact_blend))
-        yield "count", np.log1p(np.bincount(matching.fact_candidate, minlength=len(self._rows)))
-        categories = np.array([memories[row].category for row in matching.facts.tolist()], str)
+            yield name, matching.best_of_facts(scores * counts)
+        heat = self._heat_of("blend", matching.fact_blend)
+        yield "heat", matching.best_of_facts(heat * counts)
+        stated = np.bincount(matching.fact_candidate, counts, minlength=len(self._rows))
+        yield "count", np.log1p(stated)
         for category in ("preference", "instruction"):
             yield category, matching.best_of_facts((categories == category) * 1.0)
         yield "stands_alone", self._column("is_fact")
