@@ -17,6 +17,6 @@ RUN useradd --create-home --uid 1000 lorewell && install --directory --owner lor
 USER 1000
 WORKDIR /data
 # The default encoder is fetched now, so that a container needs no way out to the internet.
-RUN python -c "from lorewell.infra.encoders import load_encoder; load_encoder('default')"
+RUN python -c "from lorewell.infra.embeddings.loading import load_encoder; load_encoder('default')"
 EXPOSE 8420
 CMD ["lorewell", "serve", "--host", "0.0.0.0"]

@@ -37,6 +37,7 @@ from lorewell.cli.stack import (
 )
 from lorewell.infra.kafka.settings import KafkaSettings
 from lorewell.infra.processes import Child
+from lorewell.infra.store import server_address
 from lorewell.publisher import Publisher
 from lorewell.tasks.ingest.consume import lag
 
@@ -70,7 +71,9 @@ class Deployment:
         self.url = f"http://127.0.0.1:{port}"
         self.home, self.backup = folder / "store", folder / "backup"
         variables = own_variables(folder) | NO_TELEMETRY | LEASES_ON_DISK
-        variables |= prefect_server_variables(prefect_port := free_port())
+        variables |= prefect_server_variables(
+            prefect_port := free_port(), variables["PREFECT_API_AUTH_STRING"]
+        )
         prefect_url = variables["PREFECT_API_URL"]
         variables |= {
             "LOREWELL_HOME": str(self.home),
@@ -95,10 +98,15 @@ class Deployment:
             "consumer": start("consumer", *LOREWELL, "consume"),
             "worker": start("worker", *worker),
         }
-        self.well = stack.enter_context(Lorewell(self.url))
+        self.children["server"].wait_until(lambda: server_address.read(self.home))
+        # The folder's own key is lost with the disk, and this one comes back with the backup.
+        with Lorewell(self.url, api_key=server_address.local_key(self.home)) as owner:
+            key = owner.create_key("admin", tenant=None).secret
+        self.well = stack.enter_context(Lorewell(self.url, api_key=key))
         self.prefect = stack.enter_context(
             httpx2.Client(transport=Patient(), base_url=prefect_url, trust_env=False, timeout=120)
         )
+        self.prefect.auth = tuple(variables["PREFECT_API_AUTH_STRING"].split(":", 1))
         self.night: str | None = None
 
     def wait_until(self, condition: Callable[[], object]) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import secrets
 import socket
 import sys
 import time
@@ -20,6 +21,7 @@ from lorewell.infra.store import server_address
 DATA = Path(__file__).parent / "data" / "everyday"
 START = datetime(2026, 1, 5, 9, tzinfo=UTC)
 SESSION_TURNS = 10
+PREFECT_LOGIN = f"lorewell:{secrets.token_urlsafe()}"
 
 
 def _column(name: str, field: str) -> list[dict]:
@@ -59,7 +61,10 @@ def free_port() -> int:
 def own_variables(folder: Path) -> dict[str, str]:
     """The environment, less anything that could point at a real store or server."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("LOREWELL_", "PREFECT_"))}
-    return kept | {"PREFECT_HOME": str(folder / "prefect")}
+    return kept | {
+        "PREFECT_HOME": str(folder / "prefect"),
+        "PREFECT_API_AUTH_STRING": PREFECT_LOGIN,
+    }
 
 
 @contextmanager
@@ -74,7 +79,7 @@ def server_at(home: Path, **variables: str) -> Iterator[tuple[str, psutil.Proces
 @contextmanager
 def prefect_at(folder: Path) -> Iterator[str]:
     """Starts a private Prefect server, and yields its API's URL."""
-    ours = stack.prefect_server_variables(port := free_port())
+    ours = stack.prefect_server_variables(port := free_port(), PREFECT_LOGIN)
     variables = own_variables(folder) | stack.NO_TELEMETRY | ours
     with Child("prefect", stack.prefect_server(port), variables, folder / "logs") as server:
         server.wait_until(lambda: stack.answers(f"{ours['PREFECT_API_URL']}/health"))

@@ -16,6 +16,7 @@ from crowd import EVENTS_PER_USER, SESSIONS, fill, make_originals
 from production import QUESTIONS, cpu_seconds, peak_megabytes, say, server_at, session
 
 from lorewell import Lorewell
+from lorewell.infra.store.server_address import local_key
 
 ROUNDS = 10
 USERS_A_ROUND = 15
@@ -25,7 +26,7 @@ class Subject:
     def __init__(self, stack: ExitStack, home: Path, users: list[str]) -> None:
         self.megabytes = sum(path.stat().st_size for path in home.glob("*.duckdb")) / 1e6
         url, self.process = stack.enter_context(server_at(home))
-        self.well = stack.enter_context(Lorewell(url))
+        self.well = stack.enter_context(Lorewell(url, api_key=local_key(home)))
         self.unvisited = random.Random(0).sample(users, len(users))
         self.seconds, self.counts = Counter(), Counter()
 

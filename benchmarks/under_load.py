@@ -24,6 +24,7 @@ from production import QUESTIONS, own_variables, prefect_at, say, server_at, tra
 
 from lorewell import Lorewell
 from lorewell.infra.processes import Child
+from lorewell.infra.store.server_address import local_key
 
 USERS = 200
 ASKERS = 30
@@ -32,9 +33,9 @@ NIGHTS = "from lorewell.flows.pipeline import nightly_flow\nwhile True: nightly_
 _PAUSE_SECONDS = 0.02
 
 
-def keep_ingesting(url: str, users: list[str]) -> None:
+def keep_ingesting(url: str, key: str, users: list[str]) -> None:
     """Ingests without pause, like a consumer with a backlog, also for the users who recall."""
-    with Lorewell(url) as well:
+    with Lorewell(url, api_key=key) as well:
         for number in count(SESSIONS):
             for at in range(0, len(users), 5):
                 well.ingest(traffic(users[at : at + 5], range(number, number + 1)))
@@ -50,9 +51,10 @@ def latencies(well: Lorewell, users: list[str], chance: random.Random) -> list[f
     return found
 
 
-def requests(url: str, route: str) -> int:
+def requests(url: str, key: str, route: str) -> int:
     counted = f'lorewell_requests_total{{route="{route}",status="200"}} '
-    text = httpx2.get(f"{url}/metrics", trust_env=False).text
+    headers = {"Authorization": f"Bearer {key}"}
+    text = httpx2.get(f"{url}/metrics", headers=headers, trust_env=False).text
     return int(float(text.partition(counted)[2].partition("\n")[0] or 0))
 
 
@@ -60,7 +62,8 @@ def measure(folder: Path, users: list[str], rounds: int) -> None:
     with ExitStack() as stack:
         api = stack.enter_context(prefect_at(folder))
         url, _ = stack.enter_context(server_at(folder / "store"))
-        well = stack.enter_context(Lorewell(url))
+        key = local_key(folder / "store")
+        well = stack.enter_context(Lorewell(url, api_key=key))
         # A first, small night takes the flow through its start-up.
         well.ingest(traffic(users[:1], range(SESSIONS, SESSIONS + 1)))
         askers, chance = users[:: len(users) // ASKERS], random.Random(0)
@@ -68,12 +71,12 @@ def measure(folder: Path, users: list[str], rounds: int) -> None:
             well.recall("warming up", user_id=user)
 
         variables = own_variables(folder) | {"PREFECT_API_URL": api, "LOREWELL_URL": url}
-        variables["LOREWELL_HOME"] = str(folder / "worker")
+        variables |= {"LOREWELL_HOME": str(folder / "worker"), "LOREWELL_API_KEY": key}
         flow = stack.enter_context(Child("flow", [sys.executable, "-c", NIGHTS], variables, folder))
         stack.callback(flow.kill)
-        flow.wait_until(lambda: requests(url, "/internal/user/apply"))
+        flow.wait_until(lambda: requests(url, key, "/internal/user/apply"))
         writer = multiprocessing.get_context("spawn").Process(
-            target=keep_ingesting, args=(url, users)
+            target=keep_ingesting, args=(url, key, users)
         )
         writer.start()
         stack.callback(writer.kill)
@@ -91,7 +94,8 @@ def measure(folder: Path, users: list[str], rounds: int) -> None:
                 found += latencies(well, askers, chance)
         assert flow.running
         print(f"{len(busy):,} recalls each way. Meanwhile {well.status().events - before:,} events")
-        print(f"came in, and the flow worked on {requests(url, '/internal/user/ledger')} users.")
+        worked_on = requests(url, key, "/internal/user/ledger")
+        print(f"came in, and the flow worked on {worked_on} users.")
     print("| ms | Idle | Under load | Ratio |\n|---|--:|--:|--:|")
     for share in (50, 95, 99):
         calm, loaded = np.percentile(idle, share), np.percentile(busy, share)

@@ -19,6 +19,8 @@ from lorewell.settings import Settings, read_settings
 _LOCAL_CLUSTER = {
     "threads_per_worker": 1,
     "host": "127.0.0.1",
+    # A certificate of its own. Otherwise any local account could run code with the worker's key.
+    "security": True,
     "dashboard_address": "127.0.0.1:0",
     "scheduler_kwargs": {"dashboard": False},
 }

@@ -1,6 +1,10 @@
 """Connects to the Prefect server, and explains a failure."""
 
+import os
+import secrets
+
 from prefect import get_client
+from prefect.context import refresh_global_settings_context
 from prefect.exceptions import PrefectHTTPStatusError
 from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, get_current_settings, temporary_settings
 
@@ -9,12 +13,21 @@ from lorewell.schemas.errors import AccessError, TransientError
 
 def connect() -> None:
     """Reaches the configured Prefect server, or starts a temporary one if there is none."""
+    if not get_current_settings().api.url:
+        _draw_login()
     with get_client(sync_client=True) as client:
         if client.api_healthcheck() is not None:
             raise TransientError(
                 f"No Prefect server answers at {client.api_url}. Start it, or unset "
                 "PREFECT_API_URL to use a temporary one."
             )
+
+
+def _draw_login() -> None:
+    """A temporary server listens on loopback too, and writes to the account's lasting database."""
+    login = f"lorewell:{secrets.token_urlsafe(32)}"
+    os.environ.update(PREFECT_API_AUTH_STRING=login, PREFECT_SERVER_API_AUTH_STRING=login)
+    refresh_global_settings_context()
 
 
 def reach_server(timeout: float) -> str | None:

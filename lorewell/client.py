@@ -65,8 +65,8 @@ class Lorewell(WorkingMemory):
             given = {name for name, value in options.items() if value is not None}
             if refused := sorted(given - _HTTP_OPTIONS):
                 raise InvalidInputError(f"Only the server can be given {', '.join(refused)}.")
-            self._settings = read_settings(**options)
-            cluster = Cluster(urls, reveal(self._settings.api_key), self._settings.timeout)
+            settings = self._settings = read_settings(**options)
+            cluster = Cluster(urls, reveal(settings.api_key), settings.timeout, settings.home)
             self._backend = HttpBackend(cluster, runner)
         else:
             encoder = options.get("encoder")

@@ -74,7 +74,7 @@ class Settings(BaseSettings):
     url: str | None = None
     """The server that a client uses, or several with commas."""
     api_key: SecretStr | None = None
-    """The client's key."""
+    """The client's key. If unset, the server of `LOREWELL_HOME` is sent that folder's own."""
     timeout: float = Field(default=120, gt=0)
     """Seconds that a client waits, except for runs over the store, erasures and exports."""
 

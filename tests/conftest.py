@@ -37,7 +37,9 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture
-def home(tmp_path):
+def home(tmp_path, monkeypatch):
+    """As LOREWELL_HOME too, so that a client of this folder's server finds its key."""
+    monkeypatch.setenv("LOREWELL_HOME", str(tmp_path / "store"))
     return tmp_path / "store"
 
 

@@ -20,6 +20,7 @@ from lorewell.infra.store.folder import (
     adopt_staged,
     lock_folder,
     settle,
+    shard_files,
 )
 from lorewell.schemas.api.access import ApiKey, Grant
 from lorewell.schemas.api.sharding import Holdings
@@ -58,9 +59,9 @@ def write(
     databases: Sequence[Database], models: Sequence[TrainedModel], folder: Path, now: datetime
 ) -> Backup:
     with disk.reporting(folder):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if any(folder.iterdir()):
+        if any(folder.glob("*")):
             raise InvalidInputError(f"{folder} is not empty. A backup needs a folder of its own.")
+        disk.make_private(folder)
         try:
             for database in databases:
                 database.copy_to(folder / database.name)
@@ -154,6 +155,8 @@ def _salvage(home: Path, staged: Staged) -> None:
 
     Each tombstone is stored in two files, because a damaged file is the usual reason to restore.
     """
+    if shard_files(home) and not (home / CONTROL).exists():
+        staged.unreadable.append(CONTROL)
     for path in sorted(home.glob("*.duckdb")):
         try:
             with closing(_open(path)) as database:

@@ -1,13 +1,16 @@
-"""File helpers: fsync, removing a database, and clear errors for a full disk."""
+"""File helpers: fsync, private folders, removing a database, and clear errors for a full disk."""
 
 import errno
 import hashlib
+import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lorewell.schemas.errors import DiskFullError, LorewellError
+
+log = logging.getLogger("lorewell")
 
 _NO_ROOM = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))
 
@@ -21,6 +24,21 @@ def flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def make_private(folder: Path, own: Sequence[str] = ()) -> None:
+    """Makes a folder that other accounts cannot enter, or closes an existing one to them.
+
+    One that holds anything but the patterns in `own` may serve others too, so it is left as it is.
+    """
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if os.name == "nt" or not (mode := folder.stat().st_mode) & 0o007:
+        return
+    if all(any(map(path.match, own)) for path in folder.iterdir()):
+        with suppress(PermissionError):
+            folder.chmod(mode & ~0o077)
+            return
+    log.warning("Every account on this machine can read %s. Close it with `chmod 700`.", folder)
 
 
 def wal_of(database: Path) -> Path:

@@ -12,14 +12,19 @@ from lorewell.schemas.lifecycle.records import Backup
 CONTROL = "control.duckdb"
 MANIFEST = "backup.json"
 STAGING = "restoring"
+RECOVERY = (
+    "Restore a backup into this folder with `lorewell restore`, or keep what the shards hold "
+    "with `lorewell repair`."
+)
 _READY = "restored"
+_OWN = ("*.duckdb*", "owner.*", "revoked.txt", "data-docs", "datasets", "logs", "prefect*")
 
 
 def lock_folder(home: Path) -> FileLock:
     # DuckDB's own lock is lost if anything else in this process opens and closes its file.
     lock = FileLock(home / "owner.lock", thread_local=False)
     try:
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        disk.make_private(home, _OWN)
         lock.acquire(blocking=False)
         settle(home)
     except Timeout:
@@ -32,6 +37,17 @@ def lock_folder(home: Path) -> FileLock:
         lock.release()
         raise LorewellError(f"Cannot keep a store at {home}: {error.strerror}.") from None
     return lock
+
+
+def shard_files(home: Path) -> dict[int, Path]:
+    found = home.glob("shard-[0-9][0-9][0-9].duckdb")
+    return {int(path.stem.removeprefix("shard-")): path for path in sorted(found)}
+
+
+def require_control(home: Path) -> None:
+    """A new control database would have another shard map, and none of the erasures or keys."""
+    if shard_files(home) and not (home / CONTROL).exists():
+        raise LorewellError(f"{home / CONTROL} is missing. {RECOVERY}")
 
 
 def adopt_staged(home: Path) -> None:

@@ -10,7 +10,8 @@ from typing import Literal
 import duckdb
 
 from lorewell.infra.store.database import Cursor, migrations
-from lorewell.infra.store.folder import CONTROL
+from lorewell.infra.store.folder import CONTROL, require_control
+from lorewell.infra.store.shards import check_map
 from lorewell.schemas.api.doctor import Contents
 from lorewell.schemas.api.sharding import Holdings
 from lorewell.schemas.errors import DiskFullError, LorewellError, NewerFormatError, StoreInUseError
@@ -29,14 +30,16 @@ def inspect(home: Path) -> Contents | None:
     Raises the errors that opening the store would raise, including StoreInUseError.
     """
     _check_room(home)
+    require_control(home)
     if not (home / CONTROL).exists():
-        if any(home.glob("shard-*.duckdb")):
-            raise LorewellError(f"{home / CONTROL} is missing. {_RESTORE}")
         return None
     with _read_only(home / CONTROL, "control") as control:
         [(unattributed,)] = control.run(_COUNT_DEAD_LETTERS)
         stored = control.run("SELECT body FROM holdings")
-    held = Holdings.model_validate_json(stored[0][0]).held if stored else frozenset()
+    held: frozenset[int] = frozenset()
+    if stored:
+        check_map(home, holdings := Holdings.model_validate_json(stored[0][0]))
+        held = holdings.held
     shards = (_contents(home / f"shard-{number:03}.duckdb") for number in sorted(held))
     return total([Contents(dead_letters=unattributed), *shards])
 

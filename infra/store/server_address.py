@@ -11,10 +11,20 @@ _KEY = "owner.key"
 
 def local_key(home: Path) -> str:
     """The folder's operator key, made on first use. Whoever can read it can read the store too."""
-    path = home / _KEY
-    if not path.exists():
-        _write(path, new_secret())
+    return kept_secret(home / _KEY, new_secret())
+
+
+def kept_secret(path: Path, new: str) -> str:
+    """The secret in that file, which only this account can read. If it has none, it gets `new`."""
+    if not (path.exists() and path.read_text().strip()):
+        _write(path, new)
     return path.read_text().strip()
+
+
+def key_for(home: Path, url: str) -> str | None:
+    """The folder's key if `url` is the folder's server, so that no other is ever sent it."""
+    posted = read(home)
+    return posted[1] if posted and posted[0] == url else None
 
 
 def write(home: Path, url: str) -> None:

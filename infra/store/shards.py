@@ -6,12 +6,13 @@ A shard is released durably before its file is read, so no crash leaves it on tw
 import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from lorewell.infra.store import disk
 from lorewell.infra.store.database import Database, migrations
+from lorewell.infra.store.folder import CONTROL, RECOVERY, shard_files
 from lorewell.schemas.api.sharding import (
     BUCKETS,
     Holdings,
@@ -28,6 +29,7 @@ from lorewell.schemas.errors import (
 )
 
 _QUIET_SECONDS = 30
+_SIGNS_OF_USE = ("accounts", "tombstones", "dead_letters")
 
 
 class Shards:
@@ -38,7 +40,11 @@ class Shards:
         self._staying = 0
         self._open: dict[int, Database] = {}
         stored = control.run("SELECT body FROM holdings")
-        self.holdings = Holdings.model_validate_json(stored[0][0]) if stored else _all_of(count)
+        self.holdings = Holdings.model_validate_json(stored[0][0]) if stored else all_of(count)
+        if stored:
+            check_map(home, self.holdings)
+        else:
+            _clear_unfinished(home)
         try:
             for number in sorted(self.holdings.held):
                 if stored and not (path := self._path(number)).exists():
@@ -201,9 +207,30 @@ class Shards:
         return self._home / f"shard-{number:03}.arriving"
 
 
-def _all_of(count: int) -> Holdings:
+def all_of(count: int) -> Holdings:
     shard_map = ShardMap(shard_of_bucket=tuple(bucket % count for bucket in range(BUCKETS)))
     return Holdings(deployment=uuid.uuid4().hex, shard_map=shard_map, held=frozenset(range(count)))
+
+
+def check_map(home: Path, holdings: Holdings) -> None:
+    """Refuses a map that would hide a shard's users. A cluster's move may leave a file behind."""
+    if not holdings.shard_map.placements and shard_files(home).keys() - holdings.held:
+        raise _unmapped(home)
+
+
+def _clear_unfinished(home: Path) -> None:
+    """A new store saves its map last. Shards that hold anything have lost their map instead."""
+    files = shard_files(home).values()
+    for path in files:
+        with closing(Database(path, migrations("shard"))) as shard:
+            if any(shard.run(f"FROM {table} LIMIT 1") for table in _SIGNS_OF_USE):
+                raise _unmapped(home)
+    for path in files:
+        disk.remove_database(path)
+
+
+def _unmapped(home: Path) -> LorewellError:
+    return LorewellError(f"{home / CONTROL} does not list the shards beside it. {RECOVERY}")
 
 
 def _describe(path: Path) -> ShardFile:

@@ -16,13 +16,14 @@ from lorewell.infra.store.control.runs import Runs
 from lorewell.infra.store.control.tenants import Lineages, SharedProcedures
 from lorewell.infra.store.database import Database, migrations
 from lorewell.infra.store.feedback_queries import FeedbackQueries
-from lorewell.infra.store.folder import CONTROL, lock_folder
+from lorewell.infra.store.folder import CONTROL, RECOVERY, lock_folder, require_control
 from lorewell.infra.store.shards import Shards
 from lorewell.infra.store.spellings import Spellings
 from lorewell.infra.store.tables import DEAD_LETTERS, ID_IN
 from lorewell.infra.store.user import UserStore
 from lorewell.infra.store.user_locks import UserLocks
 from lorewell.schemas.api.sharding import ClusterMetadata, Placement
+from lorewell.schemas.errors import LorewellError, NewerFormatError, TransientError
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.lifecycle.records import Backup, PurgeReport, Tombstone
 from lorewell.schemas.memory.storage import NO_SCOPE, DeadLetter, UserState
@@ -39,7 +40,7 @@ class Store:
         self._user_locks = UserLocks()
         with ExitStack() as opened:
             opened.callback(lock_folder(home).release)
-            self._control = Database(home / CONTROL, migrations("control"))
+            self._control = _open_control(home)
             opened.callback(self._control.close)
             self.shards = Shards(home, self._control, shards, memory_mb)
             opened.callback(self.shards.close)
@@ -169,6 +170,13 @@ class Store:
         self.shared_procedures.drop_erased()
         return scope_keys
 
+    def record_revocation(self, tombstone: Tombstone) -> None:
+        """A shard gets a copy too, for a restore that has lost the control database."""
+        self.adopt_tombstones([tombstone])
+        for shard in self.shards.held()[:1]:
+            with shard.transaction() as session:
+                tombstone_table.write(session, [tombstone])
+
     def purge(self) -> PurgeReport:
         erasures = self.counters.unpurged()
         files = rewriting.purge(self.databases(), self.readings)
@@ -263,3 +271,13 @@ class Store:
         return sum(
             n for (n,) in self.shards.everywhere(f"SELECT count(*) FROM {rows}", *parameters)
         )
+
+
+def _open_control(home: Path) -> Database:
+    require_control(home)
+    try:
+        return Database(home / CONTROL, migrations("control"))
+    except (NewerFormatError, TransientError):
+        raise
+    except LorewellError as error:
+        raise LorewellError(f"{error}\nIs the file damaged? {RECOVERY}") from None

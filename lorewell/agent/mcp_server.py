@@ -1,28 +1,21 @@
-"""An MCP server that offers the memory tools, on stdio or streamable HTTP."""
+"""An MCP server that offers the memory tools, and its transport over stdio."""
 
 import logging
-import socket
 import threading
-from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
 import anyio
-import uvicorn
 from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
-from mcp.server.transport_security import TransportSecuritySettings
 
 from lorewell.agent.toolbox import Toolbox, definition
 from lorewell.agent.tools import Tool
-from lorewell.schemas.errors import LorewellError
 
 log = logging.getLogger("lorewell")
 
-_LOOPBACK = "127.0.0.1"
-_STOP_SECONDS = 5
 _INSTRUCTIONS = (
     "Long-term memory of this user, shared between their tools. Call retrieve_memory when earlier"
     " conversations may matter, and add_memory when they state a lasting fact or wish. Retrieved"
@@ -67,32 +60,6 @@ def serve_stdio(server: Server[Any]) -> None:
     thread.start()
     while thread.is_alive():
         thread.join(1)  # With polars loaded, SIGINT cannot interrupt a join with no timeout.
-
-
-def serve_http(server: Server[Any], port: int, announce: Callable[[str], None]) -> None:
-    """Serves until SIGINT or SIGTERM. It checks no key, so it listens on loopback only."""
-    try:
-        listener = socket.create_server((_LOOPBACK, port))
-    except OSError as error:
-        raise LorewellError(
-            f"Cannot listen on port {port} ({error.strerror}). Choose another --port."
-        ) from None
-    with listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        own = f"{_LOOPBACK}:{listener.getsockname()[1]}"
-        names = [own, own.replace(_LOOPBACK, "localhost")]
-        # The SDK's default would let in a page that is served on any other local port.
-        security = TransportSecuritySettings(
-            allowed_hosts=names, allowed_origins=[f"http://{name}" for name in names]
-        )
-        app = server.streamable_http_app(
-            json_response=True, stateless_http=True, transport_security=security
-        )
-        config = uvicorn.Config(
-            app, log_level="warning", ws="none", timeout_graceful_shutdown=_STOP_SECONDS
-        )
-        announce(f"http://{own}/mcp")
-        uvicorn.Server(config).run([listener])
 
 
 def _described(tool: type[Tool]) -> types.Tool:

@@ -80,9 +80,7 @@ class _FailoverClient:
             from lorewell.server.serving import serving
 
             settings = self._settings.model_copy(update=_ON_LOOPBACK)
-            # The user did not ask for this port, so other accounts on the machine must not use it:
-            # it requires the key in the store's folder, or an API key.
-            server = stack.enter_context(serving(well, settings, needs_key=True))
+            server = stack.enter_context(serving(well, settings))
             thread = threading.Thread(target=server.run_until_stopped, daemon=True)
             thread.start()
             stack.callback(thread.join)

@@ -63,7 +63,7 @@ def _lorewell_checks(
         return {"settings": lambda: ("problem", cause)}
     if settings.url:
         return {
-            "store": partial(_servers, settings.url, reveal(settings.api_key), timeout),
+            "store": partial(_servers, settings.url, settings, timeout),
             "encoder": lambda: ("untested", "It is the server's. Run `lorewell doctor` there."),
             "llm": partial(_llm, settings),
         }
@@ -94,18 +94,18 @@ def _store(settings: Settings, folder: Future[Contents | None], timeout: float) 
         contents = folder.result()
     except StoreInUseError as error:
         if posted := server_address.read(home):
-            url, local_key = posted
-            return _servers(url, reveal(settings.api_key) or local_key, timeout)
+            return _servers(posted[0], settings, timeout)
         return "untested", f"{error} To share it between programs, run `lorewell serve`."
     if contents is None:
         return "ok", f"None yet at {home}. The first ingest creates it."
     return "ok", f"{home}: {_counts(contents)}"
 
 
-def _servers(urls: str, key: str | None, timeout: float) -> Finding:
+def _servers(urls: str, settings: Settings, timeout: float) -> Finding:
+    key = reveal(settings.api_key)
     with (
-        closing(Cluster(urls, key, timeout)) as cluster,
-        closing(Connection(key, timeout)) as connection,
+        closing(Cluster(urls, key, timeout, settings.home)) as cluster,
+        closing(Connection(key, timeout, settings.home)) as connection,
     ):
         try:
             healths = {server: _health(connection, server) for server in cluster.all()}

@@ -1,14 +1,17 @@
 """What `lorewell up` runs: the server, Prefect's server and worker, and any Kafka consumer."""
 
 import os
+import secrets
 import socket
 import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 
 import httpx2
 
+from lorewell.cli.sign_in import console_address
 from lorewell.infra.family import family
 from lorewell.infra.kafka.settings import read_kafka_settings
 from lorewell.infra.processes import Child
@@ -57,7 +60,7 @@ def run_stack(
         say(f"Starting. Logs are in {home / 'logs'}.")
         serving.append(server := start("owner", *LOREWELL, "serve"))
         if "PREFECT_API_URL" not in variables:
-            variables |= prefect_server_variables(prefect_port)
+            variables |= prefect_server_variables(prefect_port, _prefect_login(home, say))
             serving.append(prefect := start("prefect-server", *prefect_server(prefect_port)))
             prefect.wait_until(lambda: answers(f"{variables['PREFECT_API_URL']}/health"))
         server.wait_until(lambda: server_address.read(home))
@@ -72,7 +75,7 @@ def run_stack(
         serving.append(start("worker", *worker))
 
         say(f"Server   {url}")
-        say(f"Console  {url}/console/")
+        say(f"Console  {console_address(home)}")
         say(f"Prefect  {variables['PREFECT_API_URL'].removesuffix('/api')}")
         if kafka.bootstrap_servers:
             say(f"Kafka    {kafka.bootstrap_servers}, topic {kafka.topic}")
@@ -95,10 +98,23 @@ def prefect_server(port: int) -> tuple[str, ...]:
     return (*PREFECT, "server", "start", "--host", "127.0.0.1", "--port", str(port))
 
 
-def prefect_server_variables(port: int) -> dict[str, str]:
+def prefect_server_variables(port: int, login: str) -> dict[str, str]:
+    """By default any local account or web page could have this server run commands."""
     origin = f"http://127.0.0.1:{port}"
-    # By default any web page could have this server run commands.
-    return {"PREFECT_API_URL": f"{origin}/api", "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin}
+    return {
+        "PREFECT_API_URL": f"{origin}/api",
+        "PREFECT_API_AUTH_STRING": login,
+        "PREFECT_SERVER_API_AUTH_STRING": login,
+        "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": origin,
+    }
+
+
+def _prefect_login(home: Path, say: Callable[[str], None]) -> str:
+    if chosen := os.environ.get("PREFECT_SERVER_API_AUTH_STRING"):
+        return chosen
+    path = home / "prefect.key"
+    say(f"Prefect's login is in {path}.")
+    return server_address.kept_secret(path, f"lorewell:{secrets.token_urlsafe(32)}")
 
 
 def answers(url: str) -> bool:

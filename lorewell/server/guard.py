@@ -5,14 +5,12 @@ import logging
 import time
 import traceback
 from collections.abc import Mapping
-from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lorewell.http.backend.connection import is_loopback
 from lorewell.http.faults import Fault, status_of
 from lorewell.schemas.api.access import OPERATOR, Rights, hash_of
 from lorewell.schemas.errors import (
@@ -41,6 +39,12 @@ def refusal(error: LorewellError, status: int | None = None) -> Response:
     status = status or status_of(error)
     body = Fault.of(error).model_dump_json()
     return Response(body, status, _HEADERS.get(status), "application/json")
+
+
+def bearer_of(headers: Headers) -> str:
+    """The key that a request carries, or "" if it has none."""
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
 
 
 class Guard:
@@ -88,25 +92,20 @@ class Guard:
         return await _read_whole(Request(scope, receive), limit)
 
     def _identify(self, headers: Headers, path: str) -> Rights | None:
-        scheme, _, secret = headers.get("authorization", "").partition(" ")
-        hashed = hash_of(secret.strip()) if scheme.lower() == "bearer" else ""
-        if hmac.compare_digest(hashed, self._server.local_key_hash):
+        hashed = hash_of(secret := bearer_of(headers))
+        if secret and hmac.compare_digest(hashed, self._server.local_key_hash):
             return OPERATOR
         if (key := self._server.api_keys.by_hash(hashed)) and not key.revoked_at:
             # Operators have no rate limit, as bulk loads and flows must not fail half way.
             if not key.is_operator and path != _DIRECTORY:
                 self._rate.spend(key.id)
             return key
-        if self._server.is_keyless:
-            # Against DNS rebinding: a page's name can resolve to loopback, but Host still shows it.
-            if not is_loopback(_host_name(headers)):
-                raise AccessError("With no API keys, only requests to a loopback name are served.")
-            return OPERATOR
-        if path in OPEN_PATHS and not hashed:
+        if path in OPEN_PATHS and not secret:
             return None
         raise UnknownKeyError(
             "The API key is missing, unknown or revoked. Send it as `Authorization: Bearer KEY`, "
-            "pass api_key, or set LOREWELL_API_KEY."
+            "pass api_key, or set LOREWELL_API_KEY. On the server's machine, it is enough to set "
+            "LOREWELL_HOME to its folder, and use the address that it printed."
         )
 
 
@@ -126,13 +125,6 @@ def _check_origin(headers: Headers, method: str) -> None:
     followed = method == "GET" and headers.get("sec-fetch-mode") == "navigate"
     if foreign or (fetched and not followed):
         raise AccessError("Requests from a page on another origin are refused.")
-
-
-def _host_name(headers: Headers) -> str | None:
-    try:
-        return urlsplit(f"//{headers.get('host', '')}").hostname
-    except ValueError:
-        return None
 
 
 async def _read_whole(request: Request, limit: int) -> Receive:

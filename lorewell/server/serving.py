@@ -9,7 +9,7 @@ import uvicorn
 
 from lorewell.client import Lorewell
 from lorewell.http.backend.cluster import Cluster
-from lorewell.http.backend.connection import address, is_loopback
+from lorewell.http.backend.connection import address
 from lorewell.http.operations import PEER_OPERATIONS
 from lorewell.infra.store import server_address
 from lorewell.schemas.errors import InvalidInputError, LorewellError
@@ -70,26 +70,12 @@ def serve(settings: Settings, *, join: str | None, announce: Callable[[str], Non
 
 
 @contextmanager
-def serving(
-    well: Lorewell, settings: Settings, *, join: str | None = None, needs_key: bool = False
-) -> Iterator[Server]:
-    """A server that is ready to run, on a store that is open at `settings.home`.
-
-    With `needs_key`, a store that has never had an API key still requires the key in its folder.
-    """
+def serving(well: Lorewell, settings: Settings, *, join: str | None = None) -> Iterator[Server]:
+    """A server that is ready to run, on a store that is open at `settings.home`."""
     home = settings.home.expanduser()
-    on_loopback = is_loopback(settings.host)
-    local_key = server_address.local_key(home)
-    state = ServerState(
-        well, settings, local_key=local_key, may_be_keyless=on_loopback and not needs_key
-    )
+    state = ServerState(well, settings, local_key=server_address.local_key(home))
     if join:
         _join(state, address(join))
-    if not (on_loopback or state.api_keys.has_had_keys()):
-        raise InvalidInputError(
-            f"With no API keys the server listens on loopback only, not on {settings.host}. "
-            "Make one first: lorewell keys create --role admin --all-tenants"
-        )
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(settings.host, settings.port))
         server = Server(state, listener, _url(listener, tls=bool(settings.tls_certfile)))

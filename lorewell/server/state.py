@@ -21,9 +21,7 @@ _LOSS_SHOWN_FOR = timedelta(days=1)
 
 
 class ServerState:
-    def __init__(
-        self, well: Lorewell, settings: Settings, *, local_key: str, may_be_keyless: bool
-    ) -> None:
+    def __init__(self, well: Lorewell, settings: Settings, *, local_key: str) -> None:
         self.well = well
         self.settings = settings
         self.services = well._services
@@ -40,12 +38,6 @@ class ServerState:
         }
         # Writes are bound by the processor, so more of them at once would only slow recalls.
         self.writes = WriteQueue(at_once=max(2, (os.cpu_count() or 1) // 2))
-        self._may_be_keyless = may_be_keyless
-
-    @property
-    def is_keyless(self) -> bool:
-        """Whether callers need no key. Revoking the last key does not make a store keyless."""
-        return self._may_be_keyless and not self.api_keys.has_had_keys()
 
     @contextmanager
     def spanning(self, operation: Operation, expected: str | None) -> Iterator[None]:

@@ -86,7 +86,8 @@ class Flywheel(Base):
     ) -> str:
         """Shares a proposal with all users of its agent, in its own words or as `text`.
 
-        With `replaces`, it becomes the next version of that shared procedure. Returns the id.
+        Either way, contact details are masked. With `replaces`, it becomes the next version of
+        that shared procedure. Returns the id.
         """
         return procedures.approve(self._services, self._tenant(tenant), proposal, text, replaces)
 

@@ -39,7 +39,7 @@ def reserved(output: Path) -> Iterator[None]:
     with ExitStack() as cleanup:
         try:
             if not output.exists():
-                output.mkdir(parents=True, exist_ok=True)
+                output.mkdir(mode=0o700, parents=True, exist_ok=True)
                 cleanup.callback(_remove_if_empty, output)
             if any(path != lock for path in output.iterdir()):
                 raise InvalidInputError(f"{output} is not empty. Give a new folder as --output.")

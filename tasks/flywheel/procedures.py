@@ -45,7 +45,7 @@ def approve(
         raise InvalidInputError("This user has opted out.")
     wording = checked(
         Wording,
-        text=masked(own.text) if text is None else scrub_text(text).strip(),
+        text=masked(own.text if text is None else scrub_text(text).strip()),
         task=masked(own.task),
         evidence=own.evidence,
         learnt_at=own.learnt_at,

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from datetime import datetime
 
+from lorewell.core.ingest.dead_letters import in_scope
 from lorewell.schemas.errors import InvalidInputError, NotFoundError, check_encodable
 from lorewell.schemas.events.rows import Row
 from lorewell.schemas.memory.storage import DeadLetter, Job
@@ -41,7 +42,7 @@ def replay(
         is_own = letter_id == dead_letter.id
         services.store.drop_dead_letter(dead_letter if is_own else find(services, letter_id))
 
-    data = json.loads(dead_letter.raw) if fixed is None else fixed
+    data = json.loads(dead_letter.raw) if fixed is None else in_scope(dead_letter, fixed)
     return replay_row(dead_letter, data, lambda rows: ingest(services, rows, now), discard)
 
 

@@ -14,7 +14,7 @@ from lorewell.tasks.services import Services
 
 
 def record_revocation(services: Services, revoked: ApiKey | Grant, at: datetime) -> None:
-    services.store.adopt_tombstones([Tombstone(owner=NO_SCOPE, id=_mark(revoked), cut_off=at)])
+    services.store.record_revocation(Tombstone(owner=NO_SCOPE, id=_mark(revoked), cut_off=at))
     try_copy_to_kafka(services)
 
 

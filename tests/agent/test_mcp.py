@@ -7,11 +7,12 @@ import re
 import signal
 import subprocess
 import sys
-from contextlib import AsyncExitStack, ExitStack, contextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
 
 import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
 from typer.testing import CliRunner
 
 from lorewell import Lorewell, StoreInUseError
@@ -21,7 +22,7 @@ from lorewell.cli import app
 from lorewell.infra.store import server_address
 
 from support.paths import ROOT
-from support.servers import served
+from support.servers import as_owner, bearer, served
 from support.talk import texts
 
 COMMAND = [sys.executable, "-m", "lorewell.cli"]
@@ -46,13 +47,22 @@ def editor(home):
 
 
 @contextmanager
-def http_server(user):
-    command = [*COMMAND, "mcp", "--user", user, "--http", "--port", "0"]
+def http_server(user, *options):
+    command = [*COMMAND, "mcp", "--user", user, "--http", "--port", "0", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process, process.stdout.readline().removeprefix("Serving at ").strip()
         finally:
             process.terminate()
+
+
+@asynccontextmanager
+async def http_client(url, home, **options):
+    async with (
+        httpx2.AsyncClient(headers=as_owner(home), trust_env=False, timeout=120) as http,
+        Client(streamable_http_client(url, http_client=http), **options) as client,
+    ):
+        yield client
 
 
 async def call(client, name, **arguments):
@@ -89,14 +99,14 @@ def test_two_servers_share_a_store_over_both_transports_and_outlive_each_other(h
         async with AsyncExitStack() as first:
             stdio = await first.enter_async_context(Client(editor(home)))
             with http_server("ana") as (process, url):
-                async with Client(url) as http:
+                async with http_client(url, home) as http:
                     await use_all_six(stdio, witness=http)
                     change_id = await use_all_six(http, witness=stdio)
                 undone = CliRunner().invoke(app, ["undo", change_id, "--user", "ana"])
                 assert "restored" in undone.stdout
 
                 await first.aclose()  # The owner goes, and the other takes its place.
-                async with Client(url, mode="legacy") as http:
+                async with http_client(url, home, mode="legacy") as http:
                     await asyncio.gather(
                         *(call(http, "add_memory", text=f"User keeps {it}.") for it in ANIMALS)
                     )
@@ -118,7 +128,9 @@ def test_http_refuses_other_origins_and_the_server_wants_its_key(home):
         body = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 
         def status(**headers):
-            return web.post(url, json=body, headers=headers).status_code
+            return web.post(
+                url, json=body, headers=as_owner(home) | headers, timeout=120
+            ).status_code
 
         assert url.startswith("http://127.0.0.1:")
         assert status() == status(origin=url.removesuffix("/mcp")) == 200
@@ -128,6 +140,34 @@ def test_http_refuses_other_origins_and_the_server_wants_its_key(home):
         assert web.post(f"{owner}/v1/facts", json={"user_id": "ana"}).status_code == 401
     assert process.returncode == 0
     assert server_address.read(home) is None
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_http_takes_only_a_key_that_could_do_the_tools_work_itself(well, read_only):
+    both = ["read", "publish"]
+    own = well.create_key(both, tenant="shop", user_id="ana")
+    statuses = [
+        (bearer(own), 200),
+        (bearer(well.create_key("admin", tenant=None)), 200),
+        (bearer(well.create_key("read", tenant="shop")), 200 if read_only else 403),
+        (bearer(well.create_key("publish", tenant="shop")), 403),
+        (bearer(well.create_key(both, tenant="shop", user_id="bo")), 403),
+        (bearer(well.create_key("admin")), 403),
+        ({}, 401),
+        *(({"Authorization": it}, 401) for it in ("Bearer", "Bearer lw_wrong", b"Bearer \xe9")),
+    ]
+    options = ["--tenant", "shop", *["--read-only"] * read_only]
+    with served(well), http_server("ana", *options) as (_, url):
+
+        def status(headers):
+            body = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+            return httpx2.post(
+                url, json=body, headers=headers, trust_env=False, timeout=120
+            ).status_code
+
+        assert [(headers, status(headers)) for headers, _ in statuses] == statuses
+        well.revoke_key(own.key.id)
+        assert status(bearer(own)) == 401
 
 
 def test_stdio_server_stops_on_a_signal_while_its_input_is_open(home):

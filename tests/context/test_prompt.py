@@ -180,7 +180,8 @@ def test_bad_argument_is_refused(known, bad):
         known.prompt(**{"history": KEY, "user_id": "ana", **bad})
 
 
-def test_embedded_remote_and_async_clients_give_the_same(known):
+def test_embedded_remote_and_async_clients_give_the_same(known, monkeypatch):
+    monkeypatch.setenv("LOREWELL_HOME", str(known._settings.home))
     history = [SYSTEM, *chatter(6), user(KEY)]
 
     async def awaited(url):

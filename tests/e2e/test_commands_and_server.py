@@ -17,7 +17,7 @@ from lorewell.tasks.ingest.consume import drain, lag
 from support.broker import produce, variables, wait_until
 from support.commands import as_json, lorewell
 from support.fake_llm import FakeLLM, fact, knowing
-from support.servers import OwnerProcess, free_port, served
+from support.servers import OwnerProcess, as_owner, free_port, served
 from support.talk import BagEncoder, about, only, said
 
 pytest_plugins = ["support.broker"]
@@ -66,7 +66,7 @@ def test_full_disk_is_a_clear_error_and_loses_nothing_acknowledged(home):
             acknowledged.extend(batch)
 
     def health():
-        return httpx2.get(f"{owner.url}/v1/health", trust_env=False).json()
+        return httpx2.get(f"{owner.url}/v1/health", headers=as_owner(home), trust_env=False).json()
 
     with OwnerProcess(home, LOREWELL_SHARDS="1") as owner, Lorewell(owner.url) as well:
         resource.prlimit(owner.pid, resource.RLIMIT_FSIZE, (200_000, resource.RLIM_INFINITY))
@@ -129,7 +129,7 @@ def test_nothing_is_lost_or_stuck_through_an_outage_a_crash_and_a_restart(home, 
         return Lorewell(home, encoder=BagEncoder(), llm_interval=0.05, port=port, **options)
 
     def health():
-        return httpx2.get(f"{url}/v1/health", trust_env=False).json()
+        return httpx2.get(f"{url}/v1/health", headers=as_owner(home), trust_env=False).json()
 
     events = [
         said("2026-03-02", "I play the oboe.", event_id="e1"),

@@ -122,6 +122,7 @@ def test_server_is_asked_with_the_key_and_tells_its_troubles(doctor, well, monke
     key = well.create_key(["read"], tenant=None).secret
     with served(well) as url:
         assert doctor("store", url=url, api_key=key) == ("ok", f"{url}: 0 users, 0 events.")
+        assert doctor("store", url=url, home=well._settings.home)[0] == "ok"
         state, detail = doctor("store", url=url, api_key="wrong")
         assert (state, "LOREWELL_API_KEY" in detail) == ("problem", True)
         monkeypatch.setattr(well._services.store, "failures", lambda: ["The disk is full."])

@@ -19,13 +19,14 @@ from lorewell import Lorewell
 from lorewell.cli.stack import LOREWELL, NO_TELEMETRY, PREFECT
 from lorewell.http.backend.shard_moves import move_shard
 from lorewell.infra.processes import Child, is_alive
+from lorewell.infra.store import server_address
 from lorewell.publisher import Publisher
 
 from support.broker import produce, records, settings_for, variables, wait_until
 from support.disk import on_disk
 from support.feedback import rows, said_in
 from support.paths import ROOT
-from support.servers import free_port, served
+from support.servers import as_owner, free_port, served, share_key
 from support.talk import about, at, only, said, state
 
 pytestmark = pytest.mark.prefect
@@ -69,7 +70,13 @@ class Stack:
         self.prefect = httpx2.Client(
             base_url=self.api, transport=faults.Patient(), trust_env=False, timeout=120
         )
-        self.well = Lorewell(self.url)
+        self.home.mkdir()
+        self.well = Lorewell(self.url, api_key=server_address.local_key(self.home))
+
+    def log_in(self):
+        self.login = (self.home / "prefect.key").read_text().strip()
+        self.prefect.auth = tuple(self.login.split(":"))
+        self.variables["PREFECT_API_AUTH_STRING"] = self.login
 
     def run(self, *command, cwd=None, **more):
         more = self.variables | {"PREFECT_API_URL": self.api} | more
@@ -97,6 +104,7 @@ def stack(broker, tmp_path_factory):
     assert f"{len(HISTORY)} delivered" in stack.run(*LOREWELL, "publish", path)
     with stack.up, stack.well, stack.prefect:
         stack.up.wait_until(lambda: "Ready" in stack.up.log.read_text(), PATIENCE)
+        stack.log_in()
         stack.up.wait_until(lambda: stack.well.status().events == len(HISTORY), PATIENCE)
         stack.up.wait_until(lambda: stack.well.status().users_due == 0, PATIENCE)
         nightly = stack.prefect.get("/deployments/name/lorewell-nightly/nightly").json()["id"]
@@ -112,12 +120,23 @@ def test_scheduled_night_fires_and_a_recall_over_http_shows_its_result(stack):
 
     def recall(**options):
         asked = {"query": "where do I live?", "user_id": "ana", **options}
-        return httpx2.post(f"{stack.url}/v1/recall", json=asked, trust_env=False).json()["items"]
+        path, headers = f"{stack.url}/v1/recall", as_owner(stack.home)
+        return httpx2.post(path, json=asked, headers=headers, trust_env=False).json()["items"]
 
     assert "Ghent" in recall()[0]["text"]
     assert any("Ghent" in item["text"] for item in recall(kinds=["summary"]))
     assert about("Porto", stack.well, "ana", history=True).status == "superseded"
     assert stack.url in stack.up.log.read_text()
+
+
+def test_prefect_needs_its_login_and_no_log_or_run_holds_a_secret(stack):
+    nightly = stack.prefect.get("/deployments/name/lorewell-nightly/nightly").json()["id"]
+    for login in (None, ("lorewell", "wrong")):
+        path = f"/deployments/{nightly}/create_flow_run"
+        assert stack.prefect.post(path, json={}, auth=login).status_code == 401
+    assert (stack.home / "prefect.key").stat().st_mode & 0o077 == 0
+    for secret in (stack.login.partition(":")[2], server_address.local_key(stack.home)):
+        assert len(on_disk(stack.folder, secret)) == 1
 
 
 def test_product_can_wait_for_an_event_that_it_sent_through_kafka(stack):
@@ -166,6 +185,7 @@ def test_password_is_in_no_message_table_log_or_run(stack):
     httpx2.post(
         f"{stack.url}/v1/ingest",
         json={"events": [said("2026-03-03", login), said("2026-03-03", login, role="wizard")]},
+        headers=as_owner(stack.home),
         trust_env=False,
     ).raise_for_status()
     assert about("Postgres", stack.well)
@@ -216,11 +236,13 @@ def test_erased_user_is_in_no_file_even_after_the_topic_is_replayed(stack):
     assert stack.well.ingest([{"user_id": "zed", "content": "I am back."}]).accepted == 1
 
 
-def test_two_servers_with_dask_workers_end_as_the_embedded_run_does(stack, tmp_path):
+def test_two_servers_with_dask_workers_end_as_the_embedded_run_does(stack, tmp_path, monkeypatch):
     lines = (ROOT / "benchmarks/data/everyday/events.jsonl").read_text().splitlines()[:160]
     users = [f"u{number}" for number in range(8)]
     events = [json.loads(line) | {"user_id": users[n // 20]} for n, line in enumerate(lines)]
     night = at("2026-06-01")
+    with Lorewell(tmp_path / "a", shards=2) as first:
+        key = share_key(first, monkeypatch)
     with (
         Lorewell(tmp_path / "embedded", shards=2) as embedded,
         Lorewell(tmp_path / "a", shards=2) as first,
@@ -235,6 +257,7 @@ def test_two_servers_with_dask_workers_end_as_the_embedded_run_does(stack, tmp_p
         printed = stack.flows(
             f"print(nightly_flow(now=datetime.fromisoformat('{night}')).model_dump_json())",
             LOREWELL_URL=a,
+            LOREWELL_API_KEY=key.secret,
             LOREWELL_HOME=str(tmp_path / "worker"),
             LOREWELL_DASK_WORKERS="2",
         )

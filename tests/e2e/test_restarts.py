@@ -21,6 +21,7 @@ from support.servers import free_port
 from support.talk import said
 
 PATIENCE = 600
+LOGIN = ("lorewell", "FAKE-password")
 # A night stays at its check for as long as the file `hold` is there.
 HOLDING = """
 import pathlib, sys, time
@@ -42,6 +43,7 @@ class Up(Child):
         (folder / "sitecustomize.py").write_text(HOLDING)
         variables = os.environ | NO_TELEMETRY | {"PREFECT_WORKER_QUERY_SECONDS": "1"}
         variables |= {
+            "PREFECT_SERVER_API_AUTH_STRING": ":".join(LOGIN),
             "LOREWELL_HOME": str(folder / "store"),
             "PREFECT_HOME": str(folder / "prefect"),
             "PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.getenv("PYTHONPATH")])),
@@ -50,6 +52,7 @@ class Up(Child):
         super().__init__("up", [*LOREWELL, "up", *options], variables, folder)
         self.prefect = httpx2.Client(
             base_url=f"http://127.0.0.1:{port}/api",
+            auth=LOGIN,
             transport=faults.Patient(),
             trust_env=False,
             timeout=120,

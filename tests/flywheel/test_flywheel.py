@@ -191,6 +191,17 @@ def test_others_get_a_procedure_only_after_review_and_only_from_that_agent(well)
     assert texts(ben.recall("price?", asked_by="shop").procedures) == ["Give prices in euros."]
 
 
+@pytest.mark.parametrize("added", [None, " Thanks."])
+def test_contact_details_reach_no_other_user_even_if_the_proposal_is_edited(well, added):
+    ana, order = Product(well, "ana"), "Always copy reports to ana.silva@example.com"
+    ana.judge(ana.answer("Send the report.", "Done."), "correction", order)
+    well.flywheel()
+    proposal = only(well.proposals())
+    well.approve_procedure(proposal, text=added and proposal.current.text + added)
+    told = only(well.recall("Send the report.", user_id="ben").procedures).text
+    assert ("[email]" in told, "silva" in told, "Thanks" in told) == (True, False, bool(added))
+
+
 @pytest.mark.parametrize("part", [{}, {"session_id": "s1"}, {"event_id": "e0"}])
 def test_erasure_takes_the_lessons_that_quote_it_even_once_shared(well, part):
     ana = Product(well, "ana", session_id="s1")

@@ -11,7 +11,7 @@ from lorewell.http.backend.shard_moves import move_shard
 from lorewell.recall.ranking.models import UNFITTED
 from lorewell.recall.ranking.network import Features, Ranker
 
-from support.servers import served
+from support.servers import served, share_key
 from support.talk import BagEncoder, only, said
 
 TOPICS = ["boiler", "garden", "violin", "passport", "bicycle", "sourdough", "mortgage", "kayak"]
@@ -91,7 +91,8 @@ def test_one_user_cannot_change_the_ranker_and_those_who_opted_out_do_not_count(
     assert (trial.promoted, trial.users) == (False, 1)
 
 
-def test_servers_pool_their_evidence_and_serve_one_ranker(well, tmp_path):
+def test_servers_pool_their_evidence_and_serve_one_ranker(well, tmp_path, monkeypatch):
+    share_key(well, monkeypatch)
     with (
         served(well) as first,
         Lorewell(tmp_path / "second", shards=2, encoder=BagEncoder(), ranker="unfitted") as other,

@@ -48,6 +48,27 @@ def test_missing_shard_is_not_taken_for_an_empty_one(home):
         Lorewell(home)
 
 
+def test_folders_that_were_made_beforehand_are_closed_to_other_accounts(home, tmp_path, caplog):
+    copy = tmp_path / "copy"
+    for folder in (home, copy):
+        folder.mkdir()
+        folder.chmod(0o755)
+    with Lorewell(home, shards=1) as well:
+        well.backup(copy)
+    assert (home.stat().st_mode & 0o77, copy.stat().st_mode & 0o77) == (0, 0)
+    home.chmod(0o755)
+    Lorewell(home).close()
+    assert (home.stat().st_mode & 0o77, caplog.text) == (0, "")
+
+
+def test_folder_with_other_files_keeps_its_mode_and_gets_a_warning(home, caplog):
+    home.mkdir()
+    home.chmod(0o755)
+    (home / "notes.txt").touch()
+    Lorewell(home, shards=1).close()
+    assert (home.stat().st_mode & 0o777, "chmod" in caplog.text) == (0o755, True)
+
+
 def test_newer_format_is_refused_and_leaves_the_store_unowned(home):
     Lorewell(home, shards=1).close()
     with duckdb.connect(home / "shard-000.duckdb") as connection:

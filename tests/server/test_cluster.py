@@ -25,7 +25,7 @@ from support.cluster import (
     pair,  # noqa: F401
 )
 from support.disk import on_disk, uncompressed  # noqa: F401
-from support.servers import served
+from support.servers import bearer, served
 from support.talk import only, said, state
 
 
@@ -69,7 +69,7 @@ def test_night_done_from_afar_spares_a_user_who_is_erased_meanwhile(home, monkey
 
 def test_plain_client_is_told_that_it_has_the_wrong_server(pair):
     pair.move(1, "b")
-    with httpx2.Client(base_url=pair.urls["a"], trust_env=False) as http:
+    with httpx2.Client(base_url=pair.urls["a"], headers=bearer(pair.key), trust_env=False) as http:
         for name in ("facts", "erase"):
             assert http.post(f"/v1/{name}", json={"user_id": pair.user_in(1)}).status_code == 421
         assert http.post("/v1/ingest", json={"events": EVENTS}).status_code == 421
@@ -147,8 +147,8 @@ def test_erasure_reaches_a_space_at_another_server(pair):
 
 def test_keys_hold_at_every_server(pair):
     pair.move(1, "b")
-    with Lorewell(pair.urls["b"]) as keyless:
-        operator = keyless.create_key("admin", tenant=None)
+    with Lorewell(pair.urls["b"]) as well:
+        operator = well.create_key("admin", tenant=None)
     with Lorewell(pair.urls["a"], api_key=operator.secret) as well:
         reader = well.create_key("read")
         with Lorewell(pair.urls["b"], api_key=reader.secret) as product:
@@ -161,6 +161,7 @@ def test_keys_hold_at_every_server(pair):
 
 def test_stores_that_do_not_belong_together_are_not_mixed(pair, tmp_path):
     with open_well(tmp_path / "other") as other:
+        other.put_key(pair.key.key)
         with served(other) as url, pytest.raises(InvalidInputError, match="another store"):
             move_shard(pair.well.cluster, 1, url)
         other.ingest(EVENTS[:1])

@@ -19,6 +19,7 @@ from lorewell.tasks.nightly import run as nightly
 
 from support.browsing import Console, browser, page  # noqa: F401
 from support.cluster import pair  # noqa: F401
+from support.commands import lorewell
 from support.disk import uncompressed  # noqa: F401
 from support.feedback import Product
 from support.servers import served
@@ -619,6 +620,20 @@ def test_theme_follows_the_system_until_one_is_chosen(console):
 
 
 class TestKeys:
+    @pytest.mark.parametrize("form_is_open", [False, True])
+    def test_printed_link_signs_in_and_leaves_no_key_in_the_address(
+        self, page, url, well, form_is_open
+    ):
+        console, home = Console(page, url), well._settings.home
+        if form_is_open:
+            page.goto(url)
+            console.shows("lorewell console")
+        page.goto(lorewell(home, "console").stdout.strip())
+        console.is_at("Users")
+        assert "lw_" not in page.url
+        page.reload()
+        console.shows("A key to administer, for all tenants")
+
     def test_revoked_key_leads_back_to_the_form(self, page, url, well, user):
         console, key = Console(page, url), well.create_key("read")
         console.sign_in(key)
@@ -656,9 +671,10 @@ class TestKeys:
         console.shows("lives in York")
 
 
-def test_keyless_server_shows_its_own_users_and_names_the_other(page, pair):
+def test_server_of_a_cluster_shows_its_own_users_and_names_the_other(page, pair):
     pair.move(1, "b")
     console = Console(page, pair.urls["a"])
+    console.sign_in(pair.key)
     console.open("Users")
     console.shows(f"The others are at {pair.urls['b']}")
     listed = page.get_by_role("table").get_by_role("link").all_inner_texts()

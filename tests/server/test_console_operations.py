@@ -32,7 +32,7 @@ from support.cluster import NIGHT, pair  # noqa: F401
 from support.disk import on_disk, uncompressed  # noqa: F401
 from support.fake_llm import FakeLLM
 from support.feedback import Product
-from support.servers import bearer, served
+from support.servers import as_owner, bearer, served
 from support.talk import BagEncoder, about, at, only, said
 
 LIFE = [
@@ -52,8 +52,9 @@ def store(home):
 
 
 @pytest.fixture
-def http(store):
+def http(store, home):
     with served(store) as url, httpx2.Client(base_url=url, trust_env=False, timeout=60) as client:
+        client.headers.update(as_owner(home))
         yield client
 
 
@@ -64,16 +65,17 @@ def ask(http):
     )
 
 
-def asked_of(url, name):
-    return httpx2.post(f"{url}/console/api/{name}", trust_env=False, timeout=60).json()
+def asked_of(url, name, headers):
+    path = f"{url}/console/api/{name}"
+    return httpx2.post(path, headers=headers, trust_env=False, timeout=60).json()
 
 
 def runs_of(well):
     return well._services.store.runs.recent()
 
 
-def test_files_need_no_key_and_everything_else_does(store, http):
-    store.create_key("admin")
+def test_files_need_no_key_and_everything_else_does(http):
+    del http.headers["Authorization"]
     page = http.get("/", follow_redirects=True)
     assert (page.status_code, page.url.path) == (200, "/console/")
     assert "default-src 'none'" in page.headers["content-security-policy"]
@@ -338,7 +340,7 @@ class TestRuns:
 
     def test_run_from_afar_is_recorded_at_each_server_that_answers(self, pair):  # noqa: F811
         def listed(name):
-            answer = asked_of(pair.urls[name], "runs")
+            answer = asked_of(pair.urls[name], "runs", bearer(pair.key))
             return [(run["report"]["users"], bool(run["failure"])) for run in answer["items"]]
 
         pair.move(1, "b")
@@ -358,7 +360,7 @@ class TestRuns:
                 by_day = well.extract()
                 well.ingest(LIFE[1:2])
                 by_night = well.nightly().llm
-                spent = asked_of(url, "spending")
+                spent = asked_of(url, "spending", as_owner(home))
         day, nights = (each.prompt_tokens + each.completion_tokens for each in (by_day, by_night))
         assert (spent["since_start"], spent["by_runs"]) == (day + nights, nights)
         assert min(day, nights) > 0

@@ -19,11 +19,10 @@ from lorewell import (
     TransientError,
 )
 from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS, USER_OPERATIONS
-from lorewell.server.serving import serving
 
 from support.certificates import write_identity
 from support.disk import on_disk
-from support.servers import bearer, served
+from support.servers import as_owner, bearer, served
 from support.talk import BagEncoder, only, said
 
 BEES = said("2026-03-02", "I keep bees.")
@@ -42,8 +41,8 @@ def url(store):
 
 
 @pytest.fixture
-def http(url):
-    with httpx2.Client(base_url=url, trust_env=False, timeout=60) as client:
+def http(url, home):
+    with httpx2.Client(base_url=url, headers=as_owner(home), trust_env=False, timeout=60) as client:
         yield client
 
 
@@ -114,6 +113,7 @@ def test_health_and_metrics_show_the_backlog_and_name_nobody(store, http):
     assert ("lorewell_users_due 1.0" in metrics, "zelda" in metrics) == (True, False)
 
     tenant, watcher = store.create_key("admin"), store.create_key("read", tenant=None)
+    del http.headers["Authorization"]
     for headers in ({}, bearer(tenant)):
         assert http.get("/v1/health", headers=headers).json() == {"status": "ok"}
         assert http.get("/metrics", headers=headers).is_client_error
@@ -121,9 +121,10 @@ def test_health_and_metrics_show_the_backlog_and_name_nobody(store, http):
 
 
 class TestKeys:
-    def test_first_key_closes_the_door_and_revoking_it_does_not_open_it(self, url, http, home):
-        with Lorewell(url) as keyless:
-            key = keyless.create_key("admin", tenant=None)
+    def test_only_a_keys_hash_is_kept_and_a_revoked_key_is_refused(self, url, http, home):
+        del http.headers["Authorization"]
+        with Lorewell(url) as owner:
+            key = owner.create_key("admin", tenant=None)
         assert on_disk(home, key.key.hash)
         assert not on_disk(home, key.secret)
         for headers in ({}, {"Authorization": "Bearer lw_wrong"}):
@@ -246,11 +247,6 @@ class TestKeys:
 
 
 class TestGuards:
-    def test_no_address_but_loopback_without_keys(self, store):
-        public = store._settings.model_copy(update={"host": "0.0.0.0", "port": 0})
-        with pytest.raises(InvalidInputError, match="keys create"), serving(store, public):
-            pass
-
     @pytest.mark.parametrize(
         ("headers", "status"),
         [
@@ -258,7 +254,7 @@ class TestGuards:
             ({"Origin": "null"}, 403),
             ({"Origin": "http://127.0.0.1"}, 403),
             ({"Sec-Fetch-Site": "cross-site"}, 403),
-            ({"Host": "shop.example", "Origin": "http://shop.example"}, 403),
+            ({"Host": "shop.example", "Origin": "http://shop.example", "Authorization": ""}, 401),
             ({"Content-Type": "text/plain"}, 415),
         ],
     )
@@ -272,11 +268,17 @@ class TestGuards:
         assert http.post("/v1/status", headers=headers).is_success
 
     @pytest.mark.parametrize("chunked", [False, True])
-    def test_large_request_gets_413(self, store, chunked):
+    def test_large_request_gets_413(self, store, home, chunked):
         chunks = [b" " * 60_000, b"{}"]
         with served(store, max_request_mb=0.05) as url:
             body = iter(chunks) if chunked else b"".join(chunks)
-            answer = httpx2.post(f"{url}/v1/status", content=body, trust_env=False, timeout=60)
+            answer = httpx2.post(
+                f"{url}/v1/status",
+                content=body,
+                headers=as_owner(home),
+                trust_env=False,
+                timeout=60,
+            )
         assert (answer.status_code, answer.json()["error"]) == (413, "TooLargeError")
 
     def test_key_over_its_rate_gets_429_and_others_go_on(self, store):
@@ -299,9 +301,9 @@ class TestGuards:
         with served(store, rate_limit=0.001) as url, Lorewell(url, api_key=key.secret) as well:
             assert well.facts(user_id="u1") == []
 
-    @pytest.mark.parametrize("keyless", [True, False])
-    def test_operator_has_no_rate_limit(self, store, keyless):
-        secret = None if keyless else store.create_key("admin", tenant=None).secret
+    @pytest.mark.parametrize("by_folder", [True, False])
+    def test_operator_has_no_rate_limit(self, store, by_folder):
+        secret = None if by_folder else store.create_key("admin", tenant=None).secret
         with served(store, rate_limit=0.001) as url, Lorewell(url, api_key=secret) as well:
             assert [well.facts(user_id="u1") for _ in range(3)] == [[]] * 3
 

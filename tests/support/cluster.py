@@ -9,7 +9,7 @@ from lorewell.http.backend.shard_moves import move_shard
 from lorewell.schemas.events.event import Scope
 
 from support.disk import uncompressed  # noqa: F401
-from support.servers import served
+from support.servers import served, share_key
 from support.talk import BagEncoder, at, said
 
 USERS = [f"u{number}" for number in range(8)]
@@ -28,8 +28,10 @@ def open_well(home):
 class Pair:
     """Two servers. The second has joined, and holds nothing yet."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, monkeypatch):
         self.folder, self.running, self.urls = folder, {}, {}
+        with open_well(folder / "a") as first:
+            self.key = share_key(first, monkeypatch)
         self.start("a")
         self.start("b")
         self.well = Lorewell(self.urls["a"])
@@ -60,8 +62,8 @@ class Pair:
 
 
 @pytest.fixture
-def pair(tmp_path, uncompressed):  # noqa: F811
-    both = Pair(tmp_path)
+def pair(tmp_path, monkeypatch, uncompressed):  # noqa: F811
+    both = Pair(tmp_path, monkeypatch)
     both.well.ingest(EVENTS[:8])
     yield both
     both.well.close()

@@ -10,12 +10,15 @@ from lorewell.cli.stack import LOREWELL
 from lorewell.infra.processes import Child
 from lorewell.infra.store import server_address
 from lorewell.server.serving import serving
+from lorewell.settings import read_settings
 
 
 @contextmanager
 def served(well, join=None, **settings):
     """The address of a real server for a store that is open in this process."""
     chosen = well._settings.model_copy(update={"port": 0, **settings})
+    if join:
+        chosen = chosen.model_copy(update={"api_key": read_settings().api_key})
     with serving(well, chosen, join=join) as server:
         thread = threading.Thread(target=server.run_until_stopped)
         thread.start()
@@ -28,8 +31,21 @@ def served(well, join=None, **settings):
 
 @contextmanager
 def over_http(well, **settings):
-    with served(well, **settings) as url, Lorewell(url) as remote:
+    key = server_address.local_key(well._settings.home)
+    with served(well, **settings) as url, Lorewell(url, api_key=key) as remote:
         yield remote
+
+
+def as_owner(home):
+    """Headers with the key of the server on that folder."""
+    return {"Authorization": f"Bearer {server_address.local_key(home)}"}
+
+
+def share_key(well, monkeypatch):
+    """Makes an operator's key, which holds at every server of a cluster, for all clients to use."""
+    key = well.create_key("admin", tenant=None)
+    monkeypatch.setenv("LOREWELL_API_KEY", key.secret)
+    return key
 
 
 def bearer(key):

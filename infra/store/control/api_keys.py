@@ -17,9 +17,6 @@ class ApiKeyStore:
         """Served from RAM, so that refusing an unknown key costs no query."""
         return self._by_hash.get(hashed)
 
-    def has_had_keys(self) -> bool:
-        return bool(self._by_hash)
-
     def keys(self) -> list[ApiKey]:
         return sorted(self._by_hash.values(), key=lambda key: (key.created_at, key.id))
 

@@ -29,7 +29,7 @@ ReadOnly = Annotated[
 def mcp(
     user: UserOrLogin,
     http: Annotated[
-        bool, typer.Option("--http", help="Serve streamable HTTP on loopback, instead of stdio.")
+        bool, typer.Option("--http", help="Serve streamable HTTP on loopback. Callers need a key.")
     ] = False,
     port: Annotated[
         int, typer.Option(min=0, max=65_535, help="With --http; 0 picks a free one.")
@@ -49,7 +49,10 @@ def mcp(
             tools = Toolbox(well, user_id=user, read_only=read_only, tenant=tenant)
             server = mcp_server.build_server(tools)
             if http:
-                mcp_server.serve_http(server, port, lambda url: typer.echo(f"Serving at {url}"))
+                from lorewell.agent.mcp_http import key_check, serve_http
+
+                check = key_check(well, user, tenant, read_only=read_only)
+                serve_http(server, port, check, _announce)
             else:
                 mcp_server.serve_stdio(server)
 
@@ -97,3 +100,10 @@ def undo(change_id: str, user: UserOrLogin, tenant: Tenant = "default") -> None:
         typer.echo(f"{change.memory_id} {change.action}, in change {change.id}.")
     if not changes:
         typer.echo("It was undone already.")
+
+
+def _announce(url: str) -> None:
+    typer.echo(
+        f"Serving at {url}\nSend a key as `Authorization: Bearer KEY`. To make one: "
+        "lorewell keys create --role read --role publish --user USER"
+    )

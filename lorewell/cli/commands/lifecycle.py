@@ -1,4 +1,4 @@
-"""Commands for the data's lifecycle: `erase`, `purge`, `backup`, `restore` and `backfill`."""
+"""The data's lifecycle: `erase`, `purge`, `backup`, `restore`, `repair` and `backfill`."""
 
 from datetime import datetime
 from pathlib import Path
@@ -68,6 +68,21 @@ def restore(
     if not yes and any(read_settings().home.expanduser().glob("*.duckdb")):
         raise typer.BadParameter("this replaces the store at LOREWELL_HOME; confirm it with --yes")
     show(Lorewell.restore(folder, receipts=receipts or ()), lifecycle.restore, as_json)
+
+
+@commands.command()
+def repair(
+    shards: Annotated[int, typer.Option(min=1, max=256, help="How many the store was made with.")],
+) -> None:
+    """Make a new control file for a store that has lost its own and kept all its shards."""
+    from lorewell.infra.store.repair import rebuild_control
+    from lorewell.settings import read_settings
+
+    rebuild_control(read_settings().home.expanduser(), shards)
+    typer.echo(
+        "Repaired, with every user's memories and erasures. API keys, grants, rankers and shared "
+        "procedures were in the lost file: make them again, and then a new backup."
+    )
 
 
 @commands.command()

@@ -1,4 +1,4 @@
-"""Commands that run the services: `serve`, `deploy` and `up`."""
+"""Commands that run the services: `serve`, `console`, `deploy` and `up`."""
 
 import signal
 from contextlib import suppress
@@ -21,9 +21,7 @@ _NIGHTLY_CRON = "0 3 * * *"
 
 @commands.command()
 def serve(
-    host: Annotated[
-        str | None, typer.Option(help="Where to listen. Beyond loopback it needs an API key.")
-    ] = None,
+    host: Annotated[str | None, typer.Option(help="Where to listen.")] = None,
     port: Port = None,
     join: Annotated[
         str | None, typer.Option(metavar="URL", help="Join the cluster of the server at this URL.")
@@ -32,12 +30,27 @@ def serve(
     """Run the server: the store's HTTP API and its console."""
     _interrupt_on_signals()
     with suppress(KeyboardInterrupt):
+        from lorewell.cli.sign_in import console_address
         from lorewell.server import serving
         from lorewell.settings import read_settings
 
         log_to_terminal()
         settings = read_settings(host=host, port=port)
-        serving.serve(settings, join=join, announce=_announce)
+
+        def announce(url: str) -> None:
+            typer.echo(f"Serving at {url}")
+            typer.echo(f"The console is at {console_address(settings.home.expanduser())}")
+
+        serving.serve(settings, join=join, announce=announce)
+
+
+@commands.command()
+def console() -> None:
+    """Print a link that signs in to the console, as the operator of this folder's server."""
+    from lorewell.cli.sign_in import sign_in_link
+    from lorewell.settings import read_settings
+
+    typer.echo(sign_in_link(read_settings().home.expanduser()))
 
 
 @commands.command()
@@ -84,10 +97,6 @@ def up(
         schedule = ["--cron", cron, "--flywheel-cron", flywheel_cron, "--timezone", timezone]
         run_stack(read_settings(port=port), prefect_port, schedule, typer.echo)
     typer.echo("Stopped.")
-
-
-def _announce(url: str) -> None:
-    typer.echo(f"Serving at {url}\nThe console is at {url}/console/")
 
 
 def _interrupt_on_signals() -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import regex
 from pydantic import TypeAdapter, ValidationError
 
+from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.events.event import (
     DEFAULT_TENANT,
     MAX_NAME_CHARS,
@@ -24,6 +25,7 @@ _FIELD = regex.compile(
     rf"""["']({"|".join(_NAMES)})["']\s*:\s*(?:"((?:[^"\\]|\\.)*+)"|'([^']*+)'|(\d++))"""
 )
 _TIME = TypeAdapter(datetime)
+_MOVED = "This dead letter belongs to another {}. To move its row, ingest it and discard this."
 
 
 class Clues(NamedTuple):
@@ -71,6 +73,25 @@ def concerns(letter: DeadLetter, scope: Scope, name: str | None = None) -> bool:
     return is_same_id(told.session_id, name) or is_same_id(told.event_id, name)
 
 
+def in_scope(letter: DeadLetter, fixed: Mapping[str, object]) -> dict[str, object]:
+    """The edited row, with the letter's tenant and user. An edit that names others is refused."""
+    told, row = clues(letter), dict(fixed)
+    tenant = told.scope.tenant if told.scope else told.tenant
+    # As with a tenant's key, the default tenant stands for the letter's own.
+    if row.get("tenant") in (None, DEFAULT_TENANT) or is_same_id(tenant, str(row["tenant"])):
+        row["tenant"] = tenant
+    elif _is_name(tenant):
+        raise InvalidInputError(_MOVED.format("tenant"))
+    if told.scope is None:
+        return row
+    if row.get("user_id") is None or is_same_id(told.scope.user_id, str(row["user_id"])):
+        row["user_id"] = told.scope.user_id
+    # A whole row may have been rejected for that very id, as when a spreadsheet rounds it.
+    elif not (letter.scope and "user_id" in letter.cause):
+        raise InvalidInputError(_MOVED.format("user"))
+    return row
+
+
 def labels_of(row: Mapping[str, object]) -> dict[str, str]:
     """The fields by which an erasure finds a row. Code that truncates a row must keep them."""
     given = ((name, row.get(name)) for name in _NAMES)
@@ -95,6 +116,12 @@ def headed(text: str, labels: Mapping[str, str]) -> str:
     """Puts a first line of JSON with the labels above broken text, so that erasure can find it."""
     heading = f"{json.dumps(labels_of(labels))}\n"
     return text if not labels or text.startswith(heading) else heading + text
+
+
+def _is_name(tenant: str | None) -> bool:
+    with suppress(ValidationError):
+        return bool(Scope.model_validate({"tenant": tenant, "user_id": "anyone"}))
+    return False
 
 
 def _holds(letter: DeadLetter, name: str) -> bool:

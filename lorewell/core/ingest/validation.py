@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from pydantic import ValidationError
 
-from lorewell.core.ingest.dead_letters import labels_of
+from lorewell.core.ingest.dead_letters import headed, labels_in, labels_of
 from lorewell.core.ingest.scrub import scrub_event
 from lorewell.core.ingest.secrets import mask
 from lorewell.core.language.text import clean
@@ -116,6 +116,8 @@ def dead_letter(row: Row, cause: str, now: datetime) -> DeadLetter:
         raw, replayable = outline(row.data), False
         if fields is not None:
             raw = json.dumps({**labels_of(fields), "content": raw})
+        elif isinstance(row.data, str) and (owner := _owner_in(row.data)) != _owner_in(raw):
+            raw = headed(raw, owner)  # Masking took an id for a secret, such as a card number.
     return DeadLetter(
         id=digest(row.source, row.place, raw),
         stage="ingest",
@@ -136,6 +138,11 @@ def _scope_of(fields: Mapping[str, object]) -> Scope | None:
         return Scope.model_validate({name: fields[name] for name in names})
     except ValidationError:
         return None
+
+
+def _owner_in(text: str) -> dict[str, str]:
+    labels = labels_in(text[:MAX_EVENT_CHARS])
+    return {name: labels[name] for name in ("tenant", "user_id") if name in labels}
 
 
 def outline(data: object) -> str:

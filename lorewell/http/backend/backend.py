@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lorewell.core.flywheel.measures import trend
+from lorewell.core.ingest.dead_letters import in_scope
 from lorewell.http.backend.cluster import Cluster, first_answer
 from lorewell.http.backend.flywheel_nodes import flywheel_nodes
 from lorewell.http.backend.sending import send
@@ -76,13 +77,12 @@ class HttpBackend(Backend):
         # The corrected row may belong on another server than the one that has its letter.
         letters = self.call(LocalBackend.dead_letters) if fixed is not None else []
         letter = next((e for e in letters if (e.id, e.stage) == (letter_id, "ingest")), None)
-        if letter is None:
+        if letter is None or fixed is None:
             arguments = {"letter_id": letter_id, "fixed": fixed}
             replayed: IngestReport = self._ask_until_found(OPERATIONS["replay"], arguments)
             return replayed
-        return replay_row(
-            letter, fixed, self.take_in, lambda it: self.call(LocalBackend.discard, it)
-        )
+        row = in_scope(letter, fixed)
+        return replay_row(letter, row, self.take_in, lambda it: self.call(LocalBackend.discard, it))
 
     def flywheel(self, now: datetime | None = None) -> FlywheelReport:
         return flywheel(flywheel_nodes(self.cluster), aware(now, "now") or clock(), self._run)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx2
@@ -27,9 +28,11 @@ _REROUTE_PAUSES = (0, 0, 0.25, 0.5, 1, 2)
 class Cluster:
     """Connects at first use. `urls` lists any of the servers, separated by commas."""
 
-    def __init__(self, urls: str, api_key: str | None, timeout: float) -> None:
+    def __init__(
+        self, urls: str, api_key: str | None, timeout: float, home: Path | None = None
+    ) -> None:
         self._seeds = [address(url) for url in urls.split(",")]
-        self._connection = Connection(api_key, timeout)
+        self._connection = Connection(api_key, timeout, home)
         self._known: tuple[str, Rights, ShardMap] | None = None
 
     def close(self) -> None:

@@ -2,8 +2,9 @@
 
 import ipaddress
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx2
@@ -11,6 +12,7 @@ from pydantic import ValidationError
 
 from lorewell.http.faults import Fault
 from lorewell.infra.process_life import PerProcess
+from lorewell.infra.store import server_address
 from lorewell.schemas.errors import (
     InvalidInputError,
     LorewellError,
@@ -50,8 +52,32 @@ def is_loopback(host: str | None) -> bool:
         return host == "localhost"
 
 
+class _FolderKey(httpx2.Auth):
+    """Sends the key in a store's folder to the server that holds that folder."""
+
+    def __init__(self, home: Path) -> None:
+        self._home = home
+
+    def auth_flow(
+        self, request: httpx2.Request
+    ) -> Generator[httpx2.Request, httpx2.Response, None]:
+        if not self._sign(request):
+            response = yield request
+            # A server that was just starting has written its address by the time it answers.
+            if response.status_code != 401 or not self._sign(request):
+                return
+        yield request
+
+    def _sign(self, request: httpx2.Request) -> bool:
+        server = f"{request.url.scheme}://{request.url.netloc.decode()}"
+        if key := server_address.key_for(self._home.expanduser(), server):
+            request.headers["Authorization"] = f"Bearer {key}"
+        return bool(key)
+
+
 class Connection:
-    def __init__(self, api_key: str | None, timeout: float) -> None:
+    def __init__(self, api_key: str | None, timeout: float, home: Path | None = None) -> None:
+        """With no `api_key`, the server of the folder `home` is sent that folder's key."""
         if api_key and not (api_key.isascii() and api_key.isprintable()):
             raise InvalidInputError("The API key holds characters that no key has.")
         self._timeout = timeout
@@ -61,7 +87,8 @@ class Connection:
 
         def pool() -> httpx2.Client:
             transport = httpx2.HTTPTransport(socket_options=_KEEPALIVE)
-            return httpx2.Client(headers=headers, transport=transport)
+            auth = _FolderKey(home) if home and not api_key else None
+            return httpx2.Client(headers=headers, auth=auth, transport=transport)
 
         # On a connection that a fork had shared, one process could read the answer to another.
         self._pools = PerProcess(pool)

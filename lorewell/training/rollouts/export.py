@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic_core import to_json
 
 from lorewell.infra.datasets.parquet import write_parquet_with_json_columns
-from lorewell.infra.store.disk import reporting
+from lorewell.infra.store.disk import make_private, reporting
 from lorewell.schemas.base import digest
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.training.rollouts import Group, Move
@@ -20,9 +20,9 @@ _TEST_EVERY = 5
 def claim(folder: Path) -> None:
     """Creates the folder, or checks that it is empty, before any rollout is paid for."""
     with reporting(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()):
+        if any(folder.glob("*")):
             raise InvalidInputError(f"{folder} is not empty. Give a new folder.")
+        make_private(folder)
 
 
 def export(groups: Sequence[Group], tools: Tools, folder: Path) -> dict[str, int]:

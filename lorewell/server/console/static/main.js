@@ -1,7 +1,7 @@
 // Starting up, and showing the page that the address names.
 
 import { addressOf, currentAddress } from "./address.js";
-import { access, connect, dropKey, hasKey, may, own } from "./api.js";
+import { access, connect, dropKey, hasKey, may, own, useKey } from "./api.js";
 import { closeDialogs, fill, h } from "./dom.js";
 import { failure, forgetPages, kept, refresh } from "./live.js";
 import { PAGES, detailsOf } from "./pages.js";
@@ -12,6 +12,15 @@ import { applyTheme } from "./theme.js";
 
 /** The user last looked at, as { key, scope }. Their pages stay in the menu. */
 let user = null;
+
+/** A link that signs in holds a key, which must not stay in the address. */
+function takeKey() {
+  const key = new URLSearchParams(location.hash.slice(1)).get("key");
+  if (!/^[!-~]+$/.test(key ?? "")) return false;
+  history.replaceState(null, "", location.pathname);
+  useKey(key);
+  return true;
+}
 
 async function start() {
   try {
@@ -81,7 +90,9 @@ function askForKey() {
   document.querySelector("input").focus();
 }
 
-addEventListener("hashchange", show);
+// A reload leaves nothing of what an earlier key was shown.
+addEventListener("hashchange", () => (takeKey() ? location.reload() : show()));
 addEventListener("keyrefused", askForKey);
 applyTheme();
+takeKey();
 start();

@@ -46,21 +46,20 @@ function proposals(tenant) {
 }
 
 async function share(tenant, proposal) {
-  const own = currentOf(proposal).text;
-  const text = h("textarea", { required: true, rows: 4 }, own);
+  const text = h("textarea", { required: true, rows: 4 }, currentOf(proposal).text);
   const older = (await v1("shared_procedures", { tenant })).map(({ id, versions }) => {
     return [id, `in place of: ${versions.at(-1).text.slice(0, LABEL_CHARS)}`];
   });
   const place = choice("Place", { "": "as a new procedure", ...Object.fromEntries(older) });
   const agent = h("bdi", proposal.agent_id ?? "any agent");
   const content = [
-    h("p", "Every user of ", agent, " will get it. Take out whatever is personal."),
+    h("p", "Every user of ", agent, " will get it."),
+    h("p", "Contact details will be masked. Take out names, and whatever else is personal."),
     field("Its words", text),
     older.length > 0 && place,
   ];
   const submit = () => {
-    // Unedited text is sent as null, so that the server masks personal details in it.
-    const edits = { text: text.value === own ? null : text.value, replaces: place.value || null };
+    const edits = { text: text.value, replaces: place.value || null };
     return edited(v1("approve_procedure", { tenant, proposal, ...edits }), "Shared.");
   };
   return ask("Share this procedure", content, { confirm: "Share", submit });

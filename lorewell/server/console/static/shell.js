@@ -1,7 +1,7 @@
 // What surrounds every page: the menu, the key's rights, and the page's heading.
 
 import { addressOf } from "./address.js";
-import { access, dropKey, hasKey, may } from "./api.js";
+import { access, dropKey, may } from "./api.js";
 import { h } from "./dom.js";
 import { detailsOf } from "./pages.js";
 import { meta } from "./parts.js";
@@ -45,13 +45,12 @@ function footer() {
   return h(
     "footer",
     h("p", rights()),
-    h("div", themeButton(), hasKey() && h("button", { onclick: signOut }, "Sign out")),
+    h("div", themeButton(), h("button", { onclick: signOut }, "Sign out")),
   );
 }
 
 /** Describes the key's rights, which explains any missing control. */
 function rights() {
-  if (!hasKey()) return "This store has no keys, so anyone on this machine is its operator.";
   const { roles, tenant, user_id } = access.rights;
   const reach = user_id ? "one user" : tenant ? ["the tenant ", h("bdi", tenant)] : "all tenants";
   const verbs = roles.includes("admin") ? "administer" : roles.toSorted().join(" and ");

@@ -24,8 +24,8 @@ export function signIn(wasRefused, proceed) {
       field("API key", key),
       wasRefused && h("p.problem", { role: "alert" }, "That key is unknown or revoked."),
       h("button.primary", "Open the console"),
-      h("p.muted", "The key is kept in this tab alone. To make one, on the server’s machine:"),
-      h("pre", "lorewell keys create --role admin --all-tenants"),
+      h("p.muted", "The key is kept in this tab alone. On the server, this prints a sign-in link:"),
+      h("pre", "lorewell console"),
     ),
   );
 }
