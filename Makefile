@@ -14,9 +14,9 @@ demo: .venv/ready
 	@$(DEMO) recall "where do I live?" --user ana -k 3
 	@echo "== The same, as of 1 July 2025"
 	@$(DEMO) recall "where do I live?" --user ana -k 1 --as-of 2025-07-01
-	@echo "== Ben's facts. No extractor read his change of address."
+	@echo "== Ben's facts, after a short answer and a change of address"
 	@$(DEMO) facts --user ben
-	@echo "== The model is told of it all the same"
+	@echo "== What the model is told"
 	@$(DEMO) prompt "Send me the invoice" --user ben
 
 test: .venv/ready

@@ -12,7 +12,7 @@ from lorewell.core.extraction.relations import RELATIONS
 from lorewell.core.language.text import fold, sentences
 
 # A template puts words into the speaker's mouth, so it needs more certainty than a retelling.
-_MIN_TEMPLATE = 0.75
+_MIN_TEMPLATE = 0.7
 _MAX_QUOTED_CHARS, _MAX_BARE_WORDS = 160, 6
 _CONDITION = regex.compile(
     r"(?i),? (?:but )?(?:unless|except|only (?:if|when)|as long as|apart from)\b[^.,;!?\n]*"
@@ -34,6 +34,7 @@ _SENTENCE_SO_FAR = regex.compile(r"(?r)[^.!?\n]*$")
 _THIRD_PERSON = regex.compile(
     r"(?!.*\b(?i:i|im|ive|my|me|we|our|us|it|that|this|name|home)\b)\p{Lu}\w+ (?:is|was|has|\w+es) "
 )
+_FIRST_PERSON = regex.compile(r"(?i)\b(?:i|my|me|we|our)\b")
 _YOU = regex.compile(r"(?i)your?\b")
 _MAX_LEAD_WORDS = 8
 _IS = regex.compile(r"^['’]s (?=an? |\w+ing |\d)")
@@ -103,6 +104,7 @@ class Excerpt:
     def lacks_subject(self, mention: Mention) -> bool:
         """As in "You live in Ghent", or in "It's Marek" with no question to show what that is."""
         is_bare = self.clause.words == mention.words and not self.reading.is_foreign
+        is_bare &= not _FIRST_PERSON.search(self.sentence)
         is_label = RELATIONS[mention.relation].category in ("health", "instruction")
         is_label |= mention.relation in ("diet", "plan")
         if _YOU.match(self.text) and mention.relation != "instruction":

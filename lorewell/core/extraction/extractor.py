@@ -53,6 +53,7 @@ def _reconciled(statements: list[Statement]) -> list[Statement]:
         for at, each in enumerate(statements)
     ]
     statements = [s for s in statements if (s.predicate, s.object) != ("name", s.subject)]
+    statements = [each for each in statements if "[secret]" not in each.text]
     worded = {each.text for each in statements if not each.is_quotation}
     first: dict[object, Statement] = {}
     for each in statements:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from lorewell.core.extraction import labels
 from lorewell.core.extraction.words import Words
+from lorewell.core.language.text import sentences
 from lorewell.schemas.ports import Labeller, Mask, Scores, Vectors
 
 MIN_CLAUSE = 0.5
@@ -19,6 +20,7 @@ _MIN_OBJECT, _CLEAR_OBJECT = 0.4, 0.55
 # In a clause that surely states something, the likeliest words are taken for its object.
 _MIN_BEST_OBJECT = 0.1
 _FLAG_ABOVE = 0.5
+_SECOND_LOOK_BELOW = 0.8
 _GIVEN_UP = 0.8
 _MIN_CHANGE = 0.2
 _LINKS = frozenset({"about", "of", "from", "with", "for", "at", "and", "or", "the", "my"})
@@ -83,11 +85,21 @@ class Reading:
         found: list[Clause] = []
         if inside.max() <= MIN_CLAUSE:
             return found
-        for words in _runs(_bridged(inside), chances):
+        for words in _runs(_bridged(inside), self._cut_at_sentences(chances)):
             mentions = self._mentions(words, words) if found else self._answering(words)
             chance = float(inside[words.start : words.stop].mean())
             found.append(Clause(words, chance, mentions or self._best_guess(words)))
         return found
+
+    def _cut_at_sentences(self, chances: Scores) -> Scores:
+        """A sentence opens a new clause, except in an answer such as "Yes. Twice a week."."""
+        starts, at, text = set(), 0, self.words.text
+        for sentence in () if self.asked else sentences(text):
+            at = text.index(sentence, at) + len(sentence)
+            starts.add(at - len(sentence))
+        cut = chances.copy()
+        cut[[start in starts for start, _ in self.words.spans], labels.OPENS] = 2
+        return cut
 
     def change(self) -> Clause | None:
         """The words that sound most like a change of something said before, however faintly."""
@@ -194,7 +206,17 @@ def read(labeller: Labeller, passage: str, question: str = "", speaker: str = ""
     vectors, features = inputs_of(labeller, words, asked, speaker)
     both = Words.of(f"{question}\n{passage}") if asked else words
     count = len(asked.spans) if asked else 0
-    return Reading(both, count, vectors, labeller.scores(vectors, features))
+    reading = Reading(both, count, vectors, labeller.scores(vectors, features))
+    clauses = [] if asked else reading.clauses()
+    # One clause's relation can rub off on the next, so a doubtful one is also read by itself.
+    for clause in clauses if len(clauses) > 1 else ():
+        if any(mention.certainty < _SECOND_LOOK_BELOW for mention in clause.mentions):
+            own = slice(clause.words.start, clause.words.stop)
+            alone = labeller.scores(vectors[own], features[own])[:, labels.RELATION]
+            reading.scores[own, labels.RELATION] = (
+                reading.scores[own, labels.RELATION] + alone
+            ) / 2
+    return reading
 
 
 def inputs_of(

@@ -58,7 +58,8 @@ def _needed(clause: Clause, reading: Reading) -> float:
     if reading.is_foreign:
         return MIN_FOREIGN_CLAUSE
     if len(reading.scores) - reading.asked <= _SHORT_WORDS:
-        return MIN_SHORT_CLAUSE
+        is_answer = any(each.words.start < reading.asked for each in clause.mentions)
+        return 0 if is_answer else MIN_SHORT_CLAUSE
     is_vital = any(each.is_clear and each.relation in _VITAL for each in clause.mentions)
     return MIN_VITAL_CLAUSE if is_vital else MIN_CLAUSE
 
@@ -112,7 +113,7 @@ class _Maker:
         reading, words = self.excerpt.reading, self.excerpt.clause.words
         has_words = any(map(str.isalnum, reading.text(words)))
         is_real = has_words and reading.mean(words, labels.UNREAL) <= MAX_UNREAL
-        return bool(is_real) and _MASKED not in self.excerpt.piece
+        return bool(is_real) and _MASKED not in self.excerpt.text
 
     def _words(self, words: range | None) -> str:
         return " ".join(self.excerpt.reading.text(words).split())
