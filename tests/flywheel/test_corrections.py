@@ -82,7 +82,8 @@ def test_correction_in_doubt_ends_no_fact(well, named, words):
     app.judge(app.answer("Where do I live?", "In Porto."), "correction", words, memory_ids=ids)
     well.flywheel()
     assert {*texts(well.facts(user_id="u1"))} - {"User has kids."} - {*before} <= {
-        "User is allergic to walnuts."
+        "User is allergic to walnuts.",
+        "User is also allergic to walnuts.",
     }
     assert {*before} <= {*texts(well.facts(user_id="u1"))}
 

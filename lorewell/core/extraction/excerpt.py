@@ -12,7 +12,7 @@ from lorewell.core.extraction.relations import RELATIONS
 from lorewell.core.language.text import fold, sentences
 
 # A template puts words into the speaker's mouth, so it needs more certainty than a retelling.
-_MIN_TEMPLATE = 0.7
+_MIN_TEMPLATE = 0.75
 _MAX_QUOTED_CHARS, _MAX_BARE_WORDS = 160, 6
 _CONDITION = regex.compile(
     r"(?i),? (?:but )?(?:unless|except|only (?:if|when)|as long as|apart from)\b[^.,;!?\n]*"
@@ -165,7 +165,10 @@ class Excerpt:
         reading, says, name = self.reading, RELATIONS[mention.relation].says, who.name
         if mention.relation == "value" and self.question:
             says, name = "be {}", f"{name}'s {reading.text(mention.attribute)}"
-        if not says or min(mention.certainty, mention.polarity) < _MIN_TEMPLATE:
+        is_checked = RELATIONS[mention.relation].exclusive  # Those are held to a bar already.
+        if not says or not (
+            is_checked or min(mention.certainty, mention.polarity) >= _MIN_TEMPLATE
+        ):
             return None
         # Far into a long clause, the verb may be any other than the template's.
         first = next(m for m in self.clause.mentions if m.relation == mention.relation)
