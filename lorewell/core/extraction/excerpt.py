@@ -17,6 +17,7 @@ _MAX_QUOTED_CHARS, _MAX_BARE_WORDS = 160, 6
 _CONDITION = regex.compile(
     r"(?i),? (?:but )?(?:unless|except|only (?:if|when)|as long as|apart from)\b[^.,;!?\n]*"
 )
+_YEAR = regex.compile(r"(?<=\d(?:st|nd|rd|th)?),? (?:19|20)\d\d\b")
 _STANDS_ALONE = regex.compile(r"(?i)^(?:i|i'?m|i'?ve|we|my|our)\b")
 _ARTICLE = regex.compile(r"(?i)\b(?:an?|the|my|our) $")
 _PAUSE = regex.compile(r"[,;:.!?](?!\S)|[\n—–，。]| - ")
@@ -48,12 +49,12 @@ class Excerpt:
 
     @cached_property
     def span(self) -> tuple[int, int]:
-        """Where it lies in the text, with its words whole and any condition that follows."""
+        """Where it lies in the text, with its words whole and any year or condition that follows."""
         words = self.reading.words
         own = words.widened(self.clause.words, range(self.reading.asked, len(words.spans)))
         start, end = words.spans[own[0]][0], words.spans[own[-1]][1]
-        condition = _CONDITION.match(words.text, end)
-        return start, condition.end() if condition else end
+        rest = _YEAR.match(words.text, end) or _CONDITION.match(words.text, end)
+        return start, rest.end() if rest else end
 
     @cached_property
     def text(self) -> str:
