@@ -196,14 +196,8 @@ def _loss(network: Network, pooled: Tensor, table: Table) -> Tensor:
 def fit(extractor: LocalExtractor, path: Path) -> None:
     every, chance = list(cases()), random.Random(0)
     turns = sorted({said for case in every for said in (case.later, case.earlier) if said})
-    fit_read(every, *read_all(extractor, turns), chance).save(path)
-
-
-class Fitted(NamedTuple):
-    network: Network
-
-    def save(self, path: Path) -> None:
-        np.savez_compressed(path, **self.network.weights())
+    network = fit_read(every, *read_all(extractor, turns), chance)
+    np.savez_compressed(path, **network.weights())
 
 
 def fit_read(
@@ -212,7 +206,7 @@ def fit_read(
     found: Sequence[Statement],
     given: np.ndarray,
     chance: random.Random,
-) -> Fitted:
+) -> Network:
     torch.manual_seed(0)
     blank = pairs.Traits(found[0], given[0])
     network, pooled = Network(given, len(pairs.cues(blank, blank))), torch.from_numpy(given)
@@ -232,7 +226,7 @@ def fit_read(
             optimiser.step()
     held_out = [case for case in every if case.is_held_out]
     _report(network.eval(), pooled, table_of(held_out * 3, rows, traits, chance))
-    return Fitted(network)
+    return network
 
 
 def _report(network: Network, pooled: Tensor, table: Table) -> None:

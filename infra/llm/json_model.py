@@ -120,7 +120,14 @@ class ChatModel:
     def _answer_with_room(self, question: _Question, meter: Meter) -> Reply:
         for thinking in [each for each in _THINKING_TOKENS if each >= self._thinking]:
             roomy = replace(question, max_tokens=question.max_tokens + thinking)
-            reply = self._answer(roomy, meter)
+            try:
+                reply = self._answer(roomy, meter)
+            except LLMReplyError:
+                if not (thinking and thinking == self._thinking):
+                    raise
+                # Some servers count the room against their context, so a long prompt needs less.
+                self._thinking = 0
+                return self._answer_with_room(question, meter)
             if not reply.ran_out_thinking:
                 self._thinking = max(self._thinking, thinking)
                 break

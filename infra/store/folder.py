@@ -6,6 +6,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from lorewell.infra.store import disk
+from lorewell.infra.store.server_address import LOCK
 from lorewell.schemas.errors import LorewellError, StoreInUseError
 from lorewell.schemas.lifecycle.records import Backup
 
@@ -22,7 +23,7 @@ _OWN = ("*.duckdb*", "owner.*", "revoked.txt", "data-docs", "datasets", "logs", 
 
 def lock_folder(home: Path) -> FileLock:
     # DuckDB's own lock is lost if anything else in this process opens and closes its file.
-    lock = FileLock(home / "owner.lock", thread_local=False)
+    lock = FileLock(home / LOCK, thread_local=False)
     try:
         disk.make_private(home, _OWN)
         lock.acquire(blocking=False)

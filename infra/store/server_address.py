@@ -3,8 +3,11 @@
 import os
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from lorewell.schemas.api.access import new_secret
 
+LOCK = "owner.lock"
 _ADDRESS = "owner.url"
 _KEY = "owner.key"
 
@@ -24,7 +27,16 @@ def kept_secret(path: Path, new: str) -> str:
 def key_for(home: Path, url: str) -> str | None:
     """The folder's key if `url` is the folder's server, so that no other is ever sent it."""
     posted = read(home)
-    return posted[1] if posted and posted[0] == url else None
+    return posted[1] if posted and posted[0] == url and _is_open(home) else None
+
+
+def _is_open(home: Path) -> bool:
+    """A killed server leaves its address behind, and anyone may then listen on its port."""
+    try:
+        with FileLock(home / LOCK).acquire(blocking=False):
+            return False
+    except (Timeout, OSError):
+        return True
 
 
 def write(home: Path, url: str) -> None:

@@ -172,6 +172,7 @@ class _Consumer:
             subscription.pause(_FIRST_PAUSE_SECONDS, self._stop)
         batch = [] if is_full else subscription.poll()
         rows = self._heavy.take_from({each: row_of(each, self._date_order) for each in batch})
+        held = list(self._heavy.unstored)
         try:
             earlier = self._heavy.collect(self._count)
             self._heavy.start()
@@ -181,7 +182,8 @@ class _Consumer:
                 return
             self._commit([*earlier, *batch])
         except TransientError:
-            subscription.put_back(batch)
+            # The store may come back from a backup, without what the heavy users just stored.
+            subscription.put_back([*held, *batch])
             raise
         self._note_recovery()
         self._show(self.progress)

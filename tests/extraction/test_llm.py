@@ -86,6 +86,21 @@ def test_model_that_thinks_is_given_room_to_and_keeps_it(unfinished):
     assert len(server.chats) == 3
 
 
+def test_room_to_think_gives_way_to_a_long_prompt():
+    unfinished = Reply("<think>hm", finish_reason="length")
+
+    def server_with_context(request):
+        is_long, has_room = "hat " in request.prompt, request.body["max_tokens"] > 2_500
+        if is_long:
+            return 413 if has_room else OK
+        return OK if has_room else unfinished
+
+    with FakeLLM(server_with_context) as server:
+        llm = model(server)
+        assert ask(llm) == OK
+        assert llm.ask("Be brief.", "hat " * 50, SCHEMA, meter=Meter(), max_tokens=50) == OK
+
+
 def test_model_that_never_stops_thinking_is_given_up_on():
     endless = Reply('<think>or {"say": "ok"}', finish_reason="length")
     with FakeLLM([endless]) as server, pytest.raises(LLMReplyError, match=r"reasoning.*cut off"):

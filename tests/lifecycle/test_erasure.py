@@ -352,3 +352,8 @@ def test_correction_stored_with_no_context_loses_a_borrowed_name_too(well, tmp_p
     well.import_file(tmp_path / "old.jsonl")
     well.erase(user_id="u1", event_id="a")
     assert "Quorrax" not in exported(well)
+
+
+def test_late_event_of_an_erased_session_stays_out_however_its_id_is_spelt(well):
+    well.erase(user_id="u1", session_id="s1")
+    assert well.ingest([said("2026-03-01", "I live in Porto.", session_id=" s1 ")]).erased == 1

@@ -80,3 +80,12 @@ def test_terminal_is_shown_a_link_that_signs_in(home):
                 assert well.keys() == []
         finally:
             server.terminate()
+
+
+def test_key_is_not_sent_to_the_address_that_a_killed_server_left(home):
+    url = "http://127.0.0.1:1"
+    with Lorewell(home):
+        key = server_address.local_key(home)
+        server_address.write(home, url)
+        assert server_address.key_for(home, url) == key
+    assert server_address.key_for(home, url) is None

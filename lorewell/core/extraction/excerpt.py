@@ -49,7 +49,7 @@ class Excerpt:
 
     @cached_property
     def span(self) -> tuple[int, int]:
-        """Where it lies in the text, with its words whole and any year or condition that follows."""
+        """Where it lies in the text, with whole words and any year or condition after it."""
         words = self.reading.words
         own = words.widened(self.clause.words, range(self.reading.asked, len(words.spans)))
         start, end = words.spans[own[0]][0], words.spans[own[-1]][1]

@@ -5,12 +5,13 @@ from datetime import datetime
 
 from lorewell.core.ingest.dead_letters import clues
 from lorewell.schemas.base import digest
-from lorewell.schemas.events.event import LoggedEvent, Scope
+from lorewell.schemas.events.event import LoggedEvent, Scope, plain_id
 from lorewell.schemas.lifecycle.records import Extent, Stub, Tombstone
 from lorewell.schemas.memory.storage import NO_SCOPE, DeadLetter
 
 
 def tombstone(scope: Scope, extent: Extent, name: str, cut_off: datetime) -> Tombstone:
+    name = name if extent == "user" else plain_id(name)
     return Tombstone(owner=scope.key, id=_mark(scope, extent, name), cut_off=cut_off)
 
 
@@ -24,14 +25,16 @@ def letter_mark(letter: DeadLetter) -> str:
     return digest("letter", letter.raw, length=32)
 
 
-def marks(scope: Scope, session_id: str | None, event_id: str | None) -> dict[Extent, str]:
+def marks(scope: Scope, session_id: str | None, event_id: str | None) -> dict[str, str]:
     """The ids of the tombstones that could cover such an event."""
-    names: dict[Extent, str | None] = {
-        "user": scope.user_id,
-        "session": session_id,
-        "event": event_id,
-    }
-    return {extent: _mark(scope, extent, name) for extent, name in names.items() if name}
+    found = {"user": _mark(scope, "user", scope.user_id)}
+    names: dict[Extent, str | None] = {"session": session_id, "event": event_id}
+    for extent, name in names.items():
+        if name:
+            found[extent] = _mark(scope, extent, plain_id(name))
+            # Stored tombstones may hash a name as it was given.
+            found[f"{extent} as given"] = _mark(scope, extent, name)
+    return found
 
 
 def opted_out(tombstones: Iterable[Tombstone]) -> set[str]:
@@ -57,8 +60,9 @@ class TombstoneSet:
         own = marks(told.scope, told.session_id, told.event_id) if told.scope else {}
         return self._reach(own, min(told.at or letter.at, letter.at), told.at is not None)
 
-    def _reach(self, own: dict[Extent, str], moment: datetime, dated: bool) -> bool:
-        if not dated and own.get("event") in self._cut_offs:
+    def _reach(self, own: dict[str, str], moment: datetime, dated: bool) -> bool:
+        ids = (own.get("event"), own.get("event as given"))
+        if not dated and not self._cut_offs.keys().isdisjoint(ids):
             return True
         return any(moment <= self._cut_offs[m] for m in own.values() if m in self._cut_offs)
 
