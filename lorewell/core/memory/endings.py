@@ -66,10 +66,12 @@ def _is_same(new: Traits, old: Traits) -> bool:
 
 def kind_of(traits: Traits) -> str:
     """The sort of thing, of those that most people have one of and call by its make."""
-    if traits.statement.is_quotation or traits.statement.category == "plan":
+    if traits.statement.category in ("plan", "preference"):
         return ""
     if _PHONE.fullmatch(traits.statement.object):
         return "phone"
+    if traits.statement.is_quotation:
+        return ""
     verb = _DRIVES.match(traits.statement.text)
     named = verb[1].lower() if verb else traits.statement.predicate
     return _KINDS.get(named) or _KINDS.get(fold(traits.statement.object), "")

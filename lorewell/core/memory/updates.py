@@ -143,6 +143,9 @@ def _needed(new: Traits, old: Traits) -> float:
         return _MIN_DISTANT_LINK
     if ours.category == "instruction" == theirs.category and not new.thing.isdisjoint(old.thing):
         return _MIN_ORDER_LINK
+    is_of_home = ours.category == "identity" and ours.marks_change and not ours.is_hint
+    if theirs.predicate == "lives_in" and not is_of_home:
+        return _MIN_DISTANT_LINK
     return _MIN_HEALTH_LINK if theirs.category == "health" else MIN_LINK
 
 
