@@ -71,7 +71,8 @@ def _reread(
     passages = (episode.id for each in found.values() for episode in each.episodes)
     rulings = Rulings(user.ledger([*(claim.slot for claim in old), *passages]).edits)
     kept = [claim for claim in claims if claim.event_id not in found]
+    corrected = corrected_keys(claims)
     for name, each in found.items():
         own = [claim for claim in old if claim.event_id == name]
-        kept += reread(own, each.claims, rulings, corrected_keys(claims))
+        kept += reread(own, each.claims, rulings, corrected)
     return kept

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import regex
 
@@ -9,7 +10,7 @@ from lorewell.core.extraction import wording
 from lorewell.core.extraction.people import Subject
 from lorewell.core.extraction.reading import Clause, Mention, Reading
 from lorewell.core.extraction.relations import RELATIONS
-from lorewell.core.language.text import fold, sentences
+from lorewell.core.language.text import fold
 
 # A template puts words into the speaker's mouth, so it needs more certainty than a retelling.
 _MIN_TEMPLATE = 0.75
@@ -64,11 +65,10 @@ class Excerpt:
     def sentence(self) -> str:
         """Its whole sentence, which keeps its sense wherever the clause was cut."""
         text, (start, end) = self.reading.words.text, self.span
-        at, bounds = 0, [start, end]
-        for sentence in sentences(text):
-            at = text.index(sentence, at) + len(sentence)
-            if at - len(sentence) < end and start < at:
-                bounds += [at - len(sentence), at]
+        touched = (
+            span for span in self.reading.sentence_spans if span[0] < end and start < span[1]
+        )
+        bounds = [start, end, *chain.from_iterable(touched)]
         return text[min(bounds) : max(bounds)]
 
     @cached_property

@@ -76,6 +76,14 @@ class Reading:
     def is_foreign(self) -> bool:
         return bool(self.scores[self.asked :, labels.FOREIGN].mean() > 0.5)
 
+    @cached_property
+    def sentence_spans(self) -> list[tuple[int, int]]:
+        spans, at = [], 0
+        for sentence in sentences(self.words.text):
+            at = self.words.text.index(sentence, at) + len(sentence)
+            spans.append((at - len(sentence), at))
+        return spans
+
     def clauses(self) -> list[Clause]:
         chances = self.scores[:, labels.CLAUSE]
         inside = 1 - chances[:, labels.OUTSIDE]
@@ -93,10 +101,7 @@ class Reading:
 
     def _cut_at_sentences(self, chances: Scores) -> Scores:
         """A sentence opens a new clause, except in an answer such as "Yes. Twice a week."."""
-        starts, at, text = set(), 0, self.words.text
-        for sentence in () if self.asked else sentences(text):
-            at = text.index(sentence, at) + len(sentence)
-            starts.add(at - len(sentence))
+        starts = set() if self.asked else {start for start, _ in self.sentence_spans}
         cut = chances.copy()
         cut[[start in starts for start, _ in self.words.spans], labels.OPENS] = 2
         return cut

@@ -137,8 +137,8 @@ def _needed(new: Traits, old: Traits) -> float:
     ours, theirs = new.statement, old.statement
     are_triples = not (ours.is_quotation or theirs.is_quotation)
     is_distant = ours.category != theirs.category and not _LOOSE & {ours.category, theirs.category}
+    is_distant |= kind_of(old) not in ("", kind_of(new)) and not ours.ended
     # Little but another home ends a home, and that has its slot.
-    is_distant |= bool(kind_of(old)) and kind_of(new) != kind_of(old) and not ours.ended
     if are_triples and (is_distant or (theirs.predicate == "lives_in" != ours.predicate)):
         return _MIN_DISTANT_LINK
     if ours.category == "instruction" == theirs.category and not new.thing.isdisjoint(old.thing):
