@@ -15,6 +15,7 @@ class _Shared(TypedDict, total=False):
     cache_mb: int | None
     database_mb: int | None
     date_order: Literal["dmy", "mdy"] | None
+    week_start: Literal["monday", "saturday", "sunday"] | None
     retention_days: int | None
     recall_log_days: int | None
     judged_recall_days: int | None

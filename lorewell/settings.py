@@ -31,6 +31,8 @@ class Settings(BaseSettings):
     """RAM for DuckDB, split among shards. Each gets at least 128, and 768 in a purge or backup."""
     date_order: Literal["dmy", "mdy"] | None = None
     """How to read a date such as 01/02/2024."""
+    week_start: Literal["monday", "saturday", "sunday"] = "monday"
+    """The first day of the week, for totals."""
     retention_days: int | None = Field(default=None, ge=1, le=36_500)
     """The nightly run removes events older than this. If unset, they are kept for good."""
     recall_log_days: int = Field(default=30, ge=0, le=36_500)

@@ -9,6 +9,7 @@ from lorewell.context import Compressor
 from lorewell.core.extraction import LocalExtractor
 from lorewell.core.extraction.weights import labeller_network
 from lorewell.core.language.tokens import estimate_tokens
+from lorewell.core.tracking.tagger import Tagger, tagger_network
 from lorewell.infra.datasets.versions import Datasets
 from lorewell.infra.embeddings.cross_encoder import CrossEncoder
 from lorewell.infra.embeddings.encoders import Encoders
@@ -22,6 +23,8 @@ from lorewell.recall.ranking.rankers import Rankers
 from lorewell.recall.recall_log import RecallLog
 from lorewell.recall.recaller import Recaller
 from lorewell.recall.retrieval.deep import Deep
+from lorewell.recall.rollups.rollups import Rollups
+from lorewell.schemas.english_words import WEEKDAYS
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.ports import Encoder, ErasureLog
 from lorewell.settings import Settings, reveal
@@ -62,12 +65,17 @@ def services_on(
     deep = Deep(llm, settings.llm_token_cap, reranker)
     recall_log = RecallLog(store, keeps_recalls=settings.recall_log_days > 0)
     count_tokens = token_counter or estimate_tokens
+    tagger = local_tagger(settings.extractor_encoder or settings.encoder)
+    rollups = Rollups(tagger, encoders, WEEKDAYS.index(settings.week_start))
     return Services(
         store=store,
         encoders=encoders,
         indexes=indexes,
-        recaller=Recaller(store, indexes, encoders, rankers, deep, recall_log, count_tokens),
+        recaller=Recaller(
+            store, indexes, encoders, rankers, deep, rollups, recall_log, count_tokens
+        ),
         extractor=local_extractor(settings.extractor_encoder or settings.encoder),
+        tagger=tagger,
         llm=llm,
         llm_token_cap=settings.llm_token_cap,
         data_docs=settings.home.expanduser() / "data-docs",
@@ -82,6 +90,10 @@ def services_on(
 def local_extractor(encoder: str = "default") -> LocalExtractor:
     load = partial(load_extractors_encoder, encoder)
     return LocalExtractor(WordLabeller(load, labeller_network))
+
+
+def local_tagger(encoder: str = "default") -> Tagger:
+    return Tagger(WordLabeller(partial(load_extractors_encoder, encoder), tagger_network))
 
 
 def build_compressor(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from lorewell.core.memory.draft import Draft
+from lorewell.core.tracking.tagger import Tagger
 from lorewell.infra.datasets.versions import Datasets
 from lorewell.infra.embeddings.encoders import Encoders
 from lorewell.infra.llm.json_model import ChatModel
@@ -43,6 +44,7 @@ class Services:
     indexes: IndexCache
     recaller: Recaller
     extractor: Extractor
+    tagger: Tagger
     llm: ChatModel | None
     llm_token_cap: int | None
     data_docs: Path

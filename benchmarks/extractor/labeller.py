@@ -97,7 +97,7 @@ def rows_of(examples: Sequence[Example], labeller: Labeller) -> list[Row]:
         return list(pool.map(row, (each for each in examples if each.turn.text.strip())))
 
 
-def _batches(rows: Sequence[Row], chance: random.Random) -> list[list[Row]]:
+def batches_of(rows: Sequence[Row], chance: random.Random) -> list[list[Row]]:
     """Texts of one length need no padding."""
     by_length = defaultdict(list)
     for row in chance.sample(rows, len(rows)):
@@ -152,13 +152,13 @@ def _train(
 ) -> None:
     chance = random.Random(0)
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
-    steps = epochs * len(_batches(rows, chance))
+    steps = epochs * len(batches_of(rows, chance))
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min(step / 200, 1 - step / steps)
     )
     for epoch in range(epochs):
         network.train()
-        for batch in _batches(rows, chance):
+        for batch in batches_of(rows, chance):
             optimiser.zero_grad()
             (_loss(network, batch) / BATCH_WORDS).backward()
             optimiser.step()
@@ -169,7 +169,7 @@ def _train(
 @torch.no_grad()
 def _scores(network: Network, rows: Sequence[Row]) -> str:
     odds, wanted = [], []
-    for batch in _batches(rows, random.Random(0)):
+    for batch in batches_of(rows, random.Random(0)):
         vectors, features, _, labelled, _ = map(torch.stack, zip(*batch, strict=True))
         odds.append(network.odds(vectors.float(), features)[0].flatten(0, 1))
         wanted.append(labelled.flatten(0, 1))
@@ -182,6 +182,31 @@ def _scores(network: Network, rows: Sequence[Row]) -> str:
     f1 = (f"{name} {2 * (a & b).sum() / (a.sum() + b.sum()):.3f}" for name, (a, b) in sides.items())
     accuracy = (relation == right[:, 2])[objects[1]].float().mean()
     return f"F1 by word: {', '.join(f1)}; relation's accuracy {accuracy:.3f}"
+
+
+def load(network: Network, saved: bytes) -> None:
+    """Takes the weights that `save` wrote, all but the output's. ONNX orders gates otherwise."""
+    graph = onnx.load_from_string(saved).graph
+    arrays = {it.name.removesuffix(".half"): numpy_helper.to_array(it) for it in graph.initializer}
+    state = {name: arrays[name] for name in network.state_dict() if name in arrays}
+    products = [node.input[1] for node in graph.node if node.op_type == "MatMul"]
+    for name, product in zip(("meaning", "own", "whole"), products, strict=False):
+        state[f"{name}.weight"] = arrays[product].T
+    for at, node in enumerate(node for node in graph.node if node.op_type == "LSTM"):
+        given, hidden, biases = (arrays[name] for name in node.input[1:4])
+        for way, suffix in enumerate(("l0", "l0_reverse")):
+            parts = given[way], hidden[way], *np.split(biases[way], 2)
+            for name, part in zip(
+                ("weight_ih", "weight_hh", "bias_ih", "bias_hh"), parts, strict=True
+            ):
+                gates = np.split(part, 4)
+                state[f"layers.{at}.{name}_{suffix}"] = np.concatenate(
+                    [gates[g] for g in (0, 2, 3, 1)]
+                )
+    tensors = {name: torch.tensor(it).float() for name, it in state.items() if "output" not in name}
+    missing, _ = network.load_state_dict(tensors, strict=False)
+    if set(missing) != {"output.weight", "output.bias"}:
+        raise ValueError(f"The saved network lacks {missing}")
 
 
 def save(network: Network, path: Path) -> None:

@@ -41,6 +41,10 @@ def migrations(role: Literal["control", "shard"]) -> list[str]:
     return [script.read_text("utf-8") for script in sorted(folder.iterdir(), key=str)]
 
 
+def in_memory() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config=_CONFIG)
+
+
 class Cursor:
     """A cursor that one thread holds for one read or one transaction."""
 
@@ -53,12 +57,12 @@ class Cursor:
 
     def insert(self, table: str, rows: Sequence[Mapping[str, object]]) -> None:
         if rows:
-            self._cursor.register("incoming", _ArrowStream(pl.DataFrame(rows)))
+            self._cursor.register("incoming", ArrowStream(pl.DataFrame(rows)))
             self._cursor.execute(f"INSERT INTO {table} BY NAME SELECT * FROM incoming")
             self._cursor.unregister("incoming")
 
 
-class _ArrowStream:
+class ArrowStream:
     """Wraps a polars frame as an Arrow stream, which DuckDB can read without pyarrow."""
 
     def __init__(self, frame: pl.DataFrame) -> None:

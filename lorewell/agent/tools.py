@@ -132,7 +132,8 @@ class RetrieveMemory(Tool):
     def run(self, reach: Reach) -> ToolOutput:
         found = reach.well.recall(self.query, k=self.k, budget=_RETRIEVED_TOKENS, **reach.user)
         lines = [f"- {item.kind} {item.id}{item.line[1:]}" for item in in_order(found.items)]
-        return ToolOutput(block(lines, questions=found.questions) or "No memory was found.")
+        told = block(lines, questions=found.questions, rollups=found.rollups)
+        return ToolOutput(told or "No memory was found.")
 
 
 class SummariseContext(Tool):

@@ -80,6 +80,7 @@ def prompt(
         history=short,
         recall_id=blocks.recall_id,
         learnt=blocks.learnt_instructions + blocks.lessons,
+        rollups=blocks.rollups,
     )
 
 

@@ -86,6 +86,7 @@ OPERATIONS = _table(
     Operation(LocalBackend.briefing, _READ),
     Operation(LocalBackend.facts, _READ),
     Operation(LocalBackend.profile, _READ),
+    Operation(LocalBackend.tracked, _READ),
     Operation(LocalBackend.summaries, _READ),
     Operation(LocalBackend.questions, _READ),
     Operation(LocalBackend.get, _READ),

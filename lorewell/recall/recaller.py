@@ -13,7 +13,8 @@ from typing import NamedTuple
 from lorewell.core.ingest.scrub import scrub_text
 from lorewell.core.ingest.secret_answers import mask_answer
 from lorewell.core.prompt.memory_blocks import Blocks
-from lorewell.core.prompt.story import block, fill, in_order
+from lorewell.core.prompt.rollups import fitted, sections
+from lorewell.core.prompt.story import block, fill, in_order, size_of
 from lorewell.infra.embeddings.encoders import Encoders
 from lorewell.infra.store import Store
 from lorewell.recall.index.cache import IndexCache
@@ -24,11 +25,13 @@ from lorewell.recall.rendering.matches import Match, with_weak_flagged, without_
 from lorewell.recall.retrieval.deep import Deep
 from lorewell.recall.retrieval.intent import needs_memory, seeks_advice, standing_alone
 from lorewell.recall.retrieval.procedures import affordable, guidance
+from lorewell.recall.rollups.rollups import RolledUp, Rollups
 from lorewell.recall.search import Searched, search
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.flywheel.feedback import LoggedRecall
 from lorewell.schemas.flywheel.procedures import Guidance
 from lorewell.schemas.memory.memories import Question, Usage
+from lorewell.schemas.memory.tracking import Rollup, Tracked
 from lorewell.schemas.recall.prompt import Briefing
 from lorewell.schemas.recall.search import Query, Recall, RecalledItem
 
@@ -47,6 +50,8 @@ class _Found(NamedTuple):
     """The matches worth showing, the best first."""
     learnt: list[Guidance]
     problems: list[str]
+    rollups: tuple[Rollup, ...]
+    covered: frozenset[str]
 
 
 class Recaller:
@@ -57,6 +62,7 @@ class Recaller:
         encoders: Encoders,
         rankers: Rankers,
         deep: Deep,
+        rollups: Rollups,
         recall_log: RecallLog,
         count_tokens: Callable[[str], int],
     ) -> None:
@@ -67,6 +73,7 @@ class Recaller:
         self._indexes = indexes
         self._encoders = encoders
         self._deep = deep
+        self._rollups = rollups
         self._unsaved: defaultdict[Scope, dict[str, Usage]] = defaultdict(dict)
         self._lock = threading.Lock()
 
@@ -79,15 +86,18 @@ class Recaller:
         advice = [] if found.searched.intent == "none" else learnt
         with self._indexes.open(scope) as index:
             builder = ItemBuilder(index, query, now, self._encoders, count)
+            rollups = found.rollups
             if budget is None:
                 items = builder.items(islice(found.matches, query.k))
             else:
                 room = budget - count(block([], advice) or block([""]))
+                rollups = fitted(rollups, room, count)
+                room -= size_of(sections(rollups), count)
                 offered = builder.fitting(found.matches, _OFFERED * room, room)
                 items = builder.items(islice(offered, query.k))
                 items = list(fill(items, room, count))
             questions = builder.questions(builder.match_of[item.id] for item in items)
-        items, context = self._rendered(items, advice, questions, budget)
+        items, context = self._rendered(items, advice, questions, rollups, budget)
         self._log(scope, query, found._replace(learnt=learnt), items, builder)
         return Recall(
             id=found.heading.id,
@@ -98,6 +108,7 @@ class Recaller:
             intent=found.searched.intent,
             problems=tuple(found.problems),
             procedures=tuple(learnt),
+            rollups=rollups,
         )
 
     def brief(
@@ -113,6 +124,7 @@ class Recaller:
             instructions, profile = builder.standing(budget / 2)
             needs_none = found.searched.intent == "none" or not query.k
             matches = () if needs_none else builder.with_the_rest(found.matches)
+            matches = (each for each in matches if found.covered.isdisjoint(each.memory.sources))
             recalled = builder.items(builder.fitting(matches, _OFFERED * budget, budget))
             strong = {item.id for item in recalled if not item.weak}
             questions = sorted(
@@ -127,6 +139,7 @@ class Recaller:
                 lessons=tuple(it for it in found.learnt if it.kind == "lesson"),
                 questions=tuple(questions[:_MAX_QUESTIONS]),
                 recalled=tuple(recalled),
+                rollups=found.rollups,
             )
             chosen = offered.chosen(budget, count, query.k, builder.is_in_view)
         learnt = [*chosen.learnt_instructions, *chosen.lessons]
@@ -138,6 +151,10 @@ class Recaller:
             builder,
         )
         return chosen
+
+    def tracked(self, scope: Scope, query: Query, now: datetime) -> Tracked:
+        with self._indexes.open(scope) as index:
+            return self._rollups.tracked(index, query, now)
 
     def save_usage(self) -> None:
         """Writes the recall log and the use counts, which are buffered so that no recall waits."""
@@ -175,7 +192,12 @@ class Recaller:
             ranker_epoch=ranker_epoch,
         )
         learnt = self._guidance(scope, "" if searched.intent == "none" else text, query)
-        return _Found(heading, began, searched, matches, learnt, problems)
+        with self._indexes.open(scope) as index:
+            needed = searched.intent != "none"
+            rolled = (
+                self._rollups.asked_for(asked, index, query, asked_at) if needed else RolledUp()
+            )
+        return _Found(heading, began, searched, matches, learnt, problems, *rolled)
 
     def _ranked(
         self, scope: Scope, text: str, query: Query, now: datetime
@@ -210,6 +232,7 @@ class Recaller:
         items: list[RecalledItem],
         advice: Sequence[Guidance],
         questions: Sequence[Question],
+        rollups: Sequence[Rollup],
         budget: int | None,
     ) -> tuple[list[RecalledItem], str]:
         """Renders the block, dropping the questions and then the last items until it fits.
@@ -218,7 +241,7 @@ class Recaller:
         """
         while True:
             lines = [item.line for item in in_order(items)]
-            for context in (block(lines, advice, questions), block(lines, advice)):
+            for context in (block(lines, advice, asks, rollups) for asks in (questions, ())):
                 if budget is None or not items or self.count_tokens(context) <= budget:
                     return items, context
             *items, last = items

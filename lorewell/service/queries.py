@@ -9,6 +9,7 @@ from lorewell.schemas.errors import check_encodable, checked
 from lorewell.schemas.events.event import DEFAULT_TENANT, LoggedEvent
 from lorewell.schemas.memory.ledger import Change
 from lorewell.schemas.memory.memories import Fact, Kind, Memory, Question, Summary
+from lorewell.schemas.memory.tracking import Tracked
 from lorewell.schemas.recall.prompt import Briefing
 from lorewell.schemas.recall.search import MAX_ITEMS, Query, Recall
 from lorewell.schemas.reports import StoreStatus
@@ -112,6 +113,13 @@ class Queries(Base):
     def profile(self, *, user_id: str, tenant: str = DEFAULT_TENANT) -> list[Fact]:
         """The live facts that say who the user is, the most important first."""
         return outlines.profile(self.facts(user_id=user_id, tenant=tenant), clock())
+
+    def tracked(
+        self, *, user_id: str, as_of: datetime | None = None, tenant: str = DEFAULT_TENANT
+    ) -> Tracked:
+        """The user's amounts, goals, list items and documents, as they stand or stood."""
+        query = checked(Query, text="", as_of=as_of)
+        return self._services.recaller.tracked(self._user(user_id, tenant), query, clock())
 
     def summaries(self, *, user_id: str, tenant: str = DEFAULT_TENANT) -> list[Summary]:
         found = (m for m in self._memories(user_id, tenant, "summary") if m.kind == "summary")

@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field
 
 from lorewell.schemas.base import Frozen, digest
-from lorewell.schemas.events.event import Role
+from lorewell.schemas.events.event import BY_HAND, Role
 from lorewell.schemas.memory.statement import Category
+from lorewell.schemas.memory.tracking import Span
 
 Kind = Literal["episode", "fact", "summary"]
 Status = Literal["active", "superseded", "disputed", "archived", "deleted"]
@@ -18,6 +19,10 @@ Level = Literal["session", "period", "reflection", "profile"]
 def text_id(text: str) -> str:
     """The id under which a text's vector is stored, so that no text is encoded twice."""
     return digest(text)
+
+
+def _is_none(value: object) -> bool:
+    return value is None
 
 
 class _Remembered(Frozen):
@@ -62,6 +67,8 @@ class Episode(_Remembered):
     dates: tuple[Period, ...] = ()
     after_gap: bool = Field(default=False, exclude_if=operator.not_)
     """The turn before it was erased, so it is not a reply to the turn that now precedes it."""
+    spans: tuple[Span, ...] | None = Field(default=None, repr=False, exclude_if=_is_none)
+    """Internal: its amounts, list items and edits of documents. None if it was never tagged."""
 
     @property
     def search_text(self) -> str:
@@ -100,6 +107,10 @@ class Fact(_Remembered):
     def quotes(self) -> bool:
         """Whether its text is the speaker's own words, and so no shorter than its passage."""
         return self.text.endswith("”")
+
+    @property
+    def is_by_hand(self) -> bool:
+        return not self.episode_ids and self.sources[-1].startswith(BY_HAND)
 
     def is_live(self, now: datetime) -> bool:
         """Expiry needs no sweep: a fact past its date is not live, whatever its status."""

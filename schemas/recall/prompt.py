@@ -5,6 +5,7 @@ from datetime import date
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.flywheel.procedures import Guidance
 from lorewell.schemas.memory.memories import Fact, Question
+from lorewell.schemas.memory.tracking import Rollup
 from lorewell.schemas.recall.context import Compressed, Message
 from lorewell.schemas.recall.search import RecalledItem
 
@@ -28,6 +29,7 @@ class Briefing(Frozen):
     lessons: tuple[Guidance, ...] = ()
     questions: tuple[Question, ...] = ()
     recalled: tuple[RecalledItem, ...] = ()
+    rollups: tuple[Rollup, ...] = ()
 
 
 class Prompt(Frozen):
@@ -47,3 +49,5 @@ class Prompt(Frozen):
     """For the `recall_id` of the assistant's turn that follows."""
     learnt: tuple[Guidance, ...] = ()
     """The instructions and lessons in the prompt that were learnt from feedback."""
+    rollups: tuple[Rollup, ...] = ()
+    """The totals, lists and documents that the last turn asks for."""

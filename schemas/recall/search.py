@@ -9,6 +9,7 @@ from pydantic import AwareDatetime, BeforeValidator, Field
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.flywheel.procedures import Guidance
 from lorewell.schemas.memory.memories import Kind, Question, Status
+from lorewell.schemas.memory.tracking import Rollup
 
 MAX_QUERY_CHARS = 100_000
 MAX_ITEMS = 100_000
@@ -90,3 +91,5 @@ class Recall(Frozen):
     """Why a deep recall did less than it was asked to."""
     procedures: tuple[Guidance, ...] = ()
     """The standing instructions that were learnt, and the lessons of similar tasks."""
+    rollups: tuple[Rollup, ...] = ()
+    """The totals, lists and documents that the query asks for. `context` ends with them."""

@@ -1,6 +1,7 @@
 """Backfill: extracts facts again from a range of the event log, with the current extractors."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 from itertools import chain
 
@@ -13,9 +14,10 @@ from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.lifecycle.records import BackfillReport
 from lorewell.schemas.memory.ledger import Claim
+from lorewell.schemas.memory.memories import Memory
 from lorewell.schemas.memory.storage import Job, Records
 from lorewell.tasks import isolation
-from lorewell.tasks.ingest.extract import Conversation, extract
+from lorewell.tasks.ingest.extract import Conversation, Extracted, extract
 from lorewell.tasks.ingest.llm_facts import estimate_cost
 from lorewell.tasks.lifecycle.revise import revise
 from lorewell.tasks.services import Services
@@ -60,7 +62,7 @@ def _backfill(
     }
     conversation = Conversation.of(user.events(), gaps)
     read = {
-        event.event_id: extract(services.extractor, event, conversation)
+        event.event_id: extract(services, event, conversation)
         for event in conversation.events.values()
         if _is_between(event, since, until) and turn_of(event)
     }
@@ -81,9 +83,14 @@ def _backfill(
         episodes = [each for each in before.memories if each.kind == "episode"]
         asked = {edit.id: edit for edit in obeyed(list(claims.values()), episodes)}
         edits = tuple((asked | {edit.id: edit for edit in before.edits}).values())
-        if not dry_run and (jobs or claims != old):
-            jobs_now = (*before.jobs, *jobs)
-            update = {"claims": tuple(claims.values()), "edits": edits, "jobs": jobs_now}
+        memories = _retagged(before.memories, [read[event.event_id] for event in events])
+        if not dry_run and (jobs or claims != old or memories != before.memories):
+            update = {
+                "claims": tuple(claims.values()),
+                "edits": edits,
+                "jobs": (*before.jobs, *jobs),
+                "memories": memories,
+            }
             revise(services, user_state, before, before.model_copy(update=update), now, purge=False)
     cost = estimate_cost([turn for event in events if (turn := turn_of(event))])
     return BackfillReport(
@@ -107,6 +114,16 @@ def _claims(records: Records, found: dict[str, list[Claim]]) -> dict[str, Claim]
     for event_id, claims in found.items():
         by_event[event_id] = reread(by_event[event_id], claims, rulings, corrected)
     return {claim.id: claim for claim in linked([*chain(*by_event.values())])}
+
+
+def _retagged(memories: Iterable[Memory], read: Iterable[Extracted]) -> tuple[Memory, ...]:
+    spans = {(it.id, it.text): it.spans for each in read for it in each.episodes}
+    return tuple(
+        memory.model_copy(update={"spans": spans[memory.id, memory.text]})
+        if (memory.id, memory.text) in spans
+        else memory
+        for memory in memories
+    )
 
 
 def _is_between(event: LoggedEvent, since: datetime | None, until: datetime | None) -> bool:

@@ -17,7 +17,7 @@ from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.memories import Episode, text_id
 from lorewell.schemas.memory.statement import EarlierTurn, Turn
 from lorewell.schemas.memory.storage import SearchEntry
-from lorewell.schemas.ports import Extractor
+from lorewell.tasks.services import Services
 
 
 class Extracted(NamedTuple):
@@ -83,15 +83,16 @@ class Conversation:
 
 
 def extract(
-    extractor: Extractor,
+    services: Services,
     event: LoggedEvent,
     conversation: Conversation,
     encoder: StampedEncoder | None = None,
 ) -> Extracted:
     """Pass the index's `encoder` if it is the extractor's too. It then runs once a passage."""
     give_way()
-    episodes, turn = episodes_of(event), conversation.turn(event)
-    statements = extractor.extract([turn])[0] if turn else []
+    turn = conversation.turn(event)
+    episodes = services.tagger.tagged(episodes_of(event), turn)
+    statements = services.extractor.extract([turn])[0] if turn else []
     texts = {text_id(each.search_text): each.search_text for each in episodes}
     entries = entries_of(texts, encoder) if encoder and turn else {}
     claims = claims_of(event, statements, "local", episodes)

@@ -10,8 +10,8 @@ from lorewell.core.memory.updates import linked, may_outdate
 from lorewell.infra.store.user import UserStore
 from lorewell.schemas.memory.ledger import Claim, Edit
 from lorewell.schemas.memory.memories import Episode
-from lorewell.schemas.ports import Extractor
 from lorewell.tasks.ingest.extract import Conversation, Extracted, extract
+from lorewell.tasks.services import Services
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class FollowUp:
 
 
 def follow_up(
-    user: UserStore, extractor: Extractor, fresh: Sequence[Extracted], conversation: Conversation
+    services: Services, user: UserStore, fresh: Sequence[Extracted], conversation: Conversation
 ) -> FollowUp:
     """Most turns come in order and change nothing earlier. Those read none of the history."""
     new = [claim for each in fresh for claim in each.claims]
@@ -40,7 +40,7 @@ def follow_up(
     if not (conversation.is_late or is_asked or any(map(_reaches_others, new))):
         return FollowUp(new)
     stored = {claim.id: claim for claim in user.claims()}
-    kept = _reread(user, extractor, list(stored.values()), conversation)
+    kept = _reread(services, user, list(stored.values()), conversation)
     since = None if any(e.misdated for e in events) else min(e.occurred_at for e in events)
     claims = linked([*kept, *new], since)
     final = {claim.id: claim for claim in claims}
@@ -60,11 +60,11 @@ def _reaches_others(claim: Claim) -> bool:
 
 
 def _reread(
-    user: UserStore, extractor: Extractor, claims: list[Claim], conversation: Conversation
+    services: Services, user: UserStore, claims: list[Claim], conversation: Conversation
 ) -> list[Claim]:
     by_hand = {claim.event_id for claim in claims if claim.origin == "hand"}
     turns = {e.event_id: e for e in conversation.disturbed if e.event_id not in by_hand}
-    found = {name: extract(extractor, e, conversation) for name, e in turns.items()}
+    found = {name: extract(services, e, conversation) for name, e in turns.items()}
     if not found:
         return claims
     old = [claim for claim in claims if claim.event_id in found]

@@ -166,7 +166,7 @@ def _extract_all(
     def attempt(arrival: tuple[Row, LoggedEvent]) -> Extracted | DeadLetter:
         row, event = arrival
         try:
-            return extract(services.extractor, event, conversation, shared)
+            return extract(services, event, conversation, shared)
         except EncoderError:  # No fault of this turn.
             raise
         except Exception as error:  # noqa: BLE001 - One turn's fault must not stop the rest.
@@ -189,7 +189,7 @@ def _log(
         return IngestReport()
     user = services.store.user(scope)
     episodes = [episode for each in fresh for episode in each.episodes]
-    effects = follow_up(user, services.extractor, fresh, conversation)
+    effects = follow_up(services, user, fresh, conversation)
     summaries = [each.id for each in user.memories(kind="summary")] if effects.edits else []
     with services.drafting(scope, {*effects.slots, *summaries}) as draft:
         facts_before = len(draft.facts)

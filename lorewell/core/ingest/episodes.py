@@ -1,6 +1,7 @@
 """Cuts events into episodes: verbatim passages that are short enough to encode."""
 
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 
 import regex
 
@@ -66,16 +67,6 @@ def captions(attachments: Iterable[Attachment]) -> Iterator[str]:
 
 def _episode(event: LoggedEvent, position: int, text: str) -> Episode:
     emotion = emotion_entropy(text, event.signals)
-    dates = (
-        Period(
-            phrase=text[found.start : found.end],
-            label=found.label,
-            first=found.first,
-            last=found.last,
-            relative=found.relative,
-        )
-        for found in find_dates(text, event.occurred_at)
-    )
     return Episode(
         id=digest(event.tenant, event.user_id, event.event_id, position),
         text=text,
@@ -90,5 +81,18 @@ def _episode(event: LoggedEvent, position: int, text: str) -> Episode:
         role=event.role,
         speaker=event.speaker,
         position=position,
-        dates=tuple(dates),
+        dates=periods_in(text, event.occurred_at),
+    )
+
+
+def periods_in(text: str, said_at: datetime) -> tuple[Period, ...]:
+    return tuple(
+        Period(
+            phrase=text[found.start : found.end],
+            label=found.label,
+            first=found.first,
+            last=found.last,
+            relative=found.relative,
+        )
+        for found in find_dates(text, said_at)
     )

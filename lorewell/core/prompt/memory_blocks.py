@@ -6,10 +6,12 @@ from itertools import filterfalse, islice
 from typing import Self
 
 from lorewell.core.memory.ageing import is_of_its_day
+from lorewell.core.prompt import rollups
 from lorewell.core.prompt.block_tags import CLOSE, OPEN
-from lorewell.core.prompt.story import Count, dated, fill, in_order
+from lorewell.core.prompt.story import Count, dated, fill, in_order, size_of
 from lorewell.schemas.flywheel.procedures import Guidance
 from lorewell.schemas.memory.memories import Fact
+from lorewell.schemas.memory.tracking import Rollup
 from lorewell.schemas.recall.context import Message
 from lorewell.schemas.recall.prompt import Briefing, StandingFact
 from lorewell.schemas.recall.search import RecalledItem
@@ -61,6 +63,7 @@ class Blocks(Briefing):
         while both(kept) > (room if any(each.later for each in kept.profile) else most):
             kept = kept._without_a_changed_fact()
         kept = kept._without_later_words(in_view)
+        kept = kept._with_rollups(self.rollups, budget, count)
 
         told = {each.fact.id for each in (*kept.instructions, *kept.profile)}
         unseen = [item for item in self.recalled if item.id not in told]
@@ -68,7 +71,10 @@ class Blocks(Briefing):
         kept = kept._with("lessons", self.lessons, both, budget)
         kept = kept._with("questions", self.questions, both, budget)
         shown = kept._story()
-        frame = 0 if shown else count(_block({_RECALLED: [""]}, kept._today) + _GAP)
+        opening = (
+            f"{_RECALLED}\n" if kept.rollups else _block({_RECALLED: [""]}, kept._today) + _GAP
+        )
+        frame = 0 if shown else count(opening)
         filled = fill(unseen, budget - both(kept) - frame, count, shown)
         return kept._but(recalled=tuple(islice(filled, k)))
 
@@ -97,10 +103,12 @@ class Blocks(Briefing):
             _LESSONS: _taught(self.lessons),
             _QUESTIONS: [dated(each.said_on, each.text) for each in self.questions],
         }
-        return _block(sections, self._today)
+        return _block(sections, self._today, closing=rollups.sections(self.rollups))
 
     def shorter(self) -> Self:
         """A copy without its least useful item."""
+        if self.rollups and not self.recalled:
+            return self._but(rollups=rollups.without_a_line(self.rollups))
         parts = ("recalled", "questions", "lessons", "profile", "learnt_instructions")
         part = next((part for part in parts if getattr(self, part)), "instructions")
         return self._but(**{part: getattr(self, part)[:-1]})
@@ -148,6 +156,18 @@ class Blocks(Briefing):
             kept = fuller if size(fuller) <= room else kept
         return kept
 
+    def _with_rollups(self, wanted: Sequence[Rollup], budget: int, count: Count) -> Self:
+        """They answer this very turn, so the profile's updates give way to them."""
+
+        def room(blocks: Self) -> int:
+            passing = blocks.passing or _block({}, blocks._today, closing=[""])
+            return budget - _size(blocks.standing, count) - _size(passing, count)
+
+        kept, needed = self, size_of(rollups.sections(wanted), count)
+        while wanted and needed > room(kept) and any(each.later for each in kept.profile):
+            kept = kept._without_a_changed_fact()
+        return kept._but(rollups=rollups.fitted(wanted, room(kept), count)) if wanted else kept
+
     def _without_later_words(self, needless: Callable[[RecalledItem], bool]) -> Self:
         def rest(facts: Iterable[StandingFact]) -> tuple[StandingFact, ...]:
             return tuple(
@@ -194,8 +214,11 @@ def _taught(learnt: Iterable[Guidance]) -> list[str]:
     return [dated(each.learnt_on, each.text) for each in learnt]
 
 
-def _block(sections: Mapping[str, Sequence[str]], *opening: str) -> str:
+def _block(
+    sections: Mapping[str, Sequence[str]], *opening: str, closing: Sequence[str] = ()
+) -> str:
     lines = [line for heading, items in sections.items() if items for line in (heading, *items)]
+    lines += closing
     return "\n".join([OPEN, *opening, *lines, CLOSE]) if lines else ""
 
 

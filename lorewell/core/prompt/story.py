@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 
 from lorewell.core.prompt.block_tags import CLOSE, OPEN, as_data
+from lorewell.core.prompt.rollups import sections
 from lorewell.schemas.flywheel.procedures import Guidance
 from lorewell.schemas.memory.memories import Question
+from lorewell.schemas.memory.tracking import Rollup
 from lorewell.schemas.recall.search import RecalledItem
 
 Count = Callable[[str], int]
@@ -48,15 +50,22 @@ def size_of(lines: Iterable[str], count: Count) -> int:
 
 
 def dated(day: date | None, text: str, *notes: str) -> str:
-    when = day.isoformat() if day else "date unknown"
-    return f"- [{', '.join([when, *notes])}] {as_data(text)}"
+    return noted([day.isoformat() if day else "date unknown", *notes], text)
+
+
+def noted(notes: Iterable[str], text: str) -> str:
+    return f"- [{as_data(', '.join(notes))}] {as_data(text)}"
 
 
 def block(
-    lines: Sequence[str], learnt: Sequence[Guidance] = (), questions: Iterable[Question] = ()
+    lines: Sequence[str],
+    learnt: Sequence[Guidance] = (),
+    questions: Iterable[Question] = (),
+    rollups: Sequence[Rollup] = (),
 ) -> str:
     """The memory block of a recall. Those of a prompt are built in `memory_blocks.py`."""
     heading = [LATER_WINS] if len(lines) > 1 else []
     advice = [dated(each.learnt_on, each.text, each.kind) for each in learnt]
     asks = [dated(each.said_on, each.text, "ask the user") for each in questions]
-    return "\n".join([OPEN, *heading, *lines, *advice, *asks, CLOSE]) if lines or advice else ""
+    whole = [OPEN, *heading, *lines, *advice, *asks, *sections(rollups), CLOSE]
+    return "\n".join(whole) if lines or advice or rollups else ""

@@ -32,6 +32,10 @@ COLUMNS = np.dtype(
         ("by_user", "?"),
         ("speaker", "i4"),
         ("after_gap", "?"),
+        (
+            "spans",
+            "i2",
+        ),  # How many the tagger found, or -1 for a user's passage that it never read.
         ("live", "?"),
         ("holds_from", "f8"),
         ("holds_until", "f8"),

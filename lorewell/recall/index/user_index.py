@@ -20,6 +20,7 @@ from lorewell.recall.ranking.models import Models, models_for
 from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.memory.memories import Fact, Memory, Usage
 from lorewell.schemas.memory.storage import Delta, SearchEntry, UserState
+from lorewell.schemas.memory.tracking import Span
 from lorewell.schemas.ports import Mask, Scores, Vectors
 from lorewell.schemas.recall.search import Query
 
@@ -52,6 +53,10 @@ class UserIndex:
         self.procedures: Sequence[Procedure] = ()
         self.task_vectors: dict[str, Vectors] = {}
         """Cached vectors of the tasks that lessons were learnt on, by the task's text."""
+        self.phrase_vectors: dict[str, Vectors] = {}
+        """Cached vectors of list items and of the topics of amounts."""
+        self.added_spans: dict[str, tuple[Span, ...]] = {}
+        """Cached spans of the facts that were added by hand, by their text."""
         self.columns = np.empty(0, COLUMNS)
         self.vectors = VectorIndex(self.width)
         self.keywords = KeywordIndex()
@@ -201,9 +206,10 @@ class UserIndex:
         if memory.kind == "episode":
             speaker = self.speakers.setdefault(memory.speaker or "", len(self.speakers))
             voice = (memory.role == "user", speaker)
-            return (*common, memory.position, *voice, memory.after_gap, *_NO_VALIDITY)
+            spans = -(memory.role == "user") if memory.spans is None else len(memory.spans)
+            return (*common, memory.position, *voice, memory.after_gap, spans, *_NO_VALIDITY)
         if memory.kind == "summary":
-            return (*common, 0, True, -1, False, *_NO_VALIDITY)
+            return (*common, 0, True, -1, False, 0, *_NO_VALIDITY)
         speaker = self.speakers.get(memory.subject, -1)
         # "I used to smoke" is history from the start, yet the passage that says so stays true.
         said_to_be_over = memory.status == "superseded" and memory.superseded_by is None
@@ -213,7 +219,7 @@ class UserIndex:
             min(_instant(memory.valid_to), _instant(memory.archived_at)),
             math.inf if said_to_be_over or has_assumed_end(memory) else _instant(memory.valid_to),
         )
-        return (*common, 0, True, speaker, False, *validity)
+        return (*common, 0, True, speaker, False, 0, *validity)
 
 
 _ALL_YEARS = timedelta(days=366 * 1_100)

@@ -20,6 +20,8 @@ class Visible:
         said = present
         if query.as_of:
             said = present & (column["said"] <= instant) & ~column["misdated"]
+        self.said = said
+        """The rows that had been said by the query's moment."""
         begun = column["holds_from"] <= instant if query.as_of else column["is_fact"]
         wanted = query.kinds if query.kinds is not None else {"episode", "fact", "summary"}
 

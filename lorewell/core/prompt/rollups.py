@@ -1,0 +1,40 @@
+"""Fits rollups into a budget, and writes them as sections of a memory block."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+
+from lorewell.schemas.memory.tracking import Rollup
+
+
+def sections(rollups: Iterable[Rollup]) -> list[str]:
+    return [line for each in rollups for line in (each.heading, *each.lines, *_shortfall(each))]
+
+
+def fitted(
+    rollups: Sequence[Rollup], room: float, count: Callable[[str], int]
+) -> tuple[Rollup, ...]:
+    """Each line costs a token at least, so the rest of a very long list is not even counted."""
+    most = max(int(room), 0)
+    kept = tuple(
+        each.model_copy(update={"lines": each.lines[:most], "left_out": len(each.lines[most:])})
+        for each in rollups
+        if most
+    )
+    size = cache(lambda line: count(line + "\n"))
+    while kept and sum(map(size, sections(kept))) > room:
+        kept = without_a_line(kept)
+    return kept
+
+
+def without_a_line(rollups: Sequence[Rollup]) -> tuple[Rollup, ...]:
+    """The longest loses its last line, and says so. One that has none left goes."""
+    longest = max(rollups, key=lambda each: len(each.lines))
+    update = {"lines": longest.lines[:-1], "left_out": longest.left_out + 1}
+    shorter = (each.model_copy(update=update) if each is longest else each for each in rollups)
+    return tuple(each for each in shorter if each.lines)
+
+
+def _shortfall(rollup: Rollup) -> list[str]:
+    return [f"- And {rollup.left_out} more lines, for which there is no room."] * bool(
+        rollup.left_out
+    )

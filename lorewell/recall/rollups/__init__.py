@@ -1,0 +1,1 @@
+"""Answers that no single memory holds: totals, open lists and revised documents."""
