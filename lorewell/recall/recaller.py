@@ -50,8 +50,7 @@ class _Found(NamedTuple):
     """The matches worth showing, the best first."""
     learnt: list[Guidance]
     problems: list[str]
-    rollups: tuple[Rollup, ...]
-    covered: frozenset[str]
+    rolled: RolledUp
 
 
 class Recaller:
@@ -86,7 +85,7 @@ class Recaller:
         advice = [] if found.searched.intent == "none" else learnt
         with self._indexes.open(scope) as index:
             builder = ItemBuilder(index, query, now, self._encoders, count)
-            rollups = found.rollups
+            rollups = found.rolled.rollups
             if budget is None:
                 items = builder.items(islice(found.matches, query.k))
             else:
@@ -123,8 +122,7 @@ class Recaller:
             builder = ItemBuilder(index, query, asked_at, self._encoders, count)
             instructions, profile = builder.standing(budget / 2)
             needs_none = found.searched.intent == "none" or not query.k
-            matches = () if needs_none else builder.with_the_rest(found.matches)
-            matches = (each for each in matches if found.covered.isdisjoint(each.memory.sources))
+            matches = () if needs_none else builder.with_the_rest(found.matches, found.rolled)
             recalled = builder.items(builder.fitting(matches, _OFFERED * budget, budget))
             strong = {item.id for item in recalled if not item.weak}
             questions = sorted(
@@ -139,7 +137,7 @@ class Recaller:
                 lessons=tuple(it for it in found.learnt if it.kind == "lesson"),
                 questions=tuple(questions[:_MAX_QUESTIONS]),
                 recalled=tuple(recalled),
-                rollups=found.rollups,
+                rollups=found.rolled.rollups,
             )
             chosen = offered.chosen(budget, count, query.k, builder.is_in_view)
         learnt = [*chosen.learnt_instructions, *chosen.lessons]
@@ -197,7 +195,7 @@ class Recaller:
             rolled = (
                 self._rollups.asked_for(asked, index, query, asked_at) if needed else RolledUp()
             )
-        return _Found(heading, began, searched, matches, learnt, problems, *rolled)
+        return _Found(heading, began, searched, matches, learnt, problems, rolled)
 
     def _ranked(
         self, scope: Scope, text: str, query: Query, now: datetime

@@ -30,7 +30,8 @@ class _Measured(Frozen):
     """For money: a kind of spending, such as "food/coffee". Empty if none fits."""
     day: date
     speaker: str | None
-    event_id: str
+    sources: tuple[str, ...]
+    """The ids of the event that told it, and of those that corrected or repeated it."""
     memory_id: str
     """The memory to delete, so that it no longer counts."""
 
@@ -60,6 +61,8 @@ class ListItem(Frozen):
     added_on: date
     due_on: date | None = None
     closed_on: date | None = None
+    is_sure: bool = True
+    """False if it was said once, in words that may not have meant a task."""
     doubt: str = ""
     """Later words that may have finished it, though they name it too loosely to be sure."""
     words: str

@@ -10,7 +10,8 @@ from lorewell.core.tracking.passages import Passage
 from lorewell.core.tracking.tagger import EDITS, ITEMS, OPENINGS
 
 # A new document may be called much like an old one, so it takes a closer fit than a return does.
-_FIT_TO_START, _FIT_TO_RESUME, _HOLDS = 0.88, 0.6, 0.75
+_FIT_TO_START, _FIT_TO_RESUME, _HOLDS = 0.97, 0.6, 0.75
+_SHORT_TITLE = 3
 _NAMING_TURNS = 3
 _MAX_ASIDES = 2
 """After more turns than this in a row about something else, the talk has left the document."""
@@ -33,8 +34,9 @@ class _Stretch:
         return next((it.words(span) for it in self.said for span in it.spans(*OPENINGS)), "")
 
     @property
-    def titles(self) -> list[str]:
-        return [title for each in self.said[:_NAMING_TURNS] for title in _titles(each)]
+    def title(self) -> str:
+        titles = (title for each in self.said[:_NAMING_TURNS] for title in _titles(each))
+        return max(titles, key=len, default="")
 
     @property
     def cuts(self) -> list[str]:
@@ -52,17 +54,15 @@ class _Stretch:
         if not any(each.spans(*EDITS) for each in self.said):
             return False
         kinds = roots(" ".join(map(passage.words, passage.spans(*OPENINGS))))
-        names = roots(" ".join(self.titles))
+        names = roots(self.title)
         is_other = any(len(roots(it) - names) > len(roots(it)) / 2 for it in _titles(passage))
         return not kinds & roots(self.kind) or (is_other and bool(names))
 
 
-@dataclass
 class Documents:
-    drafts: list[Draft] = field(default_factory=list)
-
-    def read(self, passages: Iterable[Passage]) -> "Documents":
+    def __init__(self, passages: Iterable[Passage]) -> None:
         """All the passages of the conversations that speak of a document, in the order said."""
+        self.drafts: list[Draft] = []
         sessions: dict[int, list[Passage]] = {}
         for passage in passages:
             sessions.setdefault(passage.session, []).append(passage)
@@ -72,7 +72,6 @@ class Documents:
                 _apply(draft, stretch)
                 if draft.has_content and draft not in self.drafts:
                     self.drafts.append(draft)
-        return self
 
     def named_in(self, question: Passage) -> Draft | None:
         return self._meant(_Stretch([question]), is_asked=True)
@@ -80,32 +79,26 @@ class Documents:
     def _meant(self, stretch: _Stretch, *, is_asked: bool = False) -> Draft | None:
         """By its title, or else by the words that are to be cut, or else the last of its kind."""
         latest = sorted(self.drafts[-_MAX_DOCUMENTS:], key=lambda it: it.revised_on)[::-1]
-        titles, kind = stretch.titles, roots(stretch.kind)
-        alike = [draft for draft in latest if kind & roots(draft.kind)]
-        # A word or two, such as "Lisbon", names a document only together with its kind.
-        fits = {
-            draft: max(draft.fit(title) for title in fitting) + 0.05 * (draft in alike)
-            for draft in latest
-            if (fitting := [it for it in titles if len(roots(it)) > 2 or draft in alike])
-        }
+        alike = [draft for draft in latest if roots(stretch.kind) & draft.kinds]
+        title = stretch.title
+        # A word or two, such as "Lisbon", names a document only in a return to its kind.
+        is_long = len(roots(title)) > _SHORT_TITLE
+        named = latest if is_long else alike if stretch.is_return or is_asked else []
+        fits = {draft: draft.fit(title) for draft in named if title}
         needed = _FIT_TO_RESUME if stretch.is_return else _HOLDS if is_asked else _FIT_TO_START
         if fits and max(fits.values()) >= needed:
-            return max(fits, key=fits.__getitem__)
+            return max(fits, key=lambda draft: (fits[draft], draft in alike))
         if not stretch.is_return:
             return None
         cuts = stretch.cuts
         holding = (it for it in latest if any(it.find(cut)[1].score >= _HOLDS for cut in cuts))
-        sharing = (it for it in alike if not titles or fits.get(it, 0) > _FIT_TO_RESUME / 2)
-        return next(holding, None) or next(sharing, None)
+        return next(holding, None) or (alike[0] if alike and not is_long else None)
 
     def _begun(self, stretch: _Stretch) -> Draft | None:
         said, day = stretch.said, stretch.passages[0].day
         if not stretch.kind and sum(bool(each.spans("part")) for each in said) < 2:
             return None
-        names = [*stretch.titles, *(each.text for each in said[:_NAMING_TURNS])]
-        return Draft(
-            stretch.kind or "document", max(stretch.titles, key=len, default=""), day, day, names
-        )
+        return Draft(day, day, [stretch.title, *(each.text for each in said[:_NAMING_TURNS])])
 
 
 def _stretches(session: Sequence[Passage]) -> Iterator[_Stretch]:
@@ -130,6 +123,10 @@ def _stretches(session: Sequence[Passage]) -> Iterator[_Stretch]:
 
 
 def _apply(draft: Draft, stretch: _Stretch) -> None:
+    draft.called.update(it.words(span) for it in stretch.said for span in it.spans(*OPENINGS))
+    # The words by which it is called back are a better title than those picked from its start.
+    if draft.fit(stretch.title) >= _HOLDS and (stretch.is_return or not draft.title):
+        draft.title = max(stretch.title, draft.title * (len(roots(stretch.title)) < 3), key=len)
     for role, turn in groupby(stretch.passages, lambda each: each.episode.role):
         passages = list(turn)
         draft.sources |= dict.fromkeys(each.event_id for each in passages)
@@ -150,8 +147,7 @@ def _titles(passage: Passage) -> list[str]:
         titled += passage.contents("put")
     if len(spans := passage.spans("title")) > 1:
         titled.append(passage.text[spans[0].start : spans[-1].end])
-    # A part of a title would fit others too.
-    return [it for it in dict.fromkeys(titled) if not any(it in other != it for other in titled)]
+    return titled
 
 
 def _states(passage: Passage, least_roots: int) -> bool:

@@ -1,5 +1,6 @@
 """A document's text, and how each turn about it changes that text."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -21,15 +22,24 @@ _LEFTOVERS = regex.compile(
 
 @dataclass(eq=False)
 class Draft:
-    kind: str
-    title: str
     started_on: date
     revised_on: date
     names: list[str]
     """The texts by which it is known: its titles and its first turns, as they were said."""
+    title: str = ""
+    called: Counter[str] = field(default_factory=Counter)
+    """How often it was called an "email", a "letter" and so on."""
     lines: list[str] = field(default_factory=list)
     sources: dict[str, None] = field(default_factory=dict)
     has_content: bool = False
+
+    @property
+    def kind(self) -> str:
+        return max(self.called, key=self.called.__getitem__, default="document")
+
+    @property
+    def kinds(self) -> frozenset[str]:
+        return roots(" ".join(self.called))
 
     @property
     def document(self) -> Document:

@@ -29,6 +29,10 @@ class Window(NamedTuple):
         days = str(self.first) if self.first == self.last else f"{self.first} to {self.last}"
         return f"{days}, {self.name}" if self.name else days
 
+    @property
+    def days(self) -> int:
+        return (self.last - self.first).days + 1
+
     def holds(self, day: date) -> bool:
         return self.first <= day <= self.last
 

@@ -1,30 +1,36 @@
 """What a question about totals is about, and which amounts and goals that covers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from lorewell.core.language.text import words
+from lorewell.core.language.text import STOP_WORDS, words
 from lorewell.core.tracking import vocabulary
 from lorewell.core.tracking.amounts import Ledger
-from lorewell.core.tracking.matching import root, roots
+from lorewell.core.tracking.matching import Likeness, root, roots
 from lorewell.core.tracking.passages import Passage
 from lorewell.schemas.memory.tracking import Amount, Goal
 
 _CLOSE_IN_MEANING = 0.6
 _MAX_SUBJECTS = 4
-_MONEY = roots("spend cost pay money expense budget earn income")
+_SPENDING = roots("spend spent cost expense outlay budget overspend")
+_EARNING = roots("earn earnings income revenue receive")
+_MONEY = _SPENDING | _EARNING | roots("pay money")
+_GOALS = roots("goal budget target limit")
 
 
 @dataclass(frozen=True)
 class Subject:
-    """With no name, it covers everything that is in its units."""
+    """With no name, it covers everything that is of its kinds and in its units."""
 
+    kinds: frozenset[str]
+    units: frozenset[str]
+    """Empty for any."""
     name: str = ""
     category: str = ""
     topics: frozenset[str] = frozenset()
-    units: frozenset[str] = frozenset()
 
-    def covers(self, amount: Amount | Goal) -> bool:
-        if self.units and amount.unit not in self.units:
+    def covers(self, amount: Amount) -> bool:
+        if amount.kind not in self.kinds or (self.units and amount.unit not in self.units):
             return False
         in_category = self.category and f"{amount.category}/".startswith(f"{self.category}/")
         return bool(not self.name or in_category or amount.topic in self.topics)
@@ -38,71 +44,86 @@ class Subject:
         return goal.topic in self.topics if self.name else not roots(goal.topic) - _MONEY
 
     def part_of(self, amount: Amount) -> str:
-        if "/" in self.category:
+        """Under what an amount is listed, where the total is broken down."""
+        if "/" in self.category or (self.name and not self.category):
             return self.name
         return amount.category.rpartition("/")[2] or amount.topic.lower() or "other"
 
 
-def subjects_of(question: Passage, ledger: Ledger) -> list[Subject]:
-    """If nothing fits a topic that is named, all spending is told, by kind, to show as much."""
-    rows: list[Amount | Goal] = [*ledger.amounts, *ledger.goals]
-    asked, units = roots(question.text), _units(question.text, rows)
-    topics = {row.topic for row in rows if row.topic and (not units or row.unit in units)}
-    unit_words = {
-        root(word) for word in words(question.text) if vocabulary.unit_or_noun(word) in units
-    }
-    named = [question.words(span) for span in question.spans("on", above=0)]
-    found = [
-        subject
-        for name in named
-        if roots(name) - unit_words - _MONEY
-        for subject in _subjects(name, topics, units, ledger)
-        if any(map(subject.covers, ledger.amounts))
-    ]
-    # The tagger may have missed the topic.
-    guessed = (word for word in words(question.text) if root(word) in asked - unit_words - _MONEY)
-    for word in guessed if not found else ():
-        if vocabulary.categories_named(word) or any(root(word) in roots(it) for it in topics):
-            found += _subjects(word, topics, units, ledger)
-    money = frozenset(each.unit for each in ledger.amounts if each.kind != "did")
-    if not (found or units or named) and (aims := {goal.topic: 0 for goal in ledger.goals}):
-        is_on_goals = not asked.isdisjoint(roots("goal budget target limit"))
-        found = [
-            it
-            for name in aims
-            if name and is_on_goals
-            for it in _subjects(name, topics, units, ledger)[:1]
+class Subjects:
+    def __init__(self, question: Passage, ledger: Ledger, likeness: Likeness) -> None:
+        self._question, self._ledger, self._likeness = question, ledger, likeness
+        self._rows: list[Amount | Goal] = [*ledger.amounts, *ledger.goals]
+        self._asked = roots(question.text)
+
+    def asked(self) -> list[Subject]:
+        """If none of its topics is known, everything is told by kind, which shows as much."""
+        question = self._question
+        tagged = [question.words(span) for span in question.spans("on", above=0)]
+        known = [word for word in words(question.text) if self._is_known(word)]
+        aims = [goal.topic for goal in self._ledger.goals if self._asked & _GOALS]
+        for names in (tagged, known, [] if tagged or self._whole.units else aims):
+            found = [each for name in dict.fromkeys(names) for each in self._named(name)]
+            if found := [it for it in found if any(map(it.covers, self._ledger.amounts))]:
+                return list(dict.fromkeys(found))[:_MAX_SUBJECTS]
+        return [self._whole]
+
+    @cached_property
+    def _whole(self) -> Subject:
+        said = words(self._question.text)
+        named = {*map(vocabulary.unit_or_noun, said), *map(vocabulary.currency, said)}
+        units = frozenset(row.unit for row in self._rows if row.unit and row.unit in named)
+        kinds = {
+            kind
+            for kind, cues in (("spent", _SPENDING), ("earned", _EARNING))
+            if cues & self._asked
+        }
+        # Hours are spent too.
+        is_money = all(map(vocabulary.is_currency, units))
+        return Subject(frozenset((is_money and kinds) or ("spent", "earned", "did")), units)
+
+    @cached_property
+    def _topics(self) -> set[str]:
+        return {row.topic for row in self._rows if row.topic}
+
+    def _is_known(self, word: str) -> bool:
+        """For a topic that the tagger missed."""
+        if word in STOP_WORDS:
+            return False
+        is_listed = vocabulary.categories_named(word)
+        return bool(is_listed) or any(root(word) in roots(topic) for topic in self._topics)
+
+    def _named(self, name: str) -> list[Subject]:
+        """Asked of petrol, it gives what was called petrol, and then all fuel."""
+        own = [
+            word for word in words(name) if vocabulary.unit_or_noun(word) not in self._whole.units
         ]
-    everything = Subject(units=units or (money if asked & _MONEY else frozenset()))
-    return list(dict.fromkeys(found))[:_MAX_SUBJECTS] or [everything]
+        if not (sought := roots(" ".join(own)) - _MONEY):
+            return []
+        same = {
+            it for it in self._topics if roots(it) and (sought <= roots(it) or roots(it) <= sought)
+        }
+        subject = replace(self._whole, name=name.lower())
+        amounts = self._ledger.amounts
+        if kinds := vocabulary.categories_named(name):
+            # A breakfast that came with a coffee was not spent on coffee.
+            same -= {each.topic for each in amounts if "/" in each.category}
+            kind = max(kinds, key=lambda each: "/" in each)
+            return [replace(subject, name=_last(kind), category=kind, topics=frozenset(same))]
+        if others := sorted(self._topics - same):
+            close = self._likeness(name, others) >= _CLOSE_IN_MEANING
+            same |= {topic for topic, is_close in zip(others, close, strict=True) if is_close}
+        subject = replace(subject, topics=frozenset(same))
+        wider = [
+            replace(subject, name=_last(kind), category=kind)
+            for kind in vocabulary.categories_in(name)[:1]
+        ]
+        # "17 km today" may be a run, so the whole of that unit comes with it.
+        units = {each.unit for each in amounts if each.kind == "did" and subject.covers(each)}
+        wider += [Subject(frozenset({"did"}), frozenset(units))] * bool(units)
+        rest = [each for each in amounts if not subject.covers(each)]
+        return [subject, *(it for it in wider if any(map(it.covers, rest)))]
 
 
-def _subjects(name: str, topics: set[str], units: frozenset[str], ledger: Ledger) -> list[Subject]:
-    """ "Petrol" gives what was called petrol, and then all fuel."""
-    sought = roots(name) - _MONEY
-    same = {topic for topic in topics if sought <= roots(topic) or roots(topic) <= sought}
-    if kinds := vocabulary.categories_named(name):
-        kind = max(kinds, key=lambda each: "/" in each)
-        # A breakfast that came with a coffee was not spent on coffee.
-        elsewhere = {each.topic for each in ledger.amounts if "/" in each.category}
-        return [Subject(name.lower(), kind, frozenset(same - elsewhere), units)]
-    if others := sorted(topics - same):
-        close = ledger.likeness(name, others) >= _CLOSE_IN_MEANING
-        same |= {topic for topic, is_close in zip(others, close, strict=True) if is_close}
-    own = Subject(name.lower(), "", frozenset(same), units)
-    wider = [
-        Subject(it.rpartition("/")[2], it, own.topics, units)
-        for it in vocabulary.categories_in(name)[:1]
-    ]
-    adds = any(it.covers(each) and not own.covers(each) for it in wider for each in ledger.amounts)
-    return [own, *wider] if adds else [own]
-
-
-def _units(text: str, rows: list[Amount | Goal]) -> frozenset[str]:
-    """Those of the user's units that the question names."""
-    said = {
-        unit
-        for word in words(text)
-        for unit in (vocabulary.unit_or_noun(word), vocabulary.currency(word))
-    }
-    return frozenset(row.unit for row in rows if row.unit and row.unit in said)
+def _last(category: str) -> str:
+    return category.rpartition("/")[2]

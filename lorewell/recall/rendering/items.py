@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
@@ -18,12 +18,14 @@ from lorewell.recall.rendering.later_turns import LaterTurns
 from lorewell.recall.rendering.lines import line
 from lorewell.recall.rendering.matches import Match
 from lorewell.recall.retrieval.filters import Visible
+from lorewell.recall.rollups.rollups import RolledUp
 from lorewell.schemas.memory.memories import Fact, Memory, Question
 from lorewell.schemas.recall.prompt import StandingFact
 from lorewell.schemas.recall.search import Query, RecalledItem, fingerprint
 
 _MAX_MISFITS = 20
 """After this many lines in a row that were too long, the room is taken to be full."""
+_BEST_FEW, _EVIDENCE_SCORE = 3, 0.1
 _STANDING_SCORE = 0.01
 """The score assumed for an instruction or profile fact. It must not vary with the query."""
 
@@ -61,13 +63,19 @@ class ItemBuilder:
                 if (misfits := misfits + 1) > _MAX_MISFITS and room < longest:
                     return
 
-    def with_the_rest(self, matches: Iterable[Match]) -> Iterator[Match]:
-        """The matches, then every other memory, the latest first, to fill any budget left."""
+    def with_the_rest(self, matches: Iterable[Match], rolled: RolledUp) -> Iterator[Match]:
+        """The matches, then every other memory, the latest first, to fill any budget left.
+
+        The turns behind the rollups follow the best few, and what they outdate is left out.
+        """
+        rows = (self._index.row_of[each] for each in rolled.evidence if each in self._index.row_of)
+        evidence = (self._match(row, _EVIDENCE_SCORE, weak=False) for row in rows)
+        matches = iter(matches)
         seen: set[str] = set()
         quoted: set[tuple[str, str]] = set()
-        for match in chain(matches, self._unranked()):
+        for match in chain(islice(matches, _BEST_FEW), evidence, matches, self._unranked()):
             memory = match.memory
-            if match.weak and self._is_echo(match):
+            if (match.weak and self._is_echo(match)) or rolled.outdated & {*memory.sources}:
                 continue
             if memory.id not in seen and (memory.id, memory.text) not in quoted:
                 seen.add(memory.id)

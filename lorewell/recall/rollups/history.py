@@ -1,6 +1,6 @@
 """Reads a user's amounts, lists and documents from the passages that a query may see."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,10 +13,11 @@ from lorewell.core.tracking.passages import Passage
 from lorewell.core.tracking.quantities import FIGURE
 from lorewell.core.tracking.tagger import AMOUNTS, EDITS, OPENINGS, Tagger
 from lorewell.infra.embeddings.encoders import StampedEncoder, beyond_chance
+from lorewell.recall.index.search_entries import code
 from lorewell.recall.index.user_index import UserIndex
 from lorewell.schemas.memory.memories import Episode, Fact
 from lorewell.schemas.memory.tracking import Span
-from lorewell.schemas.ports import Mask, Scores
+from lorewell.schemas.ports import Mask, Rows, Scores
 
 _SUBJECT = regex.compile(r"^User\b")
 
@@ -32,33 +33,35 @@ class History:
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self.likeness).read(self._tagged)
+        return Ledger(self._tagged, self.likeness)
 
     @cached_property
     def lists(self) -> Lists:
-        return Lists(self.likeness).read(self._tagged)
+        return Lists(self._tagged, self.likeness)
 
     @cached_property
     def documents(self) -> Documents:
         sessions = [each.session for each in self._tagged if each.spans(*OPENINGS, *EDITS)]
         layout = self._index.layout
-        return Documents().read(self._passages(np.isin(layout.session, sessions)))
+        return Documents(self._passages(np.isin(layout.session, sessions)))
 
     @property
     def untagged(self) -> int:
         """How many of the user's passages were stored before there was a tagger."""
         return int((self._visible & (self._index.layout.column["spans"] < 0)).sum())
 
-    def with_replies(self, event_ids: set[str]) -> set[str]:
+    def with_replies(self, event_ids: Collection[str]) -> set[str]:
         """Those events and the assistant's replies to them, which often repeat them."""
-        layout, memories = self._index.layout, self._index.memories
-        replies = np.flatnonzero((layout.replies_to >= 0) & ~layout.column["by_user"])
-        replies = replies[layout.column["spans"][layout.replies_to[replies]] > 0]
-        return event_ids | {
-            memories[row].sources[-1]
-            for row in replies.tolist()
-            if memories[layout.replies_to[row]].sources[-1] in event_ids
-        }
+        replies = np.isin(self._index.layout.replies_to, self._rows_of(event_ids))
+        return {*event_ids, *(each.event_id for each in self._passages(replies))}
+
+    def with_next_turns(self, event_ids: Collection[str]) -> list[int]:
+        """The rows of those events and of the user's next words, which may put them right."""
+        layout, rows = self._index.layout, self._rows_of(event_ids)
+        # The numbers of turns leave a gap between sessions.
+        near = np.isin(layout.turn, layout.turn[rows][:, None] + [1, 2])
+        own = layout.column["is_episode"] & layout.column["by_user"] & self._visible
+        return list(dict.fromkeys([*rows.tolist(), *np.flatnonzero(near & own).tolist()]))
 
     def likeness(self, phrase: str, others: Sequence[str]) -> Scores:
         known = self._index.phrase_vectors
@@ -71,6 +74,11 @@ class History:
     def _tagged(self) -> list[Passage]:
         said = self._passages(self._index.layout.column["spans"] > 0)
         return sorted([*said, *self._edits(said)], key=_time)
+
+    def _rows_of(self, event_ids: Collection[str]) -> Rows:
+        column = self._index.layout.column
+        wanted = np.isin(column["event"], [code(each) for each in event_ids])
+        return np.flatnonzero(wanted & column["is_episode"] & self._visible)
 
     def _passages(self, chosen: Mask) -> list[Passage]:
         layout = self._index.layout

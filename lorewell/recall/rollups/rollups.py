@@ -13,19 +13,26 @@ from lorewell.infra.embeddings.encoders import Encoders
 from lorewell.recall.index.user_index import UserIndex
 from lorewell.recall.retrieval.filters import Visible
 from lorewell.recall.rollups.history import History
-from lorewell.recall.rollups.lists import open_lists
+from lorewell.recall.rollups.lists import lists_asked_for, open_items
 from lorewell.recall.rollups.totals import totals
 from lorewell.schemas.memory.tracking import Rollup, Tracked
 from lorewell.schemas.recall.search import Query
 
 _EDGE_CHARS = 400
-_DOCUMENT = "A document that the user has worked on, with revisions applied. Later lines win:"
+_DOCUMENT = (
+    "A document that the user has worked on, with its revisions applied by machine. "
+    "Later lines win, and so do the user's later words:"
+)
+_MAX_EVIDENCE, _MAX_CLOSED = 20, 10
+"""In turns. So few are shown as well, and a model can then put right what the tagger misread."""
 
 
 class RolledUp(NamedTuple):
     rollups: tuple[Rollup, ...] = ()
-    covered: frozenset[str] = frozenset()
-    """The events behind the lists and documents, which would bring back what is over."""
+    evidence: tuple[str, ...] = ()
+    """The ids of the passages to show with them."""
+    outdated: frozenset[str] = frozenset()
+    """The ids of events that would bring back closed items or earlier wordings."""
 
 
 class Rollups:
@@ -43,14 +50,24 @@ class Rollups:
         if not question.episode.spans:
             return RolledUp()
         history = self._history(index, query, now)
-        found = list(open_lists(question, history, moment.date()))
+        found, closed = list[Rollup](), set[str]()
+        if question.spans("todo?", "buy?", "event?", above=0):
+            for items in lists_asked_for(question, history.lists.on(moment.date())):
+                found.append(open_items(items, moment.date()))
+                closed.update(event for item in items for event in item.sources)
         if question.spans("total?", above=0):
             found += filter(None, [totals(question, history, Calendar(moment, self._week_start))])
+        behind = {event for each in found for event in each.sources}
+        closed -= behind
+        shown = behind if len(behind) <= _MAX_EVIDENCE else set()
+        if len(closed) <= _MAX_CLOSED:
+            shown, closed = shown | closed, set()
         if question.spans(*OPENINGS, "title", above=0):
-            found += map(_document, filter(None, [history.documents.named_in(question)]))
-        replaced = (each.sources for each in found if each.kind != "totals")
-        covered = history.with_replies({event for sources in replaced for event in sources})
-        return RolledUp(tuple(found), frozenset(covered))
+            for draft in filter(None, [history.documents.named_in(question)]):
+                found.append(_document(draft))
+                closed.update(draft.sources)
+        evidence = (index.memories[row].id for row in history.with_next_turns(shown))
+        return RolledUp(tuple(found), tuple(evidence), frozenset(history.with_replies(closed)))
 
     def tracked(self, index: UserIndex, query: Query, now: datetime) -> Tracked:
         if not index.row_of:
@@ -59,7 +76,7 @@ class Rollups:
         return Tracked(
             amounts=tuple(history.ledger.amounts),
             goals=tuple(history.ledger.goals),
-            items=tuple(history.lists.items((query.as_of or now).astimezone(index.zone).date())),
+            items=tuple(history.lists.on((query.as_of or now).astimezone(index.zone).date())),
             documents=tuple(draft.document for draft in history.documents.drafts),
         )
 

@@ -1,0 +1,196 @@
+"""Reads each amount that a passage mentions: its value and unit, its topic and its day."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal, cast
+
+import regex
+
+from lorewell.core.language.text import words
+from lorewell.core.tracking import vocabulary
+from lorewell.core.tracking.matching import Likeness, roots
+from lorewell.core.tracking.passages import Passage
+from lorewell.core.tracking.quantities import Quantity, quantity
+from lorewell.core.tracking.tagger import AMOUNTS, EDITS, GOALS, SURE
+from lorewell.schemas.memory.tracking import Amount, Goal, Per, Span
+
+OWN = ("spent", "earned", "did", "sofar")
+"""The labels of an amount that is told for the first time."""
+
+_CLOSE_IN_MEANING = 0.6
+_AIMS = regex.compile(
+    r"(?i)goal|target|budget|aim|limit|cap\b|max|min|under|least|most|more than|want"
+)
+_AMENDS = regex.compile(
+    r"(?i)sorry|actually|correction|meant|make (?:that|it)|typo|wrong|mistake|oops|wait|\bnot?\b"
+    r"|really|turn\w+ out|check|receipt|change|fix|update|should|scratch|says|use that|\*"
+    r"|revis|adjust"
+)
+_TAKES_BACK = regex.compile(
+    r"(?i)ignore|forget|remove|delete|scratch|scrap|count|never|n't|cancel|off"
+)
+_RECEIVES = regex.compile(r"(?i)refund|back|sold|sell|earn|made|paid|reimburs|receiv|got|tips|won")
+_PER: dict[Per, str] = {
+    "day": r"day|daily|night|día|dia|tag|täglich|jour|giorno",
+    "week": r"week|wk|semana|woche|wöchentlich|semaine|settimana",
+    "month": r"month|\bmo\b|\bm[eê]s|monat|mois",
+    "year": r"year|annu|\byr\b|año|\bano\b|jahr|anno",
+}
+
+
+@dataclass(eq=False)
+class Mention:
+    amount: Amount
+    passage: Passage
+    span: Span
+    topic: frozenset[str]
+    """The roots of its topic."""
+
+    @property
+    def label(self) -> str:
+        return self.span.label
+
+    @property
+    def sentence(self) -> str:
+        return self.passage.sentence(self.span)
+
+    def as_goal(self) -> Goal:
+        period = self.passage.nearest(self.span, self.passage.spans("per", above=0))
+        said = self.passage.words(period) or self.sentence
+        per = next((per for per, cue in _PER.items() if regex.search(cue, said, regex.I)), None)
+        bound = cast(Literal["most", "least"], self.label)
+        return Goal(**self.amount.model_dump(exclude={"kind", "repeats"}), bound=bound, per=per)
+
+
+@dataclass
+class Mentions:
+    """Give it passages in the order said, since a bare number takes the unit that was last used."""
+
+    likeness: Likeness
+    first_currency: dict[str | None, str] = field(default_factory=dict)
+    """By speaker."""
+    _last_unit: dict[tuple[str | None, bool], str] = field(default_factory=dict)
+    """By speaker, and by whether it is money."""
+
+    def of(self, passage: Passage) -> Iterator[Mention]:
+        if passage.spans("part") and passage.spans(*EDITS, "fix", above=0):
+            return  # The figures are a document's.
+        spans = passage.joined(passage.spans(*AMOUNTS, above=0))
+        for tagged, topic in zip(spans, _topics(passage, spans), strict=True):
+            span = _vetted(passage, tagged, topic)
+            found, day = self._quantity(passage, span), _day(passage, span)
+            if not (found and found.value and day) or _is_rate(passage, span):
+                continue
+            is_money = span.label in ("spent", "earned") or vocabulary.is_currency(found.unit)
+            # A day's steps are one count, however they were taken.
+            own = "" if found.unit == "step" else topic
+            amount = Amount(
+                kind="earned" if span.label == "earned" else "spent" if is_money else "did",
+                value=found.value,
+                unit=found.unit,
+                topic=own,
+                category=self._category(own, passage.text * (len(spans) == 1)) if is_money else "",
+                day=day,
+                speaker=passage.episode.speaker,
+                sources=(passage.event_id,),
+                memory_id=passage.episode.id,
+            )
+            yield Mention(amount, passage, span, roots(own) - roots(found.unit))
+
+    def _quantity(self, passage: Passage, span: Span) -> Quantity | None:
+        is_money, speaker = span.label in ("spent", "earned"), passage.episode.speaker
+        if not (found := quantity(passage.text, span.start, span.end, is_money=is_money)):
+            return None
+        found = found if found.unit else self._with_unit(found, passage, span)
+        if found.unit and span.chance >= SURE:
+            self._last_unit[speaker, is_money := vocabulary.is_currency(found.unit)] = found.unit
+            if is_money:
+                self.first_currency.setdefault(speaker, found.unit)
+        return found
+
+    def _with_unit(self, bare: Quantity, passage: Passage, span: Span) -> Quantity:
+        """The unit that its turn names, or else the one that was last used."""
+        is_money, speaker = span.label in ("spent", "earned"), passage.episode.speaker
+        named = (vocabulary.unit(word) for word in words(passage.text) if len(word) > 3)
+        unit = "" if is_money else next(filter(None, named), "")
+        price = quantity(passage.text, span.start, span.end, is_money=True) or bare
+        may_be_price = span.label != "did" or price.value % 1
+        if is_money or (not unit and may_be_price and vocabulary.categories_in(passage.text)):
+            return price._replace(unit=self._last_unit.get((speaker, True), ""))
+        unit = unit or (self._last_unit.get((speaker, False), "") if span.label in OWN else "")
+        if passage.words(span).lower().endswith("k") and unit in ("", "km", "mile"):
+            return Quantity(bare.value / 1000, "km")
+        return bare._replace(unit=unit)
+
+    def _category(self, topic: str, around: str) -> str:
+        """A meal that the turn names goes before the dish: a pizza for lunch is lunch."""
+        named = vocabulary.categories_named(topic)
+        own = max([*named, *vocabulary.categories_in(topic)], key=lambda it: "/" in it, default="")
+        if "/" in own and (own in named or own == "food/coffee"):
+            return own
+        group = own.partition("/")[0] or self._group_by_meaning(topic)
+        near = [*vocabulary.categories_named(around), *vocabulary.categories_in(around)]
+        return next((it for it in near if "/" in it and it.startswith(group)), own or group)
+
+    def _group_by_meaning(self, topic: str) -> str:
+        if not topic:
+            return ""
+        examples = vocabulary.category_examples()
+        scores = self.likeness(topic, list(examples))
+        closest = list(examples.values())[scores.argmax()]
+        return closest.partition("/")[0] if scores.max() >= _CLOSE_IN_MEANING else ""
+
+
+def _topics(passage: Passage, amounts: list[Span]) -> list[str]:
+    """A topic of another sentence is taken only by a turn's single amount."""
+    topics = passage.joined(passage.spans("on") or passage.spans("on", above=0))
+    if len(amounts) == 1:
+        return [passage.words(max(topics, key=lambda each: each.chance, default=None))]
+    if len(amounts) == len(topics):
+        return [passage.words(each) for each in topics]
+    beside = ([it for it in topics if passage.sentence(it) == passage.sentence(s)] for s in amounts)
+    return [passage.words(passage.nearest(*each)) for each in zip(amounts, beside, strict=True)]
+
+
+def _vetted(passage: Passage, span: Span, topic: str) -> Span:
+    """Spending and doing are by far the commonest, so a rarer label needs a second sign."""
+    text = passage.text
+    if span.label == "spent" and passage.words(span).isdigit() and not passage.spans("on"):
+        return span.model_copy(update={"chance": min(span.chance, SURE / 2)})
+    if span.label == "wrong" and not passage.spans("fix", above=0) and not _TAKES_BACK.search(text):
+        span = span.model_copy(update={"label": "fix"})
+    corrected = passage.spans("wrong", above=0) and passage.spans("fix", above=0)
+    has_sign = {
+        **dict.fromkeys(GOALS, passage.spans("per", above=0) or _AIMS.search(text)),
+        "fix": corrected or _AMENDS.search(text),
+        "earned": not vocabulary.categories_in(topic) or _RECEIVES.search(text),
+    }
+    if has_sign.get(span.label, True) or not _is_english(text):
+        return span
+    found = quantity(text, span.start, span.end, is_money=False)
+    is_money = span.label == "earned" or (found and vocabulary.is_currency(found.unit))
+    return span.model_copy(update={"label": "spent" if is_money else "did"})
+
+
+def _is_english(text: str) -> bool:
+    return all(word.isascii() for word in words(text))
+
+
+def _is_rate(passage: Passage, span: Span) -> bool:
+    """So much a week is a habit or a goal, and no amount of one day."""
+    per = (each for each in passage.spans("per", above=0) if 0 <= each.start - span.end <= 1)
+    return span.label in OWN and any(per)
+
+
+def _day(passage: Passage, span: Span) -> date | None:
+    """None for a day that has not come. Of a week or a month that is over, its first day."""
+    if span.label in GOALS:
+        return passage.day
+    named = passage.dates(span)
+    begun = [period for period in named if period.first <= passage.day]
+    if named and not begun and span.label in ("did", "sofar"):
+        return None
+    earlier = [it for it in passage.dates_before(span)[:1] if it.first == it.last < passage.day]
+    period = next(iter(begun or earlier), None)
+    return period.first if period and period.last < passage.day else passage.day
