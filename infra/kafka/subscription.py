@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Self
@@ -10,6 +11,7 @@ from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors  # ty
 
 from lorewell.infra.kafka.connection import connect, milliseconds
 from lorewell.infra.kafka.errors import translating
+from lorewell.infra.kafka.gaps import Gaps
 from lorewell.infra.kafka.messages import Message
 from lorewell.infra.kafka.settings import MAX_MESSAGE_BYTES, KafkaSettings
 from lorewell.schemas.events.offsets import PartitionView
@@ -24,6 +26,7 @@ class Subscription:
         self._settings = settings
         self._timeout_ms = milliseconds(settings.timeout)
         self._topic_id: object = None
+        self._gaps = defaultdict[int, Gaps](Gaps)
         self._client = connect(
             KafkaConsumer,
             settings,
@@ -58,17 +61,21 @@ class Subscription:
             if not self._client.subscription():
                 self._client.subscribe([self._settings.topic])
             self._start_over_if_recreated()
-            return [
+            batch = [
                 Message(each.topic, each.partition, each.offset, each.timestamp, each.value)
                 for records in self._client.poll(timeout_ms=_POLL_MS).values()
                 for each in records
             ]
+        for each in batch:
+            self._gaps[each.partition].note(each.offset, each.offset + 1)
+        return batch
 
     def _start_over_if_recreated(self) -> None:
         """The client would keep its positions, and so skip as many messages of the new topic."""
         if found := self._client._cluster.topic_id(self._settings.topic):
             if self._topic_id not in (None, found) and self._client.assignment():
                 self._client.seek_to_beginning()
+                self._gaps.clear()
             self._topic_id = found
 
     def put_back(self, messages: Sequence[Message]) -> None:
@@ -99,7 +106,9 @@ class Subscription:
             for each, start in client.beginning_offsets(partitions, timeout_ms).items():
                 committed = client.committed(each, timeout_ms=timeout_ms)
                 reached = client.position(each, timeout_ms) if each in client.assignment() else None
+                gaps = self._gaps[each.partition]
                 if reached is not None:
+                    gaps.note(reached, reached)
                     reached = min(reached, held_back.get(each.partition, reached))
                 # What retention took after this consumer had fetched it is not lost.
                 fetched = first.get(each.partition, start if reached is None else reached)
@@ -109,6 +118,7 @@ class Subscription:
                         start=min(start, fetched),
                         committed=committed,
                         reached=reached,
+                        gaps=gaps.deleted(start, committed),
                     )
                 )
         return views
@@ -117,6 +127,7 @@ class Subscription:
         """Moves this member's place in partitions that it holds."""
         for partition, offset in offsets.items():
             self._client.seek(TopicPartition(self._settings.topic, partition), offset)
+            self._gaps[partition].rewind(offset)
 
     def commit(self, unstored: Sequence[Message] = ()) -> None:
         """Marks what was polled, and not put back, as done: up to the first that is `unstored`."""

@@ -18,6 +18,9 @@ class PartitionView(Frozen):
     """The group's offset, if it has one."""
     reached: NonNegativeInt | None = None
     """The consumer has stored all from the group's offset up to this. None if it is another's."""
+    gaps: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] = ()
+    """Stretches that were deleted before the consumer got to them, each up to just before its end.
+    They lie beyond `start` if the consumer still holds an earlier message."""
 
 
 class Advance(Frozen):

@@ -363,6 +363,23 @@ def test_restore_loses_nothing_that_was_stored_beyond_a_heavy_message(kafka):
     assert set(sink.texts) == {HUGE, "beyond"}
 
 
+def test_restore_just_after_a_heavy_message_is_stored_loses_nothing(kafka, well):
+    def offsets(group, topic, views):
+        if any(view.reached == 2 for view in views) and not restored:
+            restored.append(sink.rows)
+            sink.rows = []
+            raise TransientError("The server is down.")
+        return well.advance_offsets(group, topic, views)
+
+    sink, restored = HeldNotebook(), []
+    produce(kafka, [said(HUGE, "heavy"), said("beyond")])
+    with running(kafka, sink, offsets=offsets):
+        wait_until(lambda: sink.texts == ["beyond"])
+        sink.released.set()
+        wait_until(lambda: restored and lag(kafka) == 0)
+    assert set(sink.texts) == {HUGE, "beyond"}
+
+
 def test_drain_ends_although_messages_keep_coming(kafka):
     def busy(rows):
         produce(kafka, [said("more"), said("more")])

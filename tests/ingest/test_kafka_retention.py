@@ -1,14 +1,16 @@
 """Messages that Kafka deletes before they are stored are counted and shown."""
 
 import json
+import threading
 from contextlib import closing
 
 import httpx2
 import pytest
-from kafka import KafkaAdminClient, TopicPartition
+from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 
 from lorewell import AccessError, Lorewell
 from lorewell.schemas.events.offsets import PartitionView
+from lorewell.schemas.reports import IngestReport
 from lorewell.tasks.ingest.consume import drain, lag
 
 from support.broker import produce, running, variables, wait_until
@@ -66,6 +68,53 @@ def test_what_was_stored_or_went_before_the_group_began_is_no_loss(kafka, admin,
     expire(admin, kafka, 2)
     report = drain(kafka, overtaken, offsets=well.advance_offsets)
     assert (report.accepted, report.lost) == (4, 0)
+
+
+@pytest.mark.parametrize("left", [3, 0])
+def test_gap_behind_a_held_heavy_message_is_reported_once(kafka, admin, well, left):
+    def sink(rows):
+        if rows[0].data["user_id"] == "heavy":
+            released.wait(120)
+        elif not stored:
+            # The consumer is busy meanwhile. A second run of messages comes, and is deleted.
+            send(kafka, range(2, 7 + left))
+            expire(admin, kafka, 7)
+        stored.extend(rows)
+        return IngestReport(accepted=len(rows))
+
+    released, stored = threading.Event(), []
+    produce(kafka, [said("2026-03-02", "HEAVY " * 5_000, user_id="heavy")])
+    send(kafka, [1])
+    with running(kafka, sink, offsets=well.advance_offsets) as shown:
+        wait_until(lambda: stored)
+        send(kafka, [99])
+        wait_until(lambda: stored[-1].data["content"] == "Note 99.")
+        released.set()
+        wait_until(lambda: lag(kafka) == 0)
+    assert shown[-1].report.lost == 8 + left - len(stored) > 0
+    assert catch_up(kafka, well) == (0, 0)
+
+
+def test_aborted_messages_behind_a_held_heavy_message_are_no_loss(kafka, admin, well):
+    def sink(rows):
+        if rows[0].data["user_id"] == "heavy":
+            released.wait(120)
+        return IngestReport(accepted=len(rows))
+
+    released = threading.Event()
+    produce(kafka, [said("2026-03-02", "HEAVY " * 5_000, user_id="heavy")])
+    with KafkaProducer(bootstrap_servers=kafka.bootstrap_servers, transactional_id="t") as producer:
+        producer.init_transactions()
+        producer.begin_transaction()
+        producer.send(kafka.topic, b"{}", partition=0).get(30)
+        producer.abort_transaction()
+    send(kafka, [1])
+    with running(kafka, sink, offsets=well.advance_offsets) as shown:
+        wait_until(lambda: shown and shown[-1].report.accepted == 1)
+        expire(admin, kafka, 4)
+        released.set()
+        wait_until(lambda: shown[-1].report.accepted == 2)
+    assert shown[-1].report.lost == 0
 
 
 def test_backup_older_than_the_topic_shows_what_cannot_be_replayed(kafka, admin, well, tmp_path):

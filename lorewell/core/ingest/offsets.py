@@ -22,6 +22,8 @@ def advanced(
             lost += max(view.start - offset, 0)
             offset = max(offset, view.start)
             # If the consumer began beyond the store's offset, the stretch between is still to read.
-            offset = view.reached if offset >= begun else offset
+            if offset >= begun:
+                lost += sum(max(min(b, view.reached) - max(a, offset), 0) for a, b in view.gaps)
+                offset = view.reached
         offsets[view.partition] = offset
     return Advance(offsets=offsets, lost=lost)
