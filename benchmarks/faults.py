@@ -50,6 +50,8 @@ NIGHT_VICTIMS = ("worker", "prefect")
 ERASED = "erased"
 FAULTS = ("lost", "doubled", "brought back", "users who differ")
 _PATIENCE_SECONDS = 900
+# Each starts three processes that import Prefect, which takes most of a run's time.
+_MAX_WORKER_KILLS = 10
 
 
 class Patient(httpx2.HTTPTransport):
@@ -191,7 +193,9 @@ def disturbed(
 ) -> Counter[str]:
     """Publishes the events in batches, and kills one process while each batch is ingested."""
     chance, well = random.Random(seed), deployment.well
-    victims = chance.sample([VICTIMS[at % 3] for at in range(kills)], kills)
+    workers = min(kills // 3, _MAX_WORKER_KILLS)
+    victims = [VICTIMS[at % 2] for at in range(kills - workers)] + ["worker"] * workers
+    chance.shuffle(victims)
     victims.insert(kills // 2, "broker")
     victims.insert(kills // 3, "prefect")
     victims.insert(len(victims) * 3 // 4, "disk")
