@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from lorewell.infra.store import disk, tombstone_table
 from lorewell.infra.store.control.api_keys import ApiKeyStore
+from lorewell.infra.store.control.readings import REPAIRED, Readings
 from lorewell.infra.store.database import Database, migrations
 from lorewell.infra.store.folder import (
     CONTROL,
@@ -52,6 +53,7 @@ class Staged:
     grants: list[Grant] = field(default_factory=list)
     holdings: Holdings | None = None
     """The replaced store's. None if its control database cannot be read."""
+    was_repaired: bool = False
     unreadable: list[str] = field(default_factory=list)
 
 
@@ -173,5 +175,6 @@ def _salvage_access(control: Database, staged: Staged) -> None:
     api_keys = ApiKeyStore(control)
     staged.keys = api_keys.keys()
     staged.grants = api_keys.grants()
+    staged.was_repaired = bool(Readings(control).get(REPAIRED))
     for (body,) in control.run("SELECT body FROM holdings"):
         staged.holdings = Holdings.model_validate_json(body)

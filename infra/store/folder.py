@@ -1,6 +1,7 @@
 """The store's folder: its lock, and replacing all its files in a way that survives a crash."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,6 +12,8 @@ from lorewell.schemas.errors import LorewellError, StoreInUseError
 from lorewell.schemas.lifecycle.records import Backup
 
 CONTROL = "control.duckdb"
+DEPLOYMENT = "deployment.txt"
+"""A copy of the deployment's id, under which Kafka keeps its erasures, for a repair."""
 MANIFEST = "backup.json"
 STAGING = "restoring"
 RECOVERY = (
@@ -18,7 +21,7 @@ RECOVERY = (
     "with `lorewell repair`."
 )
 _READY = "restored"
-_OWN = ("*.duckdb*", "owner.*", "revoked.txt", "data-docs", "datasets", "logs", "prefect*")
+_OWN = ("*.duckdb*", "owner.*", "revoked.txt", "data-docs", "datasets", "logs", "prefect*", "deployment.*")
 
 
 def lock_folder(home: Path) -> FileLock:
@@ -51,6 +54,20 @@ def require_control(home: Path) -> None:
         raise LorewellError(f"{home / CONTROL} is missing. {RECOVERY}")
 
 
+def noted_deployment(home: Path) -> str | None:
+    with suppress(OSError, UnicodeError):
+        return (home / DEPLOYMENT).read_text("ascii").strip() or None
+    return None
+
+
+def note_deployment(home: Path, deployment: str) -> None:
+    if noted_deployment(home) != deployment:
+        with disk.reporting(home / DEPLOYMENT):
+            (unfinished := home / f"{DEPLOYMENT}.new").write_text(f"{deployment}\n", "ascii")
+            disk.flush(unfinished)
+            unfinished.replace(home / DEPLOYMENT)
+
+
 def adopt_staged(home: Path) -> None:
     """Commits a restore. If a crash follows, `settle` completes it."""
     disk.flush(home / STAGING)
@@ -67,7 +84,7 @@ def settle(home: Path) -> None:
             if old.is_file() and old.name not in names:
                 old.unlink()
         disk.flush(home)  # An old log must never be replayed into a new file.
-        for new in list(ready.glob("*.duckdb")):
+        for new in [*ready.glob("*.duckdb"), *ready.glob(DEPLOYMENT)]:
             new.replace(home / new.name)
         disk.flush(home)
     for leftover in (ready, home / STAGING):

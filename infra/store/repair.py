@@ -4,8 +4,9 @@ from contextlib import closing
 from pathlib import Path
 
 from lorewell.infra.store import disk, tombstone_table
+from lorewell.infra.store.control.readings import REPAIRED, Readings
 from lorewell.infra.store.database import Database, migrations
-from lorewell.infra.store.folder import CONTROL, lock_folder, shard_files
+from lorewell.infra.store.folder import CONTROL, lock_folder, noted_deployment, shard_files
 from lorewell.infra.store.shards import all_of
 from lorewell.schemas.api.sharding import ShardMap, bucket_of
 from lorewell.schemas.errors import InvalidInputError
@@ -26,7 +27,7 @@ def rebuild_control(home: Path, count: int) -> None:
                 f"{home} has {len(files)} shard files, which are not all those of a store of "
                 f"{count}. Check --shards, or use `lorewell restore`."
             )
-        holdings = all_of(count)
+        holdings = all_of(count, noted_deployment(home))
         tombstones = [
             tombstone
             for number, path in files.items()
@@ -37,6 +38,7 @@ def rebuild_control(home: Path, count: int) -> None:
             with control.transaction() as session:
                 session.run("INSERT INTO holdings VALUES (?)", holdings.model_dump_json())
                 tombstone_table.write(session, tombstones)
+            Readings(control).put(REPAIRED, 1)
             control.run("CHECKPOINT")
         disk.remove_database(home / CONTROL)  # The lost file's log must not be replayed.
         unfinished.replace(home / CONTROL)

@@ -12,7 +12,7 @@ from typing import Any
 
 from lorewell.infra.store import disk
 from lorewell.infra.store.database import Database, migrations
-from lorewell.infra.store.folder import CONTROL, RECOVERY, shard_files
+from lorewell.infra.store.folder import CONTROL, RECOVERY, note_deployment, shard_files
 from lorewell.schemas.api.sharding import (
     BUCKETS,
     Holdings,
@@ -52,6 +52,7 @@ class Shards:
                 self._open[number] = self._connect(number)
             if not stored:
                 self._save()
+            note_deployment(home, self.holdings.deployment)
             self._sweep()
         except BaseException:
             self.close()
@@ -99,6 +100,7 @@ class Shards:
         """Makes an empty store a member of another deployment, with no shards yet."""
         with self._quiet():
             self._save(deployment=deployment, shard_map=shard_map, held=frozenset())
+            note_deployment(self._home, deployment)
             self.close()
             self._open = {}
             self._sweep()
@@ -207,9 +209,10 @@ class Shards:
         return self._home / f"shard-{number:03}.arriving"
 
 
-def all_of(count: int) -> Holdings:
+def all_of(count: int, deployment: str | None = None) -> Holdings:
     shard_map = ShardMap(shard_of_bucket=tuple(bucket % count for bucket in range(BUCKETS)))
-    return Holdings(deployment=uuid.uuid4().hex, shard_map=shard_map, held=frozenset(range(count)))
+    deployment = deployment or uuid.uuid4().hex
+    return Holdings(deployment=deployment, shard_map=shard_map, held=frozenset(range(count)))
 
 
 def check_map(home: Path, holdings: Holdings) -> None:

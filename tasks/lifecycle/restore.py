@@ -105,8 +105,8 @@ def _keep_access(store: Store, staged: Staged, tombstones: set[Tombstone]) -> No
     since_backup = tombstones.difference(then.tombstones)
     # The replaced store may itself be a restore that was given no receipts.
     since_store = since_backup - staged.tombstones
-    # A store whose last grant was revoked has none on purpose. A new store has none yet.
-    if staged.grants or _is_same_deployment(store, staged):
+    # A store whose last grant was revoked has none on purpose. A new or repaired one has not.
+    if staged.grants or (_is_same_deployment(store, staged) and not staged.was_repaired):
         grants = grants_after(staged.grants, since_store)
     else:
         grants = grants_after(then.grants, since_backup)

@@ -117,3 +117,17 @@ def test_restore_brings_back_no_key_or_grant_that_was_revoked(home, tmp_path, ha
         keys = well.keys()
         assert [key.id for key in keys if not key.revoked_at] == [kept.id]
         assert [grant.user_id for grant in well.grants()] == ["ana"]
+
+
+def test_restore_after_a_repair_brings_back_the_keys_and_grants_that_stood(home, tmp_path):
+    with open_well(home) as well:
+        key = well.create_key("read").key
+        for member in ("ana", "ben"):
+            well.grant("family", user_id=member)
+        well.backup(tmp_path / "copy")
+        well.revoke("family", user_id="ben")
+    (home / "control.duckdb").unlink()
+    rebuild_control(home, 2)
+    assert Lorewell.restore(tmp_path / "copy", home).erasures_from == ("the replaced store",)
+    with open_well(home) as well:
+        assert (well.keys(), [grant.user_id for grant in well.grants()]) == ([key], ["ana"])

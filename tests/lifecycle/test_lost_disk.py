@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from lorewell import InvalidInputError, Lorewell, TransientError
 from lorewell.cli import app
+from lorewell.infra.store.repair import rebuild_control
 from lorewell.tasks.ingest.consume import drain, lag
 
 from support.broker import produce, running, variables, wait_until
@@ -127,6 +128,23 @@ def test_one_restore_recovers_events_erasures_and_revocations_from_kafka(configu
     assert lag(configured) == 0
     with closing(KafkaAdminClient(bootstrap_servers=configured.bootstrap_servers)) as admin:
         assert f"{configured.topic}.erasures" in admin.list_topics()
+
+
+@pytest.mark.parametrize("restored_before", [False, True])
+def test_backup_from_before_a_repair_finds_later_erasures(configured, home, copy, restored_before):
+    with open_well(home) as well:
+        well.ingest([PORTO, ZEBRA])
+        well.backup(copy)
+    if restored_before:
+        shutil.rmtree(home)
+        open_well(home).close()
+        Lorewell.restore(copy, home)
+    (home / "control.duckdb").unlink()
+    rebuild_control(home, 1)
+    with open_well(home) as well:
+        well.erase(user_id="u2")
+    shutil.rmtree(home)
+    assert Lorewell.restore(copy, home).erased_again == 1
 
 
 def test_consumer_that_runs_through_a_restore_goes_back_by_itself(kafka, home, copy):

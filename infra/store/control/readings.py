@@ -2,6 +2,9 @@
 
 from lorewell.infra.store.database import Database
 
+REPAIRED = "repaired"
+"""Set in a control database that was made anew, and so lacks the earlier keys and grants."""
+
 
 class Readings:
     def __init__(self, control: Database) -> None:
