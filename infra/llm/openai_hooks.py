@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import wraps
 from typing import Any, TypeVar
 
+from lorewell.infra.llm.openai_raw import BodyTap
 from lorewell.infra.llm.openai_replies import (
     AsyncStream,
     CallHook,
@@ -77,20 +78,20 @@ def _tapped(result: Any, exchange: CallHook) -> Any:
             body = result.parse()
     elif isinstance(result, LegacyAPIResponse | openai.APIResponse | openai.AsyncAPIResponse):
         exchange.accepted()
-        _tap_parse(result, exchange)
+        _tap_raw(result, exchange)
         return result
     exchange.answered(first_choice(body, "message"), id_of(body))
     return result
 
 
-def _tap_parse(response: Any, exchange: CallHook) -> None:
-    """For a raw response whose body the caller has yet to read."""
-    parse = response.parse
+def _tap_raw(response: Any, exchange: CallHook) -> None:
+    """For a raw response whose body the caller has yet to read, as bytes or by `parse`."""
+    parse, body = response.parse, BodyTap(response.http_response, exchange)
     tapped: list[Any] = []
 
     def once(parsed: Any) -> Any:
         if not tapped:
-            tapped.append(_tapped(parsed, exchange))
+            tapped.append(_tapped(parsed, exchange) if body.withdraw() else parsed)
         return tapped[0]
 
     def parse_now(**options: Any) -> Any:

@@ -27,7 +27,7 @@ class CallHook(Protocol):
         """Called instead by the finaliser of a stream that was left open. It must take no lock."""
 
 
-class _Reply:
+class Reply:
     """What has been read of a stream. It holds no reference to that, so that it can outlive it."""
 
     def __init__(self, exchange: CallHook) -> None:
@@ -41,23 +41,33 @@ class _Reply:
         self._id = self._id or id_of(chunk)
         return chunk
 
+    def heard(self) -> tuple[str, str | None]:
+        """The text, and the response's id."""
+        return "".join(self._parts), self._id
+
     def finish(self) -> None:
-        self._exchange.answered("".join(self._parts), self._id)
+        self._exchange.answered(*self.heard())
 
     def abandon(self) -> None:
         if self._process == this_process():
-            self._exchange.abandoned("".join(self._parts), self._id)
+            self._exchange.abandoned(*self.heard())
+
+
+def on_abandon(tap: object, reply: Reply) -> "weakref.finalize[[], object]":
+    """Unless detached, gives the hook the reply when the tap is dropped or the program ends."""
+    abandon = weakref.finalize(tap, reply.abandon)
+    at_exit(abandon)
+    weakref.finalize(tap, not_at_exit, abandon).atexit = False
+    return abandon
 
 
 class _Tap:
     """Passes a stream's chunks on as they come, and gives the hook their text however it ends."""
 
     def __init__(self, stream: Any, exchange: CallHook) -> None:
-        self._stream, self._reply = stream, _Reply(exchange)
+        self._stream, self._reply = stream, Reply(exchange)
         exchange.accepted()
-        self._abandon = weakref.finalize(self, self._reply.abandon)
-        at_exit(self._abandon)
-        weakref.finalize(self, not_at_exit, self._abandon).atexit = False
+        self._abandon = on_abandon(self, self._reply)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)

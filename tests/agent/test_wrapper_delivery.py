@@ -1,6 +1,7 @@
 """The wrapper loses no turn in silence: to an outage, a stream that is left, a fork or an exit."""
 
 import asyncio
+import gzip
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -14,7 +15,7 @@ from lorewell.infra.process_life import PerProcess
 
 from support.broker import wait_until
 from support.chatting import assistant, logged, streaming, user
-from support.fake_llm import FakeLLM
+from support.fake_llm import FakeLLM, Reply
 from support.servers import served
 from support.talk import at
 
@@ -105,6 +106,37 @@ def test_raw_responses_keep_the_reply_that_is_parsed(server, well, stream):
 
     asyncio.run(main())
     assert sorted(sent) == ["I keep bees."] * 3 + ["Nice bees."] * 3
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_raw_responses_keep_the_reply_that_is_read_as_bytes(server, well, stream):
+    sent, request = Topic(), BEES | {"stream": stream}
+    plain = completions(server, well, publish=sent.publish)
+    list(plain.with_raw_response.create(**request).http_response.iter_bytes())
+    with plain.with_streaming_response.create(**request) as response:
+        list(response.iter_lines())
+    with plain.with_streaming_response.create(**request) as response:
+        response.read()
+        list(response.parse())
+
+    async def main():
+        awaited = completions(server, well, openai.AsyncOpenAI, publish=sent.publish)
+        async with awaited.with_streaming_response.create(**request) as response:
+            assert [chunk async for chunk in response.iter_bytes()]
+
+    asyncio.run(main())
+    assert sent == ["I keep bees.", "Nice bees."] * 4
+
+
+def test_compressed_raw_stream_that_is_left_early_keeps_the_reply_so_far(home):
+    cut = streaming("Nice", " bees.").raw.partition(b"bees")[0]
+    reply = Reply(raw=gzip.compress(cut), headers={"Content-Encoding": "gzip"})
+    with FakeLLM([reply]) as server, Lorewell(home, shards=1) as well:
+        raw = completions(server, well).with_streaming_response
+        with raw.create(**BEES, stream=True) as response:
+            next(response.iter_lines())
+    with Lorewell(home) as well:
+        assert talk(well) == ["I keep bees.", "Nice"]
 
 
 def test_held_events_follow_with_no_further_call_and_no_wrapper_left(server, well):
