@@ -4,7 +4,7 @@ from lorewell.schemas.api.access import ApiKey, Grant
 from lorewell.schemas.errors import check_encodable, checked
 from lorewell.schemas.events.event import DEFAULT_TENANT, is_same_id
 from lorewell.service.base import Base, clock
-from lorewell.tasks.lifecycle.revocations import record_revocation
+from lorewell.tasks.lifecycle.revocations import anonymise_revoked_keys, record_revocation
 
 
 class Access(Base):
@@ -37,6 +37,7 @@ class Access(Base):
         self._services.store.api_keys.put_key(key)
         if key.revoked_at:
             record_revocation(self._services, key, key.revoked_at)
+            anonymise_revoked_keys(self._services.store)
 
     def keys(self) -> list[ApiKey]:
         return self._services.store.api_keys.keys()

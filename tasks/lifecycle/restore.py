@@ -15,7 +15,7 @@ from lorewell.schemas.lifecycle.records import ErasureSource, Receipt, RestoreRe
 from lorewell.tasks.flywheel.datasets import withdraw
 from lorewell.tasks.ingest import rejections
 from lorewell.tasks.lifecycle.erase import erase_again
-from lorewell.tasks.lifecycle.revocations import grants_after, keys_after
+from lorewell.tasks.lifecycle.revocations import anonymise_revoked_keys, grants_after, keys_after
 from lorewell.tasks.services import Services
 
 log = logging.getLogger("lorewell")
@@ -37,6 +37,7 @@ def restore(
         tombstones = staged.tombstones.union(*sources.values())
         _keep_access(store, staged, tombstones)
         _erase_again(services, tombstones, now)
+        anonymise_revoked_keys(store)
         services.datasets.adopt_models(staged.models)
         store.mark_restored()
         store.purge()

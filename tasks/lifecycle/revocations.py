@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from lorewell.core.lifecycle.tombstones import marks
+from lorewell.infra.store import Store
 from lorewell.schemas.api.access import ApiKey, Grant
 from lorewell.schemas.base import digest
 from lorewell.schemas.events.event import Scope
@@ -12,10 +13,23 @@ from lorewell.schemas.memory.storage import NO_SCOPE
 from lorewell.tasks.lifecycle.erasure_copies import try_copy_to_kafka
 from lorewell.tasks.services import Services
 
+_ERASED = "[erased]"
+
 
 def record_revocation(services: Services, revoked: ApiKey | Grant, at: datetime) -> None:
     services.store.record_revocation(Tombstone(owner=NO_SCOPE, id=_mark(revoked), cut_off=at))
     try_copy_to_kafka(services)
+
+
+def anonymise_revoked_keys(store: Store) -> None:
+    """Takes an erased user's id and name out of their revoked keys. One that works needs the id."""
+    for key in store.api_keys.keys():
+        if key.revoked_at and key.tenant and key.user_id and key.user_id != _ERASED:
+            user = Scope(tenant=key.tenant, user_id=key.user_id)
+            erasures = store.tombstones(user, [marks(user, None, None)["user"]])
+            if any(each.cut_off >= key.created_at for each in erasures):
+                store.api_keys.put_key(key.model_copy(update={"user_id": _ERASED, "name": ""}))
+                store.record_erasure((), ())
 
 
 def keys_after(keys: Iterable[ApiKey], later: Collection[Tombstone]) -> list[ApiKey]:

@@ -104,12 +104,14 @@ def test_new_store_takes_the_keys_and_grants_of_the_backup(home, tmp_path):
 
 @pytest.mark.usefixtures("uncompressed")
 @pytest.mark.parametrize("damaged", ["nothing", "control*"])
-def test_restore_brings_back_no_grant_of_an_erased_user(home, tmp_path, damaged):
+def test_restore_brings_back_no_grant_or_key_of_an_erased_user(home, tmp_path, damaged):
     with open_well(home) as well:
         for member in ("ben", "wilhelmina"):
             well.grant("family", user_id=member)
+        key = well.create_key("read", user_id="wilhelmina").key
         well.backup(tmp_path / "copy")
         well.erase(user_id="wilhelmina")
+        well.revoke_key(key.id)
     for path in home.glob(damaged):
         path.write_bytes(b"damaged" * 4096)
     Lorewell.restore(tmp_path / "copy", home)

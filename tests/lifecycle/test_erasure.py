@@ -189,6 +189,25 @@ def test_broken_rows_go_with_their_user_and_are_not_parked_again(well, home, tmp
     assert on_disk(home, SECRET) == []
 
 
+@pytest.mark.parametrize("revoked_first", [False, True])
+def test_revoked_key_of_an_erased_user_keeps_no_id(well, home, revoked_first):
+    own = well.create_key("read", user_id=WHO, name=f"{WHO}'s laptop").key
+    others = [well.create_key("read", user_id=name).key for name in ("ben", "cy")]
+    well.revoke_key(others[0].id)
+    well.erase(user_id="ben", session_id="s1")
+    if revoked_first:
+        well.revoke_key(own.id)
+    receipt = well.erase(user_id=WHO)
+    assert any(own.id in place for place in receipt.out_of_reach) != revoked_first
+    assert on_disk(home, WHO)
+    if not revoked_first:
+        well.purge()
+        well.revoke_key(own.id)
+    well.purge()
+    assert on_disk(home, WHO) == []
+    assert [key.user_id for key in well.keys()] == ["[erased]", "ben", "cy"]
+
+
 @pytest.mark.parametrize("comes_back", [False, True])
 def test_nightly_run_in_flight_cannot_write_it_back(well, home, monkeypatch, comes_back):
     def erase_meanwhile(*_):
