@@ -50,7 +50,7 @@ def nightly(cluster: Cluster, now: datetime, *, force: bool) -> NightlyReport:
             return [future.result() for future in futures]
 
     spread = on_dask if _dask_options(settings) else here
-    return night.nightly(cluster, now, settings.llm_token_cap, spread, run_step)
+    return night.nightly(cluster, now, settings.llm_token_cap, spread, run_step, force=force)
 
 
 def warn_if_configured() -> None:

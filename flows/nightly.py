@@ -22,6 +22,7 @@ STEPS = {
     "reindex": "Drops unused vectors, and updates each user's index.",
     # Once, at the end.
     "data docs": "Writes the results of the checks as Data Docs.",
+    "catch up": "Has the server do those whose writes overtook both tries, while these wait.",
     "purge": "Removes erased text from the disk, even if an earlier step failed.",
 }
 

@@ -12,13 +12,15 @@ Result = TypeVar("Result")
 
 log = logging.getLogger("lorewell")
 
+OVERTAKEN = "changed during the run; the next run takes it up"
+
 
 def failure(scope: Scope, work: Callable[[], object]) -> str | None:
     """Runs one user's work. Returns why it failed, if it did; that user then stays due."""
     try:
         work()
     except StaleVersionError:
-        return "changed during the run; the next run takes it up"
+        return OVERTAKEN
     except LorewellError as error:
         return str(error)
     except Exception as error:  # noqa: BLE001

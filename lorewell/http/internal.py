@@ -31,6 +31,9 @@ class InternalService(FlywheelNode):
     def due(self, shard: int, now: datetime) -> list[Scope]:
         return [user_state.scope for user_state in self._store.states_due(now, shard)]
 
+    def catch_up(self, keys: list[str], now: datetime, force: bool) -> NightlyReport:
+        return nightly.work_undisturbed(self._services, set(keys), now, force)
+
     def record_run(self, run: RunRecord) -> None:
         self._store.runs.record(run)
 

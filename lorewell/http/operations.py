@@ -149,6 +149,7 @@ def _of_user(method: Callable[..., object]) -> Operation:
 PEER_OPERATIONS = _table(
     _internal(InternalService.begin_night, "slow", "every"),
     _internal(InternalService.due, "slow"),
+    _internal(InternalService.catch_up, "slow", "every"),
     _internal(FlywheelNode.process_feedback, "slow"),
     _internal(FlywheelNode.evidence, "slow"),
     _internal(FlywheelNode.conclude, "slow"),

@@ -6,9 +6,10 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from typing import TYPE_CHECKING
 
 from lorewell.core.memory.draft import Draft
 from lorewell.infra.llm.meter import Meter
@@ -24,6 +25,7 @@ from lorewell.tasks.ingest.llm_queue import drain, spending
 from lorewell.tasks.lifecycle.erasure_copies import try_copy_to_kafka
 from lorewell.tasks.lifecycle.expire import expire, expire_recalls
 from lorewell.tasks.nightly.apply import apply
+from lorewell.tasks.nightly.catch_up import caught_up
 from lorewell.tasks.nightly.check import check
 from lorewell.tasks.nightly.consolidate import consolidate
 from lorewell.tasks.nightly.decay import decay
@@ -33,6 +35,9 @@ from lorewell.tasks.nightly.review import review
 from lorewell.tasks.nightly.summarise import summarise
 from lorewell.tasks.nightly.user_run import Budget, UserRun
 from lorewell.tasks.services import Runner, Services, directly
+
+if TYPE_CHECKING:
+    from lorewell.infra.gates import Gates
 
 log = logging.getLogger("lorewell")
 
@@ -54,7 +59,9 @@ def nightly(
     def work() -> NightlyReport:
         prepared = prepare(services, now, budget, run)
         due = [user_state.scope for user_state in services.store.states_due(now)]
-        return total([prepared, work_on(services, due, now, budget, force=force, run=run)])
+        report = total([prepared, work_on(services, due, now, budget, force=force, run=run)])
+        again = partial(work_undisturbed, services, now=now, force=force)
+        return run("catch up", partial(caught_up, report, again))
 
     whole = partial(ending_in_purge, work, services.store.purge, run)
     return recorded(whole, now, services.store.runs.record)
@@ -132,29 +139,44 @@ def work_on(
 ) -> NightlyReport:
     """The steps for each user. They need only these users' records, so any worker can run them."""
     progress, earlier = _Progress(), spending(budget.meter)
-    checked: tuple[GateResult, ...] = ()
     data_docs = None
     if due:
         from lorewell.infra.gates import Gates
 
         gates = Gates(services.data_docs)
         for batch in _batches(services, due, now, budget, progress):
-            for step in (each for each in STEPS if services.llm or each is not review):
-                run(step.__name__, partial(_for_each, services, batch, step))
-            results = run("check", partial(check, services, gates, batch, force=force))
-            checked = total([checked, tuple(results)])
-            run("apply", partial(_for_each, services, batch, apply))
-            run("reindex", partial(_reindex_all, services, batch, progress))
-            progress.count(batch)
+            _work_on_batch(services, gates, batch, progress, force, run)
+        # Those who wrote meanwhile are far fewer, so their second try is soon over.
+        for batch in _batches(services, progress.take_overtaken(due), now, budget, progress):
+            _work_on_batch(services, gates, batch, progress, force, run)
         data_docs = str(run("data docs", gates.write_docs))
     problems = LLMReport(problems=(budget.problem,) if budget.problem else ())
     return NightlyReport(
         users=len(due),
         changes=dict(sorted(progress.changes.items())),
         held=progress.held_users(),
-        gates=checked,
+        gates=progress.checked,
         data_docs=data_docs,
         llm=spending(budget.meter, since=earlier) + problems,
+    )
+
+
+def work_undisturbed(
+    services: Services, keys: Collection[str], now: datetime, force: bool
+) -> NightlyReport:
+    """The steps for one user at a time, whose writes wait. Only the server can make them wait."""
+    progress = _Progress()
+    if due := [each.scope for each in services.store.states_due(now) if each.scope.key in keys]:
+        from lorewell.infra.gates import Gates
+
+        gates = Gates(services.data_docs)
+        budget = Budget(Meter(0), problem="A write must not wait for the LLM.")
+        for scope in due:
+            with services.store.user_lock(scope):
+                for batch in _batches(services, [scope], now, budget, progress):
+                    _work_on_batch(services, gates, batch, progress, force, directly)
+    return NightlyReport(
+        changes=dict(progress.changes), held=progress.held_users(), gates=progress.checked
     )
 
 
@@ -164,6 +186,7 @@ class _Progress:
     def __init__(self) -> None:
         self.changes: Counter[str] = Counter()
         self.held: dict[str, str] = {}
+        self.checked: tuple[GateResult, ...] = ()
         self.reencoded = 0
         self.expired = 0
 
@@ -174,6 +197,13 @@ class _Progress:
 
     def held_users(self) -> tuple[HeldUser, ...]:
         return tuple(HeldUser(key=key, cause=cause) for key, cause in self.held.items())
+
+    def take_overtaken(self, scopes: Sequence[Scope]) -> list[Scope]:
+        """Those who were held back only by their own writes, and now no longer count as held."""
+        found = [scope for scope in scopes if self.held.get(scope.key) == isolation.OVERTAKEN]
+        for scope in found:
+            del self.held[scope.key]
+        return found
 
     def count(self, batch: Sequence[UserRun]) -> None:
         for user_run in batch:
@@ -206,6 +236,23 @@ def _batches(
             batch = []
     if batch:
         yield batch
+
+
+def _work_on_batch(
+    services: Services,
+    gates: "Gates",
+    batch: Sequence[UserRun],
+    progress: _Progress,
+    force: bool,
+    run: Runner,
+) -> None:
+    for step in (each for each in STEPS if services.llm or each is not review):
+        run(step.__name__, partial(_for_each, services, batch, step))
+    results = run("check", partial(check, services, gates, batch, force=force))
+    progress.checked = total([progress.checked, tuple(results)])
+    run("apply", partial(_for_each, services, batch, apply))
+    run("reindex", partial(_reindex_all, services, batch, progress))
+    progress.count(batch)
 
 
 def _for_each(services: Services, batch: Sequence[UserRun], step: Step) -> None:

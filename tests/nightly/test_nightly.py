@@ -204,11 +204,15 @@ class TestGates:
 
     def test_delete_during_the_run_stays_deleted(self, well, monkeypatch):
         sesame = about("sesame", well)
-        steps = (*nightly.STEPS, lambda *_: well.delete(sesame.id, user_id="u1"))
-        with monkeypatch.context() as patch:
-            patch.setattr(nightly, "STEPS", steps)
-            assert "changed during the run" in only(well.nightly(at("2026-03-17")).held).cause
-        assert well.nightly(at("2026-03-18")).held == ()
+        waiting = [sesame]
+
+        def delete(*_):
+            while waiting:
+                well.delete(waiting.pop().id, user_id="u1")
+
+        monkeypatch.setattr(nightly, "STEPS", (*nightly.STEPS, delete))
+        assert well.nightly(at("2026-03-17")).held == ()
+        assert well.summaries(user_id="u1")
         assert "sesame" not in well.recall("sesame", user_id="u1", k=50).context
 
 

@@ -3,6 +3,7 @@
 # ruff: noqa: F811 - Fixtures are imported.
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
@@ -62,9 +63,36 @@ def test_night_done_from_afar_spares_a_user_who_is_erased_meanwhile(home, monkey
     with Lorewell(home) as store, served(store) as url, Lorewell(url) as well:
         well.ingest(EVENTS)
         report = nightly(well.cluster, NIGHT, None, spread)
-        assert (report.users, len(report.held), bool(report.purged_files)) == (8, 1, True)
+        assert (report.users, len(report.held), bool(report.purged_files)) == (8, 0, True)
         assert [bool(well.summaries(user_id=user)) for user in USERS] == [False] + [True] * 7
         assert (well.status().users, well.status().users_due) == (7, 0)
+
+
+@pytest.mark.parametrize("from_afar", [False, True])
+def test_user_who_writes_whenever_they_can_still_gets_their_night(home, monkeypatch, from_afar):
+    def write(services, night):
+        if night.scope.user_id == "u0":
+            is_locked = night.scope.key in store._services.store._user_locks._locks
+            writes.append(pool.submit(well.add, f"Note {len(writes)}", user_id="u0"))
+            if not is_locked:
+                writes[-1].result()
+
+    def spread(shards, cap):
+        return [work_on_shards(well.cluster, settings, shards, NIGHT, force=False, token_cap=cap)]
+
+    monkeypatch.setattr(steps, "STEPS", (*steps.STEPS, write))
+    settings, writes = read_settings(home=home), []
+    with (
+        Lorewell(home) as store,
+        served(store) as url,
+        Lorewell(url) as well,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        well.ingest(EVENTS)
+        report = nightly(well.cluster, NIGHT, None, spread) if from_afar else well.nightly(NIGHT)
+        assert (report.users, report.held) == (8, ())
+        assert all(well.summaries(user_id=user) for user in USERS)
+        assert all(well.get(each.result().id, user_id="u0") for each in writes)
 
 
 def test_plain_client_is_told_that_it_has_the_wrong_server(pair):

@@ -18,6 +18,7 @@ from lorewell.schemas.lifecycle.records import PurgeReport
 from lorewell.schemas.reports import NightlyReport
 from lorewell.schemas.totals import total
 from lorewell.settings import Settings
+from lorewell.tasks.nightly.catch_up import caught_up
 from lorewell.tasks.nightly.run import ending_in_purge, recorded, work_on
 from lorewell.tasks.nightly.user_run import Budget
 from lorewell.tasks.services import Runner, directly
@@ -28,7 +29,13 @@ Spread = Callable[[Sequence[int], int | None], list[NightlyReport]]
 
 
 def nightly(
-    cluster: Cluster, now: datetime, token_cap: int | None, spread: Spread, run: Runner = directly
+    cluster: Cluster,
+    now: datetime,
+    token_cap: int | None,
+    spread: Spread,
+    run: Runner = directly,
+    *,
+    force: bool = False,
 ) -> NightlyReport:
     def begin() -> NightlyReport:
         arguments = {"now": now, "token_cap": token_cap and token_cap // len(cluster.all())}
@@ -40,7 +47,12 @@ def nightly(
         spent = begun.llm.prompt_tokens + begun.llm.completion_tokens
         shards = run("find", lambda: [s for s in cluster.shard_map.shards if _due(cluster, s, now)])
         parts = spread(shards, token_cap and max(token_cap - spent, 0)) if shards else []
-        return total([begun, *parts])
+        return run("catch up", partial(caught_up, total([begun, *parts]), again))
+
+    def again(keys: list[str]) -> NightlyReport:
+        arguments = {"keys": keys, "now": now, "force": force}
+        report: NightlyReport = total(cluster.ask_each(PEER_OPERATIONS["catch_up"], arguments))
+        return report
 
     def purge() -> PurgeReport:
         purged: PurgeReport = total(cluster.ask_each(OPERATIONS["purge"], {}))
