@@ -8,12 +8,12 @@ from prefect import flow, get_run_logger
 from pydantic import SecretStr
 
 from lorewell.flows import artifacts, fan_out, nightly
-from lorewell.flows.runner import as_task, flow_options, opened
+from lorewell.flows.runner import as_task, flow_options, opened, take_secret
 from lorewell.infra.kafka.settings import read_kafka_settings
 from lorewell.schemas.errors import LorewellError, TokenCapError
 from lorewell.schemas.lifecycle.records import BackfillReport
 from lorewell.schemas.reports import IngestReport, NightlyReport, RunReport
-from lorewell.settings import read_settings, reveal
+from lorewell.settings import read_settings
 from lorewell.tasks.ingest.consume import drain
 
 
@@ -21,9 +21,10 @@ from lorewell.tasks.ingest.consume import drain
 def ingest_flow(
     files: list[Path], user_id: SecretStr | None = None, columns: dict[str, str] | None = None
 ) -> IngestReport:
-    """Ingests files of events, or exports. Prefect records a `SecretStr` as asterisks."""
+    """Ingests files of events, or exports."""
+    user = take_secret("user_id", user_id)
     with opened(as_task) as well:
-        ingest = partial(well.ingest_file, user_id=reveal(user_id), columns=columns, progress=True)
+        ingest = partial(well.ingest_file, user_id=user, columns=columns, progress=True)
         report = sum(map(ingest, files), IngestReport())
     artifacts.publish_ingest("lorewell-ingest", report)
     return report

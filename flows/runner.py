@@ -4,16 +4,18 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
+from uuid import UUID
 
-from prefect import Task, task
+from prefect import Task, get_client, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State, TaskRun
-from prefect.runtime import deployment
+from prefect.runtime import deployment, flow_run
+from pydantic import SecretStr
 
 from lorewell import discovery
 from lorewell.client import Lorewell
 from lorewell.schemas.errors import InvalidInputError, LorewellError, TransientError
-from lorewell.settings import read_settings
+from lorewell.settings import read_settings, reveal
 from lorewell.tasks.services import Result, Runner, directly
 
 
@@ -53,6 +55,18 @@ def _check_store_is_named() -> None:
         raise InvalidInputError(
             "This worker has no store. Start it with LOREWELL_URL, or an absolute LOREWELL_HOME."
         )
+
+
+def take_secret(name: str, value: SecretStr | None) -> str | None:
+    """Reveals a parameter, and masks it in Prefect, which stores a deployment's as given."""
+    if not value:
+        return reveal(value)
+    if reveal(value) == str(value):
+        raise InvalidInputError(f"{name} was masked after the first run. Give it again.")
+    with get_client(sync_client=True) as client:
+        run = client.read_flow_run(UUID(flow_run.id))
+        client.update_flow_run(run.id, parameters=run.parameters | {name: str(value)})
+    return reveal(value)
 
 
 def as_task(name: str, step: Callable[[], Result], description: str | None = None) -> Result:
