@@ -199,16 +199,16 @@ def disturbed(
     victims.insert(kills // 2, "broker")
     victims.insert(kills // 3, "prefect")
     victims.insert(len(victims) * 3 // 4, "disk")
-    share, tally = -(-len(events) // len(victims)), Counter(victims)
     for number, victim in enumerate(victims):
+        first, end = (len(events) * at // len(victims) for at in (number, number + 1))
         if number == len(victims) // 4:
             deployment.back_up_and_erase()
         if victim in NIGHT_VICTIMS:
             deployment.wait_until(deployment.night_is_working)
-        batch = events[number * share : (number + 1) * share]
+        batch = events[first:end]
         deployment.publish(batch)
         if victim not in NIGHT_VICTIMS:
-            goal = number * share + chance.randrange(1, max(2, len(batch) // 2))
+            goal = first + chance.randrange(1, max(2, len(batch) // 2))
             deployment.wait_until(lambda goal=goal: well.status().events >= goal)
         if victim == "broker":
             broker.kill()
@@ -217,14 +217,14 @@ def disturbed(
             deployment.lose_disk()
         else:
             deployment.kill(victim)
-        say(f"Killed the {victim}, with {number * share + len(batch):,} events published")
+        say(f"Killed the {victim}, with {end:,} events published")
     # The group's lag alone may be 0 before the consumer has learnt of the restore.
     deployment.wait_until(lambda: lag(deployment.kafka, well.advance_offsets) == 0)
     deployment.wait_until(deployment.night_is_over)
     deployment.ask_for_night()
     deployment.wait_until(deployment.night_is_over)
     assert deployment.night_state() == "COMPLETED"
-    return tally
+    return Counter(victims)
 
 
 def pasted(user: str, chars: int) -> dict:
