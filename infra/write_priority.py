@@ -3,14 +3,21 @@
 The state is global because the threads compete for the same cores.
 """
 
+import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
+from typing import TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 # A rest is at most this many times the work before it, so that a heavy write always goes on.
 _REST_PER_WORK = 3
+_WORTH_THREADS = 8
 
 _changed = threading.Condition()
 _light = 0
@@ -70,3 +77,13 @@ def paced() -> Iterator[None]:
     if (places := _held.get()) and places.heavy:
         with _changed:
             _changed.wait_for(lambda: not _light, _REST_PER_WORK * (time.monotonic() - began))
+
+
+def on_all_cores(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
+    """Like `map`. Its threads keep the caller's priority, so that a heavy write still pauses."""
+    if len(items) < _WORTH_THREADS:
+        yield from map(work, items)
+    else:
+        caller = copy_context()
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            yield from pool.map(lambda item: caller.copy().run(work, item), items)

@@ -3,8 +3,6 @@
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,11 +11,10 @@ import numpy as np
 import tokenizers
 
 from lorewell.infra.read_priority import give_way
-from lorewell.infra.write_priority import paced
+from lorewell.infra.write_priority import on_all_cores, paced
 from lorewell.schemas.ports import Encoded, Vectors
 
 MAX_TOKENS = 256
-_WORTH_THREADS = 8
 _RECENT_PASSES = 16
 _EXTRACTORS_ENCODER = "onnx:80f4ac48976a8863"
 # The last layer is trained to tell a text's topic, and has lost much of its grammar.
@@ -73,12 +70,7 @@ class OnnxEncoder:
     def encode_words(self, texts: Sequence[str]) -> Iterator[Encoded]:
         # One text a pass: a quantised model scales a whole batch together, so a text's vector
         # would depend on its neighbours, and with it the outcome on how events were batched.
-        if len(texts) < _WORTH_THREADS:
-            yield from map(self._encode_one, texts)
-        else:
-            caller = copy_context()  # It holds the write's priority.
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
-                yield from pool.map(lambda text: caller.copy().run(self._encode_one, text), texts)
+        return on_all_cores(self._encode_one, texts)
 
     def vectors_of(self, words: Sequence[str]) -> Vectors:
         """A row for each word: the last layer, then the inner ones. Zeros past the token limit."""

@@ -1,9 +1,7 @@
 """Ingests rows in batches: validates and masks them, extracts facts, and commits them."""
 
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from functools import partial
 
@@ -13,6 +11,7 @@ from lorewell.core.ingest.secret_answers import OpenQuestions
 from lorewell.core.ingest.shared_spaces import contribution
 from lorewell.core.ingest.validation import Validator, dead_letter, is_dated, needs_live_id
 from lorewell.core.lifecycle.tombstones import TombstoneSet, marks
+from lorewell.infra.write_priority import on_all_cores
 from lorewell.schemas.errors import EncoderError
 from lorewell.schemas.events.event import LoggedEvent, Scope
 from lorewell.schemas.events.rows import Row
@@ -29,7 +28,6 @@ from lorewell.tasks.services import Runner, Services, directly
 
 BATCH_ROWS = 500
 BATCH_CHARS = 500_000
-_WORTH_THREADS = 8
 
 Admitted = tuple[Row, LoggedEvent | DeadLetter]
 Note = Callable[[LoggedEvent | DeadLetter], object]
@@ -172,8 +170,7 @@ def _extract_all(
         except Exception as error:  # noqa: BLE001 - One turn's fault must not stop the rest.
             return dead_letter(row, f"extraction failed: {type(error).__name__}", now)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        done = list((pool.map if len(arrivals) >= _WORTH_THREADS else map)(attempt, arrivals))
+    done = list(on_all_cores(attempt, arrivals))
     fresh = [each for each in done if isinstance(each, Extracted)]
     return fresh, [each for each in done if isinstance(each, DeadLetter)]
 

@@ -10,6 +10,7 @@ import pytest
 
 from lorewell import Lorewell
 from lorewell.infra import write_priority
+from lorewell.infra.embeddings import onnx_encoder
 from lorewell.schemas.api.sharding import bucket_of
 from lorewell.schemas.errors import RateLimitError
 from lorewell.schemas.events.event import Scope
@@ -130,4 +131,11 @@ def test_only_a_heavy_write_pauses_its_encoding_for_light_ones(home, monkeypatch
         assert well.ingest([turn("ana", passages(10))]).episodes >= 8
         assert not pauses
         episodes = well.ingest([turn("ana", passages(40))]).episodes
-    assert len(pauses) >= episodes / 2
+        assert len(pauses) >= episodes / 2
+        pauses.clear()
+        # As a consumer sends them: many turns, which are extracted on several threads.
+        turns = [turn("ben", text) for text in passages(41).split("\n\n")]
+        passes = []
+        monkeypatch.setattr(onnx_encoder, "give_way", lambda: passes.append(1))
+        well.ingest(turns)
+        assert len(pauses) >= len(passes) >= len(turns)
