@@ -290,7 +290,7 @@ class AsyncLorewell:
         folder: FilePath,
         home: FilePath | None = None,
         *,
-        receipts: Iterable[Receipt | FilePath] = (),
+        receipts: Iterable[Receipt | FilePath] | None = None,
         **settings: Unpack[SettingOptions],
     ) -> RestoreReport:
         """As `Lorewell.restore`."""
