@@ -21,7 +21,16 @@ RECOVERY = (
     "with `lorewell repair`."
 )
 _READY = "restored"
-_OWN = ("*.duckdb*", "owner.*", "revoked.txt", "data-docs", "datasets", "logs", "prefect*", "deployment.*")
+_OWN = (
+    "*.duckdb*",
+    "owner.*",
+    "revoked.txt",
+    "data-docs",
+    "datasets",
+    "logs",
+    "prefect*",
+    "deployment.*",
+)
 
 
 def lock_folder(home: Path) -> FileLock:

@@ -9,8 +9,16 @@ from lorewell.core.ingest.dead_letters import concerns
 from lorewell.core.ingest.shared_spaces import id_prefix, ids_meant
 from lorewell.core.lifecycle.revision import without_events
 from lorewell.core.lifecycle.tombstones import TombstoneSet, letter_tombstone, opted_out, tombstone
+from lorewell.schemas.api.access import ApiKey
 from lorewell.schemas.events.event import LoggedEvent, Scope, is_same_id
-from lorewell.schemas.lifecycle.records import OUT_OF_REACH, Extent, Receipt, Selection, Stub, Tombstone
+from lorewell.schemas.lifecycle.records import (
+    OUT_OF_REACH,
+    Extent,
+    Receipt,
+    Selection,
+    Stub,
+    Tombstone,
+)
 from lorewell.schemas.memory.storage import DeadLetter, Records
 from lorewell.schemas.totals import total
 from lorewell.tasks.flywheel.datasets import withdraw
@@ -34,20 +42,25 @@ def erase(services: Services, scope: Scope, part: Selection, now: datetime) -> R
     if grants and part.extent == "user":
         store.api_keys.drop_grants(scope.tenant, scope.user_id)
         store.record_erasure((), ())
-    out_of_reach = OUT_OF_REACH
+    out_of_reach: tuple[str, ...] = OUT_OF_REACH
     if part.extent == "user":
         anonymise_revoked_keys(store)
-        out_of_reach += tuple(
-            f"The API key {key.id} holds the user's id, and works, until you revoke it."
-            for key in store.api_keys.keys()
-            if (key.tenant, key.user_id) == (scope.tenant, scope.user_id) and not key.revoked_at
-        )
+        out_of_reach += _keys_left(store.api_keys.keys(), scope)
     if store.holds(scope):
         store.counters.count_erasure()
     models = tuple(services.datasets.models_of(scope.tenant, scope.key))
     trained = {"training_rows": withdraw(services, scope), "models": models}
     return total(receipts).model_copy(
-        update=trained | {"out_of_reach": out_of_reach, "awaits_kafka": not try_copy_to_kafka(services)}
+        update=trained
+        | {"out_of_reach": out_of_reach, "awaits_kafka": not try_copy_to_kafka(services)}
+    )
+
+
+def _keys_left(keys: Sequence[ApiKey], scope: Scope) -> tuple[str, ...]:
+    return tuple(
+        f"The API key {key.id} holds the user's id, and works, until you revoke it."
+        for key in keys
+        if (key.tenant, key.user_id) == (scope.tenant, scope.user_id) and not key.revoked_at
     )
 
 

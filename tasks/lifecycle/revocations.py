@@ -23,7 +23,8 @@ def record_revocation(services: Services, revoked: ApiKey | Grant, at: datetime)
 
 def anonymise_revoked_keys(store: Store) -> None:
     """Takes an erased user's id and name out of their revoked keys. One that works needs the id."""
-    for key in store.api_keys.keys():
+    keys = store.api_keys.keys()
+    for key in keys:
         if key.revoked_at and key.tenant and key.user_id and key.user_id != _ERASED:
             user = Scope(tenant=key.tenant, user_id=key.user_id)
             erasures = store.tombstones(user, [marks(user, None, None)["user"]])

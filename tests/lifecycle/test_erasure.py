@@ -205,7 +205,8 @@ def test_revoked_key_of_an_erased_user_keeps_no_id(well, home, revoked_first):
         well.revoke_key(own.id)
     well.purge()
     assert on_disk(home, WHO) == []
-    assert [key.user_id for key in well.keys()] == ["[erased]", "ben", "cy"]
+    keys = well.keys()
+    assert [key.user_id for key in keys] == ["[erased]", "ben", "cy"]
 
 
 @pytest.mark.parametrize("comes_back", [False, True])
