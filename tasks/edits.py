@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 from pydantic import ConfigDict
 
@@ -74,13 +74,13 @@ class Editor:
         found = {event.event_id: event for event in self._user.events(wanted)}
         return [found[event_id] for event_id in dict.fromkeys(wanted) if event_id in found]
 
-    def add(self, text: str, expires: datetime | None) -> Fact:
+    def add(self, text: str, expires: datetime | None, project: str | None) -> Fact:
         text, reader = _checked_text(text), self._reader()
         statements = reader.read(text) or [reader.noted(text)]
         if expires:
             statements = [each.model_copy(update={"valid_to": expires}) for each in statements]
         statements.sort(key=lambda each: each.ended)
-        event = self._event(text, self._now, reader.speaker)
+        event = self._event(text, self._now, reader.speaker, project=project)
         return self._assert(event, claims_by_hand(event, statements))
 
     def correct(self, memory_id: str, asked: Amendment) -> Fact:
@@ -95,7 +95,7 @@ class Editor:
                 return cast(Fact, self.get(memory_id))
             check_current(old, self._user.ledger(old.slots), self._now)
             said = " ".join(dict.fromkeys(each.quote for each in new.statements))
-            event = self._event(said, self._after(old), reader.speaker, like=sources[0])
+            event = self._event(said, self._after(old), reader.speaker, **_like(old, sources[0]))
             claims = claims_by_hand(event, new.statements, sources, sets_dates=new.sets_dates)
             if old.pinned:
                 pin = self._ruling("pin", [claims[0].id], claims[0].slots, "pinned by hand")
@@ -110,7 +110,7 @@ class Editor:
                     f"Only a disputed fact can be settled; this is {fact.status}."
                 )
             at = max(map(self._after, [fact, *map(self.get, fact.disputed_with)]))
-            event = self._event(fact.text, at, self._reader(claim).speaker, like=claim)
+            event = self._event(fact.text, at, self._reader(claim).speaker, **_like(fact, claim))
             again = claim.model_copy(update={"quote": fact.text, "context": claim.lineage})
             return self._assert(event, claims_by_hand(event, [again]))
 
@@ -216,12 +216,10 @@ class Editor:
         self._services.commit(change_set)
         return list(change_set.records.changes)
 
-    def _event(
-        self, text: str, at: datetime, speaker: str | None, like: Claim | None = None
-    ) -> LoggedEvent:
+    def _event(self, text: str, at: datetime, speaker: str | None, **fields: Any) -> LoggedEvent:
         return LoggedEvent(
             **self._scope.model_dump(),
-            **like.model_dump(include={"agent_id", "session_id"}) if like else {},
+            **fields,
             event_id=f"{BY_HAND}{uuid.uuid4().hex[:16]}",
             speaker=speaker,
             content=text,
@@ -260,6 +258,12 @@ class Editor:
         if memory.misdated:
             return self._now
         return max(self._now, memory.last_confirmed + timedelta(microseconds=1))
+
+
+def _like(fact: Fact, claim: Claim) -> dict[str, object]:
+    """The fields by which a filter that found a fact also finds the event that corrects it."""
+    place = claim.model_dump(include={"agent_id", "session_id", "project"})
+    return place | {"amends": fact.sources}
 
 
 def _checked_text(text: object) -> str:

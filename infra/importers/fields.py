@@ -13,7 +13,8 @@ from lorewell.schemas.events.roles import implied_role
 
 _KEYWORDS = {"role", "kind", "signal"}
 _STRUCTURED = {"metadata", "attachments", "signals", "memory_ids"}
-_IDS = {name for name in Event.model_fields if name.endswith("_id")} | {"reply_to", "target"}
+_IDS = {name for name in Event.model_fields if name.endswith("_id")}
+_IDS |= {"reply_to", "target", "project"}
 
 
 def event_fields(pairs: Iterable[tuple[str, object]], order: DateOrder | None) -> dict[str, object]:

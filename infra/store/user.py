@@ -1,5 +1,6 @@
 """`UserStore`: reads and writes one user's rows in a shard. Every query is bound to that user."""
 
+import json
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -19,6 +20,7 @@ from lorewell.schemas.memory.storage import (
     DeadLetter,
     Delta,
     Job,
+    Labels,
     Records,
     SearchEntry,
     UserState,
@@ -29,6 +31,12 @@ _KEYS = ", ".join(SearchEntry._fields)
 _SLOT_IN = (
     "rowid IN (SELECT place FROM (SELECT rowid AS place, unnest(slots) AS id FROM {table} "
     f"WHERE scope = ?) WHERE {ID_IN})"
+)
+_LABELS = (
+    "SELECT id, json_extract_string(body, "
+    "['occurred_at', 'misdated', 'project', 'metadata', 'amends']) "
+    f"FROM (SELECT id, version, body FROM {rows_of_scope('events', '$1')} "
+    "UNION ALL SELECT id, version, body FROM stubs WHERE scope = $1)"
 )
 
 
@@ -66,13 +74,23 @@ class UserStore:
     def places(self, *, since: float) -> list[Place]:
         """Those of the user's and the assistant's messages, from that time on."""
         rows = self._shard.run(
-            "SELECT id, occurred_at, body->>'session_id', body->>'role' AS role, body->>'speaker' "
-            f"FROM events WHERE scope = ? AND occurred_at >= ? AND {SAID} "
+            "SELECT id, occurred_at, body->>'session_id', body->>'role' AS role, body->>'speaker', "
+            f"body->>'project' FROM events WHERE scope = ? AND occurred_at >= ? AND {SAID} "
             "AND (body->>'kind') = 'message' AND role IN ('user', 'assistant')",
             self._key,
             since,
         )
         return [Place(*row) for row in rows]
+
+    def labels(self, ids: Iterable[str]) -> dict[str, Labels]:
+        """What filters read of these events, expired or not, and of those that they amend."""
+        found: dict[str, Labels] = {}
+        wanted = set(ids)
+        while wanted:
+            new = self._labels(self._shard, ID_IN.replace("?", "$2"), list(wanted))
+            found |= new
+            wanted = {name for each in new.values() for name in each.amends} - found.keys()
+        return found
 
     def stubs(self, ids: Collection[str] | None = None) -> list[Stub]:
         return self._select(tables.STUBS, ids)
@@ -138,6 +156,7 @@ class UserStore:
                 tables.PROCEDURES.select(session, "scope = ?", self._key) if learnt else None
             )
             usage = tables.USAGE.select(session, "scope = ?", self._key) if overnight else []
+            labels = self._labels(session, "version > $2", since)
         return Delta(
             user_state,
             memories=tuple(tables.MEMORIES.model.validate_json(row[0]) for row in written),
@@ -145,6 +164,7 @@ class UserStore:
             removed=tuple(memory_id for (memory_id,) in removed or ()),
             usage=tuple(usage),
             procedures=None if procedures is None else tuple(procedures),
+            labels=labels,
         )
 
     def claims(self) -> list[Claim]:
@@ -296,6 +316,18 @@ class UserStore:
             bare(event_id=name, occurred_at=datetime.fromtimestamp(at + 1e-5, UTC))
             for name, at in rows
         ]
+
+    def _labels(self, session: Cursor | Database, where: str, value: object) -> dict[str, Labels]:
+        rows = session.run(f"{_LABELS} WHERE {where}", self._key, value)
+        return {
+            name: Labels(
+                None if misdated else at,
+                project,
+                metadata,
+                (*json.loads(amends),) if amends else (),
+            )
+            for name, (at, misdated, project, metadata, amends) in rows
+        }
 
     def _drop_unused_keys(self, session: Cursor) -> None:
         session.run(

@@ -18,7 +18,7 @@ from lorewell.infra.llm.tool_model import Chat, NoToolsError
 from lorewell.schemas.api.agent import ModelReply, Run, Step, ToolResult
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import InvalidInputError, checked
-from lorewell.schemas.events.event import DEFAULT_TENANT, Name, Scope
+from lorewell.schemas.events.event import DEFAULT_TENANT, Name, Project, Scope
 from lorewell.schemas.recall.context import Message, SessionState, ToolCall
 from lorewell.schemas.recall.prompt import Prompt
 from lorewell.settings import read_settings
@@ -43,6 +43,7 @@ class _Options(Frozen):
     max_steps: Annotated[StrictInt, Field(gt=0)]
     max_tokens: Annotated[StrictInt, Field(gt=0)]
     session_id: Name
+    project: Project | None
 
 
 class Agent:
@@ -64,6 +65,7 @@ class Agent:
         max_tokens: int = 1_024,
         read_only: bool = False,
         session_id: str | None = None,
+        project: str | None = None,
         state: SessionState | str | bytes | None = None,
         tenant: str = DEFAULT_TENANT,
         **settings: object,
@@ -76,6 +78,7 @@ class Agent:
             max_steps=max_steps,
             max_tokens=max_tokens,
             session_id=session_id or uuid.uuid4().hex,
+            project=project,
         )
         self._well, self._scope = well, checked(Scope, tenant=tenant, user_id=user_id)
         self._chat = _chat(settings)
@@ -87,7 +90,12 @@ class Agent:
             max(self._room - memory_share(self._room), 1), pinned=system, state=state
         )
         self.tools = Toolbox(
-            well, user_id=user_id, session=self.session, read_only=read_only, tenant=tenant
+            well,
+            user_id=user_id,
+            session=self.session,
+            read_only=read_only,
+            project=project,
+            tenant=tenant,
         )
         self._dialect: Dialect = (Tagged if calls == "tags" else Native)(self.tools.definitions)
 
@@ -176,7 +184,13 @@ class Agent:
 
     def _prompt(self) -> Prompt:
         user_id, tenant = self._scope.user_id, self._scope.tenant
-        return self._well.prompt(self.session, user_id=user_id, budget=self._room, tenant=tenant)
+        return self._well.prompt(
+            self.session,
+            user_id=user_id,
+            budget=self._room,
+            project=self._options.project,
+            tenant=tenant,
+        )
 
     def _note(self, role: str, text: str) -> None:
         """Adds a turn to the session. If room is short, only the user's turn is kept whole."""
@@ -188,7 +202,7 @@ class Agent:
 
     def _publish(self, **fields: object) -> str:
         event_id = uuid.uuid4().hex
-        known = {"event_id": event_id, "session_id": self._options.session_id}
+        known = self._options.model_dump(include={"session_id", "project"}) | {"event_id": event_id}
         self._well.ingest([{**self._scope.model_dump(), **known, **fields}])
         return event_id
 

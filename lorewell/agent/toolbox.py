@@ -22,6 +22,8 @@ from lorewell.schemas.errors import (
 )
 from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
 from lorewell.schemas.recall.context import ToolCall
+from lorewell.schemas.recall.where import Where, conditions_of
+from lorewell.service.base import project_named
 
 log = logging.getLogger("lorewell")
 
@@ -29,7 +31,7 @@ _MAX_ERROR_CHARS = 300
 
 
 class Toolbox:
-    """The memory tools, bound to one user.
+    """The memory tools, bound to one user, and to a `project` and a `where` if they are given.
 
     With a `session`, the context tools work on it, and only what its user said can be stored.
 
@@ -43,12 +45,14 @@ class Toolbox:
         user_id: str,
         session: Session | None = None,
         read_only: bool = False,
+        where: Where | None = None,
+        project: str | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> None:
         scope = checked(Scope, tenant=tenant, user_id=user_id)
-        self._reach = Reach(
-            well, UserArguments(user_id=scope.user_id, tenant=scope.tenant), session
-        )
+        conditions_of(where)  # A bad filter is the caller's to mend, and not the model's.
+        user = UserArguments(user_id=scope.user_id, tenant=scope.tenant)
+        self._reach = Reach(well, user, session, project_named(project), where)
         self.offered = [tool for tool in TOOLS if tool.effect == "reads" or not read_only]
         self._tools = {tool.name: tool for tool in self.offered}
 

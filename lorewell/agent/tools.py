@@ -15,11 +15,13 @@ from lorewell.context import BudgetError, Session
 from lorewell.context.briefing import words_of
 from lorewell.core.extraction.llm.grounding import Source
 from lorewell.core.language.text import sentences
+from lorewell.core.memory.projects import holds_in
 from lorewell.core.prompt.story import block, in_order
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.errors import InvalidInputError
+from lorewell.schemas.errors import InvalidInputError, NotFoundError
 from lorewell.schemas.memory.memories import Fact, Memory
 from lorewell.schemas.recall.context import SessionState
+from lorewell.schemas.recall.where import Where
 from lorewell.tasks.edits import MAX_FACT_CHARS
 
 _RETRIEVED_TOKENS = 600
@@ -55,6 +57,9 @@ class Reach:
     well: Lorewell
     user: UserArguments
     session: Session | None
+    project: str | None
+    where: Where | None
+    """These two narrow what is found. The model cannot change them."""
 
 
 class ToolOutput(NamedTuple):
@@ -84,7 +89,8 @@ class AddMemory(Tool):
 
     def run(self, reach: Reach) -> ToolOutput:
         _check_supported(self.text, reach)
-        return _stored(reach.well.add(self.text, spare_pinned=True, **reach.user), reach)
+        fact = reach.well.add(self.text, project=reach.project, spare_pinned=True, **reach.user)
+        return _stored(fact, reach)
 
 
 class UpdateMemory(Tool):
@@ -130,7 +136,14 @@ class RetrieveMemory(Tool):
     k: int = Field(default=5, ge=1, le=20, description="How many memories at most.")
 
     def run(self, reach: Reach) -> ToolOutput:
-        found = reach.well.recall(self.query, k=self.k, budget=_RETRIEVED_TOKENS, **reach.user)
+        found = reach.well.recall(
+            self.query,
+            k=self.k,
+            budget=_RETRIEVED_TOKENS,
+            where=reach.where,
+            project=reach.project,
+            **reach.user,
+        )
         lines = [f"- {item.kind} {item.id}{item.line[1:]}" for item in in_order(found.items)]
         told = block(lines, questions=found.questions, rollups=found.rollups)
         return ToolOutput(told or "No memory was found.")
@@ -183,6 +196,8 @@ TOOLS: tuple[type[Tool], ...] = (
 
 def _changeable(memory_id: str, reach: Reach) -> Memory:
     memory = reach.well.get(memory_id, **reach.user)
+    if not holds_in(memory.project, reach.project):
+        raise NotFoundError("Memory not found in this project.")
     if memory.pinned:
         raise InvalidInputError("The user has pinned this memory, so only they can change it.")
     return memory

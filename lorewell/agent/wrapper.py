@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from datetime import UTC, datetime
 from typing import Annotated
 
-from pydantic import BaseModel, Field, StrictInt
+from pydantic import BaseModel, Field, JsonValue, SkipValidation, StrictInt
 
 from lorewell.agent.best_effort import BestEffortCalls
 from lorewell.agent.outbox import Outbox
@@ -18,8 +18,9 @@ from lorewell.infra.llm.openai_hooks import Client, hooked
 from lorewell.infra.llm.openai_replies import Request
 from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import InvalidInputError, LorewellError, checked
-from lorewell.schemas.events.event import DEFAULT_TENANT, Name, Scope
+from lorewell.schemas.events.event import DEFAULT_TENANT, Name, Project, Scope
 from lorewell.schemas.recall.context import Message
+from lorewell.schemas.recall.where import Where, conditions_of
 
 
 class _Options(Frozen):
@@ -27,6 +28,9 @@ class _Options(Frozen):
     tenant: Name
     session_id: Name | None
     agent_id: Name | None
+    project: Project | None
+    metadata: dict[str, JsonValue] | None
+    where: SkipValidation[Where | None]
     budget: Annotated[StrictInt, Field(ge=0)]
     k: Annotated[StrictInt, Field(ge=0)] | None
     timeout: Annotated[float, Field(gt=0, le=3_600)]
@@ -39,6 +43,9 @@ def wrap(
     user_id: str | None = None,
     session_id: str | None = None,
     agent_id: str | None = None,
+    project: str | None = None,
+    metadata: Mapping[str, JsonValue] | None = None,
+    where: Where | None = None,
     budget: int = 1_000,
     k: int | None = None,
     timeout: float = 5,
@@ -51,14 +58,19 @@ def wrap(
     With no `user_id`, a call's own `user` or `safety_identifier` says whose it is. Memories add
     `budget` tokens at most. `publish` takes each event in place of the store, as
     `Publisher.publish` does. A failure of memory is logged and goes to `on_error`, and the call
-    goes on without it.
+    goes on without it. `project` and `metadata` are set on the events, and `project` and `where`
+    narrow the memories.
     """
+    conditions_of(where)  # Refused now: in a call, it would only leave the chat without memory.
     options = checked(
         _Options,
         user_id=user_id,
         tenant=tenant,
         session_id=session_id,
         agent_id=agent_id,
+        project=project,
+        metadata=metadata,
+        where=where,
         budget=budget,
         k=k,
         timeout=timeout,
@@ -86,7 +98,15 @@ class _Memory:
         def work() -> Blocks:
             well, options, count = self._well, self.options, counter_of(self._well).count
             return memory_blocks(
-                well, scope, messages, options.budget, count, k=options.k, agent_id=options.agent_id
+                well,
+                scope,
+                messages,
+                options.budget,
+                count,
+                k=options.k,
+                agent_id=options.agent_id,
+                where=options.where,
+                project=options.project,
             )
 
         return self.calls.finish("Recall", self.calls.start("Recall", work))
@@ -111,8 +131,8 @@ class _Exchange:
             memory.calls.report("Memory", error)
             return
         self.request = request | {"messages": messages}
-        common = memory.options.model_dump(include={"session_id", "agent_id"}, exclude_none=True)
-        common |= scope.model_dump()
+        labels = {"session_id", "agent_id", "project", "metadata"}
+        common = memory.options.model_dump(include=labels, exclude_none=True) | scope.model_dump()
         self._transcript = Transcript(messages, common, datetime.now(UTC), memory.openings)
         if blocks := memory.brief(scope, messages):
             self._recall_id = blocks.recall_id
@@ -140,9 +160,8 @@ class _Exchange:
         if text.strip():
             answer = self._transcript.answer(text, self._recall_id, datetime.now(UTC))
             # The response id is the only id that the product sees, so feedback can target it.
-            events.append(
-                answer | {"metadata": {"response_id": response_id} if response_id else {}}
-            )
+            own = {"response_id": response_id} if response_id else {}
+            events.append(answer | {"metadata": {**(self._memory.options.metadata or {}), **own}})
         return events
 
 

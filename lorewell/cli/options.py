@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import json
 import logging
 from datetime import UTC, datetime
 from pathlib import Path
@@ -45,6 +46,27 @@ def column_mapping(pairs: list[str] | None) -> dict[str, str]:
     return columns
 
 
+def filter_of(given: list[str] | None) -> dict[str, object] | None:
+    """Joins `--where` options into one filter. A field that is repeated may have either value."""
+    values: dict[str, list[str]] = {}
+    written: dict[str, object] = {}
+    for each in given or ():
+        field, equals, value = each.partition("=")
+        if each.lstrip().startswith("{"):
+            try:
+                written |= json.loads(each)
+            except ValueError as error:
+                raise typer.BadParameter(f"not JSON: {error}", param_hint="--where") from None
+        elif equals and not field.endswith(("<", ">", "!")):
+            values.setdefault(field, []).append(value)
+        else:
+            raise typer.BadParameter(
+                """write FIELD=VALUE, or JSON such as {"priority": {"gte": 2}}""",
+                param_hint="--where",
+            )
+    return {**values, **written} or None
+
+
 Files = Annotated[
     list[Path],
     typer.Argument(
@@ -70,6 +92,14 @@ DateOrder = Annotated[
 User = Annotated[str, typer.Option("--user", help="The user's id.")]
 Tenant = Annotated[str, typer.Option(help="The user's tenant.")]
 Space = Annotated[str | None, typer.Option(help="A shared space, in place of the user's own.")]
+Project = Annotated[str | None, typer.Option(help="Leave out what holds only in other projects.")]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FIELD=VALUE",
+        help="Filter by metadata, category or occurred_at. Repeat it, or give JSON for ranges.",
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 History = Annotated[bool, typer.Option("--history", help="Include facts that no longer hold.")]
 AsOf = Annotated[

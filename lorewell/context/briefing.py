@@ -12,6 +12,7 @@ from lorewell.schemas.events.event import Scope
 from lorewell.schemas.recall.context import Message
 from lorewell.schemas.recall.prompt import Briefing
 from lorewell.schemas.recall.search import MAX_QUERY_CHARS, fingerprint
+from lorewell.schemas.recall.where import Where
 
 _RECENT_TURNS = 4
 
@@ -27,6 +28,8 @@ class Memories(Protocol):
         recent: Sequence[str],
         in_view: Iterable[str],
         asked_by: str | None,
+        where: Where | None,
+        project: str | None,
         now: datetime | None,
         tenant: str,
     ) -> Briefing: ...
@@ -42,6 +45,8 @@ def memory_blocks(
     query: str | None = None,
     k: int | None = None,
     agent_id: str | None = None,
+    where: Where | None = None,
+    project: str | None = None,
     now: datetime | None = None,
 ) -> Blocks:
     """With no `query`, memories are recalled for the user's last turn."""
@@ -58,6 +63,8 @@ def memory_blocks(
         recent=[*filter(None, earlier)][-_RECENT_TURNS:],
         in_view={fingerprint(passage) for _, text in turns for passage in passages(text)},
         asked_by=agent_id,
+        where=where,
+        project=project,
         now=now,
         tenant=scope.tenant,
     )

@@ -14,6 +14,7 @@ from lorewell.schemas.errors import checked
 from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
 from lorewell.schemas.recall.context import Compressed, SessionState
 from lorewell.schemas.recall.prompt import Prompt
+from lorewell.schemas.recall.where import Where
 
 Counter = Callable[[str], int]
 
@@ -69,6 +70,8 @@ class WorkingMemory(ABC):
         recent: int = RECENT,
         count_tokens: Counter | None = None,
         agent_id: str | None = None,
+        where: Where | None = None,
+        project: str | None = None,
         now: datetime | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> Prompt:
@@ -77,6 +80,7 @@ class WorkingMemory(ABC):
         `history` is messages, events, a session, or the text of one turn of the user's.
         Memories fill `memory_budget`, the best first, and `k` caps how many are recalled.
         `agent_id` says whose procedures apply, and `now` when the user is asking.
+        `where` and `project` narrow all of it, as they do in `recall`.
         """
         scope = checked(Scope, tenant=tenant, user_id=user_id)
         request = checked(
@@ -87,6 +91,8 @@ class WorkingMemory(ABC):
             k=k,
             recent=recent,
             agent_id=agent_id,
+            where=where,
+            project=project,
             now=now,
         )
         compressor = self._compressor(count_tokens, rewrite=False)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Annotated
 
-from pydantic import AwareDatetime, Field, StrictInt, StrictStr
+from pydantic import AwareDatetime, Field, SkipValidation, StrictInt, StrictStr
 
 from lorewell.context.briefing import Memories, memory_blocks
 from lorewell.context.compression.budget import BudgetError, TokenCounter
@@ -15,6 +15,7 @@ from lorewell.schemas.base import Frozen
 from lorewell.schemas.events.event import Name, Scope
 from lorewell.schemas.recall.context import Compressed, Message
 from lorewell.schemas.recall.prompt import Prompt
+from lorewell.schemas.recall.where import Where
 
 History = str | Session | Given | Iterable[Given]
 
@@ -32,6 +33,9 @@ class Request(Frozen):
     k: Annotated[StrictInt, Field(ge=0)] | None
     recent: Annotated[StrictInt, Field(ge=0)]
     agent_id: Name | None
+    where: SkipValidation[Where | None]
+    project: SkipValidation[str | None]
+    """These two are checked where the memories are recalled."""
     now: AwareDatetime | None
 
 
@@ -64,6 +68,8 @@ def prompt(
         query=request.query,
         k=request.k,
         agent_id=request.agent_id,
+        where=request.where,
+        project=request.project,
         now=request.now,
     )
     # The blocks may add a message, whose overhead can exceed the budget.

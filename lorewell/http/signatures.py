@@ -46,7 +46,7 @@ class Signature:
         for name, parameter in list(self._signature.parameters.items())[1:]:
             default = ... if parameter.default is parameter.empty else parameter.default
             kind = self._fields.get(name) or _eager(self._hints[name])
-            is_id = name.endswith("_id") or name in ("tenant", "space")
+            is_id = name.endswith("_id") or name in ("tenant", "space", "project")
             fields[name] = (Annotated[kind, _ID] if is_id else kind, default)
         title = self.name.title().replace("_", "") + "Arguments"
         return create_model(title, __config__=_ARGUMENTS, **fields)

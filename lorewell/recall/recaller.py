@@ -131,6 +131,7 @@ class Recaller:
             offered = Blocks(
                 recall_id=found.heading.id,
                 today=builder.today,
+                project=query.project,
                 instructions=tuple(instructions),
                 learnt_instructions=tuple(it for it in found.learnt if it.kind == "instruction"),
                 profile=tuple(profile),
@@ -184,6 +185,7 @@ class Recaller:
             at=now,
             query=text[:_LOGGED_CHARS],
             session_id=query.session_id,
+            project=query.project,
             seconds=0,
             items=(),
             encoder=searched.encoder,
@@ -218,12 +220,9 @@ class Recaller:
         """The procedures for this task. Empty if the query sets `kinds` or `as_of`."""
         if scope.is_space or query.kinds is not None or query.as_of or not query.k:
             return []
-        shared, agent = (
-            self._store.shared_procedures.of(scope.tenant),
-            query.asked_by or query.agent_id,
-        )
+        shared = self._store.shared_procedures.of(scope.tenant)
         with self._indexes.open(scope) as index:
-            return guidance(index, shared, task, agent, self._encoders)
+            return guidance(index, shared, task, query, self._encoders)
 
     def _rendered(
         self,

@@ -3,8 +3,11 @@
 import os
 from datetime import UTC, datetime
 
+from pydantic import ConfigDict
+
+from lorewell.schemas.base import Frozen
 from lorewell.schemas.errors import AccessError, InvalidInputError, check_encodable, checked
-from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
+from lorewell.schemas.events.event import DEFAULT_TENANT, Project, Scope
 from lorewell.tasks.edits import Editor
 from lorewell.tasks.services import Runner, Services
 
@@ -50,6 +53,17 @@ class Base:
 
 def user_scope(user_id: str, tenant: str) -> Scope:
     return checked(Scope, tenant=tenant, user_id=user_id)
+
+
+class _InProject(Frozen):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    project: Project | None
+
+
+def project_named(project: str | None) -> str | None:
+    """A caller's name for a project, checked and spelled as in events."""
+    return checked(_InProject, project=project).project
 
 
 def clock() -> datetime:

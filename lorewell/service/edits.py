@@ -8,7 +8,7 @@ from lorewell.schemas.events.event import DEFAULT_TENANT
 from lorewell.schemas.memory.amendment import Amendment
 from lorewell.schemas.memory.ledger import Change
 from lorewell.schemas.memory.memories import Fact
-from lorewell.service.base import Base, aware
+from lorewell.service.base import Base, aware, project_named
 
 
 class Edits(Base):
@@ -18,6 +18,7 @@ class Edits(Base):
         *,
         user_id: str,
         expires: datetime | None = None,
+        project: str | None = None,
         spare_pinned: bool = False,
         tenant: str = DEFAULT_TENANT,
     ) -> Fact:
@@ -27,7 +28,7 @@ class Edits(Base):
         reword or hide a pinned memory is refused.
         """
         editor = self._editor(user_id, tenant, spare_pinned=spare_pinned)
-        return editor.add(text, aware(expires, "expires"))
+        return editor.add(text, aware(expires, "expires"), project_named(project))
 
     def correct(
         self,

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from lorewell.core.memory import disputes
+from lorewell.core.memory.filtering import Filter
+from lorewell.core.memory.projects import holds_in
 from lorewell.core.nightly import outlines
 from lorewell.schemas.errors import check_encodable, checked
 from lorewell.schemas.events.event import DEFAULT_TENANT, LoggedEvent
@@ -12,8 +14,9 @@ from lorewell.schemas.memory.memories import Fact, Kind, Memory, Question, Summa
 from lorewell.schemas.memory.tracking import Tracked
 from lorewell.schemas.recall.prompt import Briefing
 from lorewell.schemas.recall.search import MAX_ITEMS, Query, Recall
+from lorewell.schemas.recall.where import Where, conditions_of
 from lorewell.schemas.reports import StoreStatus
-from lorewell.service.base import Base, aware, clock
+from lorewell.service.base import Base, aware, clock, project_named
 
 
 class Queries(Base):
@@ -29,6 +32,8 @@ class Queries(Base):
         kinds: Iterable[Kind] | None = None,
         agent_id: str | None = None,
         session_id: str | None = None,
+        where: Where | None = None,
+        project: str | None = None,
         min_score: float = 0,
         recent: Sequence[str] = (),
         gate: bool = False,
@@ -43,6 +48,8 @@ class Queries(Base):
         `recent` holds the turns before the query, for a follow-up. With `gate`, a turn that needs
         no memory gets none. `deep` is slower, and asks the reranker and the LLM that are set.
         `asked_by` names the agent whose procedures apply, without narrowing the memories to it.
+        `where` filters by events' metadata, `category` and `occurred_at`. `project` leaves out
+        what holds only in other projects.
         """
         check_encodable(agent_id=agent_id, session_id=session_id, asked_by=asked_by)
         request = checked(
@@ -55,6 +62,8 @@ class Queries(Base):
             kinds=kinds,
             agent_id=agent_id,
             session_id=session_id,
+            where=conditions_of(where),
+            project=project_named(project),
             min_score=min_score,
             recent=recent,
             gate=gate,
@@ -76,6 +85,8 @@ class Queries(Base):
         recent: Sequence[str] = (),
         in_view: Iterable[str] = (),
         asked_by: str | None = None,
+        where: Where | None = None,
+        project: str | None = None,
         now: datetime | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> Briefing:
@@ -89,6 +100,8 @@ class Queries(Base):
             recent=recent,
             in_view=in_view,
             asked_by=asked_by,
+            where=conditions_of(where),
+            project=project_named(project),
             gate=True,
             verbatim=True,
         )
@@ -101,18 +114,32 @@ class Queries(Base):
         user_id: str,
         as_of: datetime | None = None,
         history: bool = False,
+        where: Where | None = None,
+        project: str | None = None,
         space: str | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> list[Fact]:
         """The live facts, or those that held at `as_of`; with `history`, all the others too."""
         as_of, now = aware(as_of, "as_of"), clock()
-        found = (m for m in self._memories(user_id, tenant, "fact", space) if m.kind == "fact")
-        shown = [fact for fact in found if fact.is_shown(now, as_of, history)]
+        conditions, project = conditions_of(where), project_named(project)
+        user = self._services.store.user(self._readable(user_id, space, tenant))
+        found = [memory for memory in user.memories(kind="fact") if memory.kind == "fact"]
+        wanted = Filter(conditions, user.labels(name for fact in found for name in fact.sources))
+        shown = [
+            wanted.with_metadata(fact)
+            for fact in found
+            if fact.is_shown(now, as_of, history) and holds_in(fact.project, project)
+            if wanted.passes_categories([fact.category]) and wanted.passes_events(fact.sources)
+        ]
         return sorted(shown, key=lambda fact: (fact.valid_from, fact.first_seen, fact.id))
 
-    def profile(self, *, user_id: str, tenant: str = DEFAULT_TENANT) -> list[Fact]:
+    def profile(
+        self, *, user_id: str, project: str | None = None, tenant: str = DEFAULT_TENANT
+    ) -> list[Fact]:
         """The live facts that say who the user is, the most important first."""
-        return outlines.profile(self.facts(user_id=user_id, tenant=tenant), clock())
+        return outlines.profile(
+            self.facts(user_id=user_id, project=project, tenant=tenant), clock()
+        )
 
     def tracked(
         self, *, user_id: str, as_of: datetime | None = None, tenant: str = DEFAULT_TENANT
@@ -122,13 +149,16 @@ class Queries(Base):
         return self._services.recaller.tracked(self._user(user_id, tenant), query, clock())
 
     def summaries(self, *, user_id: str, tenant: str = DEFAULT_TENANT) -> list[Summary]:
-        found = (m for m in self._memories(user_id, tenant, "summary") if m.kind == "summary")
+        user = self._services.store.user(self._user(user_id, tenant))
+        found = (m for m in user.memories(kind="summary") if m.kind == "summary")
         kept = (summary for summary in found if summary.status != "deleted")
         return sorted(kept, key=lambda summary: (summary.first_seen, summary.id))
 
-    def questions(self, *, user_id: str, tenant: str = DEFAULT_TENANT) -> list[Question]:
+    def questions(
+        self, *, user_id: str, project: str | None = None, tenant: str = DEFAULT_TENANT
+    ) -> list[Question]:
         """What to ask the user to settle their open disputes."""
-        return disputes.questions(self.facts(user_id=user_id, tenant=tenant))
+        return disputes.questions(self.facts(user_id=user_id, project=project, tenant=tenant))
 
     def get(
         self,
@@ -138,7 +168,9 @@ class Queries(Base):
         space: str | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> Memory:
-        return self._editor(user_id, tenant, space).get(memory_id)
+        memory = self._editor(user_id, tenant, space).get(memory_id)
+        user = self._services.store.user(self._readable(user_id, space, tenant))
+        return Filter((), user.labels(memory.sources)).with_metadata(memory)
 
     def history(
         self, memory_id: str, *, user_id: str, tenant: str = DEFAULT_TENANT
@@ -168,8 +200,3 @@ class Queries(Base):
     def count_tokens(self, text: str) -> int:
         """By the counter that budgets use: `token_counter`, or else an estimate."""
         return self._services.recaller.count_tokens(text)
-
-    def _memories(
-        self, user_id: str, tenant: str, kind: Kind, space: str | None = None
-    ) -> list[Memory]:
-        return self._services.store.user(self._readable(user_id, space, tenant)).memories(kind=kind)

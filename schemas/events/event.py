@@ -43,6 +43,7 @@ def _aware(moment: datetime) -> datetime:
 
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS), AfterValidator(_not_blank)]
+Project = Annotated[Name, AfterValidator(plain_id)]
 Moment = Annotated[datetime, AfterValidator(_aware)]
 Role = Literal["user", "assistant", "system", "developer", "tool"]
 FeedbackSignal = Literal["like", "dislike", "correction", "copy", "interrupt", "regenerate"]
@@ -126,6 +127,8 @@ class Event(Frozen):
     session_id: Name | None = None
     """If missing, 30 idle minutes end a session."""
     space: Name | None = None
+    project: Project | None = None
+    """A repository or workspace. What is said in it stays there, unless it is of the person."""
     role: Role = "user"
     speaker: Name | None = None
     """Who "I" is, where one history has several people."""
@@ -180,6 +183,7 @@ class Place(NamedTuple):
     session_id: str | None
     role: str
     speaker: str | None
+    project: str | None = None
 
 
 class LoggedEvent(Event):
@@ -192,3 +196,5 @@ class LoggedEvent(Event):
     """A hash of what was sent, to tell a replay from a different event with the same id."""
     misdated: bool = Field(default=False, exclude_if=operator.not_)
     """Its time lay in the future when it arrived, so when it really happened is not known."""
+    amends: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
+    """For a correction by hand: the events behind the corrected fact, which filters go by."""

@@ -28,6 +28,7 @@ class LoggedRecall(Frozen):
     at: AwareDatetime
     query: str
     session_id: str | None = None
+    project: str | None = None
     seconds: float
     items: tuple[Shown, ...]
     procedures: dict[str, int] = {}  # noqa: RUF012

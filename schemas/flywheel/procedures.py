@@ -48,6 +48,8 @@ class Procedure(Frozen):
     """None once it is shared with all of an agent's users."""
     agent_id: str | None = None
     """None for any agent."""
+    project: str | None = None
+    """None for any project."""
     versions: tuple[Wording, ...] = Field(min_length=1)
     version: int = 1
     """The number of the version in force, or 0 for none."""

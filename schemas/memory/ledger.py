@@ -26,6 +26,8 @@ class Claim(Statement):
     emotion_entropy: float
     agent_id: str | None = None
     session_id: str | None = None
+    project: str | None = None
+    """The only project in which it holds, or None for all. It is part of the slot."""
     misdated: bool = Field(default=False, exclude_if=operator.not_)
     """Its event came from a wrong clock."""
     sets_dates: bool = Field(default=False, exclude_if=operator.not_)
@@ -46,7 +48,7 @@ class Claim(Statement):
         return (*self.context, self.event_id)
 
     def name_slot(self, name: str) -> str:
-        return digest("name", self.subject.casefold(), name)
+        return digest("name", self.subject.casefold(), name, *filter(None, [self.project]))
 
 
 class Edit(Frozen):

@@ -4,7 +4,7 @@ import operator
 from datetime import date, datetime
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, JsonValue
 
 from lorewell.schemas.base import Frozen, digest
 from lorewell.schemas.events.event import BY_HAND, Role
@@ -38,8 +38,15 @@ class _Remembered(Frozen):
     pinned: bool = False
     agent_ids: tuple[str, ...] = ()
     session_ids: tuple[str, ...] = ()
+    project: str | None = None
+    """The only project in which it holds, or None for all."""
+    metadata: dict[str, JsonValue] = Field(default_factory=dict, exclude_if=operator.not_)
+    """That of its events. It is stored only with them, and added when a caller reads the memory."""
     misdated: bool = Field(default=False, exclude_if=operator.not_)
     """Its times come from a wrong clock, so it counts as older than all that has a real date."""
+
+    def __hash__(self) -> int:
+        return hash(self.id)  # The default cannot hash `metadata`.
 
     @property
     def search_text(self) -> str:

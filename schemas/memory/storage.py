@@ -100,6 +100,17 @@ class SearchEntry(NamedTuple):
     traits: int
 
 
+class Labels(NamedTuple):
+    """What a filter reads of an event."""
+
+    occurred_at: str | None
+    """In ISO form, with its offset. None if it came from a wrong clock."""
+    project: str | None
+    metadata: str | None
+    """As JSON, which is parsed only if it is needed. None once the event has expired."""
+    amends: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Delta:
     """A snapshot of what has changed for one user since a given version."""
@@ -112,6 +123,8 @@ class Delta:
     usage: tuple[Usage, ...]
     procedures: tuple[Procedure, ...] | None = None
     """All of the user's procedures if any may have changed, or else None."""
+    labels: dict[str, Labels] = field(default_factory=dict)
+    """Those of the new events, by id."""
 
 
 @dataclass(frozen=True)

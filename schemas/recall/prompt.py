@@ -23,6 +23,8 @@ class Briefing(Frozen):
 
     recall_id: str
     today: date
+    project: str | None = None
+    """The one that the prompt is for."""
     instructions: tuple[StandingFact, ...] = ()
     learnt_instructions: tuple[Guidance, ...] = ()
     profile: tuple[StandingFact, ...] = ()

@@ -4,12 +4,14 @@ import hashlib
 from datetime import date
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, BeforeValidator, Field
+from pydantic import AwareDatetime, BeforeValidator, Field, JsonValue, SkipValidation
 
 from lorewell.schemas.base import Frozen
+from lorewell.schemas.events.event import Project
 from lorewell.schemas.flywheel.procedures import Guidance
 from lorewell.schemas.memory.memories import Kind, Question, Status
 from lorewell.schemas.memory.tracking import Rollup
+from lorewell.schemas.recall.where import Condition
 
 MAX_QUERY_CHARS = 100_000
 MAX_ITEMS = 100_000
@@ -39,6 +41,9 @@ class Query(Frozen):
     kinds: frozenset[Kind] | None = None
     agent_id: str | None = None
     session_id: str | None = None
+    project: Project | None = None
+    where: SkipValidation[tuple[Condition, ...]] = ()
+    """As `conditions_of` has checked them."""
     min_score: float = 0
     recent: tuple[Text, ...] = ()
     gate: bool = False
@@ -69,6 +74,10 @@ class RecalledItem(Frozen):
     """An episode or a summary is `superseded` when a fact that it states no longer holds."""
     sources: tuple[str, ...]
     said_on: date
+    project: str | None = None
+    """The only project in which it holds, or None for all."""
+    metadata: dict[str, JsonValue] = Field(default_factory=dict)
+    """That of its events. For a fact that was said again, later values win."""
     explanation: Explanation | None = None
     line: str = ""
     """As a model reads it: dated, and with the question or table header that it needs."""
@@ -76,6 +85,9 @@ class RecalledItem(Frozen):
     """Orders the items of one recall by when they were said."""
     later: tuple["RecalledItem", ...] = ()
     """What was said afterwards that may change or end it, oldest first. It is always shown too."""
+
+    def __hash__(self) -> int:
+        return hash(self.id)  # The default cannot hash `metadata`.
 
 
 class Recall(Frozen):

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from lorewell.core.flywheel.superseding import Suspects, corrected, is_asserted
 from lorewell.core.ingest.claims import slot_and_key
 from lorewell.core.language.text import terms
+from lorewell.core.memory.projects import holds_in, project_of
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.flywheel.feedback import Verdict
 from lorewell.schemas.memory.ledger import Claim
@@ -45,7 +46,8 @@ def _suspects(feedback: Feedback, verdict: Verdict) -> Suspects:
     asked = (exchange and exchange.asked) or (recall.query if recall else "")
     reply = exchange.reply.content if exchange else None
     named = _claims(feedback, feedback.find(verdict.memory_ids))
-    if slots := {slot_and_key(each)[0] for each in (*parsed.facts, *parsed.retold)}:
+    event, stated = feedback.corrections[verdict.event_id], (*parsed.facts, *parsed.retold)
+    if slots := {slot_and_key(each, project_of(each, event))[0] for each in stated}:
         rivals = feedback.user.ledger(slots).claims
         words = set(terms(f"{asked} {reply}"))
         used = [c for c in rivals if reply is None or not words.isdisjoint(_terms_of(c))]
@@ -53,7 +55,8 @@ def _suspects(feedback: Feedback, verdict: Verdict) -> Suspects:
         used += [c for c in shown if reply is None or not words.isdisjoint(terms(c.object))]
         return Suspects(named, used, rivals)
     if swap := parsed.swap:
-        facts = (f for f in feedback.facts if f.status in ("active", "disputed"))
+        live = (f for f in feedback.facts if f.status in ("active", "disputed"))
+        facts = (fact for fact in live if holds_in(fact.project, event.project))
         asserted = (fact for fact in facts if is_asserted(fact, asked, reply, swap))
         return Suspects(named, _claims(feedback, asserted), ())
     return Suspects(named, (), ())

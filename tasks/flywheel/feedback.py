@@ -27,7 +27,8 @@ class Feedback:
         self.parsed_corrections: dict[str, corrections.Correction] = {}
         for verdict in (each for each in self.verdicts if each.signal == "correction"):
             name, exchange = verdict.event_id, self.exchange_of(verdict)
-            self.corrections[name] = event = _in_context(self.conversation.events[name], exchange)
+            event = _in_context(self.conversation.events[name], exchange)
+            self.corrections[name] = event.model_copy(update={"project": self.project_of(verdict)})
             self.parsed_corrections[name] = corrections.read(event, exchange, extractor)
 
     @cached_property
@@ -53,6 +54,12 @@ class Feedback:
     def concerned(self, verdict: Verdict) -> list[str]:
         recall = self.recalls.get(verdict.recall_id or "")
         return [*verdict.memory_ids, *(item.id for item in (recall.items if recall else ()))]
+
+    def project_of(self, verdict: Verdict) -> str | None:
+        """Feedback seldom names its project, and then has that of the reply or the recall."""
+        exchange, recall = self.exchange_of(verdict), self.recalls.get(verdict.recall_id or "")
+        about = (self.conversation.events[verdict.event_id], exchange and exchange.reply, recall)
+        return next((each.project for each in about if each and each.project), None)
 
     def exchange_of(self, verdict: Verdict) -> Exchange | None:
         return self.conversation.exchanges.get(verdict.reply_id or "")

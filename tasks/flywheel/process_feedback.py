@@ -90,7 +90,8 @@ def _learnt(feedback: Feedback, fresh: Sequence[Verdict], before: Records) -> Re
 def _procedures(feedback: Feedback, verdict: Verdict) -> Iterator[Procedure]:
     event, exchange = feedback.conversation.events[verdict.event_id], feedback.exchange_of(verdict)
     recall = feedback.recalls.get(verdict.recall_id or "")
-    occasion = lessons.Occasion(event, exchange, recall.query if recall else "")
+    query = recall.query if recall else ""
+    occasion = lessons.Occasion(event, exchange, query, feedback.project_of(verdict))
     if verdict.signal == "correction":
         changed_facts = bool(feedback.user.claims_of_events([event.event_id]))
         yield from lessons.of_correction(

@@ -52,7 +52,15 @@ def run_commands(script):
 
 @pytest.mark.parametrize(
     "page",
-    ["../README.md", "erasure.md", "flywheel.md", "integrating.md", "memories.md", "recall.md"],
+    [
+        "../README.md",
+        "erasure.md",
+        "filters.md",
+        "flywheel.md",
+        "integrating.md",
+        "memories.md",
+        "recall.md",
+    ],
 )
 def test_examples_run(page):
     code = "\n".join(blocks(page, "python"))

@@ -495,6 +495,30 @@ def test_edited_letter_that_adds_nothing_is_not_said_to_be_taken_in(console, wel
     console.shows("An erasure covers it" if erased else "It was stored already")
 
 
+def test_recall_is_narrowed_to_a_project_and_by_a_filter(console, well):
+    hosts = [("shop", "Heroku"), ("blog", "Render")]
+    well.ingest(
+        said(
+            "2025-01-10",
+            f"We deploy to {host}.",
+            user_id="dev",
+            project=name,
+            metadata={"at": host},
+        )
+        for name, host in hosts
+    )
+    console.open("Recall", "dev")
+    console.recall("Where do we deploy?")
+    results = console.page.locator(".result")
+    expect(results).to_have_count(2)
+    console.enter("Project", "shop")
+    expect(results).to_have_text([re.compile("Heroku.*project shop")])
+    console.enter("Filter", '{"at": "Render"}')
+    console.shows("Nothing was recalled")
+    console.enter("Filter", "at=Render")
+    console.shows("Write the filter as")
+
+
 def test_users_procedure_is_rolled_back_and_recalled_and_they_opt_out(console, well, user):
     teach(well, user, "Always answer in French.", "Always answer in German.")
     console.open("Procedures", user)

@@ -20,7 +20,7 @@ from lorewell.schemas.events.roles import implied_role
 _USERS = ("userid", "user", "safetyidentifier")
 _SESSIONS = ("sessionid", "conversationid", "threadid", "chatid")
 _CONTENTS = ("content", "parts", "text", "message", "refusal")
-_SHARED = {"tenant", "agent_id", "space", "metadata"}
+_SHARED = {"tenant", "agent_id", "space", "project", "metadata"}
 _REASONING = {"reasoning", "thinking", "redacted_thinking"}
 _SKIPPED_ROLES = {
     "system": Skip.SYSTEM,

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from lorewell.cli.options import Tenant, log_to_terminal, open_store
+from lorewell.cli.options import Project, Tenant, log_to_terminal, open_store
 
 commands = typer.Typer()
 
@@ -35,6 +35,7 @@ def mcp(
         int, typer.Option(min=0, max=65_535, help="With --http; 0 picks a free one.")
     ] = 8421,
     read_only: ReadOnly = False,
+    project: Project = None,
     tenant: Tenant = "default",
 ) -> None:
     """Offer the memory tools to an MCP client. Uses the store's server, or starts one."""
@@ -46,7 +47,7 @@ def mcp(
 
         log_to_terminal()
         with shared_client() as well:
-            tools = Toolbox(well, user_id=user, read_only=read_only, tenant=tenant)
+            tools = Toolbox(well, user_id=user, read_only=read_only, project=project, tenant=tenant)
             server = mcp_server.build_server(tools)
             if http:
                 from lorewell.agent.mcp_http import key_check, serve_http
@@ -68,6 +69,7 @@ def chat(
     max_tokens: Annotated[int, typer.Option(help="How many tokens a reply may have.")] = 1_024,
     thoughts: Annotated[bool, typer.Option("--thoughts", help="Show its thinking.")] = False,
     read_only: ReadOnly = False,
+    project: Project = None,
     tenant: Tenant = "default",
 ) -> None:
     """Talk to the model at LOREWELL_LLM_URL, with memory and its tools."""
@@ -85,6 +87,7 @@ def chat(
             max_steps=max_steps,
             max_tokens=max_tokens,
             read_only=read_only,
+            project=project,
             tenant=tenant,
         ) as agent,
     ):

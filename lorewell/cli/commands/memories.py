@@ -4,7 +4,18 @@ from typing import Annotated
 
 import typer
 
-from lorewell.cli.options import AsJson, AsOf, History, Space, Tenant, User, open_store
+from lorewell.cli.options import (
+    AsJson,
+    AsOf,
+    History,
+    Project,
+    Space,
+    Tenant,
+    User,
+    Where,
+    filter_of,
+    open_store,
+)
 
 commands = typer.Typer()
 
@@ -19,6 +30,8 @@ def recall(
     history: History = False,
     deep: Annotated[bool, typer.Option("--deep", help="Use the reranker and the LLM.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Show how each was found.")] = False,
+    where: Where = None,
+    project: Project = None,
     space: Space = None,
     tenant: Tenant = "default",
     as_json: AsJson = False,
@@ -36,6 +49,8 @@ def recall(
             history=history,
             deep=deep,
             explain=explain,
+            where=filter_of(where),
+            project=project,
             space=space,
             tenant=tenant,
         )
@@ -47,6 +62,8 @@ def prompt(
     turn: str,
     user: User,
     budget: Annotated[int, typer.Option(help="Total tokens. Memory gets a quarter.")] = 4_000,
+    where: Where = None,
+    project: Project = None,
     tenant: Tenant = "default",
     as_json: AsJson = False,
 ) -> None:
@@ -54,7 +71,14 @@ def prompt(
     from lorewell.cli import views
 
     with open_store() as well:
-        built = well.prompt(turn, user_id=user, budget=budget, tenant=tenant)
+        built = well.prompt(
+            turn,
+            user_id=user,
+            budget=budget,
+            where=filter_of(where),
+            project=project,
+            tenant=tenant,
+        )
     views.show(built, views.prompt, as_json)
 
 
@@ -63,6 +87,8 @@ def facts(
     user: User,
     as_of: AsOf = None,
     history: History = False,
+    where: Where = None,
+    project: Project = None,
     space: Space = None,
     tenant: Tenant = "default",
     as_json: AsJson = False,
@@ -71,7 +97,15 @@ def facts(
     from lorewell.cli import views
 
     with open_store() as well:
-        found = well.facts(user_id=user, as_of=as_of, history=history, space=space, tenant=tenant)
+        found = well.facts(
+            user_id=user,
+            as_of=as_of,
+            history=history,
+            where=filter_of(where),
+            project=project,
+            space=space,
+            tenant=tenant,
+        )
     views.show(found, views.facts, as_json)
 
 

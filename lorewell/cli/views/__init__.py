@@ -110,7 +110,10 @@ def recall(found: Recall) -> View:
                 f"{item.score:.2f}{' weak' if item.weak else ''}",
                 item.kind,
                 str(item.said_on),
-                item.text if item.status == "active" else f"({item.status}) {item.text}",
+                _in_project(
+                    item.text if item.status == "active" else f"({item.status}) {item.text}",
+                    item.project,
+                ),
                 _sources(item.sources),
             ]
             for item in found.items
@@ -143,7 +146,7 @@ def facts(found: list[Fact]) -> View:
         ["Fact", "Status", "From", "Until", "Sources"],
         (
             [
-                fact.text,
+                _in_project(fact.text, fact.project),
                 "expired" if fact.status == "active" and not fact.is_live(now) else fact.status,
                 f"{fact.valid_from:%Y-%m-%d}",
                 f"{fact.valid_to:%Y-%m-%d}" if fact.valid_to else "",
@@ -196,6 +199,10 @@ def _verdict(failures: int, blocking: bool) -> str:
 def _rejections(rejections: Iterable[Rejection]) -> Table:
     rows = ([each.letter_id, f"{each.source}, {each.place}", each.cause] for each in rejections)
     return table(["Dead letter", "Place", "Cause"], rows)
+
+
+def _in_project(text: str, project: str | None) -> str:
+    return f"{text} (project {project})" if project else text
 
 
 def _sources(ids: Sequence[str]) -> str:

@@ -41,7 +41,7 @@ def amended(fact: Fact, old: Claim, asked: Amendment, reader: Reader) -> Amended
     first = first.model_copy(update={"happens_on": asked.happens_on or first.happens_on})
     sets_dates = never_true or bool(asked.valid_from or asked.valid_to)
     if sets_dates:
-        keeps_time = never_true or slot_and_key(first)[1] == old.key
+        keeps_time = never_true or slot_and_key(first, old.project)[1] == old.key
         first = first.model_copy(update=_dates(first, asked, fact if keeps_time else None))
     first = first.model_copy(update={"replaces": (old.key,)})
     statements = [_crediting(each, old, asked.text or "", reader) for each in (first, *others)]

@@ -30,6 +30,7 @@ class Occasion(NamedTuple):
     """The correction or the outcome."""
     exchange: Exchange | None
     query: str
+    project: str | None
 
     @property
     def question(self) -> LoggedEvent | None:
@@ -122,6 +123,7 @@ def _procedure(kind: ProcedureKind, occasion: Occasion, text: str, task: str = "
         kind=kind,
         user_id=event.user_id,
         agent_id=event.agent_id or (reply.agent_id if reply else None),
+        project=occasion.project,
         versions=(wording,),
     )
 
@@ -141,7 +143,7 @@ def _with(old: Procedure, new: Wording) -> Procedure:
 
 
 def _same_subject(old: Procedure, new: Procedure) -> bool:
-    if (old.kind, old.agent_id) != (new.kind, new.agent_id):
+    if (old.kind, old.agent_id, old.project) != (new.kind, new.agent_id, new.project):
         return False
     one, other = old.versions[-1], new.versions[0]
     if old.kind == "lesson":

@@ -8,6 +8,7 @@ import regex
 from lorewell.core.flywheel.corrections import Correction, Swap
 from lorewell.core.ingest.claims import claims_of, slot_and_key
 from lorewell.core.language.text import fold, sentences, terms
+from lorewell.core.memory.projects import project_of
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.memories import Fact
@@ -67,15 +68,19 @@ def is_asserted(fact: Fact, asked: str, reply: str | None, swap: Swap) -> bool:
 
 
 def corrected(event: LoggedEvent, reading: Correction, suspects: Suspects) -> list[Claim]:
-    statements = [*_stated(reading, suspects)] or [*_swapped(reading, suspects)]
+    statements = [*_stated(event, reading, suspects)] or [*_swapped(reading, suspects)]
     is_read = statements or reading.facts or reading.orders or reading.is_edit
     if not is_read and len(suspects.named) == 1:
         statements = [*_in_place_of(suspects.named[0], reading)]
     sure = (each.model_copy(update={"confidence": 1}) for each in statements)
-    return claims_of(event, sure, "correction")
+    # What replaces a project's fact stays in that project, even if the feedback names none.
+    replaced = {key for each in statements for key in each.replaces}
+    projects = (c.project for c in (*suspects.named, *suspects.used) if c.key in replaced)
+    placed = event.model_copy(update={"project": event.project or next(projects, None)})
+    return claims_of(placed, sure, "correction")
 
 
-def _stated(reading: Correction, suspects: Suspects) -> Iterator[Statement]:
+def _stated(event: LoggedEvent, reading: Correction, suspects: Suspects) -> Iterator[Statement]:
     """The correction's statements. It may be in the assistant's voice, which limits them.
 
     Unless the user objects in their own voice, only facts that were at issue are overruled.
@@ -84,7 +89,7 @@ def _stated(reading: Correction, suspects: Suspects) -> Iterator[Statement]:
     elsewhere = {_topic(claim) for claim in suspects.unmentioned} - at_issue
     own = [s for s in reading.facts if reading.objects or _topic(s) not in elsewhere]
     statements = [*own, *(each for each in reading.retold if _topic(each) in at_issue)]
-    said = {slot_and_key(each)[1] for each in statements}
+    said = {slot_and_key(each, project_of(each, event))[1] for each in statements}
     # A new allergy must not replace another.
     wrong = [c for c in suspects.named if c.key not in said and c.category != "health"]
     for each in statements:

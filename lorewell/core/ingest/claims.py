@@ -7,6 +7,7 @@ import regex
 
 from lorewell.core.language.emotion import emotion_entropy
 from lorewell.core.language.text import fold, stem, words
+from lorewell.core.memory.projects import project_of
 from lorewell.core.prompt.block_tags import without_echo
 from lorewell.schemas.base import digest
 from lorewell.schemas.events.event import LoggedEvent
@@ -42,9 +43,10 @@ def claims_of(
     origin: Literal["local", "llm", "answer", "hand", "correction"],
     episodes: Sequence[Episode] = (),
 ) -> list[Claim]:
-    claims = []
+    claims, statements = [], list(statements)
     for position, statement in enumerate(statements):
-        slot, key = slot_and_key(statement)
+        project = project_of(statement, event, statements)
+        slot, key = slot_and_key(statement, project)
         opening = statement.quote[:40]
         claims.append(
             Claim(
@@ -60,15 +62,17 @@ def claims_of(
                 emotion_entropy=round(emotion_entropy(statement.quote, event.signals), 3),
                 agent_id=event.agent_id,
                 session_id=event.session_id,
+                project=project,
                 misdated=event.misdated,
             )
         )
     return claims
 
 
-def slot_and_key(statement: Statement) -> tuple[str, str]:
+def slot_and_key(statement: Statement, project: str | None = None) -> tuple[str, str]:
+    """`project` is the one in which the statement holds. Each has slots of its own."""
     value = essence(statement.text if statement.is_quotation else statement.object)
-    topic = (fold(statement.subject), statement.predicate)
+    topic = (fold(statement.subject), statement.predicate, *filter(None, [project]))
     slot = digest(*topic) if statement.exclusive else digest(*topic, value)
     # Two trips to Rome are two facts; living in Rome is one, whatever dates come with it.
     occasion = None if statement.exclusive else statement.happens_on

@@ -30,23 +30,29 @@ def serial(event_id: str) -> int:
 
 def places_of(events: Iterable[LoggedEvent]) -> list[Place]:
     return [
-        Place(e.event_id, e.occurred_at.timestamp(), e.session_id, e.role, e.speaker)
+        Place(e.event_id, e.occurred_at.timestamp(), e.session_id, e.role, e.speaker, e.project)
         for e in events
         if e.kind == "message" and e.role in ("user", "assistant")
     ]
 
 
 def neighbours(places: Iterable[Place]) -> dict[str, Neighbours]:
-    ordered = sorted(places, key=lambda p: (p.session_id or "", p.at, serial(p.id), p.id))
+    ordered = sorted(places, key=lambda p: (_thread(p), p.at, serial(p.id), p.id))
     found = {}
     for at, place in enumerate(ordered):
         before = [each for each in ordered[max(at - 2, 0) : at] if _is_near(each, place)]
-        own = [each.id for each in before if each[-2:] == place[-2:]]
+        own = [
+            each.id for each in before if (each.role, each.speaker) == (place.role, place.speaker)
+        ]
         other = [each.id for each in before[-1:] if each.id not in own]
         found[place.id] = Neighbours(other[0] if other else None, own[-1] if own else None)
     return found
 
 
+def _thread(place: Place) -> tuple[str, str]:
+    return place.project or "", place.session_id or ""
+
+
 def _is_near(earlier: Place, place: Place) -> bool:
     reach = REACH if place.session_id else SESSION_GAP
-    return earlier.session_id == place.session_id and place.at - earlier.at < reach.total_seconds()
+    return _thread(earlier) == _thread(place) and place.at - earlier.at < reach.total_seconds()

@@ -77,6 +77,7 @@ def _episode(event: LoggedEvent, position: int, text: str) -> Episode:
         emotion_entropy=round(emotion, 3),
         agent_ids=(event.agent_id,) if event.agent_id else (),
         session_ids=(event.session_id,) if event.session_id else (),
+        project=event.project,
         misdated=event.misdated,
         role=event.role,
         speaker=event.speaker,

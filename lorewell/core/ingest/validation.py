@@ -67,6 +67,8 @@ class Validator:
 
     def _derive_id(self, event: Event, fingerprint: str, position: int | None) -> str:
         base = digest(event.tenant, event.user_id, event.agent_id, event.session_id, fingerprint)
+        if event.project:
+            base = digest(base, event.project)
         if event.memory_ids:
             base = digest(base, sorted(event.memory_ids))
         if event.occurred_at is None:

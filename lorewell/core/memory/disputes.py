@@ -51,6 +51,7 @@ def _picks(interval: Interval, question: Episode, reply: Episode) -> bool:
     return (
         all(side.claims[0].said_at < question.first_seen for side in sides)
         and all(side.is_open(reply.first_seen) for side in sides)
+        and interval.claims[0].project in (None, reply.project)
         and "?" in question.text
         and all(value and value <= asked for value in values)
         and not asked.isdisjoint(terms(interval.claims[0].predicate.replace("_", " ")))

@@ -77,6 +77,7 @@ def _fact(interval: Interval, fact_id: str) -> Fact:
         emotion_entropy=emotion,
         agent_ids=_distinct(claim.agent_id for claim in claims),
         session_ids=_distinct(claim.session_id for claim in claims),
+        project=best.project,
         episode_ids=_distinct(claim.episode_id for claim in claims),
         misdated=all(claim.misdated for claim in claims),
         key=best.key,

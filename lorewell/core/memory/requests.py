@@ -9,6 +9,7 @@ from itertools import pairwise
 from lorewell.core.ingest.conversation import neighbours
 from lorewell.core.language.text import terms, words
 from lorewell.core.memory.edits import edit
+from lorewell.core.memory.projects import holds_in
 from lorewell.schemas.events.event import Place
 from lorewell.schemas.memory.ledger import Claim, Edit
 from lorewell.schemas.memory.memories import Episode
@@ -45,7 +46,12 @@ def obeyed(claims: Sequence[Claim], episodes: Sequence[Episode]) -> list[Edit]:
     turns = {each.sources[0]: each for each in episodes}
     places = (
         Place(
-            name, each.first_seen.timestamp(), [*each.session_ids, None][0], each.role, each.speaker
+            name,
+            each.first_seen.timestamp(),
+            [*each.session_ids, None][0],
+            each.role,
+            each.speaker,
+            each.project,
         )
         for name, each in turns.items()
     )
@@ -100,6 +106,8 @@ class _Request:
             return False
         if not self._named:
             return is_own_turn or claim.event_id in request.context
+        if not holds_in(claim.project, request.project):
+            return False
         described = f"{claim.text} {claim.predicate} {_ALSO_CALLED.get(claim.predicate, '')}"
         if not (
             self._named <= {*terms(described.replace("_", " "))} and self._by_me(claim.event_id)
@@ -118,6 +126,8 @@ class _Request:
         if any(episode.id == fact.episode_id for fact in facts):
             return True
         if not self._named or episode.first_seen > request.said_at:
+            return False
+        if episode.role == "user" and not holds_in(episode.project, request.project):
             return False
         said = {*terms(episode.text)}
         if episode.role == "assistant":

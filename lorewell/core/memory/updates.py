@@ -17,6 +17,7 @@ from lorewell.core.extraction.relations import is_limited
 from lorewell.core.ingest.claims import contradict
 from lorewell.core.language.text import terms
 from lorewell.core.memory.endings import ADDED, ended_by, kind_of, may_end
+from lorewell.core.memory.projects import may_update
 from lorewell.core.memory.timeline import HANDOVER, VAGUENESS
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.statement import Statement
@@ -98,6 +99,7 @@ class _Held:
             each
             for key, each in self._claims.items()
             if key != claim.key and (each.misdated or each.said_at - changed < VAGUENESS)
+            if may_update(claim, each)
         ]
         traits = [self._of(each) for each in earlier]
         named = set(ended_by(self._of(claim), traits))

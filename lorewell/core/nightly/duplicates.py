@@ -94,6 +94,7 @@ def _order(claim: Claim) -> tuple[datetime, str]:
 
 def _particulars(claim: Claim) -> tuple[object, ...]:
     return (
+        claim.project,
         fold(claim.subject),
         claim.negated,
         claim.ended,

@@ -33,9 +33,15 @@ def outlines(
     scope: Scope, episodes: Sequence[Episode], facts: Sequence[Fact], now: datetime
 ) -> list[Outline]:
     """`episodes` are in the order in which they were said."""
-    grouped = sessions(each for each in episodes if each.status != "deleted")
-    found = [*_by_time(scope, grouped), *_reflections(scope, grouped, facts)]
-    if core := profile(facts, now):
+    shown = [each for each in episodes if each.status != "deleted"]
+    found: list[Outline] = []
+    # No summary mixes projects, since a query of either could then not be shown it.
+    for project in dict.fromkeys(each.project for each in shown):
+        owner = digest(scope.key, project) if project else scope.key
+        grouped = sessions(each for each in shown if each.project == project)
+        own = [fact for fact in facts if fact.project == project]
+        found += [*_by_time(owner, grouped), *_reflections(owner, grouped, own)]
+    if core := profile((fact for fact in facts if fact.project is None), now):
         found.append(Outline(digest(scope.key, "profile"), "profile", "Profile", facts=core))
     return found
 
@@ -66,21 +72,19 @@ def sessions(episodes: Iterable[Episode]) -> dict[tuple[str, str], list[Episode]
     return grouped
 
 
-def _by_time(scope: Scope, grouped: dict[tuple[str, str], list[Episode]]) -> Iterator[Outline]:
+def _by_time(owner: str, grouped: dict[tuple[str, str], list[Episode]]) -> Iterator[Outline]:
     months: defaultdict[str, list[Outline]] = defaultdict(list)
     for name, episodes in grouped.items():
         began = episodes[0].first_seen
         title = f"Session of {began:%Y-%m-%d}"
-        months[f"{began:%Y-%m}"].append(
-            Outline(digest(scope.key, name), "session", title, episodes)
-        )
+        months[f"{began:%Y-%m}"].append(Outline(digest(owner, name), "session", title, episodes))
     for month, inside in months.items():
         long_enough = [each for each in inside if _is_long(each.episodes)]
         yield from long_enough
         whole = [episode for session in inside for episode in session.episodes]
         if len(inside) > 1 and _is_long(whole):
             parts = tuple(session.id for session in long_enough)
-            yield Outline(digest(scope.key, month), "period", f"Month of {month}", whole, (), parts)
+            yield Outline(digest(owner, month), "period", f"Month of {month}", whole, (), parts)
 
 
 def _is_long(episodes: Sequence[Episode]) -> bool:
@@ -88,7 +92,7 @@ def _is_long(episodes: Sequence[Episode]) -> bool:
 
 
 def _reflections(
-    scope: Scope, grouped: dict[tuple[str, str], list[Episode]], facts: Sequence[Fact]
+    owner: str, grouped: dict[tuple[str, str], list[Episode]], facts: Sequence[Fact]
 ) -> Iterator[Outline]:
     session_of = {episode.id: name for name, episodes in grouped.items() for episode in episodes}
     themes: defaultdict[tuple[str, str], list[Fact]] = defaultdict(list)
@@ -104,7 +108,7 @@ def _reflections(
     for theme, count in spread.most_common(_REFLECTIONS):
         if count >= _RECURRING_SESSIONS:
             title = f"“{_head_word(themes[theme][0].object)}” came up in {count} sessions"
-            yield Outline(digest(scope.key, "theme", theme), "reflection", title, (), themes[theme])
+            yield Outline(digest(owner, "theme", theme), "reflection", title, (), themes[theme])
 
 
 def _head_word(phrase: str) -> str | None:

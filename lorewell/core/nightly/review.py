@@ -8,6 +8,7 @@ from typing import Any
 
 from lorewell.core.extraction.llm.links import MAX_REPLACED, may_merge, merging, outdating
 from lorewell.core.extraction.llm.prompt import FACT_CHARS
+from lorewell.core.memory.projects import may_update
 from lorewell.schemas.llm_replies import STRING, array, record
 from lorewell.schemas.memory.ledger import Claim, Edit
 from lorewell.schemas.memory.memories import Fact
@@ -57,6 +58,7 @@ class Review:
                 outdating(old, later, now)
                 for old, later in outdated
                 if old.said_at < later.said_at and reach[later.id] <= MAX_REPLACED
+                if may_update(later, old)
             ),
             *(merging(one, other, now) for one, other in same if may_merge(one, other)),
         ]

@@ -108,6 +108,7 @@ def _summary(outline: Outline, body: str, used: Sequence[Episode | Fact], basis:
         # Only what all its sources share, so that a filter never lets another agent's talk through.
         agent_ids=_shared([memory.agent_ids for memory in used]),
         session_ids=_shared([memory.session_ids for memory in used]),
+        project=used[0].project,
         misdated=any(memory.misdated for memory in used),
         basis=basis,
     )

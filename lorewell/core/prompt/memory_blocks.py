@@ -8,7 +8,7 @@ from typing import Self
 from lorewell.core.memory.ageing import is_of_its_day
 from lorewell.core.prompt import rollups
 from lorewell.core.prompt.block_tags import CLOSE, OPEN
-from lorewell.core.prompt.story import Count, dated, fill, in_order, size_of
+from lorewell.core.prompt.story import Count, dated, fill, in_order, project_note, size_of
 from lorewell.schemas.flywheel.procedures import Guidance
 from lorewell.schemas.memory.memories import Fact
 from lorewell.schemas.memory.tracking import Rollup
@@ -54,7 +54,7 @@ class Blocks(Briefing):
             return first(blocks) + _size(blocks.passing, count)
 
         half, most = _STANDING_SHARE * budget, _UPDATES_SHARE * budget
-        kept = type(self)(recall_id=self.recall_id, today=self.today)
+        kept = type(self)(recall_id=self.recall_id, today=self.today, project=self.project)
         kept = kept._with("instructions", self.instructions, first, half)
         kept = kept._with("learnt_instructions", self.learnt_instructions, first, half)
         share = max(_PROFILE_SHARE * budget, _SMALL_PROFILE)
@@ -93,8 +93,8 @@ class Blocks(Briefing):
 
     @property
     def standing(self) -> str:
-        orders = _steady(self.instructions) + _taught(self.learnt_instructions)
-        return _block({_INSTRUCTIONS: orders, _PROFILE: _steady(self.profile)})
+        orders = _steady(self.instructions, self.project) + _taught(self.learnt_instructions)
+        return _block({_INSTRUCTIONS: orders, _PROFILE: _steady(self.profile, self.project)})
 
     @property
     def passing(self) -> str:
@@ -190,7 +190,7 @@ def _size(block: str, count: Count) -> int:
     return count(block + _GAP) if block else 0
 
 
-def _steady(facts: Iterable[StandingFact]) -> list[str]:
+def _steady(facts: Iterable[StandingFact], project: str | None) -> list[str]:
     """Lines ordered and dated by when each was first said, so a repeat changes nothing.
 
     An age, a plan or a passing state is dated by when it was last said, as it may be over.
@@ -198,12 +198,13 @@ def _steady(facts: Iterable[StandingFact]) -> list[str]:
     ordered = sorted(
         (each.fact for each in facts), key=lambda f: (not f.misdated, _said_at(f), f.id)
     )
-    return [_steady_line(fact) for fact in ordered]
+    return [_steady_line(fact, project) for fact in ordered]
 
 
-def _steady_line(fact: Fact) -> str:
+def _steady_line(fact: Fact, project: str | None) -> str:
     day = None if fact.misdated else _said_at(fact).date()
-    return dated(day, fact.text, *(["as of then"] if is_of_its_day(fact) else []))
+    place = project_note(fact.project, project)
+    return dated(day, fact.text, *place, *(["as of then"] if is_of_its_day(fact) else []))
 
 
 def _said_at(fact: Fact) -> datetime:

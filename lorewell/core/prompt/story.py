@@ -13,6 +13,7 @@ from lorewell.schemas.recall.search import RecalledItem
 Count = Callable[[str], int]
 
 LATER_WINS = "Oldest first. Later words win."
+_BRACKETS = str.maketrans("[]", "()")
 
 
 def fill(
@@ -55,6 +56,16 @@ def dated(day: date | None, text: str, *notes: str) -> str:
 
 def noted(notes: Iterable[str], text: str) -> str:
     return f"- [{as_data(', '.join(notes))}] {as_data(text)}"
+
+
+def project_note(own: str | None, asked: str | None) -> list[str]:
+    """Where several projects are shown, it keeps one's words from seeming to update another's."""
+    return [label("project", own)] if own and own != asked else []
+
+
+def label(kind: str, name: str) -> str:
+    """A note that names a project or a space. The name cannot close its line's brackets."""
+    return f"{kind} {as_data(name).translate(_BRACKETS)}"
 
 
 def block(

@@ -25,7 +25,8 @@ COLUMNS = np.dtype(
         ("day", "i4"),
         ("event", "i8"),
         ("serial", "i8"),  # The last number in the event's id, which orders turns of one instant.
-        ("session", "i8"),
+        ("session", "i8"),  # Not above 0 if it has no id. No two projects share one.
+        ("project", "i4"),  # Its number in the index, or 0 for none.
         *((name, "f4") for name in PROBES),
         ("bytes", "i4"),
         ("position", "i4"),
@@ -118,7 +119,7 @@ class Layout:
         """Each row's position in conversation order: by session, then by time."""
         said, event, session = (self.column[key][order] for key in ("said", "event", "session"))
         silence = np.diff(said, prepend=0) >= SESSION_GAP.total_seconds()
-        new_session = (np.diff(session, prepend=-1) != 0) | (silence & (session == 0))
+        new_session = (np.diff(session, prepend=session[:1] - 1) != 0) | (silence & (session <= 0))
         new_session |= ~spoken[order]
         new_turn = new_session | (np.diff(event, prepend=-1) != 0)
         # Unused numbers between sessions, so that stepping to a neighbour never leaves one.

@@ -98,6 +98,9 @@ def _pairs(
     cosines = inner_products(_meanings(index, changes), meanings[: len(statements)])
     cosines = beyond_chance(cosines, unrelated)
     promise = cosines - _LASTING_WEIGHT * np.logaddexp(0, -probed["lasts"][statements])
+    # Nothing that is said in one project changes what was said in another.
+    ours, theirs = layout.column["project"][changes, None], layout.column["project"][statements]
+    promise[(ours != theirs) & (ours > 0) & (theirs > 0)] = -np.inf
     tried = [_best(each[:count]) for each, count in zip(promise, before, strict=True)]
     change = np.repeat(np.arange(len(changes)), [len(each) for each in tried])
     rank = np.arange(len(change)) - np.searchsorted(change, change)
@@ -135,7 +138,7 @@ def _statements(index: UserIndex, among: Mask) -> Rows:
 def _best(promise: Scores) -> Rows:
     """The positions of the `_TRIED` highest scores. In a tie, the later turn wins."""
     bar = np.partition(promise, -_TRIED)[-_TRIED] if len(promise) > _TRIED else -np.inf
-    places = np.flatnonzero(promise >= bar)
+    places = np.flatnonzero((promise >= bar) & (promise > -np.inf))
     return places[np.argsort(promise[places], kind="stable")[::-1][:_TRIED]]
 
 

@@ -19,12 +19,13 @@ from lorewell.recall.index.traits import TRAITS
 from lorewell.recall.ranking.models import Models, models_for
 from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.memory.memories import Fact, Memory, Usage
-from lorewell.schemas.memory.storage import Delta, SearchEntry, UserState
+from lorewell.schemas.memory.storage import Delta, Labels, SearchEntry, UserState
 from lorewell.schemas.memory.tracking import Span
 from lorewell.schemas.ports import Mask, Scores, Vectors
-from lorewell.schemas.recall.search import Query
+from lorewell.schemas.recall.where import Condition
 
 _BYTES_PER_MEMORY = 2_500
+_BYTES_PER_EVENT = 300
 _ASKED_FOR_AS = {
     "lives_in": "live home address city town",
     "works_at": "work job employer company",
@@ -49,6 +50,10 @@ class UserIndex:
         self.width = user_state.encoder.width if user_state.encoder else 1
         self.memories: list[Memory] = []
         self.row_of: dict[str, int] = {}
+        self.labels: dict[str, Labels] = {}
+        """By the event's id."""
+        self.filtered: dict[tuple[Condition, ...], Mask] = {}
+        """The rows that passed the latest `where`, for a recall's next step. A write clears it."""
         self.usage: dict[str, Usage] = {}
         self.procedures: Sequence[Procedure] = ()
         self.task_vectors: dict[str, Vectors] = {}
@@ -62,6 +67,7 @@ class UserIndex:
         self.keywords = KeywordIndex()
         self.word_bits: list[bytes] = []
         self.speakers: dict[str, int] = {}
+        self.projects: dict[str | None, int] = {None: 0}
         self.periods = np.empty((0, 3), np.intp)
         """For each date that a passage mentions: its row, and the date's first and last day."""
         self.size = _BYTES_PER_MEMORY
@@ -107,6 +113,9 @@ class UserIndex:
     def apply(self, delta: Delta) -> None:
         self.user_state = delta.user_state
         self.usage |= {usage.memory_id: usage for usage in delta.usage}
+        self.labels |= delta.labels
+        self.filtered = {}
+        self.size += sum(_BYTES_PER_EVENT + len(it.metadata or "") for it in delta.labels.values())
         if delta.procedures is not None:
             self.procedures, self.task_vectors = delta.procedures, {}
         outdated = {*delta.removed, *(memory.id for memory in delta.memories)} & self.row_of.keys()
@@ -127,15 +136,11 @@ class UserIndex:
         self.__dict__.pop("layout", None)
         self._unlink([*dropped, *range(first_new, len(self.memories))])
 
-    def in_scope(self, query: Query) -> Mask:
-        """The rows that pass the query's agent and session filters."""
-        kept: Mask = self.columns["present"].copy()
-        for tag, name in (("agent", query.agent_id), ("session", query.session_id)):
-            if name is not None:
-                tagged = np.zeros_like(kept)
-                tagged[self._tagged.get((tag, name), [])] = True
-                kept &= tagged
-        return kept
+    def tagged(self, tag: str, name: str) -> Mask:
+        """The rows of one "agent" or "session"."""
+        rows = np.zeros(len(self.memories), bool)
+        rows[self._tagged.get((tag, name), [])] = True
+        return rows
 
     def _unlink(self, touched: list[int]) -> None:
         """Drops the links from the earliest touched row on: they depend on all earlier turns."""
@@ -200,6 +205,7 @@ class UserIndex:
             code(event),
             serial(event),
             _session(memory),
+            self.projects.setdefault(memory.project, len(self.projects)),
             *probed,
             len(memory.text.encode()),
         )
@@ -233,7 +239,10 @@ def _tells_of_user(memory: Memory, entry: SearchEntry) -> bool:
 
 
 def _session(memory: Memory) -> int:
-    return code(memory.session_ids[-1]) if memory.session_ids else 0
+    project = memory.project or ""
+    if memory.session_ids:
+        return code(project + memory.session_ids[-1])
+    return -code(project) if project else 0
 
 
 def _said_at(memory: Memory) -> float:

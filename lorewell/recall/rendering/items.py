@@ -9,6 +9,7 @@ from itertools import chain, islice
 import numpy as np
 
 from lorewell.core.memory import disputes
+from lorewell.core.memory.filtering import Filter
 from lorewell.core.nightly import outlines
 from lorewell.core.prompt.story import Count, size_of
 from lorewell.infra.embeddings.encoders import Encoders
@@ -38,6 +39,7 @@ class ItemBuilder:
     ) -> None:
         self._index, self._query, self._encoders, self._count = index, query, encoders, count
         self._view = Visible(index, query, now)
+        self._filter = Filter(query.where, index.labels)
         self.today = self._view.moment.date()
         self.match_of: dict[str, Match] = {}
         """The match from which each item was made, by the item's id."""
@@ -52,7 +54,7 @@ class ItemBuilder:
         for match in matches:
             for form in match.forms():
                 is_free = self._is_in_view(form)
-                size = 0 if is_free else size_of([line(form, self.today)], self._count)
+                size = 0 if is_free else size_of([self._line(form)], self._count)
                 if size <= min(room, longest):
                     room, misfits = room - size, 0
                     if form.memory.id not in taken:
@@ -123,7 +125,9 @@ class ItemBuilder:
             later_items = self._items(
                 self._match(row, 0, weak=True) for row in dict.fromkeys(later)
             )
-            facts_shown.append(StandingFact(fact=fact, later=later_items))
+            facts_shown.append(
+                StandingFact(fact=self._filter.with_metadata(fact), later=later_items)
+            )
         return facts_shown[: len(instructions)], facts_shown[len(instructions) :]
 
     def questions(self, among: Iterable[Match] | None = None) -> list[Question]:
@@ -131,8 +135,9 @@ class ItemBuilder:
         if among is None:
             return disputes.questions(self._facts())
         shown = [m.memory for m in among if isinstance(m.memory, Fact) and m.memory.disputed_with]
-        rivals = [self._index.get(rival) for fact in shown for rival in fact.disputed_with]
-        return disputes.questions([*shown, *(each for each in rivals if isinstance(each, Fact))])
+        rivals = {rival for fact in shown for rival in fact.disputed_with}
+        others = (fact for fact in self._facts() if fact.id in rivals) if rivals else ()
+        return disputes.questions([*shown, *others])
 
     def is_in_view(self, item: RecalledItem) -> bool:
         return self._is_in_view(self.match_of[item.id])
@@ -163,7 +168,8 @@ class ItemBuilder:
         rivals += [each.first_seen for each in instructions if fact.category == "instruction"]
         if not any(fact.first_seen < moment < fact.last_confirmed for moment in rivals):
             return []
-        return self._index.layout.passages_of(self._index.row_of[fact.id])[-1:]
+        passages = self._index.layout.passages_of(self._index.row_of[fact.id])
+        return [row for row in passages if self._view.shown[row]][-1:]
 
     def _later(self, memory: Memory, score: float) -> list[int]:
         """A prompt has a budget to fill. In a recall, a doubtful turn only adds to the size."""
@@ -204,6 +210,9 @@ class ItemBuilder:
         parts = (match.memory, match.question and self._index.get(match.question.id))
         return all(fingerprint(part.text) in self._query.in_view for part in parts if part)
 
+    def _line(self, match: Match) -> str:
+        return line(match, self.today, self._query.project)
+
     def _items(self, matches: Iterable[Match]) -> tuple[RecalledItem, ...]:
         items = (self._item(match) for match in matches)
         return tuple(sorted(items, key=lambda item: item.place))
@@ -223,8 +232,10 @@ class ItemBuilder:
             status=match.status,
             sources=memory.sources,
             said_on=memory.last_confirmed.date(),
+            project=memory.project,
+            metadata=self._filter.metadata_of(memory),
             explanation=match.explanation,
-            line=line(match if marked else replace(match, status="active"), self.today),
+            line=self._line(match if marked else replace(match, status="active")),
             place=int(self._index.layout.chronology[self._index.row_of[memory.id]]),
             later=later,
         )

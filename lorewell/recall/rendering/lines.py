@@ -3,7 +3,7 @@
 import re
 from datetime import date
 
-from lorewell.core.prompt.story import dated
+from lorewell.core.prompt.story import dated, project_note
 from lorewell.recall.rendering.matches import Match
 from lorewell.schemas.memory.memories import Fact
 
@@ -11,11 +11,13 @@ _SUPERSEDED = "superseded in whole or part"
 _VOICE = re.compile(r"(?<=\s)/(?=\s+[^/:]{1,40}:)")
 
 
-def line(match: Match, today: date) -> str:
+def line(match: Match, today: date, project: str | None = None) -> str:
+    """`project` is the query's. If it has none, a project's memory is labelled."""
     memory, question, header = match.memory, match.question, match.header
     said_on = None if memory.misdated else memory.last_confirmed.date()
+    place = project_note(memory.project, project)
     if memory.kind == "fact":
-        return dated(said_on, memory.text, *_fact_notes(memory, match, today))
+        return dated(said_on, memory.text, *place, *_fact_notes(memory, match, today))
     text = memory.text
     if memory.kind == "episode":
         text = _said(memory.said_by, f"{header} … {text}" if header else text)
@@ -24,7 +26,7 @@ def line(match: Match, today: date) -> str:
         days = [each for each in memory.dates if each.relative and each.label != str(said_on)]
         if said_on and (resolved := {f"{each.phrase} = {each.label}": 0 for each in days}):
             text += f" ({'; '.join(resolved)})"
-    return dated(said_on, text, *([_SUPERSEDED] if match.status == "superseded" else []))
+    return dated(said_on, text, *place, *([_SUPERSEDED] if match.status == "superseded" else []))
 
 
 def _said(speaker: str, text: str) -> str:

@@ -57,7 +57,8 @@ def without_repeats(matches: Sequence[Match], *, days_matter: bool) -> Iterator[
 
     def wording_of(match: Match) -> object:
         day = days_matter and match.memory.first_seen.date()
-        return match.memory.search_text, match.question and match.question.text, match.status, day
+        asked = match.question and match.question.text
+        return match.memory.search_text, match.memory.project, asked, match.status, day
 
     latest = {wording_of(m): m for m in sorted(matches, key=lambda m: m.memory.last_confirmed)}
     wordings: set[object] = set()

@@ -1,22 +1,71 @@
-"""A query's filters (time, kind, agent and session) as masks over an index's rows.
+"""A query's filters as masks over an index's rows.
 
 They apply before any top-k cut, so rows that are filtered out cannot crowd out a match.
 """
 
+from collections import defaultdict
 from datetime import datetime
 
+import numpy as np
+
+from lorewell.core.memory.filtering import Filter
 from lorewell.recall.index.user_index import UserIndex
 from lorewell.schemas.memory.memories import Memory, Status
+from lorewell.schemas.ports import Mask
 from lorewell.schemas.recall.search import Query
+from lorewell.schemas.recall.where import Condition
+
+
+def rows_in_scope(index: UserIndex, query: Query) -> Mask:
+    """The rows that a query may see: those of its agent, session and project that meet its `where`.
+
+    Whatever is shown, counted or followed must be among them. `Visible` narrows them further, by
+    time and kind.
+    """
+    column = index.layout.column
+    rows: Mask = column["present"].copy()
+    for tag, name in (("agent", query.agent_id), ("session", query.session_id)):
+        if name is not None:
+            rows &= index.tagged(tag, name)
+    if query.project is not None:
+        rows &= np.isin(column["project"], [0, index.projects.get(query.project, 0)])
+    if query.where:
+        if query.where not in index.filtered:
+            index.filtered = {query.where: _meeting(query.where, index)}
+        rows &= index.filtered[query.where]
+    return rows
+
+
+def _meeting(conditions: tuple[Condition, ...], index: UserIndex) -> Mask:
+    """A passage has its facts' categories. A summary passes only if all that it retells does."""
+    layout, wanted = index.layout, Filter(conditions, index.labels)
+    categories: defaultdict[int, list[str]] = defaultdict(list)
+    for fact, passage in np.column_stack([layout.stated, layout.stated_in]).tolist():
+        if (memory := index.memories[fact]).kind == "fact":
+            categories[passage].append(memory.category)
+
+    def passes(memory_id: str) -> bool:
+        if (memory := index.get(memory_id)) is None:
+            return False
+        if memory.kind == "summary":
+            return all(map(passes, memory.made_from))
+        own = [memory.category] if memory.kind == "fact" else categories[index.row_of[memory_id]]
+        return wanted.passes_categories(own) and wanted.passes_events(memory.sources)
+
+    rows = np.zeros(len(index.memories), bool)
+    rows[[row for memory_id, row in index.row_of.items() if passes(memory_id)]] = True
+    return rows
 
 
 class Visible:
+    """The rows in a query's scope, by the part that each may play at the query's moment."""
+
     def __init__(self, index: UserIndex, query: Query, now: datetime) -> None:
         layout, column = index.layout, index.layout.column
         self._row_of = index.row_of
         self.moment = query.as_of or now
         instant = self.moment.timestamp()
-        present = index.in_scope(query)
+        present = rows_in_scope(index, query)
         said = present
         if query.as_of:
             said = present & (column["said"] <= instant) & ~column["misdated"]
@@ -44,7 +93,7 @@ class Visible:
         self.searched = self.units.copy()
         self.searched[self.stated] = True
 
-        self.outdated = present & (column["overtaken_at"] <= instant)
+        self.outdated = column["present"] & (column["overtaken_at"] <= instant)
         """Facts that have since been replaced or have run out, and the passages that state them."""
         self.outdated[layout.stated_in[self.outdated[layout.stated]]] = True
 

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from lorewell.core.memory.filtering import Filter
+from lorewell.core.memory.projects import holds_in
 from lorewell.core.prompt.story import Count, block
 from lorewell.infra.embeddings.encoders import Encoders
 from lorewell.recall.index.user_index import UserIndex
 from lorewell.schemas.flywheel.procedures import Guidance, Procedure, Wording
+from lorewell.schemas.recall.search import Query
 
 _SIMILAR = 0.5
 """The least similarity of a lesson's task, where unrelated texts have 0 and equal ones 1."""
@@ -23,20 +26,22 @@ def guidance(
     index: UserIndex,
     shared: Sequence[Procedure],
     task: str,
-    agent_id: str | None,
+    query: Query,
     encoders: Encoders,
 ) -> list[Guidance]:
     """Instructions, the user's own first, and then the lessons of the most similar tasks."""
+    agent_id, wanted = query.asked_by or query.agent_id, Filter(query.where, index.labels)
     own = [
         each
         for each in reversed(index.procedures)
         if None in (agent_id, each.agent_id) or each.agent_id == agent_id
+        if each.current and wanted.passes_events(each.current.evidence)
     ]
     own += [each for each in shared if each.agent_id in (None, agent_id)]
     # A procedure that is both the user's own and shared is shown once.
     unique: dict[str, _Choice] = {}
     for procedure in own:
-        if wording := procedure.current:
+        if (wording := procedure.current) and holds_in(procedure.project, query.project):
             unique.setdefault(wording.text, (procedure, wording))
     instructions = [each for each in unique.values() if each[0].kind == "instruction"]
     lessons = [each for each in unique.values() if each[0].kind == "lesson"]

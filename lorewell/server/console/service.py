@@ -32,6 +32,7 @@ from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.memory.memories import Kind, Memory, Status
 from lorewell.schemas.memory.storage import DeadLetter
 from lorewell.schemas.recall.search import Query
+from lorewell.schemas.recall.where import Where, conditions_of
 from lorewell.server.console.masking import MAX_TURNS, masked
 from lorewell.server.state import ServerState
 from lorewell.service.base import user_scope
@@ -103,6 +104,8 @@ class ConsoleService:
         as_of: AwareDatetime | None = None,
         history: bool = False,
         asked_by: str | None = None,
+        where: Where | None = None,
+        project: str | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> ExplainedRecall:
         """An ordinary recall, so that feedback can name it."""
@@ -113,13 +116,23 @@ class ConsoleService:
             history=history,
             explain=True,
             asked_by=asked_by,
+            where=where,
+            project=project,
             tenant=tenant,
         )
         if not recall.items:
             return ExplainedRecall(recall=recall, reasons=[])
         services, rankers = self._server.services, self._server.services.recaller.rankers
         # With a budget, a search returns every candidate and not only the best.
-        wide = Query(text=query, budget=0, as_of=as_of, history=history, explain=True)
+        wide = Query(
+            text=query,
+            budget=0,
+            as_of=as_of,
+            history=history,
+            where=conditions_of(where),
+            project=project,
+            explain=True,
+        )
         text = scrub_text(wide.text)
         with services.indexes.open(self._scope(user_id, tenant)) as index:
             searched = search(index, text, wide, datetime.now(UTC), services.encoders, rankers)

@@ -34,7 +34,8 @@ def outdating(old: Claim, by: Claim, now: datetime) -> Edit:
 def may_merge(one: Claim, other: Claim) -> bool:
     """Whatever a model says, two doses, days or people are not one fact, nor is its denial."""
     ours, theirs = (
-        (fold(claim.subject), numbers(claim.object), claim.happens_on) for claim in (one, other)
+        (claim.project, fold(claim.subject), numbers(claim.object), claim.happens_on)
+        for claim in (one, other)
     )
     is_denial = one.slot == other.slot and one.negated != other.negated
     return ours == theirs and one.key != other.key and not (is_denial or one.ended or other.ended)

@@ -14,6 +14,7 @@ from lorewell.core.ingest.claims import claims_of, contradict, restates
 from lorewell.core.ingest.episodes import episodes_of
 from lorewell.core.language.text import fold
 from lorewell.core.memory.edits import Rulings
+from lorewell.core.memory.projects import may_update
 from lorewell.schemas.base import digest
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.memory.ledger import Claim, Edit
@@ -105,7 +106,7 @@ def _links(made: dict[Finding, Claim], now: datetime) -> Iterator[Edit]:
 
     for finding, claim in made.items():
         for old in claims(finding.replaces):
-            if old.key != claim.key and old.said_at <= claim.said_at:
+            if old.key != claim.key and old.said_at <= claim.said_at and may_update(claim, old):
                 yield outdating(old, claim, now)
         for same in claims(finding.repeats):
             if may_merge(claim, same):

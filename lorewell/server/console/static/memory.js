@@ -19,8 +19,12 @@ export function memoryLink(user, { id, text }) {
 }
 
 /** Badges for whatever is out of the ordinary, or null. */
-export function marks({ status, pinned }) {
-  const badges = [status !== "active" && badge(status), pinned && badge("pinned")].filter(Boolean);
+export function marks({ status, pinned, project }) {
+  const badges = [
+    status !== "active" && badge(status),
+    pinned && badge("pinned"),
+    project && h("span.badge.plain", "project ", h("bdi", project)),
+  ].filter(Boolean);
   return badges.length ? h("span.badges", badges) : null;
 }
 
@@ -42,7 +46,10 @@ async function details(user, id) {
     meta(capital(KINDS[memory.kind]), memory.title, marks(memory)),
     h(memory.kind === "fact" ? "p.lead" : "p.prose", memory.text),
     h("div.buttons", edits(user, memory)),
-    definitions(memory.kind === "fact" ? ofFact(user, memory) : ofTalk(memory)),
+    definitions({
+      ...(memory.kind === "fact" ? ofFact(user, memory) : ofTalk(memory)),
+      Metadata: memory.metadata && h("code", JSON.stringify(memory.metadata)),
+    }),
     h("section", { "aria-label": "Sources" }, h("h3", "Sources"), sources(user, memory)),
     h("section", { "aria-label": "Changes" }, h("h3", "Changes"), changesOfMemory(user, id, ROWS)),
   ];

@@ -25,13 +25,18 @@ export function recallPage(user) {
   query.placeholder = "Where do I live?";
   const history = h("input", { type: "checkbox", onchange: again });
   const agent = h("input", { placeholder: "None", size: 10, onchange: again });
+  const project = h("input", { placeholder: "All", size: 10, onchange: again });
+  const where = h("input", { placeholder: '{"ticket": "T-1"}', size: 18, onchange: again });
   const date = h("input", { type: "date", min: "1900-01-01", max: "2999-12-31" });
   date.onchange = debounced(again);
   const results = live(async () => {
     if (!asked) return empty("Ask something", "You get what a product would, with the reasons.");
     const as_of = date.value && date.validity.valid ? new Date(`${date.value}T23:59:59`) : null;
     const request = { ...user, query: asked, as_of, history: history.checked };
-    return answer(user, await own("explain", { ...request, asked_by: agent.value || null }));
+    const filters = { project: project.value.trim() || null, where: filterIn(where.value) };
+    if (filters.where === undefined) return notice("warn", `Write the filter as ${where.placeholder}.`);
+    const asked_by = agent.value || null;
+    return answer(user, await own("explain", { ...request, ...filters, asked_by }));
   });
   const onsubmit = (event) => {
     event.preventDefault();
@@ -42,10 +47,21 @@ export function recallPage(user) {
     field("As of (today, if empty)", date),
     dateSlider(user, date),
     field("Asked by agent", agent),
+    field("Project", project),
+    field("Filter", where),
     h("label.check", history, "Include what no longer holds"),
   ];
   const asking = h("div.toolbar.wide", query, h("button.primary", "Recall"));
   return [h("form.card.stack", { onsubmit }, asking, h("div.options", options)), results];
+}
+
+/** Null for no filter, and undefined for text that is not JSON. */
+function filterIn(text) {
+  try {
+    return JSON.parse(text.trim() || "null");
+  } catch {
+    return undefined;
+  }
 }
 
 /** Runs from the user's first event to their last. Its far end stands for today. */
