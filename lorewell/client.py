@@ -105,6 +105,7 @@ class Lorewell(WorkingMemory):
     # Queries
     recall = _forwarded(LocalBackend.recall)
     briefing = _forwarded(LocalBackend.briefing)
+    shared_memories = _forwarded(LocalBackend.shared_memories)
     facts = _forwarded(LocalBackend.facts)
     profile = _forwarded(LocalBackend.profile)
     tracked = _forwarded(LocalBackend.tracked)
@@ -310,6 +311,7 @@ class AsyncLorewell:
     # Queries
     recall = _awaitable(Lorewell.recall)
     briefing = _awaitable(Lorewell.briefing)
+    shared_memories = _awaitable(Lorewell.shared_memories)
     facts = _awaitable(Lorewell.facts)
     profile = _awaitable(Lorewell.profile)
     tracked = _awaitable(Lorewell.tracked)

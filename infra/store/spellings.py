@@ -48,7 +48,7 @@ class Spellings:
         rows = self._shards.everywhere(_SCOPES_HOLDING, plain.user_id)
         stored = [Scope.model_validate_json(scope) for (scope,) in sorted(rows)]
         grants = (it for it in self._api_keys.grants() if is_same_id(it.user_id, plain.user_id))
-        members = [Scope(tenant=it.tenant, user_id=it.user_id) for it in grants]
+        members = [Scope(tenant=it.tenant, user_id=it.user_id) for it in grants if it.user_id]
         same = (each for each in (*stored, *members) if self._plain(each) == plain)
         return list(dict.fromkeys([meant, plain, *same]))
 

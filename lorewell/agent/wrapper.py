@@ -17,7 +17,7 @@ from lorewell.core.prompt.memory_blocks import Blocks
 from lorewell.infra.llm.openai_hooks import Client, hooked
 from lorewell.infra.llm.openai_replies import Request
 from lorewell.schemas.base import Frozen
-from lorewell.schemas.errors import InvalidInputError, LorewellError, checked
+from lorewell.schemas.errors import InvalidInputError, LorewellError, TransientError, checked
 from lorewell.schemas.events.event import DEFAULT_TENANT, Name, Project, Scope
 from lorewell.schemas.recall.context import Message
 from lorewell.schemas.recall.where import Where, conditions_of
@@ -31,6 +31,7 @@ class _Options(Frozen):
     project: Project | None
     metadata: dict[str, JsonValue] | None
     where: SkipValidation[Where | None]
+    spaces: tuple[Name, ...] | None
     budget: Annotated[StrictInt, Field(ge=0)]
     k: Annotated[StrictInt, Field(ge=0)] | None
     timeout: Annotated[float, Field(gt=0, le=3_600)]
@@ -46,6 +47,7 @@ def wrap(
     project: str | None = None,
     metadata: Mapping[str, JsonValue] | None = None,
     where: Where | None = None,
+    spaces: Iterable[str] | None = None,
     budget: int = 1_000,
     k: int | None = None,
     timeout: float = 5,
@@ -59,7 +61,7 @@ def wrap(
     `budget` tokens at most. `publish` takes each event in place of the store, as
     `Publisher.publish` does. A failure of memory is logged and goes to `on_error`, and the call
     goes on without it. `project` and `metadata` are set on the events, and `project` and `where`
-    narrow the memories.
+    narrow the memories. `spaces` is as in `prompt`.
     """
     conditions_of(where)  # Refused now: in a call, it would only leave the chat without memory.
     options = checked(
@@ -71,6 +73,7 @@ def wrap(
         project=project,
         metadata=metadata,
         where=where,
+        spaces=spaces,
         budget=budget,
         k=k,
         timeout=timeout,
@@ -107,6 +110,7 @@ class _Memory:
                 agent_id=options.agent_id,
                 where=options.where,
                 project=options.project,
+                spaces=options.spaces,
             )
 
         return self.calls.finish("Recall", self.calls.start("Recall", work))
@@ -135,6 +139,8 @@ class _Exchange:
         common = memory.options.model_dump(include=labels, exclude_none=True) | scope.model_dump()
         self._transcript = Transcript(messages, common, datetime.now(UTC), memory.openings)
         if blocks := memory.brief(scope, messages):
+            for problem in blocks.problems:
+                memory.calls.report("Shared memory", TransientError(problem))
             self._recall_id = blocks.recall_id
             self.request = request | {"messages": blocks.around(messages)}
 

@@ -30,6 +30,7 @@ class Memories(Protocol):
         asked_by: str | None,
         where: Where | None,
         project: str | None,
+        spaces: Iterable[str] | None,
         now: datetime | None,
         tenant: str,
     ) -> Briefing: ...
@@ -47,6 +48,7 @@ def memory_blocks(
     agent_id: str | None = None,
     where: Where | None = None,
     project: str | None = None,
+    spaces: Iterable[str] | None = None,
     now: datetime | None = None,
 ) -> Blocks:
     """With no `query`, memories are recalled for the user's last turn."""
@@ -65,6 +67,7 @@ def memory_blocks(
         asked_by=agent_id,
         where=where,
         project=project,
+        spaces=spaces,
         now=now,
         tenant=scope.tenant,
     )

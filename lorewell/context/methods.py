@@ -72,6 +72,7 @@ class WorkingMemory(ABC):
         agent_id: str | None = None,
         where: Where | None = None,
         project: str | None = None,
+        spaces: Iterable[str] | None = None,
         now: datetime | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> Prompt:
@@ -80,7 +81,8 @@ class WorkingMemory(ABC):
         `history` is messages, events, a session, or the text of one turn of the user's.
         Memories fill `memory_budget`, the best first, and `k` caps how many are recalled.
         `agent_id` says whose procedures apply, and `now` when the user is asking.
-        `where` and `project` narrow all of it, as they do in `recall`.
+        `where` and `project` narrow all of it, as they do in `recall`. The shared spaces that the
+        user may read take part: all of them, or those that `spaces` names.
         """
         scope = checked(Scope, tenant=tenant, user_id=user_id)
         request = checked(
@@ -93,6 +95,7 @@ class WorkingMemory(ABC):
             agent_id=agent_id,
             where=where,
             project=project,
+            spaces=spaces,
             now=now,
         )
         compressor = self._compressor(count_tokens, rewrite=False)

@@ -36,6 +36,7 @@ class Request(Frozen):
     where: SkipValidation[Where | None]
     project: SkipValidation[str | None]
     """These two are checked where the memories are recalled."""
+    spaces: tuple[Name, ...] | None
     now: AwareDatetime | None
 
 
@@ -70,6 +71,7 @@ def prompt(
         agent_id=request.agent_id,
         where=request.where,
         project=request.project,
+        spaces=request.spaces,
         now=request.now,
     )
     # The blocks may add a message, whose overhead can exceed the budget.
@@ -87,6 +89,8 @@ def prompt(
         recall_id=blocks.recall_id,
         learnt=blocks.learnt_instructions + blocks.lessons,
         rollups=blocks.rollups,
+        shared=blocks.shared,
+        problems=blocks.problems,
     )
 
 

@@ -84,6 +84,8 @@ OPERATIONS = _table(
     Operation(LocalBackend.write_status, _PUBLISH, "wait"),
     Operation(LocalBackend.recall, _READ),
     Operation(LocalBackend.briefing, _READ),
+    # Not a "read": two servers whose readers all waited for each other would both stop.
+    Operation(LocalBackend.shared_memories, _READ, "wait"),
     Operation(LocalBackend.facts, _READ),
     Operation(LocalBackend.profile, _READ),
     Operation(LocalBackend.tracked, _READ),

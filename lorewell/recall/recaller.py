@@ -32,7 +32,7 @@ from lorewell.schemas.flywheel.feedback import LoggedRecall
 from lorewell.schemas.flywheel.procedures import Guidance
 from lorewell.schemas.memory.memories import Question, Usage
 from lorewell.schemas.memory.tracking import Rollup, Tracked
-from lorewell.schemas.recall.prompt import Briefing
+from lorewell.schemas.recall.prompt import Briefing, SharedMemories
 from lorewell.schemas.recall.search import Query, Recall, RecalledItem
 
 _RECENT_TURNS = 2
@@ -111,7 +111,12 @@ class Recaller:
         )
 
     def brief(
-        self, scope: Scope, query: Query, asked_at: datetime | None, now: datetime
+        self,
+        scope: Scope,
+        query: Query,
+        shared: SharedMemories,
+        asked_at: datetime | None,
+        now: datetime,
     ) -> Briefing:
         if asked_at is None:
             with self._indexes.open(scope) as index:
@@ -139,6 +144,8 @@ class Recaller:
                 questions=tuple(questions[:_MAX_QUESTIONS]),
                 recalled=tuple(recalled),
                 rollups=found.rolled.rollups,
+                shared=shared.items,
+                problems=shared.problems,
             )
             chosen = offered.chosen(budget, count, query.k, builder.is_in_view)
         learnt = [*chosen.learnt_instructions, *chosen.lessons]
@@ -154,6 +161,13 @@ class Recaller:
     def tracked(self, scope: Scope, query: Query, now: datetime) -> Tracked:
         with self._indexes.open(scope) as index:
             return self._rollups.tracked(index, query, now)
+
+    def offer(self, space: Scope, query: Query, asked_at: datetime) -> list[RecalledItem]:
+        """A space's best matches for a prompt. Nothing is logged, as the space has no asker."""
+        found, budget = self._find(space, query, asked_at, asked_at), query.budget or 0
+        with self._indexes.open(space) as index:
+            builder = ItemBuilder(index, query, asked_at, self._encoders, self.count_tokens)
+            return builder.items(islice(builder.fitting(found.matches, budget, budget), query.k))
 
     def save_usage(self) -> None:
         """Writes the recall log and the use counts, which are buffered so that no recall waits."""
@@ -193,7 +207,8 @@ class Recaller:
         )
         learnt = self._guidance(scope, "" if searched.intent == "none" else text, query)
         with self._indexes.open(scope) as index:
-            needed = searched.intent != "none"
+            # A prompt's totals and lists are the user's own.
+            needed = searched.intent != "none" and not (scope.is_space and query.verbatim)
             rolled = (
                 self._rollups.asked_for(asked, index, query, asked_at) if needed else RolledUp()
             )

@@ -20,6 +20,7 @@ from lorewell.recall.retrieval.filters import Visible
 from lorewell.recall.retrieval.intent import asks, intent_of
 from lorewell.recall.retrieval.parsed_query import parse_query
 from lorewell.schemas.memory.memories import Fact
+from lorewell.schemas.ports import Scores
 from lorewell.schemas.recall.search import Explanation, Intent, Query
 
 _SPARE = 10
@@ -50,9 +51,13 @@ def search(
     lines += min(len(query.in_view), _MAX_IN_VIEW)
     found = Candidates(index, view, parsed, lines // 2 if query.verbatim else lines)
     matching = Matching(found)
+    scope, selector = index.user_state.scope, Selector(found, matching, query)
+    if scope.is_space and query.verbatim:
+        if parsed.intent in ("profile", "procedures"):
+            return Searched(parsed.intent, [])  # These ask about the user.
+        return Searched(parsed.intent, selector.verbatim(_closeness(matching), lines + _SPARE))
     signals = features_of(found, matching)
-    ranker = rankers.serving(index.user_state.scope.tenant, encoder.stamp.identity)
-    selector, log_odds = Selector(found, matching, query), ranker.log_odds(signals)
+    log_odds = rankers.serving(scope.tenant, encoder.stamp.identity).log_odds(signals)
     if query.verbatim:
         ranked = selector.verbatim(log_odds, lines + _SPARE)
     else:
@@ -63,6 +68,17 @@ def search(
     if query.explain:
         matches = [_explained(match, found, signals) for match in matches]
     return Searched(parsed.intent, matches, signals, encoder.stamp.identity)
+
+
+def _closeness(matching: Matching) -> Scores:
+    """Log-odds by topic alone, for a space's part in a prompt.
+
+    The ranker favours what lasts about a person, so it would bury today's outage. And it scores
+    each space's best match highly, however little that has to do with the query.
+    """
+    closeness = np.maximum(matching.blend, matching.scores["meaning"]).clip(0.001, 0.999)
+    log_odds: Scores = np.log(closeness / (1 - closeness))
+    return log_odds
 
 
 def _asked_for(intent: Intent, index: UserIndex, view: Visible) -> list[Match]:

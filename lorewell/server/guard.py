@@ -48,7 +48,10 @@ def bearer_of(headers: Headers) -> str:
 
 
 class Guard:
-    """Sets `request.state.rights` to the caller's, or to None on an open path with no key."""
+    """Sets `request.state.rights` to the caller's, or to None on an open path with no key.
+
+    `request.state.secret` is the key that the caller sent.
+    """
 
     def __init__(self, app: ASGIApp, server: ServerState) -> None:
         self._app = app
@@ -85,6 +88,7 @@ class Guard:
         _check_origin(headers, scope["method"])
         rights = self._identify(headers, scope["path"])
         scope.setdefault("state", {})["rights"] = rights
+        scope["state"]["secret"] = bearer_of(headers)
         # No size limit here: a nightly commit or an import can hold all of a user's data.
         if rights and rights.is_operator and scope["path"].startswith("/internal/"):
             return receive

@@ -97,6 +97,7 @@ def _work(
         with (
             server.spanning(operation, expected) if spans else nullcontext(),
             urgent() if is_urgent else nullcontext(),
+            server.others.asked_with(request.state.secret),
         ):
             result = getattr(target(arguments), operation.name)(**arguments)
             if operation.signature.streams:

@@ -77,6 +77,7 @@ def serving(well: Lorewell, settings: Settings, *, join: str | None = None) -> I
     if join:
         _join(state, address(join))
     with ExitStack() as stack:
+        stack.callback(state.others.close)
         listener = stack.enter_context(_listen(settings.host, settings.port))
         server = Server(state, listener, _url(listener, tls=bool(settings.tls_certfile)))
         server_address.write(home, server.url)

@@ -14,8 +14,9 @@ from lorewell.schemas.errors import LorewellError, WrongOwnerError
 from lorewell.server.background_jobs import BackgroundJobs
 from lorewell.server.limits import Lane
 from lorewell.server.metrics import Metrics
+from lorewell.server.other_servers import OtherServers
 from lorewell.server.write_queue import WriteQueue
-from lorewell.settings import Settings
+from lorewell.settings import Settings, reveal
 
 _LOSS_SHOWN_FOR = timedelta(days=1)
 
@@ -29,6 +30,7 @@ class ServerState:
         self.api_keys = self.store.api_keys
         self.peer = InternalService(self.services)
         self.local_key_hash = hash_of(local_key)
+        self.others = OtherServers(self.local_key_hash, reveal(settings.api_key))
         self.metrics = Metrics()
         self.jobs = BackgroundJobs(self.services, self.metrics, settings.llm_interval)
         self.lanes: dict[Pace, Lane] = {

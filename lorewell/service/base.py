@@ -33,7 +33,7 @@ class Base:
     def _readable(self, user_id: str, space: str | None, tenant: str) -> Scope:
         user, store = self._user(user_id, tenant), self._services.store
         scope = store.spellings.space(user, space)
-        if scope.is_space and not store.api_keys.grants(user.tenant, scope.user_id, user.user_id):
+        if scope.is_space and scope.user_id not in store.api_keys.spaces_of(user):
             raise AccessError("This user has no grant to that space.")
         return scope
 

@@ -16,10 +16,11 @@ from lorewell.schemas.recall.prompt import Briefing
 from lorewell.schemas.recall.search import MAX_ITEMS, Query, Recall
 from lorewell.schemas.recall.where import Where, conditions_of
 from lorewell.schemas.reports import StoreStatus
-from lorewell.service.base import Base, aware, clock, project_named
+from lorewell.service.base import aware, clock, project_named
+from lorewell.service.spaces import Spaces
 
 
-class Queries(Base):
+class Queries(Spaces):
     def recall(
         self,
         query: str,
@@ -87,6 +88,7 @@ class Queries(Base):
         asked_by: str | None = None,
         where: Where | None = None,
         project: str | None = None,
+        spaces: Iterable[str] | None = None,
         now: datetime | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> Briefing:
@@ -106,7 +108,19 @@ class Queries(Base):
             verbatim=True,
         )
         scope = self._user(user_id, tenant)
-        return self._services.recaller.brief(scope, request, aware(now, "now"), clock())
+        shared = self.shared_memories(
+            request.text,
+            user_id=user_id,
+            budget=budget,
+            spaces=spaces if request.k and request.budget else (),
+            recent=request.recent,
+            in_view=request.in_view,
+            where=where,
+            project=project,
+            now=now,
+            tenant=tenant,
+        )
+        return self._services.recaller.brief(scope, request, shared, aware(now, "now"), clock())
 
     def facts(
         self,

@@ -74,5 +74,6 @@ class Grant(Frozen):
 
     tenant: Name
     space: Name
-    user_id: Name
+    user_id: Name | None
+    """None stands for all the tenant's users."""
     write: bool = True

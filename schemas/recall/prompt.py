@@ -18,6 +18,13 @@ class StandingFact(Frozen):
     """What was said afterwards that may change or end it."""
 
 
+class SharedMemories(Frozen):
+    items: tuple[RecalledItem, ...] = ()
+    """The best first."""
+    problems: tuple[str, ...] = ()
+    """Which spaces could not be read, and why."""
+
+
 class Briefing(Frozen):
     """The memories selected for a prompt. Each part lists its best item first."""
 
@@ -32,6 +39,8 @@ class Briefing(Frozen):
     questions: tuple[Question, ...] = ()
     recalled: tuple[RecalledItem, ...] = ()
     rollups: tuple[Rollup, ...] = ()
+    shared: tuple[RecalledItem, ...] = ()
+    problems: tuple[str, ...] = ()
 
 
 class Prompt(Frozen):
@@ -53,3 +62,7 @@ class Prompt(Frozen):
     """The instructions and lessons in the prompt that were learnt from feedback."""
     rollups: tuple[Rollup, ...] = ()
     """The totals, lists and documents that the last turn asks for."""
+    shared: tuple[RecalledItem, ...] = ()
+    """What came from shared spaces, the best first. Each item names its `space`."""
+    problems: tuple[str, ...] = ()
+    """Which spaces could not be read, and why."""

@@ -67,7 +67,7 @@ class RecalledItem(Frozen):
     kind: Kind
     text: str
     score: float
-    """The estimated probability that it is relevant to the query."""
+    """The estimated probability that it is relevant. In `shared`, its closeness to the query."""
     weak: bool
     """It is among the best matches, but unlikely to answer the query."""
     status: Status
@@ -76,6 +76,8 @@ class RecalledItem(Frozen):
     said_on: date
     project: str | None = None
     """The only project in which it holds, or None for all."""
+    space: str | None = None
+    """The shared space that it is from, or None for the user's own."""
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
     """That of its events. For a fact that was said again, later values win."""
     explanation: Explanation | None = None

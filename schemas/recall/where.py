@@ -1,7 +1,7 @@
 """The `where` filter: what a caller writes, and the checked conditions that it stands for."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime
 from typing import Literal, NamedTuple, get_args
 
@@ -30,12 +30,14 @@ class OneOf(NamedTuple):
     values: frozenset[str | None]
     """As `text_of` writes them. None stands for a field that is missing."""
     negated: bool = False
+    if_present: bool = False
 
 
 class Limit(NamedTuple):
     field: str
     comparison: Comparison
     bound: Bound
+    if_present: bool = False
 
 
 Condition = OneOf | Limit
@@ -56,6 +58,11 @@ def conditions_of(where: Where | None) -> tuple[Condition, ...]:
         except ValueError as error:
             raise InvalidInputError(f"where[{_shown(field)}]: {error}") from None
     return tuple(conditions)
+
+
+def where_present(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
+    """The same, but met by events that lack the key: a policy names no ticket and holds for all."""
+    return tuple(each._replace(if_present=True) for each in conditions)
 
 
 def text_of(value: object) -> str | None:

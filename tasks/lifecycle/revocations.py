@@ -44,7 +44,7 @@ def keys_after(keys: Iterable[ApiKey], later: Collection[Tombstone]) -> list[Api
 def grants_after(grants: Iterable[Grant], later: Collection[Tombstone]) -> list[Grant]:
     """Without those that were revoked, or whose user was erased."""
     ids = {each.id for each in later}
-    return [grant for grant in grants if ids.isdisjoint([_mark(grant), _user_mark(grant)])]
+    return [grant for grant in grants if ids.isdisjoint([_mark(grant), *_user_marks(grant)])]
 
 
 def _mark(revoked: ApiKey | Grant) -> str:
@@ -53,5 +53,7 @@ def _mark(revoked: ApiKey | Grant) -> str:
     return digest("grant", revoked.tenant, revoked.space, revoked.user_id, length=32)
 
 
-def _user_mark(grant: Grant) -> str:
-    return marks(Scope(tenant=grant.tenant, user_id=grant.user_id), None, None)["user"]
+def _user_marks(grant: Grant) -> list[str]:
+    if grant.user_id is None:
+        return []
+    return [marks(Scope(tenant=grant.tenant, user_id=grant.user_id), None, None)["user"]]

@@ -519,6 +519,16 @@ def test_recall_is_narrowed_to_a_project_and_by_a_filter(console, well):
     console.shows("Write the filter as")
 
 
+def test_recall_shows_what_shared_spaces_add(console, well):
+    well.grant("policies", user_id="clerk")
+    policy = "Refunds are accepted within 30 days."
+    well.ingest([said("2025-01-10", policy, user_id="clerk", space="policies")])
+    well.ingest([said("2025-01-10", "I live in Porto.", user_id="clerk")])
+    console.open("Recall", "clerk")
+    console.recall("Can I get a refund?")
+    expect(console.main).to_contain_text(re.compile(f"From shared spaces.*{policy}.*policies"))
+
+
 def test_users_procedure_is_rolled_back_and_recalled_and_they_opt_out(console, well, user):
     teach(well, user, "Always answer in French.", "Always answer in German.")
     console.open("Procedures", user)

@@ -5,6 +5,10 @@ from collections.abc import Sequence
 
 from lorewell.infra.store.database import Cursor, Database
 from lorewell.schemas.api.access import ApiKey, Grant
+from lorewell.schemas.events.event import Scope
+
+_EVERYONE = ""
+"""Stands in a grant's row for all the tenant's users. No user has an empty id."""
 
 
 class ApiKeyStore:
@@ -30,26 +34,35 @@ class ApiKeyStore:
         self, tenant: str | None = None, space: str | None = None, user_id: str | None = None
     ) -> list[Grant]:
         rows = self._control.run(
-            "SELECT tenant, space, user_id, may_write FROM grants "
+            "SELECT tenant, space, nullif(user_id, ?), may_write FROM grants "
             "WHERE tenant = coalesce(?, tenant) AND space = coalesce(?, space) "
             "AND user_id = coalesce(?, user_id) ORDER BY ALL",
+            _EVERYONE,
             tenant,
             space,
             user_id,
         )
         return [Grant(**dict(zip(Grant.model_fields, row, strict=True))) for row in rows]
 
+    def spaces_of(self, user: Scope) -> list[str]:
+        """The names of the spaces that a user may read, the tenant-wide ones included."""
+        query = (
+            "SELECT DISTINCT space FROM grants WHERE tenant = ? AND user_id IN (?, ?) ORDER BY 1"
+        )
+        return [name for (name,) in self._control.run(query, user.tenant, user.user_id, _EVERYONE)]
+
     def put_grant(self, grant: Grant) -> None:
         with self._control.transaction() as session:
             _write_grants(session, [grant])
 
-    def drop_grants(self, tenant: str, user_id: str, space: str | None = None) -> None:
+    def drop_grants(self, tenant: str, user_id: str | None, space: str | None = None) -> None:
+        """A `user_id` of None means the grants to everyone, and no user's own."""
         with self._control.transaction() as session:
             session.run(
                 "DELETE FROM grants "
                 "WHERE tenant = ? AND user_id = ? AND space = coalesce(?, space)",
                 tenant,
-                user_id,
+                user_id or _EVERYONE,
                 space,
             )
 
@@ -74,4 +87,5 @@ def _write_keys(session: Cursor, keys: Sequence[ApiKey]) -> None:
 
 def _write_grants(session: Cursor, grants: Sequence[Grant]) -> None:
     for grant in grants:
-        session.run("INSERT OR REPLACE INTO grants VALUES (?, ?, ?, ?)", *dict(grant).values())
+        row = grant.tenant, grant.space, grant.user_id or _EVERYONE, grant.write
+        session.run("INSERT OR REPLACE INTO grants VALUES (?, ?, ?, ?)", *row)

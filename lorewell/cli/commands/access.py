@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from lorewell.cli.options import AsJson, Tenant, User, open_store
+from lorewell.cli.options import AsJson, Tenant, open_store
 
 if TYPE_CHECKING:
     from lorewell.schemas.api.access import KeyRole
@@ -15,6 +15,12 @@ keys = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 spaces = typer.Typer(help="Share memories between users or agents.", no_args_is_help=True)
 commands.add_typer(keys, name="keys")
 commands.add_typer(spaces, name="spaces")
+
+
+Member = Annotated[str | None, typer.Option("--user", help="The user's id.")]
+Everyone = Annotated[
+    bool, typer.Option("--everyone", help="All the tenant's users, for reading only.")
+]
 
 
 class Role(StrEnum):
@@ -66,21 +72,26 @@ def revoke_key(key_id: str) -> None:
 @spaces.command()
 def grant(
     space: str,
-    user: User,
+    user: Member = None,
+    everyone: Everyone = False,
     read_only: Annotated[bool, typer.Option("--read-only", help="Allow reading only.")] = False,
     tenant: Tenant = "default",
 ) -> None:
-    """Give a user or an agent access to a space."""
+    """Give a user, an agent or everyone access to a space."""
     with open_store() as well:
-        well.grant(space, user_id=user, write=not read_only, tenant=tenant)
+        well.grant(
+            space, user_id=user, everyone=everyone, write=not (read_only or everyone), tenant=tenant
+        )
     typer.echo("Granted.")
 
 
 @spaces.command()
-def revoke(space: str, user: User, tenant: Tenant = "default") -> None:
+def revoke(
+    space: str, user: Member = None, everyone: Everyone = False, tenant: Tenant = "default"
+) -> None:
     """Remove a user's access to a space. What they contributed stays."""
     with open_store() as well:
-        well.revoke(space, user_id=user, tenant=tenant)
+        well.revoke(space, user_id=user, everyone=everyone, tenant=tenant)
     typer.echo("Revoked.")
 
 

@@ -135,6 +135,7 @@ def prompt(built: Prompt) -> View:
     for message in built.messages:
         yield f"[{message['role']}]"
         yield from (_inert(line).plain for line in str(message["content"]).split("\n"))
+    yield from map(_inert, built.problems)
 
 
 def facts(found: list[Fact]) -> View:

@@ -46,7 +46,10 @@ def keys(found: list[ApiKey]) -> View:
 
 
 def grants(found: list[Grant]) -> View:
-    rows = ([each.space, each.user_id, "read, write" if each.write else "read"] for each in found)
+    rows = (
+        [each.space, each.user_id or "(everyone)", "read, write" if each.write else "read"]
+        for each in found
+    )
     yield table(["Space", "Member", "May"], rows) if found else "No grants."
 
 

@@ -108,6 +108,8 @@ def _under(path: str, value: JsonValue) -> Iterator[JsonValue]:
 
 
 def _is_met(condition: Condition, values: Sequence[str]) -> bool:
+    if condition.if_present and not values and condition.field != CATEGORY:
+        return True
     if isinstance(condition, Limit):
         compare = _COMPARISONS[condition.comparison]
         pairs = (_comparable(value, condition.bound) for value in values)

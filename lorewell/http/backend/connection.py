@@ -113,7 +113,8 @@ class Connection:
         """Yields a successful response, not yet read. A request with no body is a GET."""
         if self._http.is_closed:
             raise LorewellError("This client is closed.")
-        timeout = httpx2.Timeout(None if no_timeout else self._timeout, connect=_CONNECT_SECONDS)
+        connect = min(_CONNECT_SECONDS, self._timeout)
+        timeout = httpx2.Timeout(None if no_timeout else self._timeout, connect=connect)
         method = "GET" if body is None else "POST"
         try:
             with self._http.stream(

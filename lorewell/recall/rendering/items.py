@@ -40,6 +40,8 @@ class ItemBuilder:
         self._index, self._query, self._encoders, self._count = index, query, encoders, count
         self._view = Visible(index, query, now)
         self._filter = Filter(query.where, index.labels)
+        scope = index.user_state.scope
+        self._space = scope.user_id if scope.is_space else None
         self.today = self._view.moment.date()
         self.match_of: dict[str, Match] = {}
         """The match from which each item was made, by the item's id."""
@@ -172,8 +174,9 @@ class ItemBuilder:
         return [row for row in passages if self._view.shown[row]][-1:]
 
     def _later(self, memory: Memory, score: float) -> list[int]:
-        """A prompt has a budget to fill. In a recall, a doubtful turn only adds to the size."""
-        return self._later_turns.of(self._sources(memory), score if self._query.verbatim else 0)
+        """A prompt has a budget to fill. In a recall or a space, a doubtful turn only adds size."""
+        has_room = self._query.verbatim and self._space is None
+        return self._later_turns.of(self._sources(memory), score if has_room else 0)
 
     @cached_property
     def _later_turns(self) -> LaterTurns:
@@ -211,7 +214,9 @@ class ItemBuilder:
         return all(fingerprint(part.text) in self._query.in_view for part in parts if part)
 
     def _line(self, match: Match) -> str:
-        return line(match, self.today, self._query.project)
+        """In a prompt, a space's lines stand beside others, and so are labelled."""
+        space = self._space if self._query.verbatim else None
+        return line(match, self.today, self._query.project, space)
 
     def _items(self, matches: Iterable[Match]) -> tuple[RecalledItem, ...]:
         items = (self._item(match) for match in matches)
@@ -233,6 +238,7 @@ class ItemBuilder:
             sources=memory.sources,
             said_on=memory.last_confirmed.date(),
             project=memory.project,
+            space=self._space,
             metadata=self._filter.metadata_of(memory),
             explanation=match.explanation,
             line=self._line(match if marked else replace(match, status="active")),

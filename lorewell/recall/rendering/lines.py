@@ -3,7 +3,7 @@
 import re
 from datetime import date
 
-from lorewell.core.prompt.story import dated, project_note
+from lorewell.core.prompt.story import dated, label, project_note
 from lorewell.recall.rendering.matches import Match
 from lorewell.schemas.memory.memories import Fact
 
@@ -11,11 +11,12 @@ _SUPERSEDED = "superseded in whole or part"
 _VOICE = re.compile(r"(?<=\s)/(?=\s+[^/:]{1,40}:)")
 
 
-def line(match: Match, today: date, project: str | None = None) -> str:
+def line(match: Match, today: date, project: str | None = None, space: str | None = None) -> str:
     """`project` is the query's. If it has none, a project's memory is labelled."""
     memory, question, header = match.memory, match.question, match.header
     said_on = None if memory.misdated else memory.last_confirmed.date()
-    place = project_note(memory.project, project)
+    place = [label("space", space)] if space else []
+    place += project_note(memory.project, project)
     if memory.kind == "fact":
         return dated(said_on, memory.text, *place, *_fact_notes(memory, match, today))
     text = memory.text

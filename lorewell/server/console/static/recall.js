@@ -6,7 +6,7 @@ import { fill, h } from "./dom.js";
 import { capital, count, day, percent } from "./format.js";
 import { live } from "./live.js";
 import { KINDS, marks, memoryLink } from "./memory.js";
-import { badge, debounced, empty, field, fold, gauge, meta, notice } from "./parts.js";
+import { badge, card, debounced, empty, field, fold, gauge, meta, notice } from "./parts.js";
 import { explanation } from "./reasons.js";
 
 const DAY_MS = 86_400_000;
@@ -36,7 +36,11 @@ export function recallPage(user) {
     const filters = { project: project.value.trim() || null, where: filterIn(where.value) };
     if (filters.where === undefined) return notice("warn", `Write the filter as ${where.placeholder}.`);
     const asked_by = agent.value || null;
-    return answer(user, await own("explain", { ...request, ...filters, asked_by }));
+    const [explained, shared] = await Promise.all([
+      own("explain", { ...request, ...filters, asked_by }),
+      as_of ? null : v1("shared_memories", { ...user, ...filters, query: asked }),
+    ]);
+    return [answer(user, explained), shared && fromSpaces(shared)];
   });
   const onsubmit = (event) => {
     event.preventDefault();
@@ -115,6 +119,16 @@ function result(user, recall, item, reasons, isFirst) {
     verdicts(user, recall, item),
     explanation(item.explanation.found_by, reasons, isFirst),
   );
+}
+
+/** What a prompt would be offered by the spaces that the user may read. */
+function fromSpaces({ items, problems }) {
+  const note = ({ space, said_on, text, later }) =>
+    h("li", h("p", text), meta(h("bdi", space), day(said_on)), later.map(laterTurn));
+  return [
+    problems.map((problem) => notice("warn", problem)),
+    items.length > 0 && card("From shared spaces", h("ul.list", items.map(note))),
+  ];
 }
 
 /** Something said after a result that may change it. A prompt shows the model these too. */
