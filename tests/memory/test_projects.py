@@ -5,6 +5,8 @@ import pytest
 
 from lorewell import InvalidInputError
 from lorewell.agent import Toolbox, wrap
+from lorewell.core.nightly.review import Review
+from lorewell.schemas.events.event import Scope
 
 from support.fake_llm import FakeLLM
 from support.feedback import Product
@@ -182,3 +184,26 @@ def test_wrapped_client_labels_its_events_and_narrows_its_memories(well):
         (DEPLOY, "shop"),
         ("To the usual place.", "shop"),
     }
+
+
+def test_answer_to_an_erased_question_does_not_answer_an_earlier_one(well):
+    talk = [
+        said("2025-01-10T09:00", "Which editor do you use?", "assistant", project="shop"),
+        said("2025-01-10T09:01", "Which database do you use?", "assistant", project="shop"),
+        said("2025-01-10T09:02", "The build is red.", project="blog"),
+        said("2025-01-10T09:03", "Postgres", project="shop"),
+    ]
+    well.ingest(talk)
+    well.erase(user_id="u1", event_id=talk[1]["event_id"])
+    assert "] User: Postgres" in told(well, "Do we use Postgres?", project="shop")
+
+
+@pytest.mark.parametrize(("projects", "edits"), [(("shop", "shop"), 1), (("shop", "blog"), 0)])
+def test_llm_can_neither_outdate_nor_merge_across_projects(well, projects, edits):
+    talk = [("2025-01-10", "We use Postgres."), ("2025-01-11", "We use Redis.")]
+    well.ingest(said(*turn, project=name) for turn, name in zip(talk, projects, strict=True))
+    claims = well._services.store.user(Scope(user_id="u1")).claims()
+    review = Review(well.facts(user_id="u1"), {claim.id: claim for claim in claims})
+    outdated = {"outdated": [{"old": "f1", "later": "f2"}], "same": []}
+    same = {"outdated": [], "same": [{"one": "f1", "other": "f2"}]}
+    assert [len(review.edits(it, at("2025-02-01"))) for it in (outdated, same)] == [edits] * 2

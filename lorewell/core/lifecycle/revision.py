@@ -171,11 +171,12 @@ def _with_gaps(
 ) -> tuple[Memory, ...]:
     """Marks each turn after an erased one, so that it does not seem to answer an earlier turn."""
     turns = [event for event in events if event.kind == "message"]
-    turns.sort(key=lambda event: (event.session_id or "", event.occurred_at))
+    turns.sort(key=lambda event: (event.project or "", event.session_id or "", event.occurred_at))
     orphans = {
         turn.event_id
         for before, turn in pairwise(turns)
-        if before.event_id in erased and before.session_id == turn.session_id
+        if before.event_id in erased
+        and (before.project, before.session_id) == (turn.project, turn.session_id)
     }
     return tuple(
         memory.model_copy(update={"after_gap": True})
