@@ -156,10 +156,18 @@ class Queries(Spaces):
         )
 
     def tracked(
-        self, *, user_id: str, as_of: datetime | None = None, tenant: str = DEFAULT_TENANT
+        self,
+        *,
+        user_id: str,
+        as_of: datetime | None = None,
+        where: Where | None = None,
+        project: str | None = None,
+        tenant: str = DEFAULT_TENANT,
     ) -> Tracked:
         """The user's amounts, goals, list items and documents, as they stand or stood."""
-        query = checked(Query, text="", as_of=as_of)
+        query = checked(
+            Query, text="", as_of=as_of, where=conditions_of(where), project=project_named(project)
+        )
         return self._services.recaller.tracked(self._user(user_id, tenant), query, clock())
 
     def summaries(self, *, user_id: str, tenant: str = DEFAULT_TENANT) -> list[Summary]:

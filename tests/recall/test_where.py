@@ -240,3 +240,17 @@ def test_async_client_and_commands_filter_too(home):
     built = str(as_json(home, "prompt", "What do I play?", *either, "--project", "blog"))
     assert [word for word in WORDS if word in built] == ["Porto"]
     assert "FIELD=VALUE" in lorewell(home, "recall", "x", *either, "--where", "priority>=2").stderr
+
+
+def test_totals_count_only_what_passes(well):
+    well.ingest(
+        [
+            said("2025-01-10", "I spent $4 on coffee.", metadata=T1, project="shop"),
+            said("2025-01-11", "I spent $7 on coffee.", metadata=T2, project="blog"),
+        ]
+    )
+    question = "How much did I spend on coffee in January 2025?"
+    assert len(only(well.prompt(question, user_id="u1").rollups).sources) == 2
+    for options in ({"where": T1}, {"project": "shop"}):
+        assert len(well.tracked(user_id="u1", **options).amounts) == 1
+        assert len(only(well.prompt(question, user_id="u1", **options).rollups).sources) == 1
