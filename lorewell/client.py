@@ -25,11 +25,13 @@ from lorewell.schemas.errors import InvalidInputError, LorewellError, NotFoundEr
 from lorewell.schemas.events.event import DEFAULT_TENANT
 from lorewell.schemas.lifecycle.records import Receipt, RestoreReport
 from lorewell.schemas.reports import IngestReport
+from lorewell.schemas.warehouse.tables import TablesReport
 from lorewell.service.backend import Backend, LocalBackend, Method, Params, Result
-from lorewell.service.base import FilePath, clock
+from lorewell.service.base import FilePath, clock, folder_at
 from lorewell.settings import read_settings, reveal
 from lorewell.tasks.lifecycle import transfer
 from lorewell.tasks.services import Services, directly
+from lorewell.tasks.warehouse.table_files import write_tables
 from lorewell.wiring import build_compressor, open_services
 
 __all__ = ["AsyncLorewell", "FilePath", "Lorewell"]
@@ -154,6 +156,10 @@ class Lorewell(WorkingMemory):
     export_lines = _forwarded(LocalBackend.export_lines)
     import_file = _forwarded(LocalBackend.import_file)
 
+    # For a warehouse
+    changes = _forwarded(LocalBackend.changes)
+    table_lines = _forwarded(LocalBackend.table_lines)
+
     # Access
     grant = _forwarded(LocalBackend.grant)
     revoke = _forwarded(LocalBackend.revoke)
@@ -190,6 +196,13 @@ class Lorewell(WorkingMemory):
             transfer.export_file(lines, Path(to))
         else:
             to.writelines(lines)
+
+    def export_tables(self, folder: FilePath, *, tenant: str | None = None) -> TablesReport:
+        """Writes facts, events, changes and feedback as Parquet, as in `folder/facts/*.parquet`.
+
+        With no `tenant`, it covers every tenant that the caller may read.
+        """
+        return write_tables(self.table_lines(tenant=tenant), folder_at(folder))
 
     def create_key(
         self,
@@ -360,6 +373,10 @@ class AsyncLorewell:
     export_lines = _awaitable(Lorewell.export_lines)
     import_file = _awaitable(Lorewell.import_file)
 
+    # For a warehouse
+    changes = _awaitable(Lorewell.changes)
+    table_lines = _awaitable(Lorewell.table_lines)
+
     # Access
     grant = _awaitable(Lorewell.grant)
     revoke = _awaitable(Lorewell.revoke)
@@ -370,6 +387,7 @@ class AsyncLorewell:
     # In the caller's process
     ingest_file = _awaitable(Lorewell.ingest_file)
     export = _awaitable(Lorewell.export)
+    export_tables = _awaitable(Lorewell.export_tables)
     create_key = _awaitable(Lorewell.create_key)
     revoke_key = _awaitable(Lorewell.revoke_key)
     compress = _awaitable(Lorewell.compress)

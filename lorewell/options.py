@@ -19,6 +19,7 @@ class _Shared(TypedDict, total=False):
     retention_days: int | None
     recall_log_days: int | None
     judged_recall_days: int | None
+    send_changes: bool | None
     encoder_url: str | None
     encoder_api_key: str | SecretStr | None
     encoder_dimensions: int | None

@@ -39,6 +39,8 @@ class Settings(BaseSettings):
     """How long a logged recall is kept; 0 keeps none."""
     judged_recall_days: int = Field(default=365, ge=0, le=36_500)
     """How long a logged recall is kept if feedback concerns it."""
+    send_changes: bool = True
+    """Whether a store that has the Kafka settings sends its changes to `lorewell.changes`."""
 
     encoder: str = "default"
     """`default`, `multilingual`, a model's folder, or `endpoint:<model>`."""

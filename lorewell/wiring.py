@@ -1,6 +1,7 @@
 """The one place that builds the store, encoders, LLM client and recaller from settings."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import TypeVar
@@ -29,6 +30,7 @@ from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.ports import Encoder, ErasureLog
 from lorewell.settings import Settings, reveal
 from lorewell.tasks.services import Services
+from lorewell.tasks.warehouse.change_sender import ChangeSender
 
 Client = TypeVar("Client")
 
@@ -44,7 +46,8 @@ def open_services(
     """Opens the store, and holds its lock until the result is closed."""
     store = Store(settings.home.expanduser(), settings.shards, settings.database_mb)
     try:
-        return services_on(store, settings, encoder=encoder, token_counter=token_counter)
+        services = services_on(store, settings, encoder=encoder, token_counter=token_counter)
+        return replace(services, change_sender=_change_sender(store, settings))
     except BaseException:
         store.close()
         raise
@@ -112,6 +115,14 @@ def _erasure_log() -> ErasureLog | None:
     from lorewell.infra.kafka.erasure_log import ErasureTopic
 
     return ErasureTopic(kafka)
+
+
+def _change_sender(store: Store, settings: Settings) -> ChangeSender | None:
+    if not (settings.send_changes and (kafka := read_kafka_settings()).bootstrap_servers):
+        return None
+    from lorewell.infra.kafka.change_topic import ChangeTopic
+
+    return ChangeSender(store, ChangeTopic(kafka))
 
 
 def _encoders(settings: Settings, own: Encoder | None) -> Encoders:

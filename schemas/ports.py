@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lorewell.schemas.lifecycle.records import Tombstone
 from lorewell.schemas.memory.statement import Statement, Turn
+from lorewell.schemas.warehouse.feed import FeedItem
 
 Vectors = NDArray[np.float32]
 Scores = NDArray[Any]
@@ -50,6 +51,18 @@ class Labeller(Protocol):
 class Extractor(Protocol):
     def extract(self, turns: Sequence[Turn]) -> list[list[Statement]]:
         """The statements of each turn. They must not depend on the other turns."""
+
+
+class ChangeSink(Protocol):
+    """Takes the feed of changes."""
+
+    name: str
+    """Tells one sink from another."""
+
+    def send(self, items: Sequence[FeedItem]) -> None:
+        """Returns once they are all durable, each shard's in order."""
+
+    def close(self) -> None: ...
 
 
 class ErasureLog(Protocol):

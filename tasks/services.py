@@ -22,6 +22,7 @@ from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.memories import Memory, text_id
 from lorewell.schemas.memory.storage import ChangeSet, SearchEntry
 from lorewell.schemas.ports import ErasureLog, Extractor
+from lorewell.tasks.warehouse.change_sender import ChangeSender
 
 Result = TypeVar("Result")
 _NONE: Mapping[str, SearchEntry] = {}
@@ -53,6 +54,7 @@ class Services:
     judged_recall_retention: timedelta
     retention: timedelta | None = None
     erasure_log: ErasureLog | None = None
+    change_sender: ChangeSender | None = None
     stopping: threading.Event = field(default_factory=threading.Event)
     """Set while the server stops, so that calls that are only waiting return at once."""
     draining: threading.Lock = field(default_factory=threading.Lock)
@@ -60,6 +62,8 @@ class Services:
 
     def close(self) -> None:
         try:
+            if self.change_sender:
+                self.change_sender.stop()
             self.recaller.save_usage()
         finally:
             self.store.close()

@@ -2,20 +2,16 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 
-from kafka import (  # type: ignore[import-untyped]
-    KafkaAdminClient,
-    KafkaConsumer,
-    TopicPartition,
-    errors,
-)
+from kafka import KafkaConsumer, TopicPartition, errors  # type: ignore[import-untyped]
 from pydantic import ValidationError
 
 from lorewell.infra.kafka.connection import connect, milliseconds
 from lorewell.infra.kafka.errors import BrokerRefusedError, translating
 from lorewell.infra.kafka.producer import Producer
 from lorewell.infra.kafka.settings import KafkaSettings
+from lorewell.infra.kafka.topics import create_topic, for_own_topic
 from lorewell.schemas.base import digest
 from lorewell.schemas.errors import LorewellError
 from lorewell.schemas.lifecycle.records import Tombstone
@@ -28,19 +24,13 @@ class ErasureTopic:
     """Connects for each call, as erasures are rare. Deployments may share the topic."""
 
     def __init__(self, settings: KafkaSettings) -> None:
-        # An erasure waits for the copy, so an outage must not take the publisher's full minute.
-        own = {"topic": f"{settings.topic}.erasures", "delivery_timeout": max(settings.timeout, 2)}
-        self._settings = settings.model_copy(update=own)
+        self._settings = for_own_topic(settings, f"{settings.topic}.erasures")
         self._timeout_ms = milliseconds(settings.timeout)
         self.name = digest(settings.bootstrap_servers, self._settings.topic)
         self.is_created = False
 
     def create(self) -> bool:
-        admin = connect(KafkaAdminClient, self._settings, request_timeout_ms=self._timeout_ms)
-        with translating(self._settings), closing(admin):
-            if is_new := self._settings.topic not in admin.list_topics():
-                with suppress(errors.TopicAlreadyExistsError):
-                    admin.create_topics({self._settings.topic: _TOPIC}, wait_for_metadata=True)
+        is_new = create_topic(self._settings, _TOPIC)
         self.is_created = True
         return is_new
 

@@ -55,6 +55,10 @@ class Cursor:
         give_way()
         return self._cursor.execute(sql, parameters).fetchall()
 
+    def stream(self, sql: str, *parameters: object) -> Iterator[tuple[Any, ...]]:
+        """For a result of any size. Read it to its end before the next statement."""
+        return iter(self._cursor.execute(sql, parameters).fetchone, None)
+
     def insert(self, table: str, rows: Sequence[Mapping[str, object]]) -> None:
         if rows:
             self._cursor.register("incoming", ArrowStream(pl.DataFrame(rows)))
@@ -128,6 +132,11 @@ class Database:
             except TransientError:
                 if self._memory_mb <= limit:
                     raise
+
+    def scan(self, work: Callable[[Cursor], Result]) -> Result:
+        """A long `read`. No rewrite starts meanwhile, as its swap would stall all other readers."""
+        with self._copier:
+            return self.read(work)
 
     @contextmanager
     def transaction(self) -> Iterator[Cursor]:

@@ -13,6 +13,7 @@ from typing import Any
 from lorewell.infra.store import disk
 from lorewell.infra.store.database import Database, migrations
 from lorewell.infra.store.folder import CONTROL, RECOVERY, note_deployment, shard_files
+from lorewell.infra.store.shard import Shard
 from lorewell.schemas.api.sharding import (
     BUCKETS,
     Holdings,
@@ -38,7 +39,7 @@ class Shards:
         self._home, self._control, self._memory_mb = home, control, memory_mb
         self._changing = threading.Condition()
         self._staying = 0
-        self._open: dict[int, Database] = {}
+        self._open: dict[int, Shard] = {}
         stored = control.run("SELECT body FROM holdings")
         self.holdings = Holdings.model_validate_json(stored[0][0]) if stored else all_of(count)
         if stored:
@@ -62,7 +63,7 @@ class Shards:
         for database in self._open.values():
             database.close()
 
-    def held(self) -> list[Database]:
+    def held(self) -> list[Shard]:
         return list(self._open.values())
 
     def everywhere(
@@ -75,11 +76,11 @@ class Shards:
     def number_of(self, key: str) -> int:
         return self.holdings.shard_map.shard_of_bucket[bucket_of(key)]
 
-    def of(self, key: str) -> Database:
+    def of(self, key: str) -> Shard:
         """The shard that holds the scope with this key."""
         return self.get(self.number_of(key))
 
-    def get(self, number: int) -> Database:
+    def get(self, number: int) -> Shard:
         if database := self._open.get(number):
             return database
         raise _elsewhere(number)
@@ -198,9 +199,9 @@ class Shards:
             if number not in kept:
                 disk.remove_database(self._path(number))
 
-    def _connect(self, number: int) -> Database:
+    def _connect(self, number: int) -> Shard:
         share = self._memory_mb // len(self.holdings.held | {number})
-        return Database(self._path(number), migrations("shard"), memory_mb=share)
+        return Shard(self._path(number), number, share)
 
     def _path(self, number: int) -> Path:
         return self._home / f"shard-{number:03}.duckdb"

@@ -15,6 +15,7 @@ from lorewell.infra.store.control.readings import Readings
 from lorewell.infra.store.control.runs import Runs
 from lorewell.infra.store.control.tenants import Lineages, SharedProcedures
 from lorewell.infra.store.database import Database, migrations
+from lorewell.infra.store.feed import Feed
 from lorewell.infra.store.feedback_queries import FeedbackQueries
 from lorewell.infra.store.folder import CONTROL, RECOVERY, lock_folder, require_control
 from lorewell.infra.store.shards import Shards
@@ -56,7 +57,7 @@ class Store:
             self.close = opened.pop_all().close
 
     def user(self, scope: Scope) -> UserStore:
-        return UserStore(self._database_of(scope), scope)
+        return UserStore(self.shards.of(scope.key), scope)
 
     def user_lock(self, scope: Scope) -> AbstractContextManager[None]:
         """Held from a step's read to its write, so that writers queue instead of colliding."""
@@ -193,6 +194,8 @@ class Store:
 
     def mark_restored(self) -> None:
         self.readings.put(_RESTORED, 1)
+        for shard in self.shards.held():
+            Feed(shard).note_restore()
 
     def was_restored(self) -> bool:
         return bool(self.readings.get(_RESTORED))

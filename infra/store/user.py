@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 from functools import partial
 
 from lorewell.infra.store import tables, tombstone_table
-from lorewell.infra.store.database import Cursor, Database
+from lorewell.infra.store.database import Cursor
+from lorewell.infra.store.feed_writer import FeedWriter
+from lorewell.infra.store.shard import Shard
 from lorewell.infra.store.tables import ID_IN, SAID, Record, Table, rows_of_scope
 from lorewell.schemas.errors import StaleVersionError
 from lorewell.schemas.events.event import LoggedEvent, Place, Scope
@@ -41,7 +43,7 @@ _LABELS = (
 
 
 class UserStore:
-    def __init__(self, shard: Database, scope: Scope) -> None:
+    def __init__(self, shard: Shard, scope: Scope) -> None:
         self._shard = shard
         self.scope = scope
         self._key = scope.key
@@ -266,10 +268,11 @@ class UserStore:
             if (stored.epoch, stored.version) != (user_state.epoch, change_set.user_state.version):
                 raise StaleVersionError("the user changed while this step ran")
             self._write_user_state(session, user_state)
-            for table in tables.USER_TABLES:
+            for table in (each for each in tables.USER_TABLES if each is not tables.CHANGES):
                 table.delete(session, self._key, change_set.removed.get(table.name, ()))
                 records = getattr(change_set.records, table.name)
                 table.write(session, self._key, records, user_state.version)
+            FeedWriter(self._shard, session, self.scope).log(change_set, user_state.version)
             self._write_keys(session, change_set)
             tombstone_table.write(session, change_set.tombstones)
             if change_set.purge:
@@ -285,6 +288,7 @@ class UserStore:
                 "database_name = current_database() AND NOT internal AND table_name != 'tombstones'"
             ):
                 session.run(f"DELETE FROM {table} WHERE scope = ?", self._key)
+            FeedWriter(self._shard, session, self.scope).erased()
             tables.DEAD_LETTERS.write(session, self._key, spared)
             tombstone_table.write(session, tombstones)
             tombstone_table.ask_for_purge(session)

@@ -19,6 +19,7 @@ from lorewell.cli.commands import (
     serving,
     sharding,
     training,
+    warehouse,
 )
 
 app = typer.Typer(
@@ -33,6 +34,7 @@ for group in (
     pipeline,
     memories,
     data,
+    warehouse,
     kafka,
     serving,
     doctor,

@@ -104,6 +104,8 @@ OPERATIONS = _table(
     Operation(LocalBackend.delete, _EDIT, "write"),
     Operation(LocalBackend.undo, _EDIT, "write"),
     Operation(LocalBackend.export_lines, _ADMIN, "slow"),
+    Operation(LocalBackend.table_lines, _ADMIN, "slow", "tenant", "every"),
+    Operation(LocalBackend.changes, _READ, "read", "tenant", "every"),
     Operation(LocalBackend.backfill, _ADMIN, "slow"),
     Operation(LocalBackend.erase, _ADMIN, "slow", "user", "every"),
     Operation(LocalBackend.grant, _ADMIN, "write", "tenant", "every"),

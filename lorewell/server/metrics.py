@@ -44,6 +44,7 @@ class Metrics:
         self._lost = self._gauge(
             "kafka_lost", "Messages that Kafka deleted before they were stored."
         )
+        self._unsent = self._gauge("unsent_changes", "Changes not yet sent to Kafka.")
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
         self._requests.labels(route, status).inc()
@@ -71,6 +72,7 @@ class Metrics:
         self._problems.set(len(health.problems or ()))
         self._lag.set(float("nan") if health.kafka_lag is None else health.kafka_lag)
         self._lost.set(health.kafka_lost or 0)
+        self._unsent.set(health.unsent_changes or 0)
         if health.store:
             for name, gauge in self._counts.items():
                 gauge.set(getattr(health.store, name))

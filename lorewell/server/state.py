@@ -60,18 +60,21 @@ class ServerState:
             yield
 
     def problems(self) -> list[str]:
-        leaving = self.store.shards.holdings.leaving
+        leaving, sender = self.store.shards.holdings.leaving, self.services.change_sender
         return [
             *self.store.failures(),
             *self.jobs.problems.values(),
+            *filter(None, [sender.problem if sender else None]),
             *self._recent_loss(),
             *(f"The move of shard {shard} is unfinished." for shard in sorted(leaving)),
         ]
 
     def health(self) -> Health:
-        problems, status = self.problems(), None
+        problems, status, unsent = self.problems(), None, None
         try:
             status = self.store.status(datetime.now(UTC))
+            if sender := self.services.change_sender:
+                unsent = sender.unsent()
         except LorewellError as error:
             problems.append(str(error))
         return Health(
@@ -80,6 +83,7 @@ class ServerState:
             store=status,
             kafka_lag=self.jobs.kafka_lag,
             kafka_lost=self.store.offsets.losses.messages or None,
+            unsent_changes=unsent,
         )
 
     def _recent_loss(self) -> Iterator[str]:

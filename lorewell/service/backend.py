@@ -18,6 +18,7 @@ from lorewell.service.flywheel import Flywheel
 from lorewell.service.lifecycle import Lifecycle
 from lorewell.service.pipeline import Pipeline
 from lorewell.service.queries import Queries
+from lorewell.service.warehouse import Warehouse
 from lorewell.tasks.ingest.run import BATCH_ROWS, Note, ingest
 from lorewell.tasks.services import Runner, Services
 
@@ -67,7 +68,7 @@ class Backend(ABC):
         return self.take_in(map(_checked_labels, rows))
 
 
-class LocalBackend(Backend, Pipeline, Queries, Edits, Flywheel, Lifecycle, Access):
+class LocalBackend(Backend, Pipeline, Queries, Edits, Flywheel, Lifecycle, Warehouse, Access):
     """Works on a store that this process holds. Each base class adds the methods of one topic."""
 
     def __init__(self, services: Services, runner: Runner) -> None:
@@ -75,6 +76,8 @@ class LocalBackend(Backend, Pipeline, Queries, Edits, Flywheel, Lifecycle, Acces
         self._run = runner
         self._process = this_process()
         keep_from_children(self)
+        if services.change_sender:
+            services.change_sender.start()
 
     def call(
         self, method: Method[Params, Result], /, *args: Params.args, **kwargs: Params.kwargs

@@ -2,6 +2,7 @@
 
 import os
 from datetime import UTC, datetime
+from pathlib import Path
 
 from pydantic import ConfigDict
 
@@ -64,6 +65,13 @@ class _InProject(Frozen):
 def project_named(project: str | None) -> str | None:
     """A caller's name for a project, checked and spelled as in events."""
     return checked(_InProject, project=project).project
+
+
+def folder_at(given: FilePath) -> Path:
+    check_encodable(folder=(name := os.fspath(given)))
+    if "\0" in name:
+        raise InvalidInputError("folder: must not hold a NUL")
+    return Path(name).expanduser()
 
 
 def clock() -> datetime:

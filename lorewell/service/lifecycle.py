@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Unpack
 
 from lorewell.options import SettingOptions
-from lorewell.schemas.errors import InvalidInputError, check_encodable, checked
+from lorewell.schemas.errors import checked
 from lorewell.schemas.events.event import DEFAULT_TENANT
 from lorewell.schemas.lifecycle.records import (
     Backup,
@@ -18,7 +18,7 @@ from lorewell.schemas.lifecycle.records import (
 from lorewell.schemas.memory.storage import DeadLetter
 from lorewell.schemas.reports import ImportReport, IngestReport
 from lorewell.schemas.totals import total
-from lorewell.service.base import Base, FilePath, clock
+from lorewell.service.base import Base, FilePath, clock, folder_at
 from lorewell.settings import read_settings
 from lorewell.tasks.ingest import dead_letters
 from lorewell.tasks.lifecycle import transfer
@@ -52,7 +52,7 @@ class Lifecycle(Base):
         services = self._services
         try_copy_to_kafka(services)
         return services.store.backup(
-            _folder(folder).absolute(), services.datasets.models(), clock()
+            folder_at(folder).absolute(), services.datasets.models(), clock()
         )
 
     @staticmethod
@@ -70,14 +70,14 @@ class Lifecycle(Base):
         that store nor Kafka can tell, `receipts` is required: `[]` says that nothing was erased.
         """
         given = [receipts] if isinstance(receipts, Receipt | str | os.PathLike) else receipts
-        each = (it if isinstance(it, Receipt) else _folder(it) for it in given or ())
+        each = (it if isinstance(it, Receipt) else folder_at(it) for it in given or ())
         kept = None if given is None else list(read_receipts(each))
         chosen = read_settings(home=home, **settings)
 
         def open_at(staging: Path) -> Services:
             return open_services(chosen.model_copy(update={"home": staging}))
 
-        return restore(_folder(folder), chosen.home.expanduser(), open_at, kept, clock())
+        return restore(folder_at(folder), chosen.home.expanduser(), open_at, kept, clock())
 
     def dead_letters(self) -> list[DeadLetter]:
         return self._services.store.dead_letters()
@@ -100,10 +100,3 @@ class Lifecycle(Base):
     def import_file(self, path: FilePath) -> ImportReport:
         """Takes in the users of an export that this store does not have yet."""
         return transfer.import_file(self._services, Path(path), clock())
-
-
-def _folder(given: FilePath) -> Path:
-    check_encodable(folder=(name := os.fspath(given)))
-    if "\0" in name:
-        raise InvalidInputError("folder: must not hold a NUL")
-    return Path(name).expanduser()

@@ -23,3 +23,5 @@ class Health(Frozen):
     kafka_lag: int | None = None
     kafka_lost: int | None = None
     """All the messages that Kafka has deleted before they were stored."""
+    unsent_changes: int | None = None
+    """Items of the feed that this server has yet to send to Kafka. None if it sends none."""

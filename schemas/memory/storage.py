@@ -142,3 +142,5 @@ class ChangeSet:
     tombstones: tuple[Tombstone, ...] = ()
     purge: bool = False
     """Also drop the search entries of what is removed, and ask for a purge of the file."""
+    erases: bool = False
+    """What is removed is erased, so not even its ids may stay in the feed."""

@@ -197,8 +197,9 @@ def _remove(
 ) -> Records:
     user = services.store.user(scope)
     if not is_empty(left):
+        user_state = user.user_state()
         return revise(
-            services, user.user_state(), before, left, now, purge=True, tombstones=tombstones
+            services, user_state, before, left, now, purge=True, erases=True, tombstones=tombstones
         )
     user.wipe(tombstones, spared=left.dead_letters)
     services.recaller.forget(scope)

@@ -19,14 +19,15 @@ def revise(
     now: datetime,
     *,
     purge: bool,
+    erases: bool = False,
     tombstones: Sequence[Tombstone] = (),
 ) -> Records:
     """Returns the records as they now are. The caller holds the user's lock."""
 
     def commit(*, rewrite: bool) -> Records:
         after = rederived(user_state, before, left, now, rewrite=rewrite)
-        change_set = difference(user_state, before, after)
-        services.commit(replace(change_set, tombstones=tuple(tombstones), purge=purge))
+        change_set = replace(difference(user_state, before, after), purge=purge, erases=erases)
+        services.commit(replace(change_set, tombstones=tuple(tombstones)))
         return after
 
     try:

@@ -80,7 +80,8 @@ def joint_header(lines: Iterable[bytes]) -> bytes:
 def export_file(lines: Iterable[bytes], path: Path) -> None:
     if path.suffix.lower() in _OTHER_FORMATS:
         raise InvalidInputError(
-            f"An export is JSON Lines, not {path.suffix}. End its name in .jsonl."
+            f"An export is JSON Lines, not {path.suffix}. End its name in .jsonl. For Parquet, "
+            "use `lorewell export-tables`."
         )
     unfinished = path.with_name(f"{path.name}.partial")
     try:

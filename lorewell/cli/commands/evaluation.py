@@ -67,7 +67,7 @@ def evaluate(
     with (
         TemporaryDirectory() as scratch,
         # Otherwise old conversations could expire before the first question.
-        Lorewell(store or scratch, retention_days=_MAX_RETENTION_DAYS) as well,
+        Lorewell(store or scratch, retention_days=_MAX_RETENTION_DAYS, send_changes=False) as well,
     ):
         report = evaluate.evaluate(
             well._services,

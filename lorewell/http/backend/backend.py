@@ -11,7 +11,9 @@ from typing import Any
 
 from lorewell.core.flywheel.measures import trend
 from lorewell.core.ingest.dead_letters import in_scope
+from lorewell.http.backend import warehouse
 from lorewell.http.backend.cluster import Cluster, first_answer
+from lorewell.http.backend.connection import lines_of
 from lorewell.http.backend.flywheel_nodes import flywheel_nodes
 from lorewell.http.backend.sending import send
 from lorewell.http.key_rights import tenant_under, user_under
@@ -26,6 +28,7 @@ from lorewell.schemas.lifecycle.records import Backup
 from lorewell.schemas.memory.storage import DeadLetter, Records
 from lorewell.schemas.reports import ImportReport, IngestReport
 from lorewell.schemas.totals import total
+from lorewell.schemas.warehouse.feed import PAGE_ITEMS, FeedPage
 from lorewell.service.backend import Backend, LocalBackend, Method, Params, Result
 from lorewell.service.base import FilePath, aware, clock
 from lorewell.tasks.flywheel.run import TREND_DAYS, flywheel
@@ -115,7 +118,7 @@ class HttpBackend(Backend):
         def begin(stack: ExitStack) -> list[Iterator[bytes]]:
             def lines_from(server: str) -> Iterator[bytes]:
                 opened = self.cluster.open(server, operation, arguments)
-                return _lines(stack.enter_context(opened).iter_bytes())
+                return lines_of(stack.enter_context(opened))
 
             stack.close()
             if user_id is None:
@@ -127,6 +130,16 @@ class HttpBackend(Backend):
             exports = self.cluster.rerouting(lambda: begin(stack))
             yield transfer.joint_header([next(export) for export in exports])
             yield from chain(*exports)
+
+    def changes(
+        self, after: str | None = None, *, limit: int = PAGE_ITEMS, tenant: str | None = None
+    ) -> FeedPage:
+        return warehouse.changes(self.cluster, after, limit, tenant)
+
+    def table_lines(
+        self, *, shard: int | None = None, tenant: str | None = None
+    ) -> Iterator[bytes]:
+        return warehouse.table_lines(self.cluster, shard, tenant)
 
     def import_file(self, path: FilePath) -> ImportReport:
         def take(scope: Scope, records: Records) -> bool:
@@ -164,14 +177,3 @@ class HttpBackend(Backend):
             Scope, tenant=tenant, user_id=user_under(self.cluster.rights, arguments.get("user_id"))
         )
         return user.or_space(arguments.get("space"))
-
-
-def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """Splits at line feeds only, because JSON text may hold Unicode's other line breaks."""
-    pending: list[bytes] = []
-    for chunk in chunks:
-        *ends, rest = chunk.split(b"\n")
-        for end in ends:
-            yield b"".join([*pending, end, b"\n"])
-            pending = []
-        pending.append(rest)

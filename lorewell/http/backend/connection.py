@@ -130,6 +130,17 @@ class Connection:
             ) from None
 
 
+def lines_of(response: httpx2.Response) -> Iterator[bytes]:
+    """Splits at line feeds only, because JSON text may hold Unicode's other line breaks."""
+    pending: list[bytes] = []
+    for chunk in response.iter_bytes():
+        *ends, rest = chunk.split(b"\n")
+        for end in ends:
+            yield b"".join([*pending, end, b"\n"])
+            pending = []
+        pending.append(rest)
+
+
 def _error_of(server: str, response: httpx2.Response) -> LorewellError:
     try:
         return Fault.model_validate_json(response.read()).exception()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from lorewell.infra.datasets.parquet import write_parquet_with_json_columns
+from lorewell.infra.datasets.parquet import jsonl_to_parquet
 from lorewell.infra.store.disk import make_private, reporting
 from lorewell.schemas.base import digest
 from lorewell.schemas.errors import InvalidInputError
@@ -54,9 +54,7 @@ def export(groups: Sequence[Group], tools: Tools, folder: Path) -> dict[str, int
             counts[f"{kind}/{split}"] = len(rows)
             if rows:
                 _write(path := folder / "trl" / kind / f"{split}.jsonl", rows)
-                write_parquet_with_json_columns(
-                    path, {name: formats.TRL_COLUMNS[name] for name in rows[0]}
-                )
+                jsonl_to_parquet(path, {name: formats.TRL_COLUMNS[name] for name in rows[0]})
         for kind, rows in for_openai.items():
             if rows:
                 _write(folder / "openai" / kind / f"{split}.jsonl", rows)

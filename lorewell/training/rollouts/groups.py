@@ -17,7 +17,7 @@ _LEAST_SPREAD = 1e-4
 @contextmanager
 def scratch_store() -> Iterator[Lorewell]:
     """A temporary store: never the user's own, whatever LOREWELL_HOME and LOREWELL_URL say."""
-    with TemporaryDirectory() as home, Lorewell(home, shards=1) as well:
+    with TemporaryDirectory() as home, Lorewell(home, shards=1, send_changes=False) as well:
         yield well
 
 

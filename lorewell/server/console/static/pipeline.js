@@ -17,7 +17,7 @@ export function pipelinePage() {
 
 async function backlog() {
   const [health, spending] = await Promise.all([get("../v1/health"), own("spending")]);
-  const { store, kafka_lag } = health;
+  const { store, kafka_lag, unsent_changes } = health;
   const memories = store && sum(Object.values(store.memories).flatMap(Object.values));
   const deadLetters = may("letters") && addressOf("dead-letters");
   return [
@@ -31,6 +31,8 @@ async function backlog() {
         tile("Dead letters", number(store.dead_letters), "to replay or discard", deadLetters),
       ],
       kafka_lag !== undefined && tile("Kafka lag", number(kafka_lag), "messages not yet taken in"),
+      unsent_changes !== undefined &&
+        tile("Unsent changes", number(unsent_changes), "still to go to Kafka"),
       tokens(spending),
     ),
   ];

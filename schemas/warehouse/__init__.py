@@ -1,0 +1,1 @@
+"""What leaves Lorewell for a team's own systems: the feed of changes, and tables."""

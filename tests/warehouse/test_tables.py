@@ -1,0 +1,187 @@
+"""`export_tables`: typed Parquet that DuckDB and polars read."""
+
+import json
+from datetime import date, timedelta
+
+import duckdb
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+from lorewell import AccessError, InvalidInputError, Lorewell, LorewellError, TransientError
+from lorewell.cli import app
+from lorewell.tasks.warehouse import tables
+from lorewell.tasks.warehouse.table_files import write_tables
+
+from support.cluster import EVENTS, USERS, pair  # noqa: F401
+from support.disk import uncompressed  # noqa: F401
+from support.servers import served
+from support.talk import BagEncoder, at, only, said
+
+NAMES = ["facts", "events", "changes", "feedback"]
+ODD = 'A "tab"\t, a line\n, a separator\u2028 and 蜂.'
+TALK = [
+    said("2025-01-10T09:00+02:00", "I live in Porto.", metadata={"ticket": "T-1", "n": [1]}),
+    said("2025-09-01", "I moved to Ghent."),
+    said("2025-09-02", ODD, "assistant", event_id="reply", attachments=[{"name": "a.png"}]),
+    said("2025-09-03", None, kind="feedback", target="reply", signal="like", memory_ids=["m"]),
+    said("2025-09-04", None, kind="outcome", metadata={"success": False}),
+    said("2025-03-01", "I play the oboe.", user_id="u2", tenant="shop"),
+]
+
+
+@pytest.fixture
+def well(home, reach):
+    with Lorewell(home, shards=2, encoder=BagEncoder()) as opened, reach(opened) as reached:
+        yield reached
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def read(out, name):
+    return pl.read_parquet(out / name / "*.parquet")
+
+
+def files_in(out):
+    return {str(p.relative_to(out)): p.read_bytes() for p in out.rglob("*") if p.is_file()}
+
+
+@pytest.mark.both_ways
+def test_tables_hold_what_the_store_does_with_their_types(well, out):
+    assert well.ingest(TALK).accepted == len(TALK)
+    report = well.export_tables(out)
+    assert report.rows == {name: len(read(out, name)) for name in NAMES}
+    assert (report.rows["events"], report.rows["changes"]) == (6, len(well.changes().items))
+
+    rows = {row["id"]: row for row in read(out, "facts").filter(user_id="u1").to_dicts()}
+    facts = well.facts(user_id="u1", history=True)
+    assert len(rows) == len(facts) == 2
+    for fact in facts:
+        own = {name: list(it) if isinstance(it, tuple) else it for name, it in fact}
+        shared = own.keys() & rows[fact.id].keys()
+        assert shared > {"subject", "predicate", "object", "status", "valid_to", "sources"}
+        assert {n: rows[fact.id][n] for n in shared} == {n: own[n] for n in shared}
+
+    reply = only(read(out, "events").filter(event_id="reply").to_dicts())
+    assert reply["content"] == only(well.events(["reply"], user_id="u1")).content
+    assert json.loads(only(reply["attachments"]))["name"] == "a.png"
+    feedback = read(out, "feedback").sort("occurred_at")
+    assert feedback.select("signal", "target", "memory_ids", "success").rows() == [
+        ("like", "reply", ["m"], None),
+        (None, None, [], False),
+    ]
+    ticketed = duckdb.sql(
+        f"SELECT epoch(occurred_at) FROM '{out}/events/*.parquet' WHERE metadata->>'ticket' = 'T-1'"
+    )
+    assert ticketed.fetchall() == [(at("2025-01-10T07:00").timestamp(),)]
+
+
+def test_empty_tables_have_the_same_schema(well, out):
+    assert well.export_tables(out).rows == dict.fromkeys(NAMES, 0)
+    empty = {name: read(out, name).schema for name in NAMES}
+    well.ingest(TALK)
+    assert all(well.export_tables(out).rows.values())
+    assert {name: read(out, name).schema for name in NAMES} == empty
+    types = [empty["facts"][n] for n in ("valid_to", "happens_on", "sources", "pinned", "shard")]
+    assert types == [pl.Datetime("us", "UTC"), pl.Date, pl.List(pl.String), pl.Boolean, pl.Int64]
+
+
+def test_next_export_drops_an_erased_user_and_leaves_other_files(well, out):
+    well.ingest(TALK)
+    first = well.export_tables(out)
+    key = read(out, "facts").filter(user_id="u1")["user_key"][0]
+    (out / "facts" / "notes.txt").write_text("mine")
+    assert well.changes(first.cursor).items == ()
+    well.erase(user_id="u1")
+    assert only(well.changes(first.cursor).items).user_key == key
+    well.export_tables(out)
+    assert {user for name in NAMES for user in read(out, name)["user_id"]} == {"u2"}
+    assert files_in(out).keys() == {"facts/notes.txt", *(f"{n}/{n}.parquet" for n in NAMES)}
+
+
+def test_rows_of_a_space_name_it(well, out):
+    well.grant("family", user_id="u1")
+    well.ingest([TALK[0] | {"space": "family"}])
+    well.export_tables(out)
+    assert read(out, "facts").select("user_id", "space").rows() == [(None, "family")]
+    assert read(out, "events").select("user_id", "space").rows() == [("u1", "family")]
+
+
+def test_export_that_fails_leaves_the_last_one_whole(well, out):
+    def cut_short():
+        yield next(well.table_lines())
+        raise TransientError("The server went away.")
+
+    well.export_tables(out)
+    before = files_in(out)
+    well.ingest(TALK)
+    with pytest.raises(TransientError):
+        write_tables(cut_short(), out)
+    assert files_in(out) == before
+    with pytest.raises(LorewellError, match="Cannot use"):
+        well.export_tables(out / "facts" / "facts.parquet")
+
+
+def test_rows_come_in_small_lines_from_one_moment_and_hold_up_no_purge(home, out, monkeypatch):
+    monkeypatch.setattr(tables, "_LINE_ROWS", 10)
+    days = (str(date(2025, 1, 1) + timedelta(n)) for n in range(45))
+    with Lorewell(home, shards=1, encoder=BagEncoder()) as well:
+        well.ingest([TALK[0], *(said(day, "Be brief.", "system") for day in days)])
+        lines = well.table_lines()
+        first = next(lines)
+        well.erase(user_id="u1")
+        assert well.purge().files
+        taken = [first, *lines]
+        assert max(len(json.loads(line).get("rows", ())) for line in taken) == 10
+        report = write_tables(taken, out)
+        assert (report.rows["events"], report.rows["facts"]) == (46, 1)
+        assert only(well.changes(report.cursor).items).action == "erased"
+
+
+def test_key_of_a_tenant_exports_that_tenant_alone(well, out):
+    well.ingest(TALK)
+    with served(well) as url:
+
+        def client(role, **bounds):
+            return Lorewell(url, api_key=well.create_key(role, tenant="shop", **bounds).secret)
+
+        with client("admin") as shop:
+            report = shop.export_tables(out)
+            assert {tenant for name in NAMES for tenant in read(out, name)["tenant"]} == {"shop"}
+            assert shop.changes(report.cursor).items == ()
+            with pytest.raises(AccessError, match="another tenant"):
+                shop.export_tables(out, tenant="club")
+            with pytest.raises(InvalidInputError, match="shards are 0 to 1"):
+                next(shop.table_lines(shard=2))
+        for refused in (client("read"), client("admin", user_id="u2")):
+            with refused, pytest.raises(AccessError):
+                refused.export_tables(out)
+
+
+def test_shard_that_moves_during_an_export_is_in_it_once(pair, out):  # noqa: F811
+    pair.well.ingest(EVENTS[8:])
+    lines = pair.well.table_lines()
+    first = next(lines)
+    pair.move(1, "b")
+    report = write_tables([first, *lines], out)
+    assert sorted(read(out, "events")["user_id"]) == sorted(2 * USERS)
+    assert pair.well.changes(report.cursor).items == ()
+
+
+def test_commands_export_and_page(home, out):
+    def run(*words):
+        result = CliRunner().invoke(app, [*map(str, words)], env={"COLUMNS": "200"})
+        assert result.exit_code == 0, result.output
+        return result.output
+
+    with Lorewell(home, shards=1, encoder=BagEncoder()) as well:
+        well.ingest(TALK)
+    cursor = run("export-tables", out, "--tenant", "shop").split()[-1]
+    assert len(read(out, "facts")) == 1
+    assert "Nothing new" in run("changes", "--tenant", "shop", "--after", cursor)
+    page = json.loads(run("changes", "--limit", 1, "--json"))
+    assert only(page["items"])["user_id"] == "u1"
+    assert "superseded" in run("changes", "--after", page["cursor"])
