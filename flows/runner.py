@@ -14,6 +14,7 @@ from pydantic import SecretStr
 
 from lorewell import discovery
 from lorewell.client import Lorewell
+from lorewell.infra.tracing import span
 from lorewell.schemas.errors import InvalidInputError, LorewellError, TransientError
 from lorewell.settings import read_settings, reveal
 from lorewell.tasks.services import Result, Runner, directly
@@ -43,7 +44,8 @@ def flow_options(name: str) -> dict[str, Any]:
 def opened(runner: Runner = directly) -> Iterator[Lorewell]:
     """Connects to the running server, or opens the store. `runner` runs the client's steps."""
     _check_store_is_named()
-    with redacted_errors(), discovery.connect(runner=runner) as well:
+    name = (flow_run.flow_name or "unnamed").removeprefix("lorewell-")
+    with span(f"flow.{name}"), redacted_errors(), discovery.connect(runner=runner) as well:
         yield well
 
 
@@ -74,7 +76,7 @@ def as_task(name: str, step: Callable[[], Result], description: str | None = Non
 
     def run() -> Result:
         with redacted_errors():
-            return step()
+            return directly(name, step)
 
     result: Result = task(name=name, description=description, **TASK_OPTIONS)(run)()
     return result

@@ -9,6 +9,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial, update_wrapper
 from pathlib import Path
 from typing import Any, BinaryIO, Concatenate, Self, Unpack
@@ -19,6 +20,7 @@ from lorewell.http.backend.backend import HttpBackend
 from lorewell.http.backend.cluster import Cluster
 from lorewell.infra.importers import read_rows
 from lorewell.infra.progress import with_progress
+from lorewell.infra.tracing import note_counts, span
 from lorewell.options import ClientOptions, SettingOptions
 from lorewell.schemas.api.access import KeyRole, NewKey
 from lorewell.schemas.errors import InvalidInputError, LorewellError, NotFoundError
@@ -44,7 +46,10 @@ def _forwarded(method: Method[Params, Result]) -> Callable[Concatenate["Lorewell
     """A method with the same signature and docstring, which hands the call to the backend."""
 
     def call(self: "Lorewell", /, *args: Params.args, **kwargs: Params.kwargs) -> Result:
-        return self._backend.call(method, *args, **kwargs)
+        with span(method.__name__) as current:
+            result = self._backend.call(method, *args, **kwargs)
+            note_counts(current, result)
+        return result
 
     update_wrapper(call, method)
     return call
@@ -169,6 +174,7 @@ class Lorewell(WorkingMemory):
 
     # These run in the caller's process, as `compress`, `session` and `prompt` do.
 
+    @span("ingest_file")
     def ingest_file(
         self,
         path: FilePath,
@@ -197,6 +203,7 @@ class Lorewell(WorkingMemory):
         else:
             to.writelines(lines)
 
+    @span("export_tables")
     def export_tables(self, folder: FilePath, *, tenant: str | None = None) -> TablesReport:
         """Writes facts, events, changes and feedback as Parquet, as in `folder/facts/*.parquet`.
 
@@ -264,7 +271,8 @@ def _awaitable(
     """A coroutine method with the same signature and docstring, which runs it on a thread."""
 
     async def call(self: "AsyncLorewell", /, *args: Params.args, **kwargs: Params.kwargs) -> Result:
-        work = partial(method, self._well, *args, **kwargs)
+        # In the caller's context, so that its spans are the parents of ours.
+        work = partial(copy_context().run, method, self._well, *args, **kwargs)
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
     update_wrapper(call, method)

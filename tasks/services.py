@@ -14,6 +14,7 @@ from lorewell.infra.datasets.versions import Datasets
 from lorewell.infra.embeddings.encoders import Encoders
 from lorewell.infra.llm.json_model import ChatModel
 from lorewell.infra.store import Store
+from lorewell.infra.tracing import span
 from lorewell.recall.index.cache import IndexCache
 from lorewell.recall.index.search_entries import entries_of
 from lorewell.recall.recaller import Recaller
@@ -35,7 +36,8 @@ class Runner(Protocol):
 
 
 def directly(name: str, step: Callable[[], Result]) -> Result:
-    return step()
+    with span(f"step.{name}"):
+        return step()
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class Services:
             user = self.store.user(scope)
             yield Draft(user.user_state(), user.ledger(slots))
 
+    @span("commit")
     def commit(self, change_set: ChangeSet, ready: Mapping[str, SearchEntry] = _NONE) -> None:
         """Encodes whatever text in it has no search entry, stored or `ready`, then applies it."""
         user_state, records = change_set.user_state, change_set.records

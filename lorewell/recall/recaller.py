@@ -17,6 +17,7 @@ from lorewell.core.prompt.rollups import fitted, sections
 from lorewell.core.prompt.story import block, fill, in_order, size_of
 from lorewell.infra.embeddings.encoders import Encoders
 from lorewell.infra.store import Store
+from lorewell.infra.tracing import span
 from lorewell.recall.index.cache import IndexCache
 from lorewell.recall.ranking.rankers import Rankers
 from lorewell.recall.recall_log import Entry, RecallLog
@@ -184,6 +185,7 @@ class Recaller:
         with self._lock:
             self._unsaved.pop(scope, None)
 
+    @span("recall.search")
     def _find(self, scope: Scope, query: Query, asked_at: datetime, now: datetime) -> _Found:
         began, ranker_epoch = time.perf_counter(), self.rankers.ranker_epoch(scope.tenant)
         *recent, asked = _masked_turns(query)

@@ -30,6 +30,8 @@ def build_app(server: ServerState) -> FastAPI:
         # FastAPI's own pages would load their scripts from another site.
         docs_url=None,
         redoc_url=None,
+        # Under a program's own OpenTelemetry set-up, these would hold errors' messages.
+        telemetry={"logs": False},
         # Only so that the OpenAPI document shows the scheme. The guard checks the key.
         dependencies=[Depends(HTTPBearer(auto_error=False))],
         exception_handlers={RequestValidationError: _validation_error, HTTPException: _http_error},

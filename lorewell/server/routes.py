@@ -13,6 +13,7 @@ from lorewell.http.faults import EXPECTED_SHARDS, Fault
 from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS, USER_OPERATIONS, Operation
 from lorewell.http.signatures import Arguments, given
 from lorewell.infra.read_priority import urgent
+from lorewell.infra.tracing import joining_trace
 from lorewell.schemas.errors import validating
 from lorewell.server.permission import permitted
 from lorewell.server.state import ServerState
@@ -95,6 +96,7 @@ def _work(
         # Writers pause for urgent calls. A deep recall mostly waits for a model, so it is not one.
         is_urgent = operation.pace == "read" and not spans and not arguments.get("deep")
         with (
+            joining_trace(request.headers),
             server.spanning(operation, expected) if spans else nullcontext(),
             urgent() if is_urgent else nullcontext(),
             server.others.asked_with(request.state.secret),

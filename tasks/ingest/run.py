@@ -11,6 +11,7 @@ from lorewell.core.ingest.secret_answers import OpenQuestions
 from lorewell.core.ingest.shared_spaces import contribution
 from lorewell.core.ingest.validation import Validator, dead_letter, is_dated, needs_live_id
 from lorewell.core.lifecycle.tombstones import TombstoneSet, marks
+from lorewell.infra.tracing import span
 from lorewell.infra.write_priority import on_all_cores
 from lorewell.schemas.errors import EncoderError
 from lorewell.schemas.events.event import LoggedEvent, Scope
@@ -149,6 +150,7 @@ def _new_only(
     return fresh, refused
 
 
+@span("ingest.extract")
 def _extract_all(
     services: Services,
     scope: Scope,

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from lorewell.http.faults import Fault
 from lorewell.infra.process_life import PerProcess
 from lorewell.infra.store import server_address
+from lorewell.infra.tracing import trace_headers
 from lorewell.schemas.errors import (
     InvalidInputError,
     LorewellError,
@@ -116,6 +117,7 @@ class Connection:
         connect = min(_CONNECT_SECONDS, self._timeout)
         timeout = httpx2.Timeout(None if no_timeout else self._timeout, connect=connect)
         method = "GET" if body is None else "POST"
+        headers = {**(headers or {}), **trace_headers()}
         try:
             with self._http.stream(
                 method, server + path, content=body, headers=headers, timeout=timeout
