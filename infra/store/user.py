@@ -321,7 +321,7 @@ class UserStore:
             for name, at in rows
         ]
 
-    def _labels(self, session: Cursor | Database, where: str, value: object) -> dict[str, Labels]:
+    def _labels(self, session: Cursor | Shard, where: str, value: object) -> dict[str, Labels]:
         rows = session.run(f"{_LABELS} WHERE {where}", self._key, value)
         return {
             name: Labels(

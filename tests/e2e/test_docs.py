@@ -68,6 +68,11 @@ def test_examples_run(page):
     exec(code, {})
 
 
+def test_examples_of_tables_run():
+    exec("\n".join(blocks("tables.md", "python")), {})
+    assert "Next" in run_commands(blocks("tables.md", "sh")[0])
+
+
 def test_tutorial_prints_what_it_shows(capsys):
     exec("\n".join(blocks("tutorial.md", "python")), {})
     assert capsys.readouterr().out == "".join(blocks("tutorial.md", "text"))
