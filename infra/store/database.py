@@ -94,7 +94,7 @@ class Database:
             shutil.rmtree(path.with_name(f"{path.name}.tmp"), ignore_errors=True)
             self._connection = self._connect()
         try:
-            self._migrate(scripts)
+            self._with_enough_memory(lambda: self._migrate(scripts))
         except BaseException:
             self.close()
             raise
@@ -124,14 +124,12 @@ class Database:
 
     def read(self, work: Callable[[Cursor], Result]) -> Result:
         """Calls `work` in a session of its own, and again if it ran out of RAM and got more."""
-        while True:
-            limit = self._memory_mb
-            try:
-                with self.session() as session:
-                    return work(session)
-            except TransientError:
-                if self._memory_mb <= limit:
-                    raise
+
+        def attempt() -> Result:
+            with self.session() as session:
+                return work(session)
+
+        return self._with_enough_memory(attempt)
 
     def scan(self, work: Callable[[Cursor], Result]) -> Result:
         """A long `read`. No rewrite starts meanwhile, as its swap would stall all other readers."""
@@ -170,6 +168,15 @@ class Database:
             finally:
                 disk.remove_database(self._rewritten)
             return self.size()
+
+    def _with_enough_memory(self, attempt: Callable[[], Result]) -> Result:
+        while True:
+            limit = self._memory_mb
+            try:
+                return attempt()
+            except TransientError:
+                if self._memory_mb <= limit:
+                    raise
 
     def _migrate(self, scripts: Sequence[str]) -> None:
         with self.transaction() as session:

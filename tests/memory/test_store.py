@@ -162,3 +162,10 @@ def test_rows_that_a_crash_left_spilled_are_removed(home):
     (spilled / "block").write_text("what a user said")
     Lorewell(home).close()
     assert not spilled.exists()
+
+
+def test_migration_that_needs_more_than_the_usual_ram_gets_it(tmp_path):
+    hungry = "CREATE TABLE t AS SELECT len(list(range)) AS n FROM range(12_000_000)"
+    database = Database(tmp_path / "t.duckdb", [hungry])
+    assert database.run("FROM t") == [(12_000_000,)]
+    database.close()
