@@ -1,6 +1,7 @@
 """The feed in Kafka: a copy that reads the topic ends with what the store has."""
 
 import json
+import re
 
 import httpx2
 import pytest
@@ -11,6 +12,7 @@ from lorewell.infra.kafka.settings import KafkaSettings
 from lorewell.training.rollouts.groups import scratch_store
 
 from support.broker import records, variables, wait_until
+from support.browsing import Console, browser, page  # noqa: F401
 from support.cluster import EVENTS, USERS, pair  # noqa: F401
 from support.copies import Copy
 from support.disk import uncompressed  # noqa: F401
@@ -80,7 +82,16 @@ def test_outage_loses_nothing_and_shows_in_health(topic, broker, home, monkeypat
         assert Copy.of_messages(records(topic)).matches(well, "u1")
 
 
-@pytest.mark.usefixtures("topic")
+def test_console_counts_what_is_unsent(topic, home, page):  # noqa: F811
+    with open_well(home) as well, served(well) as url:
+        well._services.change_sender.stop()
+        well.ingest([PORTO])
+        console = Console(page, url)
+        console.sign_in(well.create_key("read", tenant=None))
+        console.open("Pipeline")
+        console.shows(re.compile(r"Unsent changes\s*2"))
+
+
 def test_next_server_goes_on_where_a_moved_shard_had_been_sent(topic, pair):  # noqa: F811
     pair.move(1, "b")
     pair.well.ingest(EVENTS[8:])
