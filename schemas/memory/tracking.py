@@ -68,6 +68,7 @@ class ListItem(Frozen):
     words: str
     """The sentence that last added or moved it."""
     speaker: str | None = None
+    project: str | None = None
     sources: tuple[str, ...]
 
 

@@ -102,7 +102,7 @@ class Ledger:
         for old in reversed(self._counted):
             if _gap(old, new) > _REFERS_BACK:
                 return
-            if old.amount.speaker == new.amount.speaker and old.passage is not new.passage:
+            if old.passage.may_refer_to(new.passage) and old.passage is not new.passage:
                 yield old
 
 

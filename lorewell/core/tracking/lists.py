@@ -88,6 +88,7 @@ class Lists:
             is_sure=span.chance >= _CLEAR or kind != "todo",
             words=passage.sentence(span).strip(),
             speaker=passage.episode.speaker,
+            project=passage.episode.project,
             sources=(passage.event_id,),
         )
         self._open.append(_Open(item, weighted(text), passage))
@@ -155,7 +156,7 @@ class Lists:
 
     def _candidates(self, passage: Passage) -> list[_Open]:
         latest = self._open[-_MAX_OPEN:]
-        return [each for each in latest if each.item.speaker == passage.episode.speaker]
+        return [each for each in latest if each.passage.may_refer_to(passage)]
 
     def _closest(
         self, text: str, among: list[_Open], around: str = ""

@@ -59,6 +59,12 @@ class Passage:
     def day(self) -> date:
         return self.episode.last_confirmed.date()
 
+    def may_refer_to(self, other: "Passage") -> bool:
+        """Speakers are apart, and so are projects. Words with no project reach them all."""
+        own, theirs = self.episode, other.episode
+        is_same_place = own.project == theirs.project or not (own.project and theirs.project)
+        return own.speaker == theirs.speaker and is_same_place
+
     def spans(self, *labels: str, above: float = SURE) -> list[Span]:
         spans = self.episode.spans or ()
         return [span for span in spans if span.label in labels and span.chance >= above]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-from lorewell.core.prompt.story import noted
+from lorewell.core.prompt.story import noted, project_note
 from lorewell.core.tracking.items import is_on_list
 from lorewell.core.tracking.matching import roots
 from lorewell.core.tracking.passages import Passage
@@ -56,6 +56,7 @@ def open_items(items: Sequence[ListItem], today: date) -> Rollup:
 
 def _line(item: ListItem, today: date) -> str:
     notes = [f"added {item.added_on}", *filter(None, [item.speaker, item.list_name])]
+    notes += project_note(item.project, None)
     if item.due_on and (item.due_on > item.added_on or item.due_on == today):
         notes.append(f"{'on' if item.kind == 'event' else 'due'} {item.due_on}")
     text = item.text
