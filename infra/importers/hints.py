@@ -33,6 +33,12 @@ class Hints:
         """
         return self.user_id is not None and not self.columns
 
+    def require_user(self, file_name: str) -> str:
+        """For an export that never names its user. Even its dead letters need one, for erasure."""
+        if self.user_id is None:
+            raise InvalidInputError(f"{file_name} names no user. {NAME_THE_USER}")
+        return self.user_id
+
     def renamed(self, column: str) -> str:
         """The field that a column is mapped to, or else its own name.
 

@@ -20,6 +20,14 @@ class BrokenRowError(Exception):
     """One row cannot be read. The message says why, without quoting it."""
 
 
+class JsonItem(NamedTuple):
+    """A decoded line or array item, before it is known what it is."""
+
+    place: str
+    raw: object
+    value: object
+
+
 @dataclass(frozen=True, slots=True)
 class Record:
     place: str
@@ -54,6 +62,9 @@ class Skip(Enum):
     REASONING = "model's reasoning"
     MEDIA = "picture, recording or file with no text"
     EMPTY = "empty"
+    INSERTED = "inserted by the coding agent"
+    SUBAGENT = "between the coding agent and a subagent"
+    BOOKKEEPING = "coding agent's bookkeeping"
     RESENT = "sent again with a later request"
     REPEATED_INSTRUCTIONS = "custom instructions, repeated"
     DO_NOT_REMEMBER = "in a conversation marked not to be remembered"

@@ -4,7 +4,6 @@ import json
 import struct
 import tracemalloc
 import zipfile
-from collections import Counter
 
 import polars as pl
 import pytest
@@ -22,6 +21,7 @@ from lorewell.tasks.ingest.consume import drain
 
 from support.broker import variables
 from support.exports import START, conversation, memory, message, zipped
+from support.importing import each, lines, read, saved
 from support.paths import SHARED_DATA
 from support.servers import served
 from support.talk import said
@@ -46,26 +46,7 @@ CHAT = [
 
 @pytest.fixture
 def save(tmp_path):
-    def write(name, held):
-        (path := tmp_path / name).write_text(held if isinstance(held, str) else json.dumps(held))
-        return path
-
-    return write
-
-
-def lines(*values):
-    return "".join(json.dumps(value) + "\n" for value in values)
-
-
-def read(path, user_id="ana", **options):
-    skipped = Counter()
-    rows = list(read_rows(path, user_id=user_id, skipped=skipped, **options))
-    assert [row.problem for row in rows if row.problem] == []
-    return [row.data for row in rows], skipped
-
-
-def each(field, events):
-    return [event.get(field) for event in events]
+    return lambda name, held: saved(tmp_path / name, held)
 
 
 @pytest.mark.skipif(not REAL_EXPORT.exists(), reason="the shared data is absent")

@@ -12,9 +12,16 @@ from lorewell.infra.importers.formats.json_values import DECODER, decode_json
 from lorewell.infra.importers.formats.zip_files import archive_items
 from lorewell.infra.importers.hints import Hints
 from lorewell.infra.importers.names import field_for
-from lorewell.infra.importers.products.detection import JsonItem, entries, is_export
+from lorewell.infra.importers.products.detection import entries, is_export
 from lorewell.infra.importers.products.message_lists import is_bare_message
-from lorewell.infra.importers.records import BrokenRowError, Entry, Line, Record, read_lines
+from lorewell.infra.importers.records import (
+    BrokenRowError,
+    Entry,
+    JsonItem,
+    Line,
+    Record,
+    read_lines,
+)
 from lorewell.schemas.errors import InvalidInputError
 
 MAX_DOCUMENT_BYTES = 100_000_000

@@ -8,7 +8,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from lorewell.infra.importers.formats.json_arrays import array_items
 from lorewell.infra.importers.products.chatgpt import is_chatgpt
-from lorewell.infra.importers.products.detection import JsonItem
+from lorewell.infra.importers.records import JsonItem
 from lorewell.schemas.errors import InvalidInputError
 
 MAX_UNPACKED_BYTES = 4_000_000_000

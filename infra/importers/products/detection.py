@@ -1,27 +1,25 @@
 """Detects whether a JSON value is an event or part of an export, and picks its reader."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple, cast
+from itertools import chain
+from typing import cast
 
-from lorewell.infra.importers.hints import NAME_THE_USER, Hints
+from lorewell.infra.importers.hints import Hints
 from lorewell.infra.importers.names import field_for, first_of, plain_name
 from lorewell.infra.importers.products.chatgpt import ChatGPTExport, is_chatgpt
+from lorewell.infra.importers.products.claude_code import is_claude_code, read_transcript
+from lorewell.infra.importers.products.codex import is_codex, read_rollout
 from lorewell.infra.importers.products.langchain import opened
 from lorewell.infra.importers.products.logged_requests import unwrapped
 from lorewell.infra.importers.products.mem0 import Mem0Export
 from lorewell.infra.importers.products.message_lists import MessageLists, is_bare_message
-from lorewell.infra.importers.records import Entry, Record, Skip, Skipped
-from lorewell.schemas.errors import InvalidInputError
+from lorewell.infra.importers.records import Entry, JsonItem, Record, Skip, Skipped
 
 _MESSAGES = ("messages", "conversation", "input")
 _WRAPPERS = ("results", "memories", "conversations")
 _ONLY_OF_EVENTS = {"content", "attachments", "signal", "kind", "event_id"}
-
-
-class JsonItem(NamedTuple):
-    place: str
-    raw: object
-    value: object
+_TRANSCRIPTS = ((is_claude_code, read_transcript), (is_codex, read_rollout))
+_TELLING_WITHIN_LINES = 50
 
 
 def is_export(value: object) -> bool:
@@ -35,9 +33,15 @@ def entries(
     source: str, items: Iterable[JsonItem | Record], hints: Hints, count: int | None = None
 ) -> Iterator[Entry]:
     """`count` is mem0's total, where the items come without the page around them."""
+    opening = _opening(rest := iter(items))
+    for is_line, read in () if hints.columns else _TRANSCRIPTS:
+        if any(isinstance(item, JsonItem) and is_line(item.value) for item in opening):
+            hints.require_user(source)
+            yield from read(chain(opening, rest))
+            return
     reader = _Reader(source, hints)
     reader.mem0.expect(count)
-    for item in items:
+    for item in chain(opening, rest):
         if isinstance(item, Record):
             yield item
             continue
@@ -47,6 +51,19 @@ def entries(
             yield Record(item.place, item.raw, problem="is nested too deeply")
     yield from reader.chatgpt.instructions()
     yield from reader.mem0.missing()
+
+
+def _opening(items: Iterator[JsonItem | Record]) -> list[JsonItem | Record]:
+    """Enough to tell a transcript, which may open with lines of a type that is new to us."""
+    opening = []
+    for item in items:
+        opening.append(item)
+        may_go_on = isinstance(item, Record) or (
+            isinstance(item.value, dict) and "type" in item.value
+        )
+        if not may_go_on or len(opening) == _TELLING_WITHIN_LINES:
+            break
+    return opening
 
 
 class _Reader:
@@ -80,8 +97,7 @@ class _Reader:
                 else:
                     yield Record(f"{place}.{number}", inner, problem="is no conversation or memory")
         elif is_chatgpt(value):
-            if self._hints.user_id is None:
-                raise InvalidInputError(f"{self._source} names no user. {NAME_THE_USER}")
+            self._hints.require_user(self._source)
             yield from self.chatgpt.conversation(place, value)
         elif isinstance(value, dict):
             yield from self._object(place, {**inherited, **unwrapped(value)})
