@@ -6,7 +6,7 @@ from lorewell.schemas.reports import IngestReport, NightlyReport
 
 
 def publish_ingest(key: str, report: IngestReport) -> None:
-    counts = report.model_dump(exclude={"rejections", "event_ids", "skipped"})
+    counts = report.model_dump(exclude={"rejections", "event_ids", "skipped", "warnings"})
     counts |= {f"skipped: {reason}": times for reason, times in report.skipped.items()}
     publish(key, "Rows taken in. Rejected ones are dead letters.", counts)
 

@@ -19,12 +19,21 @@ from lorewell.tasks.ingest.consume import drain
 
 @flow(**flow_options("ingest"))
 def ingest_flow(
-    files: list[Path], user_id: SecretStr | None = None, columns: dict[str, str] | None = None
+    files: list[Path],
+    user_id: SecretStr | None = None,
+    columns: dict[str, str] | None = None,
+    member: SecretStr | None = None,
 ) -> IngestReport:
     """Ingests files of events, or exports."""
-    user = take_secret("user_id", user_id)
+    user, name = take_secret("user_id", user_id), take_secret("member", member)
     with opened(as_task) as well:
-        ingest = partial(well.ingest_file, user_id=user, columns=columns, progress=True)
+        ingest = partial(
+            well.ingest_file,
+            user_id=user,
+            columns=columns,
+            member=name,
+            progress=True,
+        )
         report = sum(map(ingest, files), IngestReport())
     artifacts.publish_ingest("lorewell-ingest", report)
     return report
@@ -98,10 +107,13 @@ def backfill_flow(
 
 @flow(**flow_options("run"))
 def run_flow(
-    files: list[Path], user_id: SecretStr | None = None, columns: dict[str, str] | None = None
+    files: list[Path],
+    user_id: SecretStr | None = None,
+    columns: dict[str, str] | None = None,
+    member: SecretStr | None = None,
 ) -> RunReport:
     """The main job: ingest, then the nightly run."""
-    return RunReport(ingest=ingest_flow(files, user_id, columns), nightly=nightly_flow())
+    return RunReport(ingest=ingest_flow(files, user_id, columns, member), nightly=nightly_flow())
 
 
 def _aware(moment: datetime | None) -> datetime | None:

@@ -15,7 +15,12 @@ from pydantic import SecretStr
 from lorewell import discovery
 from lorewell.client import Lorewell
 from lorewell.infra.tracing import span
-from lorewell.schemas.errors import InvalidInputError, LorewellError, TransientError
+from lorewell.schemas.errors import (
+    InvalidInputError,
+    LorewellError,
+    TransientError,
+    UnknownMemberError,
+)
 from lorewell.settings import read_settings, reveal
 from lorewell.tasks.services import Result, Runner, directly
 
@@ -92,6 +97,9 @@ def redacted_errors() -> Iterator[None]:
     """Prefect stores error messages. Any but Lorewell's own may quote a user, and is replaced."""
     try:
         yield
+    except UnknownMemberError:
+        message = "An export does not show who the user is. `lorewell ingest` lists its members."
+        raise InvalidInputError(message) from None
     except LorewellError:
         raise
     except Exception as error:  # noqa: BLE001

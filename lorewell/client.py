@@ -6,8 +6,7 @@ and name it in both classes here.
 
 import asyncio
 import os
-from collections import Counter
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial, update_wrapper
@@ -18,7 +17,7 @@ from lorewell.context import Compressor
 from lorewell.context.methods import WorkingMemory
 from lorewell.http.backend.backend import HttpBackend
 from lorewell.http.backend.cluster import Cluster
-from lorewell.infra.importers import read_rows
+from lorewell.infra.importers import Remarks, read_rows
 from lorewell.infra.progress import with_progress
 from lorewell.infra.tracing import note_counts, span
 from lorewell.options import ClientOptions, SettingOptions
@@ -181,17 +180,31 @@ class Lorewell(WorkingMemory):
         *,
         user_id: str | None = None,
         columns: Mapping[str, str] | None = None,
+        member: str | None = None,
         progress: bool = False,
     ) -> IngestReport:
-        """Ingests a file of events, a ChatGPT export, message lists or mem0's memories.
+        """Ingests a file of events, or another product's export.
 
         `user_id` is for rows that name no user. `columns` gives, for an event's field, the column
-        that holds it: `{"content": "Message"}`.
+        that holds it: `{"content": "Message"}`. `member` is the user's name in a group export.
         """
-        path, order, skipped = Path(path), self._settings.date_order, Counter[str]()
-        rows = read_rows(path, date_order=order, user_id=user_id, columns=columns, skipped=skipped)
+        path, order, remarks = Path(path), self._settings.date_order, Remarks()
+        rows = read_rows(
+            path, date_order=order, user_id=user_id, columns=columns, member=member, remarks=remarks
+        )
         report = self._backend.take_in(with_progress(rows, path) if progress else rows)
-        return report + IngestReport(skipped=skipped)
+        warnings = (*remarks.warnings, *self._erase_deleted(remarks.deleted))
+        return report + IngestReport(skipped=remarks.skipped, warnings=warnings)
+
+    def _erase_deleted(self, deleted: Mapping[str, set[str]]) -> Iterator[str]:
+        """Erases the imported copies of what an export says was deleted, and tells of it."""
+        stored = [
+            e for user, ids in deleted.items() for e in self.events(sorted(ids), user_id=user)
+        ]
+        for event in stored:
+            self.erase(user_id=event.user_id, event_id=event.event_id, tenant=event.tenant)
+        if stored:
+            yield f"Erased what mem0 has deleted since it was imported: {len(stored):,} in all."
 
     def export(
         self, to: FilePath | BinaryIO, *, user_id: str | None = None, tenant: str = DEFAULT_TENANT

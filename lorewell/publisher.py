@@ -28,6 +28,7 @@ from lorewell.schemas.totals import Tally
 log = logging.getLogger("lorewell")
 
 _PROBLEMS_SHOWN = 100
+_NO_DELETIONS = "Kafka carries no deletions. To erase what mem0 has deleted, use `lorewell ingest`."
 
 
 class Problem(Frozen):
@@ -46,6 +47,8 @@ class PublishReport(Tally):
     failed: int = 0
     skipped: Counter[str] = Field(default_factory=Counter)
     """What an export held besides people's turns, by the reason for leaving it out."""
+    warnings: tuple[str, ...] = ()
+    """From `publish_file` alone: what to check. These may name the members of a group export."""
     problems: tuple[Problem, ...] = ()
     """The refused and failed events, up to the first 100."""
 
@@ -113,16 +116,24 @@ class Publisher:
         date_order: Literal["dmy", "mdy"] | None = None,
         user_id: str | None = None,
         columns: Mapping[str, str] | None = None,
+        member: str | None = None,
     ) -> PublishReport:
         """Sends any file that `Lorewell.ingest_file` reads, and waits. A repeat adds nothing."""
         # Imported here because it loads polars, which a product that sends live events never needs.
-        from lorewell.infra.importers import read_rows
+        from lorewell.infra.importers import Remarks, read_rows
 
-        skipped = Counter[str]()
+        remarks = Remarks()
         rows = read_rows(
-            Path(path), date_order=date_order, user_id=user_id, columns=columns, skipped=skipped
+            Path(path),
+            date_order=date_order,
+            user_id=user_id,
+            columns=columns,
+            member=member,
+            remarks=remarks,
         )
-        return self._publish_rows(rows) + PublishReport(skipped=skipped)
+        report = self._publish_rows(rows)
+        warnings = remarks.warnings + (_NO_DELETIONS,) * bool(remarks.deleted)
+        return report + PublishReport(skipped=remarks.skipped, warnings=warnings)
 
     def flush(self) -> PublishReport:
         """Waits for what `publish` has sent, and reports on all of it since the last report."""

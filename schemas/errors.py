@@ -21,6 +21,10 @@ class InvalidInputError(LorewellError, ValueError):
     """An argument, a row or a whole file cannot be used as it is."""
 
 
+class UnknownMemberError(InvalidInputError):
+    """A group export does not show who the user is. Unlike any other, its message names people."""
+
+
 class NotFoundError(LorewellError, LookupError):
     """No such id in this scope."""
 

@@ -36,6 +36,8 @@ class IngestReport(Tally):
     """Messages that Kafka deleted before the consumer could store them."""
     skipped: Counter[str] = Field(default_factory=Counter)
     """What an export held besides people's turns, by the reason for leaving it out."""
+    warnings: tuple[str, ...] = ()
+    """From `ingest_file` alone: what to check. These may name the members of a group export."""
     episodes: int = 0
     facts: int = 0
     """New facts. Those that were only confirmed are not counted."""

@@ -1,6 +1,6 @@
 """Reading events from files: JSON Lines, JSON, CSV, TSV, Parquet, and other products' exports."""
 
-from collections import Counter
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -8,17 +8,20 @@ from pathlib import Path
 
 from lorewell.infra.importers.fields import event_fields
 from lorewell.infra.importers.formats.csv_files import read_csv
-from lorewell.infra.importers.formats.json_files import is_document, read_archive, read_json
+from lorewell.infra.importers.formats.json_files import is_document, read_json
 from lorewell.infra.importers.formats.parquet_files import count_parquet, read_parquet
+from lorewell.infra.importers.formats.text_files import read_text
 from lorewell.infra.importers.hints import NAME_THE_USER, Hints, no_column
 from lorewell.infra.importers.names import field_for
+from lorewell.infra.importers.products.archives import read_archive
 from lorewell.infra.importers.records import BrokenRowError, Entry, Record
+from lorewell.infra.importers.remarks import Remarks
 from lorewell.infra.importers.synonyms import in_our_words
 from lorewell.infra.importers.times import DateOrder, settle_order
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.events.rows import Row, UnownedRow
 
-__all__ = ["DateOrder", "count_rows", "read_rows"]
+__all__ = ["DateOrder", "Remarks", "count_rows", "read_rows"]
 
 _Reader = Callable[[Path, Hints], Iterator[Entry]]
 _READERS: dict[str, _Reader] = {
@@ -29,7 +32,10 @@ _READERS: dict[str, _Reader] = {
     ".tsv": read_csv,
     ".parquet": read_parquet,
     ".zip": read_archive,
+    ".txt": read_text,
 }
+# A fault late in one of these refuses all of it, so they are read through before the first row.
+_REFUSED_WHOLE = (".json", ".zip")
 _SAMPLE_BYTES = 8_000_000
 
 
@@ -39,23 +45,26 @@ def read_rows(
     date_order: DateOrder | None = None,
     user_id: str | None = None,
     columns: Mapping[str, str] | None = None,
-    skipped: Counter[str] | None = None,
+    member: str | None = None,
+    remarks: Remarks | None = None,
 ) -> Iterator[Row]:
     """Every record of a file, in order. One that cannot be read comes with its `problem`.
 
-    What an export holds besides people's turns is counted in `skipped`, by reason. A file that
+    What an export holds besides people's turns is noted in `remarks`. A file that
     cannot be used at all raises InvalidInputError, as do dates whose order is in doubt.
     """
     try:
-        file = _File(path, Hints(user_id, columns))
+        file = _File(path, Hints(user_id, columns, member, date_order))
         if columns:
             file.check_columns()
+        if date_order and path.suffix.lower() in _REFUSED_WHOLE:
+            deque(file.entries(), maxlen=0)
         order = date_order or settle_order(path.name, file.times())
         for entry in file.entries():
             if isinstance(entry, Record):
                 yield file.row(entry, order)
-            elif skipped is not None:
-                skipped[entry.reason.value] += entry.times
+            elif remarks:
+                remarks.note(entry)
     except OSError as error:
         cause = error.strerror or "it is damaged"
         raise InvalidInputError(f"{path} cannot be read: {cause}. Check the file.") from None
@@ -67,7 +76,7 @@ def count_rows(path: Path) -> int | None:
         read = _reader_for(path)
         if read is read_parquet:
             return count_parquet(path)
-        if read is read_archive or (read is read_json and is_document(path)):
+        if read in (read_archive, read_text) or (read is read_json and is_document(path)):
             return None
         with path.open("rb") as file:
             sample = file.read(_SAMPLE_BYTES)

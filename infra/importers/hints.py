@@ -1,20 +1,27 @@
-"""The caller's hints for reading a file: `--user` and `--column`."""
+"""The caller's hints for reading a file: `--user`, `--member`, `--column` and `--date-order`."""
 
 from collections.abc import Iterable, Mapping
 
 from lorewell.infra.importers.names import field_for, plain_name
+from lorewell.infra.importers.times import DateOrder
 from lorewell.schemas.errors import InvalidInputError, checked
 from lorewell.schemas.events.event import Event, Scope
 
 NAME_THE_USER = "Say whose it is with --user NAME (in Python, user_id=)."
+NAME_THE_MEMBER = "Say who the user is with --member NAME (in Python, member=)."
 
 
 class Hints:
     def __init__(
-        self, user_id: str | None = None, columns: Mapping[str, str] | None = None
+        self,
+        user_id: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        member: str | None = None,
+        date_order: DateOrder | None = None,
     ) -> None:
         """`columns` gives, for an event's field, the column or key that holds it."""
         self.user_id = None if user_id is None else checked(Scope, user_id=user_id).user_id
+        self.member, self.date_order = member, date_order
         self.columns = {_field(name): column for name, column in (columns or {}).items()}
         self._fields = {_key(column): field for field, column in self.columns.items()}
         if len(self._fields) != len(columns or {}):

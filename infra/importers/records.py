@@ -1,12 +1,13 @@
-"""What every file reader yields (`Record`, `Skipped`), and reading a file line by line."""
+"""What every file reader yields (an `Entry`), and reading a file line by line."""
 
+import io
 import json
 import reprlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import IO, NamedTuple, Self
 
 from lorewell.infra.importers.names import field_for, is_blank
 from lorewell.schemas.errors import InvalidInputError
@@ -65,6 +66,11 @@ class Skip(Enum):
     INSERTED = "inserted by the coding agent"
     SUBAGENT = "between the coding agent and a subagent"
     BOOKKEEPING = "coding agent's bookkeeping"
+    NOTICE = "notice from the app"
+    BOT = "written by a bot"
+    DELETED = "deleted"
+    QUOTED = "only quotes someone"
+    WITHOUT_THE_USER = "in a conversation that the user took no part in"
     RESENT = "sent again with a later request"
     REPEATED_INSTRUCTIONS = "custom instructions, repeated"
     DO_NOT_REMEMBER = "in a conversation marked not to be remembered"
@@ -78,7 +84,20 @@ class Skipped(NamedTuple):
     times: int = 1
 
 
-Entry = Record | Skipped
+class Caveat(NamedTuple):
+    """Something that the person who imports the file should know."""
+
+    text: str
+
+
+class Deleted(NamedTuple):
+    """An event that an earlier import may have stored, and whose original has been deleted."""
+
+    user_id: str
+    event_id: str
+
+
+Entry = Record | Skipped | Caveat | Deleted
 
 
 def _as_json(value: object) -> str:
@@ -106,11 +125,15 @@ class Line:
 
 
 def read_lines(path: Path) -> Iterator[Line]:
-    """A bad byte or a huge line spoils only its own line."""
-    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+    yield from lines_of(path.open("rb"), path.name)
+
+
+def lines_of(stream: IO[bytes], name: str) -> Iterator[Line]:
+    """A bad byte or a huge line spoils only its own line. The stream is closed at the end."""
+    with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape") as file:
         for number, text in enumerate(iter(lambda: file.readline(MAX_RECORD_CHARS + 1), ""), 1):
             if number == 1 and text.count("\0") > len(text) // 4:
-                raise InvalidInputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.")
+                raise InvalidInputError(f"{name} is not UTF-8 text. Save it as UTF-8.")
             if len(text) <= MAX_RECORD_CHARS or text.endswith("\n"):
                 yield Line(number, text)
                 continue

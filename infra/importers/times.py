@@ -15,6 +15,10 @@ from lorewell.schemas import english_words
 from lorewell.schemas.errors import InvalidInputError
 
 DateOrder = Literal["dmy", "mdy"]
+NAME_THE_ORDER = (
+    "Pass --date-order dmy (day first) or --date-order mdy (month first), or set"
+    " LOREWELL_DATE_ORDER."
+)
 
 _MAX_CHARS = 100
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -63,8 +67,7 @@ def settle_order(file_name: str, times: Iterable[tuple[str, object]]) -> DateOrd
         why = "come in both orders" if proven else "do not settle it"
         raise InvalidInputError(
             f"{file_name}, {in_doubt} can be read in more than one way, and the file's other dates"
-            f" {why}. Pass --date-order dmy (day first) or --date-order mdy (month first), or set"
-            " LOREWELL_DATE_ORDER."
+            f" {why}. {NAME_THE_ORDER}"
         )
     return proven.pop() if in_doubt else None
 

@@ -72,11 +72,14 @@ Files = Annotated[
     typer.Argument(
         exists=True,
         dir_okay=False,
-        help="Events as JSONL, JSON, CSV or Parquet; a ChatGPT export, message lists or mem0's"
-        " memories.",
+        help="Events as JSONL, JSON, CSV or Parquet, or another product's export.",
     ),
 ]
 FileUser = Annotated[str | None, typer.Option("--user", help="The user, where a file names none.")]
+Member = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The user's name in a group export, if it is not --user."),
+]
 Columns = Annotated[
     list[str] | None,
     typer.Option(

@@ -216,7 +216,7 @@ def test_broken_conversation_holds_up_no_other_and_is_erased_with_its_user(well,
     ("members", "cause"),
     [
         ({"events.jsonl": "{}"}, "no conversations.json"),
-        ({"conversations.json": [{"chat_messages": []}]}, "no conversations.json of ChatGPT's"),
+        ({"conversations.json": [{"turns": []}]}, "no conversations.json of ChatGPT's"),
         ({"conversations.json": {"ZEBRA": 1}}, "an object where"),
         ({"conversations.json": json.dumps([BEES, "ZEBRA"])[:-3]}, "cut short"),
         ({"conversations.json": b'["ZEBRA \xf6"]'}, "UTF-8"),
@@ -619,6 +619,57 @@ def test_mem0_memories_become_facts_that_updates_supersede(well, save):
     assert (report.accepted, report.duplicates, homes()) == (1, 1, ["Porto"])
     well.ingest([{"user_id": "ana", "content": "I moved to Leeds."}])
     assert homes() == ["Leeds"]
+
+
+def change(number, event, old, new):
+    """A row of what mem0's `history` returns."""
+    return {
+        "id": f"h{number}",
+        "memory_id": "m1",
+        "old_memory": old,
+        "new_memory": new,
+        "event": event,
+        "created_at": "2025-06-01T09:00:00+00:00",
+        "updated_at": f"2025-07-0{number}T09:00:00+00:00",
+        "is_deleted": event == "DELETE",
+        "actor_id": None,
+        "role": None,
+    }
+
+
+GHENT, PORTO = "Lives in Ghent", "Lives in Porto"
+MOVES = [change(1, "ADD", None, GHENT), change(2, "UPDATE", GHENT, PORTO)]
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        [*MOVES, change(3, "DELETE", PORTO, None)],
+        {"results": [{"id": "m1", "memory": GHENT, "event": "DELETE", "user_id": "ana"}]},
+    ],
+    ids=["history", "what add returns"],
+)
+def test_memory_that_mem0_deleted_is_not_imported(save, held):
+    events, skipped = read(save("a.json", held))
+    assert (events, list(skipped)) == ([], ["deleted"])
+
+
+@pytest.mark.both_ways
+def test_deletion_in_mem0_erases_what_an_earlier_import_took_in(well, save):
+    notes = save("a.json", NOTES)
+    well.ingest_file(notes)
+    history = save("b.json", [*MOVES, change(3, "DELETE", PORTO, None)])
+    first, again = (well.ingest_file(history, user_id="ana") for _ in range(2))
+    assert (len(first.warnings), again.warnings, well.ingest_file(notes).erased) == (1, (), 1)
+    assert [fact.object for fact in well.facts(user_id="ana", history=True)] == ["peanuts"]
+
+
+def test_memory_that_returned_to_an_earlier_text_ends_at_that(well, save):
+    well.ingest_file(save("a.json", NOTES[:1]))
+    history = [change(3, "UPDATE", PORTO, GHENT), *reversed(MOVES)]
+    report = well.ingest_file(save("b.json", history), user_id="ana")
+    assert (report.accepted, report.duplicates, report.rejected) == (2, 1, 0)
+    assert [fact.object for fact in well.facts(user_id="ana")] == ["Ghent"]
 
 
 @pytest.mark.parametrize(

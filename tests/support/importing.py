@@ -1,9 +1,8 @@
 """Reading files as an import does, with no store."""
 
 import json
-from collections import Counter
 
-from lorewell.infra.importers import read_rows
+from lorewell.infra.importers import Remarks, read_rows
 
 
 def saved(path, held):
@@ -17,10 +16,16 @@ def lines(*values):
 
 def read(path, user_id="ana", **options):
     """The events and the counts of what was skipped. No row may be broken."""
-    skipped = Counter()
-    rows = list(read_rows(path, user_id=user_id, skipped=skipped, **options))
+    remarks = Remarks()
+    rows = list(read_rows(path, user_id=user_id, remarks=remarks, **options))
     assert [row.problem for row in rows if row.problem] == []
-    return [row.data for row in rows], skipped
+    return [row.data for row in rows], remarks.skipped
+
+
+def warnings_of(path, user_id="ana", **options):
+    remarks = Remarks()
+    list(read_rows(path, user_id=user_id, remarks=remarks, **options))
+    return remarks.warnings
 
 
 def each(field, events):

@@ -1,4 +1,4 @@
-"""Records from JSON Lines, from JSON documents, and from an archive of those."""
+"""Records from JSON Lines and from JSON documents."""
 
 import json
 import re
@@ -9,7 +9,6 @@ from pathlib import Path
 
 from lorewell.infra.importers.formats.json_arrays import array_items
 from lorewell.infra.importers.formats.json_values import DECODER, decode_json
-from lorewell.infra.importers.formats.zip_files import archive_items
 from lorewell.infra.importers.hints import Hints
 from lorewell.infra.importers.names import field_for
 from lorewell.infra.importers.products.detection import entries, is_export
@@ -42,10 +41,6 @@ def read_json(path: Path, hints: Hints) -> Iterator[Entry]:
     if is_document(path):
         return entries(path.name, _numbered(_items(path, hints)), hints)
     return entries(path.name, map(_line_item, _filled_lines(path)), hints)
-
-
-def read_archive(path: Path, hints: Hints) -> Iterator[Entry]:
-    return entries(path.name, archive_items(path), hints)
 
 
 def is_document(path: Path) -> bool:

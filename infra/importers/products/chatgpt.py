@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, ValidationError
 
 from lorewell.infra.importers.names import role_for
+from lorewell.infra.importers.products.exported import Exported, misfit, turn
 from lorewell.infra.importers.records import Entry, Record, Skip, Skipped
-from lorewell.schemas.base import Frozen, digest
-from lorewell.schemas.errors import explain
 
 _TOOL_CONTENT = {"code", "execution_output", "computer_output", "system_error", "tether_quote"}
 _REASONING = {"thoughts", "reasoning_recap"}
@@ -27,31 +26,22 @@ _CITATION = re.compile(
 _Seconds = Annotated[float, Field(allow_inf_nan=False)]
 
 
-class _Exported(Frozen):
-    @model_validator(mode="before")
-    @classmethod
-    def _null_is_missing(cls, given: object) -> object:
-        if isinstance(given, dict):
-            return {name: value for name, value in given.items() if value is not None}
-        return given
-
-
-class _Author(_Exported):
+class _Author(Exported):
     role: Annotated[str, BeforeValidator(role_for)]
 
 
-class _Upload(_Exported):
+class _Upload(Exported):
     name: str | None = None
 
 
-class _Notes(_Exported):
+class _Notes(Exported):
     is_visually_hidden_from_conversation: bool = False
     user_context_message_data: dict[str, Any] = Field(default_factory=dict)
     attachments: tuple[_Upload, ...] = ()
     model_slug: str | None = None
 
 
-class _Message(_Exported):
+class _Message(Exported):
     author: _Author
     content: dict[str, Any] = Field(default_factory=dict)
     create_time: _Seconds | None = None
@@ -60,12 +50,12 @@ class _Message(_Exported):
     metadata: _Notes = _Notes()
 
 
-class _Node(_Exported):
+class _Node(Exported):
     parent: str | None = None
     message: _Message | None = None
 
 
-class _Conversation(_Exported):
+class _Conversation(Exported):
     mapping: dict[str, _Node]
     current_node: str | None = None
     conversation_id: str | None = None
@@ -93,8 +83,7 @@ class ChatGPTExport:
         try:
             conversation = _Conversation.model_validate(value)
         except ValidationError as error:
-            problem = f"is not a conversation as ChatGPT exports it ({explain(error)})"
-            yield Record(place, value, problem=problem)
+            yield misfit(place, value, "a conversation as ChatGPT exports it", error)
             return
         messages = sum(bool(node.message) for node in conversation.mapping.values())
         if conversation.is_do_not_remember:
@@ -114,19 +103,15 @@ class ChatGPTExport:
             elif reason := _why_skipped(message):
                 yield Skipped(reason)
             else:
-                fields = _turn(conversation, node_id, message) | {"occurred_at": time}
-                yield Record.of(where, fields, delay=delay)
+                fields = _fields(conversation, node_id, message) | {"occurred_at": time}
+                yield turn("chatgpt", where, node_id, _text(message), delay=delay, **fields)
 
     def instructions(self) -> Iterator[Record]:
         """Dated by first use, or an old instruction would override all that was said since."""
         for text, (time, place) in self._instructions.items():
-            fields = {
-                "event_id": _event_id("instructions", text),
-                "content": text,
-                "occurred_at": time,
-                "metadata": {"imported_from": "chatgpt", "custom_instructions": True},
-            }
-            yield Record.of(place, fields)
+            yield turn(
+                "chatgpt", place, "instructions", text, occurred_at=time, custom_instructions=True
+            )
 
     def _note(self, texts: list[str], time: float | None, place: str) -> Iterator[Skipped]:
         if all(text in self._instructions for text in texts):
@@ -195,25 +180,19 @@ def _text(message: _Message) -> str:
     """What was typed, and the transcript of what was spoken."""
     texts = (part.get("text") if isinstance(part, dict) else part for part in _parts(message))
     text = "\n".join(text for text in texts if text and isinstance(text, str))
-    if message.author.role == "user":
-        return text
-    return _CITATION.sub("", _ENTITY.sub(lambda name: name[1].replace('\\"', '"'), text))
+    return text if message.author.role == "user" else without_marks(text)
 
 
-def _turn(conversation: _Conversation, node_id: str, message: _Message) -> dict[str, object]:
-    text = _text(message)
+def without_marks(reply: str) -> str:
+    return _CITATION.sub("", _ENTITY.sub(lambda name: name[1].replace('\\"', '"'), reply))
+
+
+def _fields(conversation: _Conversation, node_id: str, message: _Message) -> dict[str, Any]:
     return {
-        "event_id": _event_id(node_id, text),
         "session_id": conversation.conversation_id or conversation.id,
         "role": message.author.role,
-        "content": text,
-        "metadata": {"imported_from": "chatgpt", "message_id": node_id},
+        "message_id": node_id,
         "files": [each.name for each in message.metadata.attachments if each.name] or None,
         "title": conversation.title,
         "model": message.metadata.model_slug,
     }
-
-
-def _event_id(origin: str, text: str) -> str:
-    """The id covers the text too, because a reply that is continued keeps ChatGPT's id."""
-    return f"chatgpt-{digest(origin, text.encode(errors='ignore').decode())}"

@@ -8,8 +8,8 @@ from pydantic import BeforeValidator, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
 from lorewell.infra.importers.products.coding_agents import project_of, typed
-from lorewell.infra.importers.products.exported import Exported, misfit, turn
-from lorewell.infra.importers.records import Entry, JsonItem, Record, Skip, Skipped
+from lorewell.infra.importers.products.exported import Block, Exported, misfit, turn, why_wordless
+from lorewell.infra.importers.records import Entry, JsonItem, Skip, Skipped
 
 _INSERTED = (
     "[Request interrupted",
@@ -27,13 +27,8 @@ class _Written(Exported):
     model_config = ConfigDict(alias_generator=to_camel)
 
 
-class _Block(_Written):
-    type: str = "text"
-    text: str = ""
-
-
 _Blocks = Annotated[
-    tuple[_Block, ...], BeforeValidator(lambda it: [{"text": it}] if isinstance(it, str) else it)
+    tuple[Block, ...], BeforeValidator(lambda it: [{"text": it}] if isinstance(it, str) else it)
 ]
 
 
@@ -76,11 +71,11 @@ def is_claude_code(line: object) -> bool:
     return False
 
 
-def read_transcript(lines: Iterable[JsonItem | Record]) -> Iterator[Entry]:
+def read_transcript(lines: Iterable[JsonItem | Entry]) -> Iterator[Entry]:
     """The transcript's turns, with no user. Their ids stay the same as it grows or is resumed."""
     projects: dict[str | None, str | None] = {}
     for item in lines:
-        if isinstance(item, Record):
+        if not isinstance(item, JsonItem):
             yield item
         elif (value := _as_turn(item.value)) is None:
             yield Skipped(Skip.BOOKKEEPING)
@@ -111,11 +106,12 @@ def _entry(place: str, line: _Line, project: str | None) -> Entry:
         return Skipped(Skip.SUBAGENT)
     if _is_inserted(line):
         return Skipped(Skip.INSERTED)
-    texts = (block.text for block in line.message.content if block.type == "text")
+    texts = [block.text for block in line.message.content if block.type == "text"]
     if not (
         text := "\n".join(filter(None, map(_typed if line.type == "user" else str.strip, texts)))
     ):
-        return Skipped(_why_wordless(line.message.content))
+        otherwise = Skip.INSERTED if "".join(texts).strip() else Skip.EMPTY
+        return Skipped(why_wordless(line.message.content) or otherwise)
     return turn(
         "claude-code",
         place,
@@ -142,14 +138,3 @@ def _typed(text: str) -> str:
         return arguments[1].strip() if len(arguments[1].split()) > _SETTING_WORDS else ""
     text = typed(_NOTE.sub("", text))
     return "" if text.startswith(_INSERTED) else text
-
-
-def _why_wordless(blocks: tuple[_Block, ...]) -> Skip:
-    kinds = {block.type for block in blocks}
-    if any("tool" in kind for kind in kinds):
-        return Skip.TOOL
-    if any("thinking" in kind for kind in kinds):
-        return Skip.REASONING
-    if kinds - {"text"}:
-        return Skip.MEDIA
-    return Skip.INSERTED if any(block.text.strip() for block in blocks) else Skip.EMPTY

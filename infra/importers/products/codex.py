@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from lorewell.infra.importers.products.coding_agents import project_of, typed
 from lorewell.infra.importers.products.exported import Exported, misfit, turn
-from lorewell.infra.importers.records import Entry, JsonItem, Record, Skip, Skipped
+from lorewell.infra.importers.records import Entry, JsonItem, Skip, Skipped
 
 _HEADER_KEYS = {"id", "timestamp", "instructions", "git", "cwd", "model_provider"}
 _INSERTED = (
@@ -61,11 +61,11 @@ def is_codex(line: object) -> bool:
     return _is_header(line)
 
 
-def read_rollout(lines: Iterable[JsonItem | Record]) -> Iterator[Entry]:
+def read_rollout(lines: Iterable[JsonItem | Entry]) -> Iterator[Entry]:
     rollout = _Rollout()
     for line in lines:
         for item in _unpacked(line):
-            if isinstance(item, Record):
+            if not isinstance(item, JsonItem):
                 yield item
                 continue
             try:
@@ -78,7 +78,7 @@ def _is_header(line: object) -> bool:
     return isinstance(line, dict) and {"id", "timestamp"} < line.keys() <= _HEADER_KEYS
 
 
-def _unpacked(line: JsonItem | Record) -> Iterator[JsonItem | Record]:
+def _unpacked(line: JsonItem | Entry) -> Iterator[JsonItem | Entry]:
     match line:
         case JsonItem(place, _, {"session": session, "items": list(items)}):
             yield JsonItem(place, session, {"type": "session_meta", "payload": session})

@@ -5,14 +5,17 @@ from itertools import chain
 from typing import cast
 
 from lorewell.infra.importers.hints import Hints
-from lorewell.infra.importers.names import field_for, first_of, plain_name
+from lorewell.infra.importers.names import field_for, first_of
 from lorewell.infra.importers.products.chatgpt import ChatGPTExport, is_chatgpt
+from lorewell.infra.importers.products.chatgpt_groups import group_chats_in, read_group_chat
+from lorewell.infra.importers.products.claude import ClaudeExport, is_claude
 from lorewell.infra.importers.products.claude_code import is_claude_code, read_transcript
 from lorewell.infra.importers.products.codex import is_codex, read_rollout
 from lorewell.infra.importers.products.langchain import opened
 from lorewell.infra.importers.products.logged_requests import unwrapped
-from lorewell.infra.importers.products.mem0 import Mem0Export
+from lorewell.infra.importers.products.mem0 import Mem0Export, is_memory
 from lorewell.infra.importers.products.message_lists import MessageLists, is_bare_message
+from lorewell.infra.importers.products.sharegpt import as_message_list
 from lorewell.infra.importers.records import Entry, JsonItem, Record, Skip, Skipped
 
 _MESSAGES = ("messages", "conversation", "input")
@@ -30,7 +33,7 @@ def is_export(value: object) -> bool:
 
 
 def entries(
-    source: str, items: Iterable[JsonItem | Record], hints: Hints, count: int | None = None
+    source: str, items: Iterable[JsonItem | Entry], hints: Hints, count: int | None = None
 ) -> Iterator[Entry]:
     """`count` is mem0's total, where the items come without the page around them."""
     opening = _opening(rest := iter(items))
@@ -42,7 +45,7 @@ def entries(
     reader = _Reader(source, hints)
     reader.mem0.expect(count)
     for item in chain(opening, rest):
-        if isinstance(item, Record):
+        if not isinstance(item, JsonItem):
             yield item
             continue
         try:
@@ -50,18 +53,18 @@ def entries(
         except RecursionError:
             yield Record(item.place, item.raw, problem="is nested too deeply")
     yield from reader.chatgpt.instructions()
-    yield from reader.mem0.missing()
+    yield from reader.mem0.rest()
 
 
-def _opening(items: Iterator[JsonItem | Record]) -> list[JsonItem | Record]:
+def _opening(items: Iterator[JsonItem | Entry]) -> list[JsonItem | Entry]:
     """Enough to tell a transcript, which may open with lines of a type that is new to us."""
     opening = []
     for item in items:
         opening.append(item)
-        may_go_on = isinstance(item, Record) or (
-            isinstance(item.value, dict) and "type" in item.value
+        is_typed = (
+            isinstance(item, JsonItem) and isinstance(item.value, dict) and "type" in item.value
         )
-        if not may_go_on or len(opening) == _TELLING_WITHIN_LINES:
+        if not (is_typed or isinstance(item, Record)) or len(opening) == _TELLING_WITHIN_LINES:
             break
     return opening
 
@@ -71,7 +74,8 @@ class _Reader:
         self._source, self._hints = source, hints
         self._lists = MessageLists()
         self.chatgpt = ChatGPTExport()
-        self.mem0 = Mem0Export()
+        self._claude = ClaudeExport(source)
+        self.mem0 = Mem0Export(source, hints)
 
     def read(self, item: JsonItem) -> Iterator[Entry]:
         place, raw, value = item.place, item.raw, opened(item.value)
@@ -99,12 +103,19 @@ class _Reader:
         elif is_chatgpt(value):
             self._hints.require_user(self._source)
             yield from self.chatgpt.conversation(place, value)
+        elif is_claude(value):
+            self._hints.require_user(self._source)
+            yield from self._claude.conversation(place, value)
         elif isinstance(value, dict):
-            yield from self._object(place, {**inherited, **unwrapped(value)})
+            yield from self._object(place, {**inherited, **as_message_list(unwrapped(value))})
 
     def _object(self, place: str, value: Mapping[str, object]) -> Iterator[Entry]:
-        if _is_memory(value):
-            yield self.mem0.memory(place, value)
+        if is_memory(value):
+            yield from self.mem0.memory(place, value)
+        elif (chats := group_chats_in(value)) is not None:
+            self._hints.require_user(self._source)
+            for number, chat in enumerate(chats, 1):
+                yield from read_group_chat(self._source, f"{place}.{number}", chat)
         elif (messages := _list_under(value, _MESSAGES)) is not None:
             yield from self._lists.conversation(place, messages, value)
         else:
@@ -121,15 +132,10 @@ class _Reader:
 def _is_exported_object(value: object) -> bool:
     if not isinstance(value, dict) or not _ONLY_OF_EVENTS.isdisjoint(map(field_for, value)):
         return False
-    lists = _list_under(unwrapped(value), (*_MESSAGES, *_WRAPPERS))
-    holds_some = is_chatgpt(value) or lists is not None
-    return _is_memory(value) or (holds_some and "role" not in map(field_for, value))
-
-
-def _is_memory(value: Mapping[str, object]) -> bool:
-    """Whether it is a mem0 memory. A conversation may also have a key named "memory"."""
-    has_turns = _list_under(value, ["messages"]) is not None
-    return "memory" in map(plain_name, value) and not has_turns
+    lists = _list_under(as_message_list(unwrapped(value)), (*_MESSAGES, *_WRAPPERS))
+    is_products = is_chatgpt(value) or is_claude(value) or group_chats_in(value) is not None
+    holds_some = is_products or lists is not None
+    return is_memory(value) or (holds_some and "role" not in map(field_for, value))
 
 
 def _list_under(value: Mapping[str, object], names: Iterable[str]) -> list[object] | None:

@@ -1,8 +1,10 @@
 """What the readers of other products' exports share: a lenient model, and the record of a turn."""
 
+from collections.abc import Iterable
+
 from pydantic import ValidationError, model_validator
 
-from lorewell.infra.importers.records import Record
+from lorewell.infra.importers.records import Record, Skip
 from lorewell.schemas.base import Frozen, digest
 from lorewell.schemas.errors import explain
 
@@ -16,6 +18,23 @@ class Exported(Frozen):
         if isinstance(given, dict):
             return {name: value for name, value in given.items() if value is not None}
         return given
+
+
+class Block(Exported):
+    """A part of a message, as Claude's products write it."""
+
+    type: str = "text"
+    text: str = ""
+
+
+def why_wordless(blocks: Iterable[Block]) -> Skip | None:
+    """None if there are only blocks of text."""
+    kinds = {block.type for block in blocks} - {"text"}
+    if any("tool" in kind for kind in kinds):
+        return Skip.TOOL
+    if any("thinking" in kind for kind in kinds):
+        return Skip.REASONING
+    return Skip.MEDIA if kinds else None
 
 
 def turn(

@@ -13,6 +13,7 @@ from lorewell.infra.importers.names import (
 )
 from lorewell.infra.importers.products.langchain import opened
 from lorewell.infra.importers.products.logged_requests import RequestLog, reply_in
+from lorewell.infra.importers.products.mem0 import is_memory
 from lorewell.infra.importers.records import Entry, Record, Skip, Skipped
 from lorewell.schemas.base import digest
 from lorewell.schemas.events.roles import implied_role
@@ -35,6 +36,8 @@ def is_bare_message(value: object) -> bool:
     if not isinstance(value := opened(value), dict):
         return False
     fields = set(map(field_for, value)) - {None, "metadata"}
+    if "content" not in fields and is_memory(value):
+        return False
     return fields <= {"role", "content"} and bool(
         "role" in fields or _skip_by_type(value) or ("content" in fields and implied_role(value))
     )

@@ -13,6 +13,7 @@ from lorewell.cli.options import (
     DateOrder,
     Files,
     FileUser,
+    Member,
     column_mapping,
     log_to_terminal,
     open_store,
@@ -25,6 +26,7 @@ commands = typer.Typer()
 def publish(
     files: Files,
     user: FileUser = None,
+    member: Member = None,
     column: Columns = None,
     date_order: DateOrder = None,
     as_json: AsJson = False,
@@ -36,7 +38,9 @@ def publish(
 
     order, columns = read_settings(date_order=date_order).date_order, column_mapping(column)
     with Publisher() as publisher:
-        send = partial(publisher.publish_file, date_order=order, user_id=user, columns=columns)
+        send = partial(
+            publisher.publish_file, date_order=order, user_id=user, member=member, columns=columns
+        )
         report = sum(map(send, files), PublishReport())
     show(report, operating.published, as_json)
     raise typer.Exit(bool(report.failed or (report.refused and not report.delivered)))

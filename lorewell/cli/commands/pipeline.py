@@ -12,6 +12,7 @@ from lorewell.cli.options import (
     DateOrder,
     Files,
     FileUser,
+    Member,
     Now,
     column_mapping,
     open_store,
@@ -32,6 +33,7 @@ _PREFECT_DEFAULTS = {
 def run(
     files: Files,
     user: FileUser = None,
+    member: Member = None,
     column: Columns = None,
     date_order: DateOrder = None,
     as_json: AsJson = False,
@@ -51,7 +53,8 @@ def run(
         from lorewell.flows.prefect_server import connect
 
         connect()
-    report = run_flow(files, None if user is None else SecretStr(user), columns)
+    user_id, name = (None if each is None else SecretStr(each) for each in (user, member))
+    report = run_flow(files, user_id, columns, name)
     views.show(report, views.run, as_json)
     raise typer.Exit(report.ingest.all_rejected)
 
@@ -60,6 +63,7 @@ def run(
 def ingest(
     files: Files,
     user: FileUser = None,
+    member: Member = None,
     column: Columns = None,
     date_order: DateOrder = None,
     as_json: AsJson = False,
@@ -70,7 +74,9 @@ def ingest(
 
     columns = column_mapping(column)
     with open_store(date_order) as well:
-        take = partial(well.ingest_file, user_id=user, columns=columns, progress=True)
+        take = partial(
+            well.ingest_file, user_id=user, member=member, columns=columns, progress=True
+        )
         report = sum(map(take, files), IngestReport())
     views.show(report, views.ingest, as_json)
     raise typer.Exit(report.all_rejected)

@@ -69,6 +69,7 @@ def ingest(report: IngestReport) -> View:
     if report.lost:
         yield f"Lost: Kafka deleted {count(report.lost, 'message')} that the store did not have."
     yield from skipped(report.skipped)
+    yield from report.warnings
     if report.rejected:
         yield _rejections(report.rejections[:_MAX_REJECTIONS])
         yield "Rejected rows are kept: see `lorewell dead-letters`."

@@ -18,6 +18,7 @@ def published(report: "PublishReport") -> View:
         f"{report.failed:,} failed."
     )
     yield from skipped(report.skipped)
+    yield from report.warnings
     if report.problems:
         rows = ([each.kind, each.place, each.cause] for each in report.problems[:_MAX_PROBLEMS])
         yield table(["Outcome", "Place", "Cause"], rows)
