@@ -106,8 +106,12 @@ class _File:
         self._path, self._hints, self._read = path, hints, _reader_for(path)
 
     def entries(self) -> Iterator[Entry]:
-        entries = self._read(self._path, self._hints)
-        return (in_our_words(entry, is_foreign=self._hints.given) for entry in entries)
+        for entry in self._read(self._path, self._hints):
+            yield (
+                in_our_words(entry, is_foreign=self._hints.given)
+                if isinstance(entry, Record)
+                else entry
+            )
 
     def check_columns(self) -> None:
         """Refuses a mapped column that no record has. JSON has no header to catch a misspelling."""

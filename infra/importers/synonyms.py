@@ -5,22 +5,22 @@ from contextlib import suppress
 from dataclasses import replace
 
 from lorewell.infra.importers.names import SENDING_TIMES, TIMES, field_for, first_of, role_for
-from lorewell.infra.importers.records import BrokenRowError, Entry, Record
+from lorewell.infra.importers.records import BrokenRowError, Record
 from lorewell.infra.importers.times import read_time
 
 
-def in_our_words(entry: Entry, *, is_foreign: bool) -> Entry:
+def in_our_words(record: Record, *, is_foreign: bool) -> Record:
     """In a file that may be written for Lorewell, a bare "date" may be that of anything."""
-    if not isinstance(entry, Record) or entry.problem:
-        return entry
+    if record.problem:
+        return record
     fields = [
         (name, role_for(it) if is_foreign and field_for(name) == "role" else it)
-        for name, it in entry.fields
+        for name, it in record.fields
     ]
-    if not entry.has("occurred_at"):
+    if not record.has("occurred_at"):
         # Without a time, it would be dated today, and a later export would add it again.
         fields.append(("occurred_at", _time(dict(fields), TIMES if is_foreign else SENDING_TIMES)))
-    return replace(entry, fields=fields)
+    return replace(record, fields=fields)
 
 
 def _time(fields: dict[str, object], names: Sequence[str]) -> object:

@@ -58,10 +58,9 @@ def settle_order(file_name: str, times: Iterable[tuple[str, object]]) -> DateOrd
     in_doubt = None
     for place, value in times:
         if isinstance(value, str) and (found := _YEAR_LAST.search(_plain(value))):
-            readings = _readings(found)
-            if len(set(readings.values())) > 1 or (readings and _may_be_year_first(found)):
+            if is_ambiguous(value):
                 in_doubt = in_doubt or f"{place}: the date {found[0]}"
-            elif len(readings) == 1:
+            elif len(readings := _readings(found)) == 1:
                 proven.update(readings)
     if in_doubt and len(proven) != 1:
         why = "come in both orders" if proven else "do not settle it"
@@ -70,6 +69,13 @@ def settle_order(file_name: str, times: Iterable[tuple[str, object]]) -> DateOrd
             f" {why}. {NAME_THE_ORDER}"
         )
     return proven.pop() if in_doubt else None
+
+
+def is_ambiguous(value: object) -> bool:
+    if not (isinstance(value, str) and (found := _YEAR_LAST.search(_plain(value)))):
+        return False
+    readings = _readings(found)
+    return len(set(readings.values())) > 1 or (bool(readings) and _may_be_year_first(found))
 
 
 def _plain(value: object) -> str:

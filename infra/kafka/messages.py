@@ -7,11 +7,14 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from lorewell.infra.importers.fields import event_fields
-from lorewell.infra.importers.formats.json_values import decode_json
-from lorewell.infra.importers.records import BrokenRowError
-from lorewell.infra.importers.times import DateOrder, read_time
+from lorewell.infra.importers.names import field_for
+from lorewell.infra.importers.records import BrokenRowError, Record
+from lorewell.infra.importers.synonyms import in_our_words
+from lorewell.infra.importers.times import DateOrder, is_ambiguous, read_time
+from lorewell.infra.kafka.schema_registry import SchemaRegistry
+from lorewell.infra.kafka.values import decoded
 from lorewell.schemas.base import digest
-from lorewell.schemas.events.event import MAX_EVENT_CHARS, MAX_NESTING
+from lorewell.schemas.events.event import MAX_NESTING
 from lorewell.schemas.events.rows import SENT_AT, Row
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -25,42 +28,43 @@ class Message:
     timestamp: int
     """In milliseconds. Negative if the producer gave none."""
     value: bytes | None
+    schema_header: bytes = b""
+    """A registry's framing, where the producer sent it beside the value."""
 
 
-def row_of(message: Message, date_order: DateOrder | None = None) -> Row:
+def row_of(
+    message: Message, date_order: DateOrder | None = None, registry: SchemaRegistry | None = None
+) -> Row:
     """The row depends on the message alone, so a redelivery in any batch gives the same row."""
     place = f"partition {message.partition}, offset {message.offset}"
     row = partial(Row, message.topic, place, received_at=_timestamp(message))
-    value, problem = _decoded(message.value)
+    held = None if message.value is None else message.schema_header + message.value
+    value, problem = decoded(held, registry)
     if problem or not isinstance(value, dict):
         return row(value, problem)
-    pairs = getattr(value, "pairs", None) or value.items()
+    # A broken object stays an object, so that its dead letter has a user and can be erased.
+    if (shallow := _pruned(value)) != value:
+        return row(shallow, f"is nested deeper than {MAX_NESTING} levels")
+    pairs = [pair for pair in getattr(value, "pairs", None) or value.items() if pair[0] != SENT_AT]
     try:
-        fields = event_fields(((name, it) for name, it in pairs if name != SENT_AT), date_order)
         if SENT_AT in value:
             row = partial(row, received_at=read_time(value[SENT_AT], None))
+        fields = _fields(Record(place, value, pairs), date_order)
     except BrokenRowError as error:
         return row(dict(value), str(error))
     return row({"event_id": _event_id(message)} | fields)
 
 
-def _decoded(held: bytes | None) -> tuple[object, str | None]:
-    if held is None:
-        return "", "is a tombstone, with no value; it erases nothing"
-    try:
-        text = held.decode("utf-8-sig")
-        value = decode_json(text)
-    except UnicodeDecodeError:
-        start = held[:MAX_EVENT_CHARS]
-        return start.decode(errors="backslashreplace"), "is not UTF-8 text"
-    except BrokenRowError as error:
-        return text[:MAX_EVENT_CHARS], str(error)
-    if not isinstance(value, dict):
-        return text[:MAX_EVENT_CHARS], "is not a JSON object"
-    # A broken object stays an object, so that its dead letter has a user and can be erased.
-    if (shallow := _pruned(value)) != value:
-        return shallow, f"is nested deeper than {MAX_NESTING} levels"
-    return value, None
+def _fields(record: Record, date_order: DateOrder | None) -> dict[str, object]:
+    pairs = in_our_words(record, is_foreign=False).fields
+    # Unlike a row of a file, a message has no other dates to show the order of day and month.
+    if not date_order and any(
+        is_ambiguous(it) for name, it in pairs if field_for(name) == "occurred_at"
+    ):
+        raise BrokenRowError(
+            "occurred_at can be read in more than one way; set LOREWELL_DATE_ORDER"
+        )
+    return event_fields(pairs, date_order)
 
 
 def _pruned(value: object, depth: int = 0) -> object:

@@ -12,6 +12,7 @@ from lorewell.schemas.errors import validating
 MAX_MESSAGE_BYTES = 16 * 2**20
 
 _ADDRESS = re.compile(r"(?:[\w.-]+|\[[\w:.%]+\])(?::(?P<port>[0-9]{1,5}))?")
+_URL = re.compile(rf"https?://{_ADDRESS.pattern}(?:/[^\s,?#]*)?")
 
 
 class KafkaSettings(BaseSettings):
@@ -47,8 +48,17 @@ class KafkaSettings(BaseSettings):
     ssl_password: SecretStr | None = None
     """That key's password."""
 
+    schema_registry_url: str | None = None
+    """A registry with Confluent's API, to read Avro and Protobuf. It needs the `registry` extra."""
+    schema_registry_username: str | None = None
+    """Its login's name, or API key."""
+    schema_registry_password: SecretStr | None = None
+    """Its login's password, or API secret."""
+    schema_registry_cafile: FilePath | None = None
+    """PEM certificates to trust for it, in place of the system's."""
+
     timeout: float = Field(default=10, ge=1, le=300)
-    """Seconds to wait when connecting, committing and reading offsets."""
+    """Seconds to wait when connecting, committing, and reading offsets or a schema."""
     delivery_timeout: float = Field(default=60, ge=2, le=86_400)
     """Seconds for which the publisher keeps trying one event."""
     session_timeout: float = Field(default=10, ge=1, le=300)
@@ -79,6 +89,16 @@ class KafkaSettings(BaseSettings):
             raise ValueError(f"certificates need {protocol} to be SSL or SASL_SSL")
         if self.ssl_keyfile and not self.ssl_certfile:
             raise ValueError("LOREWELL_KAFKA_SSL_KEYFILE needs LOREWELL_KAFKA_SSL_CERTFILE")
+        return self
+
+    @model_validator(mode="after")
+    def _registry_is_whole(self) -> Self:
+        prefix = "LOREWELL_KAFKA_SCHEMA_REGISTRY"
+        # The address appears in messages, so it may hold no password.
+        if self.schema_registry_url and not _URL.fullmatch(self.schema_registry_url):
+            raise ValueError(f"{prefix}_URL must be one http or https address, with no login in it")
+        if bool(self.schema_registry_username) != bool(self.schema_registry_password):
+            raise ValueError(f"a registry's login needs {prefix}_USERNAME and _PASSWORD")
         return self
 
     @property

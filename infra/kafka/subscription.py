@@ -11,6 +11,7 @@ from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors  # ty
 
 from lorewell.infra.kafka.connection import connect, milliseconds
 from lorewell.infra.kafka.errors import translating
+from lorewell.infra.kafka.framing import SCHEMA_HEADER
 from lorewell.infra.kafka.gaps import Gaps
 from lorewell.infra.kafka.messages import Message
 from lorewell.infra.kafka.settings import MAX_MESSAGE_BYTES, KafkaSettings
@@ -62,7 +63,14 @@ class Subscription:
                 self._client.subscribe([self._settings.topic])
             self._start_over_if_recreated()
             batch = [
-                Message(each.topic, each.partition, each.offset, each.timestamp, each.value)
+                Message(
+                    each.topic,
+                    each.partition,
+                    each.offset,
+                    each.timestamp,
+                    each.value,
+                    dict(each.headers).get(SCHEMA_HEADER) or b"",
+                )
                 for records in self._client.poll(timeout_ms=_POLL_MS).values()
                 for each in records
             ]

@@ -11,10 +11,12 @@ from lorewell.core.ingest.offsets import advanced
 from lorewell.infra.importers import DateOrder
 from lorewell.infra.kafka.errors import BrokerUnavailableError
 from lorewell.infra.kafka.messages import Message, row_of
+from lorewell.infra.kafka.schema_registry import SchemaRegistry
 from lorewell.infra.kafka.settings import KafkaSettings
 from lorewell.infra.kafka.subscription import Subscription
 from lorewell.schemas.errors import TransientError
 from lorewell.schemas.events.offsets import Advance, PartitionView
+from lorewell.schemas.events.rows import Row
 from lorewell.schemas.reports import IngestReport
 from lorewell.tasks.ingest.heavy_users import HeavyUsers, Sink
 
@@ -54,7 +56,7 @@ def consume(
     watch: Watcher | None = None,
     date_order: DateOrder | None = None,
 ) -> IngestReport:
-    """Runs until `stop` is set, and waits out any outage of the sink or the broker."""
+    """Runs until `stop` is set, and waits out any outage of the sink, broker or registry."""
     measure_at = 0.0
     with closing(_Consumer(settings, sink, offsets, stop, watch, date_order)) as consumer:
         while not stop.is_set():
@@ -157,6 +159,8 @@ class _Consumer:
         self._stop = stop
         self._watch = watch
         self._date_order = date_order
+        url = settings.schema_registry_url
+        self._registry = SchemaRegistry(url, settings) if url else None
         self._heavy = HeavyUsers(sink)
         self._open: Subscription | None = None
         self._pause = _FIRST_PAUSE_SECONDS
@@ -171,7 +175,7 @@ class _Consumer:
         if is_full := self._heavy.is_full:
             subscription.pause(_FIRST_PAUSE_SECONDS, self._stop)
         batch = [] if is_full else subscription.poll()
-        rows = self._heavy.take_from({each: row_of(each, self._date_order) for each in batch})
+        rows = self._heavy.take_from(self._rows(batch))
         held = list(self._heavy.unstored)
         try:
             earlier = self._heavy.collect(self._count)
@@ -222,6 +226,15 @@ class _Consumer:
     def close(self) -> None:
         self._heavy.close()
         self._disconnect()
+        if self._registry:
+            self._registry.close()
+
+    def _rows(self, batch: Sequence[Message]) -> dict[Message, Row]:
+        try:
+            return {each: row_of(each, self._date_order, self._registry) for each in batch}
+        except TransientError:  # The schema registry is down.
+            self._subscription().put_back(batch)
+            raise
 
     def _disconnect(self) -> None:
         if self._open:
