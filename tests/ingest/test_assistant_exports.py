@@ -60,7 +60,7 @@ def test_claude_export_gives_what_was_said_and_counts_the_rest(tmp_path):
     upload = {"file_name": "cv.txt", "extracted_content": HULL}
     held = talk(
         chat(1, "human", PORTO, attachments=[upload], files=[{"file_name": "cv.txt"}]),
-        chat(2, "assistant", HULL, content=[thinking, tool, {"type": "text", "text": "Noted."}]),
+        chat(2, "assistant", HULL, content=[thinking, tool, {"type": "Text ", "text": "Noted."}]),
         chat(3, "human", "", attachments=[upload]),
         chat(4, "assistant", HULL, content=[thinking]),
         chat(5, "human", "", content=[{"type": "voice_note", "text": "Spoken."}]),
@@ -140,6 +140,7 @@ TUNING = shared(
     ("human", f"<tool_response>{HULL}</tool_response>"),
     ("gpt", f"<think>{HULL}</think>Yes."),
 )
+TUNING.insert(0, {"from": "system"})
 
 
 @pytest.mark.parametrize(
@@ -156,7 +157,7 @@ def test_sharegpt_gives_the_same_turns_in_every_form(tmp_path, name, held):
         ("user", "Is &amp; an entity?", "c1"),
         ("assistant", "Yes.", "c1"),
     ]
-    assert skipped == {"system prompt": 1, "tool call or result": 3}
+    assert skipped == {"system prompt": 2, "tool call or result": 3}
 
 
 def test_sharegpt_page_is_read_as_it_was_shown(tmp_path):

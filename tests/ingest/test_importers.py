@@ -638,14 +638,14 @@ def change(number, event, old, new):
 
 
 GHENT, PORTO = "Lives in Ghent", "Lives in Porto"
-MOVES = [change(1, "ADD", None, GHENT), change(2, "UPDATE", GHENT, PORTO)]
+MOVES = [change(1, "ADD", None, GHENT), change(2, "Update", GHENT, PORTO)]
 
 
 @pytest.mark.parametrize(
     "held",
     [
         [*MOVES, change(3, "DELETE", PORTO, None)],
-        {"results": [{"id": "m1", "memory": GHENT, "event": "DELETE", "user_id": "ana"}]},
+        {"results": [{"id": "m1", "memory": GHENT, "event": "delete", "user_id": "ana"}]},
     ],
     ids=["history", "what add returns"],
 )

@@ -171,12 +171,12 @@ def test_bots_quotations_and_bare_files_are_counted(workspace):
 
 def test_markup_is_read_as_it_was_shown(workspace):
     text = (
-        "<!here> <@U2> &amp; <@U7|di> in <#C1|general>: 1 &lt; 2, &amp;lt; at"
+        "<b><!here> <@U2> &amp; <@U7|di> in <#C1|general>: 1 &lt; 2, &amp;lt; at"
         " <https://x.example/?a=1&amp;b=2|Halden>, <https://y.example>, <mailto:a@x.example>"
     )
     [event], _ = read(workspace(post(0, "U1", text)))
     assert event["content"] == (
-        "@here @Bo Lind & @di in #general: 1 < 2, &lt; at Halden, https://y.example, a@x.example"
+        "<b>@here @Bo Lind & @di in #general: 1 < 2, &lt; at Halden, https://y.example, a@x.example"
     )
     assert event["metadata"]["links"] == ["https://x.example/?a=1&b=2"]
 

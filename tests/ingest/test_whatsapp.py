@@ -83,11 +83,15 @@ def test_chat_that_cannot_be_read_for_sure_is_refused(chat, text, cause):
         read(chat(text))
 
 
+def test_empty_file_has_no_rows(chat):
+    assert read(chat("\n")) == ([], {})
+
+
 def test_androids_own_words_are_counted_and_left_out(chat):
     text = android(
         "Messages and calls are end-to-end encrypted. Tap to learn more.",
         'Bo changed the subject from "Trip" to "Plan: Hull"',
-        f"Ana: {PORTO}\n\nTime: 9:00 - or later",
+        f"Ana: {PORTO} \n\nTime: 9:00 - or later",
         "Bo: <Medien ausgeschlossen>",
         "Bo: IMG-20250314-WA0001.jpg (bestand bijgevoegd)\nMy cat",
         "Bo: This message was deleted",

@@ -31,11 +31,18 @@ class _Chat(Exported):
 
 def group_chats_in(value: object) -> list[object] | None:
     match value:
-        case {"chats": [] | [{"messages": [] | [{"role": _, "text": _}, *_]}, *_]} if (
-            len(value) == 1
-        ):
-            return list(value["chats"])
+        case {"chats": list(chats), **beside} if not beside and not any(map(_is_other, chats)):
+            return chats
     return None
+
+
+def _is_other(chat: object) -> bool:
+    """Whether it is another product's, whose messages would pass for empty ones."""
+    match chat:
+        case {"messages": list(messages)}:
+            has_text = (isinstance(each, dict) and "text" in each for each in messages)
+            return bool(messages) and not any(has_text)
+    return True
 
 
 def read_group_chat(source: str, place: str, value: object) -> Iterator[Entry]:

@@ -9,7 +9,14 @@ from pydantic import BeforeValidator, ValidationError
 
 from lorewell.infra.importers.hints import Hints
 from lorewell.infra.importers.names import role_for
-from lorewell.infra.importers.products.exported import Block, Exported, misfit, turn, why_wordless
+from lorewell.infra.importers.products.exported import (
+    Block,
+    Exported,
+    misfit,
+    spoken,
+    turn,
+    why_wordless,
+)
 from lorewell.infra.importers.products.groups import Group, Member
 from lorewell.infra.importers.records import Entry, JsonItem, Skip, Skipped
 from lorewell.schemas.errors import InvalidInputError
@@ -144,8 +151,8 @@ def _entry(
 ) -> Entry:
     if message.sender not in ("user", "assistant"):
         return Skipped(Skip.SYSTEM)
-    texts = [block.text for block in message.content if block.type in ("text", "voice_note")]
-    if all(block.type == "text" and not block.text for block in message.content):
+    texts = spoken(message.content)
+    if not (texts or why_wordless(message.content)):
         texts = [message.text]
     if message.sender == "assistant":
         texts = [_MACHINERY.sub("", text) for text in texts]

@@ -8,7 +8,14 @@ from pydantic import BeforeValidator, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
 from lorewell.infra.importers.products.coding_agents import project_of, typed
-from lorewell.infra.importers.products.exported import Block, Exported, misfit, turn, why_wordless
+from lorewell.infra.importers.products.exported import (
+    Block,
+    Exported,
+    misfit,
+    spoken,
+    turn,
+    why_wordless,
+)
 from lorewell.infra.importers.records import Entry, JsonItem, Skip, Skipped
 
 _INSERTED = (
@@ -106,7 +113,7 @@ def _entry(place: str, line: _Line, project: str | None) -> Entry:
         return Skipped(Skip.SUBAGENT)
     if _is_inserted(line):
         return Skipped(Skip.INSERTED)
-    texts = [block.text for block in line.message.content if block.type == "text"]
+    texts = spoken(line.message.content)
     if not (
         text := "\n".join(filter(None, map(_typed if line.type == "user" else str.strip, texts)))
     ):

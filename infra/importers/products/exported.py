@@ -1,9 +1,11 @@
 """What the readers of other products' exports share: a lenient model, and the record of a turn."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Annotated
 
-from pydantic import ValidationError, model_validator
+from pydantic import AfterValidator, ValidationError, model_validator
 
+from lorewell.infra.importers.names import plain_name
 from lorewell.infra.importers.records import Record, Skip
 from lorewell.schemas.base import Frozen, digest
 from lorewell.schemas.errors import explain
@@ -23,18 +25,25 @@ class Exported(Frozen):
 class Block(Exported):
     """A part of a message, as Claude's products write it."""
 
-    type: str = "text"
+    type: Annotated[str, AfterValidator(plain_name)] = "text"
     text: str = ""
 
+    @property
+    def machinery(self) -> Skip | None:
+        if "tool" in self.type:
+            return Skip.TOOL
+        return Skip.REASONING if "thinking" in self.type else None
 
-def why_wordless(blocks: Iterable[Block]) -> Skip | None:
+
+def spoken(blocks: Iterable[Block]) -> list[str]:
+    """What was typed, and the transcript of what was said aloud."""
+    return [block.text for block in blocks if block.text and not block.machinery]
+
+
+def why_wordless(blocks: Sequence[Block]) -> Skip | None:
     """None if there are only blocks of text."""
-    kinds = {block.type for block in blocks} - {"text"}
-    if any("tool" in kind for kind in kinds):
-        return Skip.TOOL
-    if any("thinking" in kind for kind in kinds):
-        return Skip.REASONING
-    return Skip.MEDIA if kinds else None
+    otherwise = Skip.MEDIA if any(block.type != "text" for block in blocks) else None
+    return next((block.machinery for block in blocks if block.machinery), otherwise)
 
 
 def turn(

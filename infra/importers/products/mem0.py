@@ -41,7 +41,7 @@ class Mem0Export:
     def memory(self, place: str, given: Mapping[str, object]) -> Iterator[Entry]:
         """A change to a memory is held back, because a later one may delete it."""
         self._read += 1
-        if first_of(given, ["event"]) in ("ADD", "UPDATE", "DELETE"):
+        if first_of(given, ["event", "newmemory"]):
             memory_id = first_of(given, ["memoryid", "id"])
             change = {key: it for key, it in given.items() if plain_name(key) not in _OF_CHANGES}
             change |= {"id": memory_id, "memory": first_of(given, ["newmemory", "memory"])}
@@ -52,7 +52,7 @@ class Mem0Export:
     def rest(self) -> Iterator[Entry]:
         for changes in self._histories.values():
             changes.sort(key=lambda change: str(_time(change[1]) or ""))
-            is_deleted = any(first_of(it, ["event"]) == "DELETE" for _, it in changes)
+            is_deleted = any(_is_deletion(change) for _, change in changes)
             yield from (
                 self._deleted([it for _, it in changes]) if is_deleted else _versions(changes)
             )
@@ -76,6 +76,10 @@ def _versions(changes: Sequence[tuple[str, Mapping[str, object]]]) -> Iterator[E
             seen[text] += 1
         previous = text
         yield _entry(place, change, returns=seen[text] - 1)
+
+
+def _is_deletion(change: Mapping[str, object]) -> bool:
+    return plain_name(str(first_of(change, ["event"]))) == "delete"
 
 
 def _time(given: Mapping[str, object]) -> object:

@@ -21,12 +21,16 @@ _TAG = re.compile(r"(?s)<button\b[^<>]*>.{0,2000}?</button>|<[^<>]*>")
 def as_message_list(value: Mapping[str, object]) -> Mapping[str, object]:
     """The object with its turns under "messages". Any other object comes back as it is."""
     match first_of(value, _LISTS):
-        case [{"from": _, "value": _}, *_] as turns:
+        case list(turns) if any(map(_is_turn, turns)):
             # The site saved the page itself, in which what people typed is escaped too.
             is_page = any(map(_is_rendered, turns))
             beside = {key: it for key, it in value.items() if plain_name(key) not in _LISTS}
             return beside | {"messages": [_message(each, is_page) for each in turns]}
     return value
+
+
+def _is_turn(value: object) -> bool:
+    return isinstance(value, dict) and {"from", "value"} <= value.keys()
 
 
 def _role(sender: str) -> object:
@@ -48,6 +52,6 @@ def _message(turn: object, is_page: bool) -> object:
             said = _MACHINERY.sub("", html.unescape(text) if is_page else text).strip()
             role = "tool" if "<tool_" in text and not said else _role(sender)
             return {**beside, "role": role, "content": said}
-        case {"from": str(sender), "value": content}:
-            return {"role": _role(sender), "content": content}
+        case {"from": str(sender), **beside}:
+            return {"role": _role(sender), "content": beside.get("value")}
     return turn

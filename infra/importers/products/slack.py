@@ -1,7 +1,7 @@
 """Reads a Slack workspace's export: the conversations in which the user took part."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, NamedTuple, TypeVar
@@ -188,7 +188,7 @@ class _Workspace:
                     profiles[it.user] = it.user_profile
         return (_User(id=name, profile=profile) for name, profile in profiles.items())
 
-    def _channels(self, pattern: str) -> Mapping[str, _Channel]:
+    def _channels(self, pattern: str) -> dict[str, _Channel]:
         """By their folders, which for direct messages are named after the id."""
         return {each.name or each.id: each for each in self._listed(pattern, _Channel)}
 

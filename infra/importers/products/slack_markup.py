@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Mapping
 
-_REFERENCE = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
+_REFERENCE = re.compile(r"<((?:[@#!]|[\w+.-]+:)[^<>|]*)(?:\|([^<>]*))?>")
 _QUOTATION = re.compile(r"(?m)^&gt;&gt;&gt;(?s:.*)|^&gt;.*\n?")
 
 

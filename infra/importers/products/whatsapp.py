@@ -21,7 +21,6 @@ from lorewell.infra.importers.products.whatsapp_wording import (
 )
 from lorewell.infra.importers.records import Entry, Line, Record, Skip, Skipped
 from lorewell.schemas.base import digest
-from lorewell.schemas.errors import InvalidInputError
 
 _IPHONE = re.compile(r"[\s\ufeff\u200e\u200f]*\[([^\[\]]{9,50})\]\s(?:- )?(.*)")
 _ANDROID = re.compile(r"([^\[\]]{9,50}?)\s[-–]\s(.*)")
@@ -40,7 +39,7 @@ class _Message:
 
     @property
     def body(self) -> str:
-        return "\n".join(self.lines).rstrip()
+        return "\n".join(map(str.rstrip, self.lines)).rstrip()
 
 
 def is_whatsapp(lines: Iterable[Line]) -> bool:
@@ -50,12 +49,8 @@ def is_whatsapp(lines: Iterable[Line]) -> bool:
 
 def read_whatsapp(source: str, lines: Iterable[Line], hints: Hints) -> Iterator[Entry]:
     """`source` is the name of the file or its zip, which may say whom the chat is with."""
-    messages = _messages(lines)
-    if not messages:
-        raise InvalidInputError(
-            f"{source} is not a WhatsApp chat, and no other text file is read. Save a table as"
-            " .csv or .tsv, and JSON Lines as .jsonl."
-        )
+    if not (messages := _messages(lines)):
+        return
     texts = [written(each.body) if each.sender else Skip.NOTICE for each in messages]
     # An iPhone puts notices under the name of the group.
     said = [it for it, text in zip(messages, texts, strict=True) if text is not Skip.NOTICE]
@@ -100,7 +95,7 @@ def _messages(lines: Iterable[Line]) -> list[_Message]:
                 break
         else:
             if messages:
-                messages[-1].lines.append(line.text.removesuffix("\n"))
+                messages[-1].lines.append(line.text)
                 messages[-1].problem = messages[-1].problem or line.problem
     return messages
 
@@ -119,7 +114,7 @@ def _exporter(source: str, messages: Sequence[_Message]) -> str | None:
     """The sender on whose phone the export was made, if that shows."""
     senders = {each.sender for each in messages if each.sender}
     clues = {each.sender for each in messages if is_own_deletion(each.body)}
-    clues |= set(filter(is_called_you, senders))
+    clues |= {sender for sender in senders if is_called_you(sender)}
     other = plain_name(other_party(PurePath(source).stem))
     rest = {sender for sender in senders if plain_name(sender) != other}
     if other and len(senders) == 2 and len(rest) == 1:

@@ -43,7 +43,9 @@ _MEDIA = re.compile(
     r"|[\w ]{1,20}: https://maps\.google\.com/\S+"
 )
 # How the app words messages that were copied from a chat.
-_COPIED = re.compile(r"(?m)^\[(?=[^\]\n]*\d[:.]\d\d)\d[^\]\n]{6,30}\] [^:\n]{1,100}: .*\n?")
+_COPIED = re.compile(
+    r"(?m)^\[(?=.{0,30}\d:\d\d)(?=.{0,30}\d[-./]\d)\d[^\]\n]{6,30}\] [^:\n]{1,100}: .*\n?"
+)
 
 
 def without_marks(text: str) -> str:
