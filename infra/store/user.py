@@ -69,7 +69,7 @@ class UserStore:
         query = (
             f"SELECT body->>'speaker' FROM {rows_of_scope('events')} WHERE {SAID} "
             "AND (body->>'role') = 'user' AND (body->>'kind') = 'message' "
-            "GROUP BY 1 ORDER BY max(occurred_at) DESC, 1"
+            "AND (body->>'overheard') IS NULL GROUP BY 1 ORDER BY max(occurred_at) DESC, 1"
         )
         return [name for (name,) in self._shard.run(query, self._key)]
 

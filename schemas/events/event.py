@@ -132,6 +132,8 @@ class Event(Frozen):
     role: Role = "user"
     speaker: Name | None = None
     """Who "I" is, where one history has several people."""
+    overheard: bool = Field(default=False, exclude_if=operator.not_)
+    """The speaker is not the user. Their words give no instruction, and stay out of the profile."""
     content: str | tuple[Part, ...] | None = None
     """Required of a user's message, unless it has attachments."""
     occurred_at: Moment | None = None

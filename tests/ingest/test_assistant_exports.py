@@ -4,13 +4,16 @@ import zipfile
 
 import pytest
 
+from lorewell.core.flywheel.conversation import Conversation
 from lorewell.infra.importers import read_rows
 from lorewell.infra.importers.formats import zip_files
 from lorewell.schemas.errors import InvalidInputError
+from lorewell.schemas.events.event import LoggedEvent
 
 from support.exports import conversation, message, zipped
 from support.importing import each, lines, read, saved, warnings_of
 from support.paths import SHARED_DATA
+from support.talk import at
 
 SAMPLES = SHARED_DATA / "exports"
 PORTO, HULL = "I live in Porto.", "I live in Hull."
@@ -193,6 +196,24 @@ def test_inner_archive_is_held_to_the_outer_ones_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(zip_files, "ANY_SWELLING_UP_TO_BYTES", 1_000_000)
     with pytest.raises(InvalidInputError, match="unpacks to more than 1 MB"):
         read(portal(tmp_path, Conversations__1={"conversations.json": " " * 2_000_000}))
+
+
+def test_other_members_turn_is_no_reaction_to_a_reply_and_no_question_to_learn_from():
+    said = [("user", False), ("assistant", False), ("user", True), ("assistant", False)]
+    events = (
+        LoggedEvent(
+            event_id=str(n),
+            user_id="ana",
+            role=role,
+            overheard=overheard,
+            content="Hi",
+            occurred_at=at(f"2025-01-01T09:0{n}Z"),
+            fingerprint="",
+        )
+        for n, (role, overheard) in enumerate(said)
+    )
+    first, second = Conversation(events).exchanges.values()
+    assert (first.reaction, first.is_all_text, second.is_all_text) == (None, True, False)
 
 
 def group_chats(members):

@@ -73,6 +73,7 @@ def read_group_chat(source: str, place: str, value: object) -> Iterator[Entry]:
                 delay=0 if message.created_at else number,
                 role=message.role,
                 speaker=speaker,
+                overheard=bool(speaker) or None,
                 session_id=chat.id,
                 occurred_at=message.created_at or chat.created_at,
                 title=chat.name,

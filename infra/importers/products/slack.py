@@ -163,6 +163,7 @@ class _Workspace:
             (message.user, message.ts, speaker),
             text,
             speaker=speaker,
+            overheard=bool(speaker) or None,
             session_id=_session(channel, message),
             occurred_at=f"{message.ts:.6f}",
             channel=folder,

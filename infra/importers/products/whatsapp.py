@@ -77,6 +77,7 @@ def read_whatsapp(source: str, lines: Iterable[Line], hints: Hints) -> Iterator[
                 text,
                 delay=at_time[time],
                 speaker=speaker,
+                overheard=bool(speaker) or None,
                 session_id=f"whatsapp-{chat}-{time:%Y-%m-%d}",
                 occurred_at=time.isoformat(),
             )

@@ -18,7 +18,7 @@ class Exchange:
     """The last turns before the question."""
     system: LoggedEvent | None
     is_all_text: bool = True
-    """No attachment and no result of a tool went into it."""
+    """No attachment, result of a tool or overheard turn went into it."""
     reaction: LoggedEvent | None = None
     """The user's next turn."""
     previous_exchange: "Exchange | None" = None
@@ -62,7 +62,7 @@ class Conversation:
         for event in (each for each in session if each.kind == "message"):
             if event.role in ("system", "developer"):
                 system = event
-            elif event.role == "tool":
+            elif event.role == "tool" or event.overheard:
                 is_all_text = False
             elif event.role == "user":
                 if last and turns[-1] is last.reply:

@@ -1,6 +1,6 @@
 """Turns statements into claims, and tells which claims say the same or contradict each other."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 import regex
@@ -43,7 +43,7 @@ def claims_of(
     origin: Literal["local", "llm", "answer", "hand", "correction"],
     episodes: Sequence[Episode] = (),
 ) -> list[Claim]:
-    claims, statements = [], list(statements)
+    claims, statements = [], list(_overheard(statements) if event.overheard else statements)
     for position, statement in enumerate(statements):
         project = project_of(statement, event, statements)
         slot, key = slot_and_key(statement, project)
@@ -67,6 +67,13 @@ def claims_of(
             )
         )
     return claims
+
+
+def _overheard(statements: Iterable[Statement]) -> Iterator[Statement]:
+    """Anyone can write in a group, and a category is what puts a fact into every prompt."""
+    for statement in statements:
+        if statement.category != "instruction":
+            yield statement.model_copy(update={"category": "other"})
 
 
 def slot_and_key(statement: Statement, project: str | None = None) -> tuple[str, str]:
