@@ -92,6 +92,7 @@ def test_what_was_typed_to_claude_code_is_the_users(transcript, written):
         (line([{"type": "image", "source": {}}]), "picture"),
         (queued(HULL, "task-notification"), "bookkeeping"),
         ({"type": "queue-operation", "operation": "enqueue", "content": HULL}, "bookkeeping"),
+        ({"type": "last-prompt", "lastPrompt": HULL, "sessionId": "s1"}, "bookkeeping"),
         ({"type": "summary", "summary": HULL, "leafUuid": "u1"}, "bookkeeping"),
         (line(None, "system", subtype="compact_boundary") | {"content": HULL}, "bookkeeping"),
     ],

@@ -73,6 +73,10 @@ def is_claude_code(line: object) -> bool:
             | {"type": "user" | "assistant", "message": {"content": _}, "sessionId": _}
             | {"type": "summary", "leafUuid": _}
             | {"type": "file-history-snapshot" | "queue-operation"}
+            | {
+                "type": "last-prompt" | "custom-title" | "ai-title" | "permission-mode",
+                "sessionId": _,
+            }
         ):
             return True
     return False
