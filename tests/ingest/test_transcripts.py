@@ -153,6 +153,18 @@ def test_project_is_the_name_of_the_working_directory(directory, project):
     assert project_of(directory) == project
 
 
+def test_session_stays_in_the_project_where_it_began(well, transcript):
+    path = transcript(
+        line("I'm allergic to celery."),
+        line("We deploy to Heroku.", uuid="u2", cwd="/srv/shop/src"),
+        line("We deploy to Netlify.", uuid="u3", cwd="/srv/blog", sessionId="s2"),
+    )
+    assert each("project", read(path)[0]) == ["shop", "shop", "blog"]
+    well.ingest_file(path, user_id="ana")
+    told = str(well.prompt("Where do we deploy?", user_id="ana", project="blog").messages)
+    assert [word in told for word in ("Netlify", "celery", "Heroku")] == [True, True, False]
+
+
 def said(role, *texts):
     kind = "output_text" if role == "assistant" else "input_text"
     return {"type": "message", "role": role, "content": blocks(*texts, kind=kind)}
@@ -197,6 +209,7 @@ def test_codex_rollout_gives_the_same_turns_in_every_layout(tmp_path, name):
     assert each("content", events) == [PORTO, "Noted.", "yes", "yes"]
     assert each("role", events) == ["user", "assistant", "user", "user"]
     assert {(it["session_id"], it["occurred_at"][:19]) for it in events} == {("s1", AT[:19])}
+    assert set(each("project", events)) == {"shop"}
     del skipped["coding agent's bookkeeping"]
     assert skipped == {
         "system prompt": 1,
