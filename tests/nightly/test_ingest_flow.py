@@ -18,7 +18,7 @@ from lorewell.flows.pipeline import ingest_flow
 
 with get_client(sync_client=True) as client:
     deployment = client.create_deployment(client.create_flow(ingest_flow), "ingest")
-    given = {"files": [sys.argv[1]], "user_id": "wilhelmina"}
+    given = {"files": [sys.argv[1]], "user_id": "wilhelmina", "member": "wilhelmina k"}
     for _ in range(2):
         run = client.create_flow_run_from_deployment(deployment, parameters=given)
         state = run_flow(ingest_flow, flow_run=run, parameters=given, return_type="state")
