@@ -56,6 +56,7 @@ def run_commands(script):
         "../README.md",
         "erasure.md",
         "filters.md",
+        "lists.md",
         "flywheel.md",
         "integrating.md",
         "memories.md",

@@ -7,7 +7,7 @@ from itertools import islice
 import regex
 
 from lorewell.core.tracking.matching import Likeness
-from lorewell.core.tracking.mentions import OWN, Mention, Mentions
+from lorewell.core.tracking.mentions import OWN, UNLIKELY, Mention, Mentions
 from lorewell.core.tracking.passages import Passage
 from lorewell.core.tracking.tagger import GOALS, SURE
 from lorewell.schemas.memory.tracking import Amount, Goal
@@ -45,7 +45,8 @@ class Ledger:
 
     def _is_usual(self, new: Mention) -> bool:
         """From someone who often tells of such amounts, a doubtful one is most likely another."""
-        if new.label not in OWN or not (new.amount.category or new.amount.unit == "step"):
+        is_typical = new.amount.category or new.amount.unit == "step"
+        if new.label not in OWN or new.span.chance <= UNLIKELY or not is_typical:
             return False
         alike = (old for old in self._earlier(new) if _is_alike(old, new))
         same = (old for old in alike if old.amount.category == new.amount.category)

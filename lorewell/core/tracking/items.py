@@ -47,7 +47,7 @@ def is_vague(text: str) -> bool:
 
 
 def list_named(passage: Passage, span: Span) -> str:
-    return passage.words(passage.nearest(span, passage.spans("list"))).lower()
+    return passage.words(passage.nearest(span, passage.spans("list"))).lower().strip(" -:")
 
 
 def own_list_name(passage: Passage, span: Span) -> str:

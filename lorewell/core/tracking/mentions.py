@@ -7,6 +7,7 @@ from typing import Literal, cast
 
 import regex
 
+from lorewell.core.language.lexicon import classes
 from lorewell.core.language.text import words
 from lorewell.core.tracking import vocabulary
 from lorewell.core.tracking.matching import Likeness, roots
@@ -18,14 +19,24 @@ from lorewell.schemas.memory.tracking import Amount, Goal, Per, Span
 OWN = ("spent", "earned", "did", "sofar")
 """The labels of an amount that is told for the first time."""
 
+UNLIKELY = 0.1
+"""The chance of an amount that its words speak against."""
+
 _CLOSE_IN_MEANING = 0.6
+_CLAUSE_END = regex.compile(r"[.!?;,] |\n| but | and | so ")
+_UNREAL = regex.compile(
+    r"(?i)\b(?:(?:nearly|almost) (?:got|bought|spent|paid|ordered)|(?:going|supposed|meant|planning) to"
+    r"|would|if i|quoted|invoiced|(?:didn't|did not|never|won't|will) (?:spend|pay|buy))\b"
+)
+_SPEAKER = frozenset({"i", "i've", "me", "we", "us"})
+_DOES = frozenset({"paid", "spent", "bought", "got", "walked", "ran", "did", "took", "worked"})
 _AIMS = regex.compile(
     r"(?i)goal|target|budget|aim|limit|cap\b|max|min|under|least|most|more than|want"
 )
 _AMENDS = regex.compile(
     r"(?i)sorry|actually|correction|meant|make (?:that|it)|typo|wrong|mistake|oops|wait|\bnot?\b"
     r"|really|turn\w+ out|check|receipt|change|fix|update|should|scratch|says|use that|\*"
-    r"|revis|adjust"
+    r"|revis|adjust|call (?:it|the)"
 )
 _TAKES_BACK = regex.compile(
     r"(?i)ignore|forget|remove|delete|scratch|scrap|count|never|n't|cancel|off"
@@ -156,8 +167,9 @@ def _topics(passage: Passage, amounts: list[Span]) -> list[str]:
 def _vetted(passage: Passage, span: Span, topic: str) -> Span:
     """Spending and doing are by far the commonest, so a rarer label needs a second sign."""
     text = passage.text
-    if span.label == "spent" and passage.words(span).isdigit() and not passage.spans("on"):
-        return span.model_copy(update={"chance": min(span.chance, SURE / 2)})
+    is_bare = span.label == "spent" and passage.words(span).isdigit() and not passage.spans("on")
+    if is_bare or (span.label in (*OWN, "fix") and _is_not_done(passage, span)):
+        return span.model_copy(update={"chance": UNLIKELY})
     if span.label == "wrong" and not passage.spans("fix", above=0) and not _TAKES_BACK.search(text):
         span = span.model_copy(update={"label": "fix"})
     corrected = passage.spans("wrong", above=0) and passage.spans("fix", above=0)
@@ -171,6 +183,20 @@ def _vetted(passage: Passage, span: Span, topic: str) -> Span:
     found = quantity(text, span.start, span.end, is_money=False)
     is_money = span.label == "earned" or (found and vocabulary.is_currency(found.unit))
     return span.model_copy(update={"label": "spent" if is_money else "did"})
+
+
+def _is_not_done(passage: Passage, span: Span) -> bool:
+    """Whether its clause tells of what someone else did, or of what did not happen."""
+    clause = _CLAUSE_END.split(passage.text[: span.start])[-1]
+    said = words(clause)
+    if _UNREAL.search(clause):
+        return True
+    if span.label == "earned" or not _SPEAKER.isdisjoint(words(passage.sentence(span))):
+        return False
+    doer = next((said[at - 1] for at, word in enumerate(said) if at and word in _DOES), "")
+    return doer in ("he", "she", "they") or bool(
+        classes(doer) & {"given_name", "relative", "household"}
+    )
 
 
 def _is_english(text: str) -> bool:

@@ -75,7 +75,7 @@ class Passage:
     def contents(self, label: str) -> list[str]:
         """The words of each such span, or all that stands in the quotes which it touches."""
         ranges = []
-        for span in self.spans(label):
+        for span in self.joined(self.spans(label)):
             touched = [(a, b) for a, b in self._quoted if a < span.end and span.start < b]
             starts, ends = zip((span.start, span.end), *touched, strict=True)
             ranges.append((min(starts), max(ends)))

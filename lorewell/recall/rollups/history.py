@@ -96,9 +96,10 @@ class History:
             successors = self._index.successors(self._index.row_of[old.id])
             new = self._index.memories[successors[-1]] if successors else None
             if isinstance(new, Fact) and new.is_by_hand:
-                corrections.add(new.id)
-                stating = filter(None, map(by_id.get, old.episode_ids))
-                yield from (_corrected(each, old, new) for each in stating if each.spans(*AMOUNTS))
+                for each in filter(None, map(by_id.get, old.episode_ids)):
+                    if each.spans(*AMOUNTS):
+                        corrections.add(new.id)
+                        yield _corrected(each, old, new)
         for fact in facts:
             if fact.is_by_hand and fact.status == "active" and fact.id not in corrections:
                 yield self._added(fact)
