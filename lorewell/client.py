@@ -325,7 +325,7 @@ class AsyncLorewell:
         folder: FilePath,
         home: FilePath | None = None,
         *,
-        receipts: Iterable[Receipt | FilePath] | None = None,
+        receipts: Iterable[Receipt | FilePath] = (),
         **settings: Unpack[SettingOptions],
     ) -> RestoreReport:
         """As `Lorewell.restore`."""

@@ -60,18 +60,16 @@ class Lifecycle(Base):
         folder: FilePath,
         home: FilePath | None = None,
         *,
-        receipts: Iterable[Receipt | FilePath] | None = None,
+        receipts: Iterable[Receipt | FilePath] = (),
         **settings: Unpack[SettingOptions],
     ) -> RestoreReport:
         """Replaces the store at `home`, which must be closed, with a backup.
 
         What has been erased since stays erased, if that store, Kafka or `receipts` tell of it.
-        A receipt may be given as a file of them in JSON, or as a folder of such files. If neither
-        that store nor Kafka can tell, `receipts` is required: `[]` says that nothing was erased.
+        A receipt may be given as a file of them in JSON, or as a folder of such files.
         """
         given = [receipts] if isinstance(receipts, Receipt | str | os.PathLike) else receipts
-        each = (it if isinstance(it, Receipt) else folder_at(it) for it in given or ())
-        kept = None if given is None else list(read_receipts(each))
+        kept = list(read_receipts(r if isinstance(r, Receipt) else folder_at(r) for r in given))
         chosen = read_settings(home=home, **settings)
 
         def open_at(staging: Path) -> Services:

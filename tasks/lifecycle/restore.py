@@ -1,5 +1,6 @@
 """Restores a store from a backup, without what has been erased or revoked since."""
 
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -17,29 +18,22 @@ from lorewell.tasks.lifecycle.erase import erase_again
 from lorewell.tasks.lifecycle.revocations import anonymise_revoked_keys, grants_after, keys_after
 from lorewell.tasks.services import Services
 
+log = logging.getLogger("lorewell")
+
 
 def restore(
     folder: Path,
     home: Path,
     open_at: Callable[[Path], Services],
-    receipts: Sequence[Receipt] | None,
+    receipts: Sequence[Receipt],
     now: datetime,
 ) -> RestoreReport:
-    """Erases and purges in a copy, so that erased data is never readable at `home` again.
-
-    With no record of later erasures it needs `receipts`, if only to say that there are none.
-    """
+    """Erases and purges in a copy, so that erased data is never readable at `home` again."""
     with restoring(folder, home) as staged, closing(open_at(staged.home)) as opened:
         services, store = replace(opened, datasets=Datasets(home)), opened.store
         _check_shards(store, staged)
         held = store.status(now).events
-        sources = _erasures(services, staged, receipts or ())
-        if not sources and receipts is None:
-            raise InvalidInputError(
-                "Neither this folder nor Kafka tells what was erased since the backup, so that "
-                "data would come back. Pass the erasures' receipts with --receipts. If nothing "
-                "was erased, pass --no-receipts, or receipts=[] in Python."
-            )
+        sources = _erasures(services, staged, receipts)
         tombstones = staged.tombstones.union(*sources.values())
         _keep_access(store, staged, tombstones)
         _erase_again(services, tombstones, now)
@@ -48,6 +42,8 @@ def restore(
         store.mark_restored()
         store.purge()
         status = store.status(now)
+    if not sources:
+        log.warning("The restore found no record of erasures since the backup. Pass the receipts.")
     return RestoreReport(
         made_at=staged.backup.made_at,
         users=status.users,

@@ -124,7 +124,7 @@ def test_backup_older_than_the_topic_shows_what_cannot_be_replayed(kafka, admin,
     send(kafka, range(2, 9))
     catch_up(kafka, well)
     expire(admin, kafka, 5)
-    Lorewell.restore(tmp_path / "copy", tmp_path / "new", receipts=[])
+    Lorewell.restore(tmp_path / "copy", tmp_path / "new")
     with Lorewell(tmp_path / "new", encoder=BagEncoder()) as restored:
         assert catch_up(kafka, restored) == (4, 3)
 

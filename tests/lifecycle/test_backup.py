@@ -47,7 +47,7 @@ def test_backup_of_a_live_store_restores_elsewhere_with_every_table(home, tmp_pa
         well.backup(tmp_path / "copy")
         then = state(well)
         well.ingest([said("2026-03-10", "I keep bees.")])
-    assert Lorewell.restore(tmp_path / "copy", tmp_path / "new", receipts=[]).events == 3
+    assert Lorewell.restore(tmp_path / "copy", tmp_path / "new").events == 3
     with open_well(tmp_path / "new") as well:
         assert state(well) == then
         assert "Ghent" in well.recall("Ghent", user_id="u1").context
@@ -97,7 +97,7 @@ def test_new_store_takes_the_keys_and_grants_of_the_backup(home, tmp_path):
         access = [well.create_key("read").key], well.grants()
         well.backup(tmp_path / "copy")
     open_well(tmp_path / "new").close()
-    Lorewell.restore(tmp_path / "copy", tmp_path / "new", receipts=[])
+    Lorewell.restore(tmp_path / "copy", tmp_path / "new")
     with open_well(tmp_path / "new") as well:
         assert (well.keys(), well.grants()) == access
 
@@ -217,7 +217,7 @@ def test_erasure_that_the_backup_caught_half_done_is_completed(home, tmp_path):
         mark = tombstone(Scope(user_id="u2"), "user", "u2", datetime.now(UTC))
         well._services.store.record_erasure([mark], ())
         well.backup(tmp_path / "copy")
-    assert Lorewell.restore(tmp_path / "copy", tmp_path / "new", receipts=[]).erased_again == 1
+    assert Lorewell.restore(tmp_path / "copy", tmp_path / "new").erased_again == 1
 
 
 def test_receipts_still_name_trained_models_after_a_restore(home, tmp_path):
@@ -225,7 +225,7 @@ def test_receipts_still_name_trained_models_after_a_restore(home, tmp_path):
     with open_well(home) as well:
         well._services.datasets.adopt_models([model])
         well.backup(tmp_path / "copy")
-    Lorewell.restore(tmp_path / "copy", tmp_path / "new", receipts=[])
+    Lorewell.restore(tmp_path / "copy", tmp_path / "new")
     with open_well(tmp_path / "new") as well:
         assert well.erase(user_id="u1").models == ("tuned",)
 

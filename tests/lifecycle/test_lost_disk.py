@@ -63,7 +63,7 @@ def test_receipts_erase_again(home, copy, forgotten_at_first):
     assert "u2" not in receipts[0].model_dump_json()
     shutil.rmtree(home)
     if forgotten_at_first:
-        assert Lorewell.restore(copy, home, receipts=[]).erasures_from == ()
+        assert Lorewell.restore(copy, home).erasures_from == ()
     report = Lorewell.restore(copy, home, receipts=receipts)
     assert (report.erased_again, report.erasures_from[-1]) == (3, "receipts")
     assert on_disk(copy, "ZEBRA")
@@ -86,26 +86,10 @@ def test_command_takes_files_and_folders_of_receipts_and_warns_without_any(home,
         run("erase", "--user", "u1", "--yes", "--json").stdout
     )
     shutil.rmtree(home)
-    assert run("restore", copy).exit_code != 0
-    assert "are undone" in run("restore", copy, "--no-receipts").output
+    assert "--receipts" in run("restore", copy).output
     shutil.rmtree(home)
     output = run("restore", copy, "--receipts", kept, "--receipts", last).output
     assert ("without 3 erased" in output, "--receipts" in output) == (True, False)
-
-
-@pytest.mark.parametrize("is_served_blank", [False, True])
-def test_restore_that_cannot_know_of_erasures_is_refused(home, copy, is_served_blank):
-    with open_well(home) as well:
-        well.ingest([ZEBRA])
-        well.backup(copy)
-        well.erase(user_id="u2")
-    shutil.rmtree(home)
-    if is_served_blank:
-        open_well(home).close()
-    with pytest.raises(InvalidInputError, match="--no-receipts"):
-        Lorewell.restore(copy, home)
-    with open_well(home) as well:
-        assert stored(well) == []
 
 
 def test_receipt_that_cannot_erase_again_is_refused(home, copy, tmp_path):
@@ -175,7 +159,7 @@ def test_consumer_that_runs_through_a_restore_goes_back_by_itself(kafka, home, c
             produce(kafka, [PORTO, BEES])
             wait_until(lambda: lag(kafka) == 0)
         shutil.rmtree(home)
-        Lorewell.restore(copy, home, receipts=[])
+        Lorewell.restore(copy, home)
         with open_well(home) as well, served(well, port=port):
             wait_until(lambda: well.status().events == 2)
 

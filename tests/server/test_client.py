@@ -120,7 +120,7 @@ def test_broken_row_over_the_servers_limit_keeps_the_ids_at_its_end(home):
 def test_backup_and_export_work_on_a_live_store(well, tmp_path):
     well.ingest([said("2026-03-02", "I keep bees.\u2028And hens.")])
     well.backup(tmp_path / "copy")
-    assert Lorewell.restore(tmp_path / "copy", tmp_path / "restored", receipts=[]).events == 1
+    assert Lorewell.restore(tmp_path / "copy", tmp_path / "restored").events == 1
     well.export(tmp_path / "all.jsonl")
     with Lorewell(tmp_path / "other") as other, over_http(other) as remote:
         assert remote.import_file(tmp_path / "all.jsonl").users == 1

@@ -46,8 +46,7 @@ def test_two_servers_answer_as_one_store(pair, tmp_path):
     with open_well(tmp_path / "copy") as copy:
         assert copy.import_file(tmp_path / "all.jsonl").users == len(USERS)
     well.backup(tmp_path / "backup")
-    backups = (tmp_path / "backup").iterdir()
-    restored = [Lorewell.restore(f, tmp_path / f.name, receipts=[]) for f in backups]
+    restored = [Lorewell.restore(f, tmp_path / f.name) for f in (tmp_path / "backup").iterdir()]
     assert sum(each.events for each in restored) == len(EVENTS) + 1
 
 

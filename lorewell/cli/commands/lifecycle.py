@@ -57,9 +57,6 @@ def restore(
         list[Path] | None,
         typer.Option(metavar="PATH", help="A file or folder of erasures' receipts, as JSON."),
     ] = None,
-    no_receipts: Annotated[
-        bool, typer.Option("--no-receipts", help="Nothing was erased since the backup.")
-    ] = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
@@ -70,8 +67,7 @@ def restore(
 
     if not yes and any(read_settings().home.expanduser().glob("*.duckdb")):
         raise typer.BadParameter("this replaces the store at LOREWELL_HOME; confirm it with --yes")
-    given = receipts or ([] if no_receipts else None)
-    show(Lorewell.restore(folder, receipts=given), lifecycle.restore, as_json)
+    show(Lorewell.restore(folder, receipts=receipts or ()), lifecycle.restore, as_json)
 
 
 @commands.command()

@@ -41,8 +41,8 @@ def restore(report: RestoreReport) -> View:
         yield f"Later erasures were taken from {' and '.join(report.erasures_from)}."
     else:
         yield (
-            "No record of later erasures was found, so any that there were are undone. If you find "
-            "receipts, restore again with --receipts before you serve."
+            "No record of later erasures was found, so any that there were are undone. Before you "
+            "serve, restore again with --receipts."
         )
     if report.unreadable and "Kafka" not in report.erasures_from:
         yield (
