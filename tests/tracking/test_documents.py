@@ -47,7 +47,7 @@ def test_documents_with_like_titles_are_kept_apart(well):
 
 def test_the_assistants_draft_is_the_text_that_is_revised(well):
     draft = (
-        "A: Dear Mr Hale, the boiler in flat 3 has been leaking since Monday, and the kitchen floor "
+        "A: Dear Mr Hale, the boiler in flat 3 has been leaking since Monday, and the floor "
         "is now damaged. Please send an engineer by Friday. I am at home every afternoon, and you "
         "can reach me through the concierge. Yours sincerely, Ana Silva"
     )

@@ -25,7 +25,8 @@ UNLIKELY = 0.1
 _CLOSE_IN_MEANING = 0.6
 _CLAUSE_END = regex.compile(r"[.!?;,] |\n| but | and | so ")
 _UNREAL = regex.compile(
-    r"(?i)\b(?:(?:nearly|almost) (?:got|bought|spent|paid|ordered)|(?:going|supposed|meant|planning) to"
+    r"(?i)\b(?:(?:nearly|almost) (?:got|bought|spent|paid|ordered)"
+    r"|(?:going|supposed|meant|planning) to"
     r"|would|if i|quoted|invoiced|(?:didn't|did not|never|won't|will) (?:spend|pay|buy))\b"
 )
 _SPEAKER = frozenset({"i", "i've", "me", "we", "us"})
