@@ -101,6 +101,7 @@ class Lorewell(WorkingMemory):
     # Ingest and the pipeline's runs
     ingest = _forwarded(LocalBackend.ingest)
     ingest_rows = _forwarded(LocalBackend.ingest_rows)
+    set_fact = _forwarded(LocalBackend.set_fact)
     advance_offsets = _forwarded(LocalBackend.advance_offsets)
     write_status = _forwarded(LocalBackend.write_status)
     extract = _forwarded(LocalBackend.extract)
@@ -335,6 +336,7 @@ class AsyncLorewell:
     # Ingest and the pipeline's runs
     ingest = _awaitable(Lorewell.ingest)
     ingest_rows = _awaitable(Lorewell.ingest_rows)
+    set_fact = _awaitable(Lorewell.set_fact)
     advance_offsets = _awaitable(Lorewell.advance_offsets)
     write_status = _awaitable(Lorewell.write_status)
     extract = _awaitable(Lorewell.extract)

@@ -87,6 +87,8 @@ class Editor:
         asked = _checked(asked)
         with self._services.store.user_lock(self._scope):
             old, sources = self._fact(memory_id)
+            if old.keyed and asked != Amendment(never_true=True):
+                raise InvalidInputError("The product set this fact. Change it with set_fact.")
             reader = self._reader(sources[0])
             new = amended(old, sources[0], asked, reader)
             rulings = [self._hiding(old, "it was never true")] if new.never_true else []
@@ -212,6 +214,8 @@ class Editor:
             raise InvalidInputError(
                 "This would change a memory that the user has pinned, which only they can do."
             )
+        if self._spare_pinned and any(m.kind == "fact" and m.keyed for m in altered(draft)):
+            raise InvalidInputError("The product set this fact, and only it can change that.")
         change_set = draft.change_set(self._now)
         self._services.commit(change_set)
         return list(change_set.records.changes)

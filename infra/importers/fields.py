@@ -5,13 +5,14 @@ import unicodedata
 from collections.abc import Iterable
 
 from lorewell.infra.importers.formats.json_values import decode_json
-from lorewell.infra.importers.names import field_for, is_blank
+from lorewell.infra.importers.names import field_for, is_blank, plain_name
 from lorewell.infra.importers.records import BrokenRowError
 from lorewell.infra.importers.times import DateOrder, read_time
-from lorewell.schemas.events.event import Event
+from lorewell.schemas.events.event import Event, occasional_fields
+from lorewell.schemas.events.keyed import ENDED
 from lorewell.schemas.events.roles import implied_role
 
-_KEYWORDS = {"role", "kind", "signal"}
+_KEYWORDS = {"role", "kind", "signal", "category"}
 _STRUCTURED = {"metadata", "attachments", "signals", "memory_ids"}
 _IDS = {name for name in Event.model_fields if name.endswith("_id")}
 _IDS |= {"reply_to", "target", "project"}
@@ -22,22 +23,30 @@ def event_fields(pairs: Iterable[tuple[str, object]], order: DateOrder | None) -
     event: dict[str, object] = {}
     others: list[tuple[str, object]] = []
     for name, value in pairs:
-        field = field_for(name)
-        if value is None or (field != "content" and is_blank(value)):
-            continue
-        if field is None:
+        if (field := field_for(name)) is None:
             others.append((name.strip(), value))
-        elif field in event:
-            raise BrokenRowError(f"gives {field} twice")
-        else:
-            event[field] = _tidied(field, value, order)
+        elif value is not None and (field == "content" or not is_blank(value)):
+            _set(event, field, value, order)
     if "role" not in event and (role := implied_role(dict(others))):
         event["role"] = role
     # Copies, so that what is added here reaches neither the raw record nor another event.
     event |= {field: dict(inner) for field, inner in event.items() if isinstance(inner, dict)}
+    own = occasional_fields(event.get("kind"), event.get("role"))
     for name, value in others:
-        _tuck_in(event, name, value)
+        field = plain_name(name) if plain_name(name) in own else None
+        if field == "value":
+            _set(event, field, ENDED if value is None else value, order)
+        elif field and not is_blank(value):
+            _set(event, field, value, order)
+        elif not is_blank(value):
+            _tuck_in(event, name, value)
     return {field: value for field, value in event.items() if value is not None}
+
+
+def _set(event: dict[str, object], field: str, value: object, order: DateOrder | None) -> None:
+    if field in event:
+        raise BrokenRowError(f"gives {field} twice")
+    event[field] = _tidied(field, value, order)
 
 
 def _tidied(field: str, value: object, order: DateOrder | None) -> object:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from lorewell.infra.importers.names import field_for, plain_name
+from lorewell.infra.importers.names import any_field_for, field_for, plain_name
 from lorewell.infra.importers.times import DateOrder
 from lorewell.schemas.errors import InvalidInputError, checked
 from lorewell.schemas.events.event import Event, Scope
@@ -53,7 +53,7 @@ class Hints:
         """
         if not self.columns:
             return column
-        displaced = field_for(column) in self.columns
+        displaced = any_field_for(column) in self.columns
         return self._fields.get(_key(column)) or (f"metadata.{column}" if displaced else column)
 
     def missing_from(self, columns: Iterable[str]) -> list[str]:
@@ -73,10 +73,11 @@ class Hints:
                 f"{file_name} has no user_id column. {NAME_THE_USER} Or name the column that"
                 " holds it, with --column user_id=COLUMN."
             )
-        if {"content", "attachments", "signal"}.isdisjoint(fields):
+        has_facts = {"kind", "key"} <= {any_field_for(self.renamed(each)) for each in columns}
+        if {"content", "attachments", "signal"}.isdisjoint(fields) and not has_facts:
             raise InvalidInputError(
                 f"{file_name} has no content column. Name the one that holds the text, with"
-                " --column content=COLUMN."
+                " --column content=COLUMN. A table of facts has kind, key and value."
             )
 
 
@@ -87,7 +88,7 @@ def no_column(file_name: str, column: str) -> InvalidInputError:
 
 
 def _field(name: str) -> str:
-    if field := field_for(name):
+    if field := any_field_for(name):
         return field
     raise InvalidInputError(
         f"{name!r} is no field of an event. Write --column FIELD=COLUMN, such as content=Message."

@@ -5,14 +5,16 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from lorewell.schemas.events.event import Event
+from lorewell.schemas.events.event import OCCASIONAL_FIELDS, Event
 from lorewell.schemas.events.roles import SYNONYMS
 
 SENDING_TIMES = ("occurredat", "createdat", "createtime", "created", "sentat", "timestamp")
 TIMES = (*SENDING_TIMES, "datetime", "date", "time")
 """What other products call a turn's time, the likeliest first."""
 
-_FIELDS = {name.replace("_", ""): name for name in Event.model_fields}
+_FIELDS = {
+    name.replace("_", ""): name for name in Event.model_fields if name not in OCCASIONAL_FIELDS
+}
 
 
 @lru_cache(maxsize=1024)
@@ -26,8 +28,13 @@ def plain_name(name: str) -> str:
 
 
 def field_for(name: str) -> str | None:
-    """The event's field that a column or key means."""
+    """The event's field that a column or key means, of those that every event may have."""
     return _FIELDS.get(plain_name(name))
+
+
+def any_field_for(name: str) -> str | None:
+    """As `field_for`, but also of those that only some events have, such as a fact's `key`."""
+    return plain if (plain := plain_name(name)) in OCCASIONAL_FIELDS else _FIELDS.get(plain)
 
 
 def first_of(given: Mapping[str, object], plain_names: Iterable[str]) -> object:

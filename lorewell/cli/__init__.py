@@ -15,6 +15,7 @@ from lorewell.cli.commands import (
     flywheel,
     kafka,
     memories,
+    own_data,
     pipeline,
     serving,
     sharding,
@@ -33,6 +34,7 @@ app = typer.Typer(
 for group in (
     pipeline,
     memories,
+    own_data,
     data,
     warehouse,
     kafka,

@@ -80,6 +80,7 @@ _EVENTS = list[Annotated[Event, SkipValidation]]
 OPERATIONS = _table(
     Operation(LocalBackend.ingest, _PUBLISH, "write", "events", events=_EVENTS),
     Operation(LocalBackend.ingest_rows, _PUBLISH, "write", "events"),
+    Operation(LocalBackend.set_fact, _PUBLISH, "write"),
     Operation(LocalBackend.advance_offsets, _PUBLISH, "wait", "tenant", "every"),
     Operation(LocalBackend.write_status, _PUBLISH, "wait"),
     Operation(LocalBackend.recall, _READ),

@@ -3,13 +3,20 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
 from itertools import chain, islice
 from typing import Concatenate, ParamSpec, TypeVar
 
+from pydantic import JsonValue
+
+from lorewell.core.ingest.validation import Validator
 from lorewell.infra.process_life import keep_from_children, this_process
 from lorewell.schemas.errors import InvalidInputError, StoreInUseError, check_encodable
-from lorewell.schemas.events.event import Event
+from lorewell.schemas.events.event import DEFAULT_TENANT, Event
+from lorewell.schemas.events.keyed import Scalar
 from lorewell.schemas.events.rows import Row
+from lorewell.schemas.memory.statement import Category
+from lorewell.schemas.memory.storage import DeadLetter
 from lorewell.schemas.reports import IngestReport
 from lorewell.service.access import Access
 from lorewell.service.base import clock
@@ -88,6 +95,34 @@ class LocalBackend(Backend, Pipeline, Queries, Edits, Flywheel, Lifecycle, Wareh
     def take_in(self, rows: Iterable[Row], note: Note | None = None) -> IngestReport:
         self._check_process()
         return ingest(self._services, rows, clock(), run=self._run, note=note)
+
+    def set_fact(
+        self,
+        key: str,
+        value: Scalar,
+        *,
+        user_id: str,
+        occurred_at: datetime | str | None = None,
+        category: Category | None = None,
+        metadata: Mapping[str, JsonValue] | None = None,
+        project: str | None = None,
+        tenant: str = DEFAULT_TENANT,
+    ) -> str:
+        """Sets what the product knows of a user, such as their plan. None ends it.
+
+        The value with the latest `occurred_at` holds, which is now by default. Returns the id of
+        the event that it logs. A bad argument raises an error, and leaves no dead letter.
+        """
+        now = clock()
+        event = {"kind": "fact", "key": key, "value": value, "category": category}
+        whose = {"tenant": tenant, "user_id": user_id, "project": project}
+        rest = {"occurred_at": occurred_at or now, "metadata": metadata}
+        row = Row("python", "set_fact", {**event, **whose, **rest})
+        if isinstance(admitted := Validator(now).admit(row), DeadLetter):
+            raise InvalidInputError(admitted.cause)
+        if rejections := self.take_in([row]).rejections:
+            raise InvalidInputError(rejections[0].cause)
+        return admitted.event_id
 
     def close(self) -> None:
         if self._process == this_process():

@@ -25,7 +25,7 @@ class Edits(Base):
         """Stores a ready-made fact, with no LLM call.
 
         With `spare_pinned`, here as in `correct` and `delete`, an edit that would supersede,
-        reword or hide a pinned memory is refused.
+        reword or hide a pinned memory or a keyed fact is refused.
         """
         editor = self._editor(user_id, tenant, spare_pinned=spare_pinned)
         return editor.add(text, aware(expires, "expires"), project_named(project))

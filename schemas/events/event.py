@@ -9,6 +9,8 @@ from pydantic import AfterValidator, ConfigDict, Field, JsonValue, model_validat
 
 from lorewell.schemas.base import Frozen, digest
 from lorewell.schemas.errors import checked
+from lorewell.schemas.events.keyed import Key, Value
+from lorewell.schemas.memory.statement import Category
 
 DEFAULT_TENANT = "default"
 FIRST_YEAR = 1900
@@ -17,6 +19,20 @@ MAX_NESTING = 32
 MAX_NAME_CHARS = 512
 BY_HAND = "by-hand-"
 """Opens the id of an event that logs an edit, and so is no turn of a conversation."""
+FACT_FIELDS = ("key", "value", "category")
+OCCASIONAL_FIELDS = (*FACT_FIELDS, "remember")
+"""The fields that only some events have. In the others, these names are metadata like any other."""
+
+
+def occasional_fields(kind: object, role: object) -> tuple[str, ...]:
+    """Those that an event of this kind and role has."""
+    if kind == "fact":
+        return FACT_FIELDS
+    return ("remember",) if role in ("system", "developer", "tool") else ()
+
+
+def _is_none(value: object) -> bool:
+    return value is None
 
 
 def _not_blank(name: str) -> str:
@@ -118,7 +134,7 @@ class Event(Frozen):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     schema_version: Literal[1] = 1
-    kind: Literal["message", "outcome", "feedback"] = "message"
+    kind: Literal["message", "outcome", "feedback", "fact"] = "message"
     event_id: Name | None = None
     """Unique within a user. If missing, derived from the event and its place in its source."""
     tenant: Name = DEFAULT_TENANT
@@ -149,12 +165,24 @@ class Event(Frozen):
     signal: FeedbackSignal | None = None
     memory_ids: tuple[Name, ...] = ()
     """For feedback: the ids of the recalled items that it is about."""
+    key: Key | None = Field(default=None, exclude_if=_is_none)
+    """For a fact: its name, such as "plan". A user has one value for each key at a time."""
+    value: Value = Field(default=None, exclude_if=_is_none)
+    """For a fact: what holds from `occurred_at` on. Null or empty text ends it."""
+    category: Category | None = Field(default=None, exclude_if=_is_none)
+    """For a fact. If missing, `identity`."""
+    remember: bool = Field(default=False, exclude_if=operator.not_)
+    """For a system's, developer's or tool's message: make it a memory, and not only log it."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
         if self.kind == "feedback":
             if not (self.target and self.signal):
                 raise ValueError("feedback needs a target and a signal")
+        elif self.kind == "fact":
+            # A misspelt field must not end the fact.
+            if self.key is None or self.value is None:
+                raise ValueError("a fact needs a key and a value, which is null to end it")
         elif self.kind == "outcome" and "success" in self.metadata:
             pass
         elif self.role == "user" and self.content is None and not self.attachments:

@@ -9,6 +9,8 @@ from lorewell.schemas.base import Frozen, digest
 from lorewell.schemas.memory.memories import Memory
 from lorewell.schemas.memory.statement import Statement
 
+Origin = Literal["local", "llm", "answer", "hand", "correction", "keyed"]
+
 
 class Claim(Statement):
     """A statement, tied to the event that made it. Claims are never changed."""
@@ -22,7 +24,7 @@ class Claim(Statement):
     episode_id: str | None = None
     said_at: AwareDatetime
     position: int
-    origin: Literal["local", "llm", "answer", "hand", "correction"]
+    origin: Origin
     emotion_entropy: float
     agent_id: str | None = None
     session_id: str | None = None
@@ -32,6 +34,11 @@ class Claim(Statement):
     """Its event came from a wrong clock."""
     sets_dates: bool = Field(default=False, exclude_if=operator.not_)
     """Its `valid_from` and `valid_to` are an editor's, and overrule those that were said."""
+
+    @property
+    def is_keyed(self) -> bool:
+        """The product set it. Only the product's next value for that key can end it."""
+        return self.origin == "keyed"
 
     @property
     def slots(self) -> tuple[str, ...]:

@@ -103,6 +103,8 @@ class Fact(_Remembered):
     disputed_with: tuple[str, ...] = ()
     episode_ids: tuple[str, ...] = ()
     """The passages that state it."""
+    keyed: bool = Field(default=False, exclude_if=operator.not_)
+    """The product set it. Its `predicate` is the key, and its `object` the value."""
     key: str = Field(repr=False)
     """Internal: the key of the claim whose wording it uses."""
     claim_ids: tuple[str, ...] = Field(repr=False)

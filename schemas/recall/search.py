@@ -86,7 +86,10 @@ class RecalledItem(Frozen):
     place: int = 0
     """Orders the items of one recall by when they were said."""
     later: tuple["RecalledItem", ...] = ()
-    """What was said afterwards that may change or end it, oldest first. It is always shown too."""
+    """What was said afterwards that may change or end it, oldest first. It is always shown too.
+
+    For a keyed fact, also what the user has said against it, before or since.
+    """
 
     def __hash__(self) -> int:
         return hash(self.id)  # The default cannot hash `metadata`.

@@ -77,4 +77,6 @@ def _claims(feedback: Feedback, found: Iterable[Memory]) -> list[Claim]:
         if claim.episode_id in passages
         or any(claim.id in fact.claim_ids and claim.key == fact.key for fact in facts)
     )
-    return list({claim.key: claim for claim in meant if not claim.ended}.values())
+    return list(
+        {claim.key: claim for claim in meant if not (claim.ended or claim.is_keyed)}.values()
+    )

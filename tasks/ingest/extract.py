@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lorewell.core.ingest.claims import claims_of, turn_of
+from lorewell.core.ingest.claims import claims_of, keyed_claims, turn_of
 from lorewell.core.ingest.conversation import REACH, Neighbours, neighbours, places_of
 from lorewell.core.ingest.episodes import episodes_of
 from lorewell.core.prompt.block_tags import without_echo
@@ -95,5 +95,5 @@ def extract(
     statements = services.extractor.extract([turn])[0] if turn else []
     texts = {text_id(each.search_text): each.search_text for each in episodes}
     entries = entries_of(texts, encoder) if encoder and turn else {}
-    claims = claims_of(event, statements, "local", episodes)
+    claims = keyed_claims(event) or claims_of(event, statements, "local", episodes)
     return Extracted(event, episodes, claims, bool(turn), entries)

@@ -91,7 +91,7 @@ class Surroundings:
         passages = vectors.of(np.flatnonzero(np.isin(self._layout.turn, turns)))
         likeness = np.max([vectors.products(passage, facts) for passage in passages], axis=0)
         for row in np.lexsort([column["id"], -likeness, ~facts])[: np.count_nonzero(facts)]:
-            if isinstance(fact := self._index.memories[row], Fact):
+            if isinstance(fact := self._index.memories[row], Fact) and not fact.keyed:
                 yield fact
 
     def _was_over(self, fact: Fact, moment: datetime) -> bool:

@@ -40,7 +40,7 @@ def _similar_claims(services: Services, user_run: UserRun) -> list[tuple[Claim, 
     distinct = {
         (claim.key, claim.text, claim.ended): claim
         for claim in user_run.draft.claims.values()
-        if claim.is_asserted
+        if claim.is_asserted and not claim.is_keyed
     }
     user = services.store.user(user_run.scope)
     keys = user.keys({text_id(claim.text) for claim in distinct.values()})

@@ -55,7 +55,8 @@ def _related(services: Services, user_run: UserRun) -> Iterator[Sequence[Fact]]:
     """Groups of live facts, which hold each changed one and its neighbours, the newest first."""
     draft, user = user_run.draft, services.store.user(user_run.scope)
     hidden = {episode.sources[0] for episode in draft.episodes if episode.status == "deleted"}
-    live = [f for f in draft.facts if f.is_live(user_run.now) and hidden.isdisjoint(f.sources)]
+    said = (fact for fact in draft.facts if not fact.keyed and hidden.isdisjoint(fact.sources))
+    live = [fact for fact in said if fact.is_live(user_run.now)]
     live.sort(key=lambda fact: (fact.last_confirmed, fact.id), reverse=True)
     written = user.memory_ids(since=draft.user_state.reviewed_version)
     if len(live) < 2 or written.isdisjoint(fact.id for fact in live):

@@ -74,6 +74,12 @@ def test_examples_of_tables_run():
     assert "Next" in run_commands(blocks("tables.md", "sh")[0])
 
 
+def test_examples_of_own_data_tell_the_model_what_the_page_shows(capsys):
+    exec("\n".join(blocks("own-data.md", "python")), {})
+    printed = capsys.readouterr().out
+    assert all(line in printed for line in blocks("own-data.md", "text")[0].splitlines())
+
+
 def test_tutorial_prints_what_it_shows(capsys):
     exec("\n".join(blocks("tutorial.md", "python")), {})
     assert capsys.readouterr().out == "".join(blocks("tutorial.md", "text"))

@@ -722,3 +722,14 @@ def test_server_of_a_cluster_shows_its_own_users_and_names_the_other(page, pair)
     pair.start("a")
     console.click("Try again")
     console.shows("lives in Porto")
+
+
+def test_keyed_fact_shows_its_source_and_takes_a_new_value(console, well, user):
+    well.set_fact("plan", "Basic", user_id=user)
+    console.open("Profile", user)
+    console.click("User's plan: Basic.", console.main.get_by_label("From the product"))
+    expect(console.drawer.get_by_label("Sources")).to_contain_text("plan: Basic")
+    console.click("Set value")
+    console.confirm("Save", "Pro")
+    console.shows("User's plan: Pro.")
+    assert about("plan", well, user).object == "Pro"

@@ -36,7 +36,7 @@ def is_bare_message(value: object) -> bool:
     if not isinstance(value := opened(value), dict):
         return False
     fields = set(map(field_for, value)) - {None, "metadata"}
-    if "content" not in fields and is_memory(value):
+    if value.get("remember") is True or ("content" not in fields and is_memory(value)):
         return False
     return fields <= {"role", "content"} and bool(
         "role" in fields or _skip_by_type(value) or ("content" in fields and implied_role(value))

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import regex
 
 from lorewell.schemas.errors import InvalidInputError
-from lorewell.schemas.events.event import MAX_NESTING, Event
+from lorewell.schemas.events.event import FACT_FIELDS, MAX_NESTING, Event
 from lorewell.schemas.recall.context import ContextTurn, Message
 
 # These are rebuilt, or are meant for Lorewell. An old-style `function_call` loses its result.
 _NOT_EXTRA = {*Event.model_fields, "id", "pinned", "name", "tool_call_id", "function_call"}
+_NOT_EXTRA -= {*FACT_FIELDS}
 # Masking could only damage these.
 _OPAQUE = regex.compile(r"(?:^|_)(?:data|id|signature|url)$|^encrypted_")
 _PROSE = {"reasoning", "reasoning_content", "thinking", "summary", "text"}

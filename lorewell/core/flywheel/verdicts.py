@@ -46,7 +46,7 @@ def verdicts(talk: Conversation, recall_ids: Collection[str]) -> list[Verdict]:
     """In the order of their events. A signal that is sent again replaces the earlier one."""
     latest: dict[object, Verdict] = {}
     reactions = {e.reaction.event_id: e for e in talk.exchanges.values() if e.reaction}
-    for event in talk.events.values():
+    for event in (each for each in talk.events.values() if each.kind != "fact"):
         if event.kind == "message":
             found = _reaction(event, reactions.get(event.event_id))
         else:

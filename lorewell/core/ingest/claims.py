@@ -1,17 +1,17 @@
 """Turns statements into claims, and tells which claims say the same or contradict each other."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
 
 import regex
 
 from lorewell.core.language.emotion import emotion_entropy
 from lorewell.core.language.text import fold, stem, words
+from lorewell.core.memory import keyed
 from lorewell.core.memory.projects import project_of
 from lorewell.core.prompt.block_tags import without_echo
 from lorewell.schemas.base import digest
 from lorewell.schemas.events.event import LoggedEvent
-from lorewell.schemas.memory.ledger import Claim
+from lorewell.schemas.memory.ledger import Claim, Origin
 from lorewell.schemas.memory.memories import Episode
 from lorewell.schemas.memory.statement import Statement, Turn
 
@@ -40,13 +40,13 @@ def turn_of(event: LoggedEvent) -> Turn | None:
 def claims_of(
     event: LoggedEvent,
     statements: Iterable[Statement],
-    origin: Literal["local", "llm", "answer", "hand", "correction"],
+    origin: Origin,
     episodes: Sequence[Episode] = (),
 ) -> list[Claim]:
     claims, statements = [], list(_overheard(statements) if event.overheard else statements)
     for position, statement in enumerate(statements):
-        project = project_of(statement, event, statements)
-        slot, key = slot_and_key(statement, project)
+        project = event.project if origin == "keyed" else project_of(statement, event, statements)
+        slot, key = (keyed.slot_and_key if origin == "keyed" else slot_and_key)(statement, project)
         opening = statement.quote[:40]
         claims.append(
             Claim(
@@ -74,6 +74,11 @@ def _overheard(statements: Iterable[Statement]) -> Iterator[Statement]:
     for statement in statements:
         if statement.category != "instruction":
             yield statement.model_copy(update={"category": "other"})
+
+
+def keyed_claims(event: LoggedEvent) -> list[Claim]:
+    """The claim of an event of kind `fact`, which takes no extractor."""
+    return claims_of(event, [keyed.statement_of(event)], "keyed") if event.kind == "fact" else []
 
 
 def slot_and_key(statement: Statement, project: str | None = None) -> tuple[str, str]:

@@ -30,8 +30,12 @@ _CUTS = tuple(
 
 
 def episodes_of(event: LoggedEvent) -> list[Episode]:
-    """System prompts, tool results and feedback stay in the log, but are not memories."""
-    if event.kind == "feedback" or event.role not in ("user", "assistant"):
+    """System prompts, tool results and feedback stay in the log, but are not memories.
+
+    A product may ask for a system's or a tool's message to be remembered.
+    """
+    is_turn = event.role in ("user", "assistant")
+    if event.kind in ("feedback", "fact") or not (is_turn or event.remember):
         return []
     text = " ".join([without_echo(event.content), *captions(event.attachments)])
     return [_episode(event, position, passage) for position, passage in enumerate(passages(text))]

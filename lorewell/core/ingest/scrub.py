@@ -4,15 +4,23 @@ from collections.abc import Mapping
 
 import regex
 
-from lorewell.core.ingest.secrets import is_secret_name, mask
+from lorewell.core.ingest.secrets import MASK, is_secret_name, mask
 from lorewell.core.language.text import clean
+from lorewell.core.memory import keyed
 from lorewell.schemas.errors import InvalidInputError
-from lorewell.schemas.events.event import MAX_EVENT_CHARS, MAX_NESTING, Event
+from lorewell.schemas.events.event import (
+    MAX_EVENT_CHARS,
+    MAX_NESTING,
+    OCCASIONAL_FIELDS,
+    Event,
+    occasional_fields,
+)
+from lorewell.schemas.events.keyed import value_text
 from lorewell.schemas.events.roles import implied_role
 
 _INLINE_FILE = regex.compile(r"data:[\w.+-]{1,40}/[\w.+-]{1,80};base64,[\w+/=-]*")
 # Ids are left exactly as sent: masking or cleaning could make two of them one.
-_FREE_TEXT = ("content", "speaker", "attachments", "signals", "metadata")
+_FREE_TEXT = ("content", "speaker", "attachments", "signals", "metadata", "key", "value")
 
 
 def scrub_text(text: str) -> str:
@@ -24,9 +32,14 @@ def scrub_text(text: str) -> str:
 def scrub_event(raw: Mapping[str, object]) -> dict[str, object]:
     """The event's fields. Nulls count as missing, and unknown fields move under `metadata`."""
     given = {name: value for name, value in raw.items() if value is not None}
-    fields = {name: given.pop(name) for name in Event.model_fields if name in given}
+    common = (name for name in Event.model_fields if name not in OCCASIONAL_FIELDS)
+    fields = {name: given.pop(name) for name in common if name in given}
     if "role" not in fields and (role := implied_role(given)):
         fields["role"] = role
+    own = occasional_fields(fields.get("kind"), fields.get("role"))
+    fields |= {name: given.pop(name) for name in own if name in given}
+    if "value" in own and "value" in raw:
+        fields["value"] = value_text(raw["value"])
     if given and isinstance(metadata := fields.get("metadata", {}), Mapping):
         fields["metadata"] = {**given, **metadata}
     if isinstance(content := fields.get("content"), list | tuple):
@@ -35,7 +48,17 @@ def scrub_event(raw: Mapping[str, object]) -> dict[str, object]:
     for name, value in fields.items():
         if name in _FREE_TEXT or isinstance(value, Mapping | list | tuple):
             fields[name] = scrubber.scrub(value)
+    if _is_secret(fields.get("key"), fields.get("value")):
+        fields["value"] = MASK
     return fields
+
+
+def _is_secret(key: object, value: object) -> bool:
+    """Whether a fact's key shows its value to be a secret, as it would in a sentence."""
+    if not (isinstance(key, str) and isinstance(value, str) and value):
+        return False
+    said = keyed.sentence(key, value)
+    return is_secret_name(key) or mask(said) != said
 
 
 def _text_only(part: object) -> object:
@@ -75,4 +98,4 @@ class _Scrubber:
 
 
 def _hide(name: str, value: object) -> object:
-    return "[secret]" if value and is_secret_name(name) else value
+    return MASK if value and is_secret_name(name) else value

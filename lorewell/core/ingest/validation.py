@@ -15,7 +15,14 @@ from lorewell.core.ingest.secrets import mask
 from lorewell.core.language.text import clean
 from lorewell.schemas.base import digest
 from lorewell.schemas.errors import InvalidInputError, explain
-from lorewell.schemas.events.event import FIRST_YEAR, MAX_EVENT_CHARS, Event, LoggedEvent, Scope
+from lorewell.schemas.events.event import (
+    FIRST_YEAR,
+    MAX_EVENT_CHARS,
+    OCCASIONAL_FIELDS,
+    Event,
+    LoggedEvent,
+    Scope,
+)
 from lorewell.schemas.events.rows import Row, UnownedRow
 from lorewell.schemas.memory.storage import DeadLetter
 
@@ -81,9 +88,8 @@ class Validator:
 
 def fingerprint_of(event: Event) -> str:
     said = [attachment.model_dump(exclude_none=True) for attachment in event.attachments]
-    return digest(
-        event.kind, event.role, event.speaker, event.text, said, event.target, event.signal
-    )
+    parts = event.kind, event.role, event.speaker, event.text, said, event.target, event.signal
+    return digest(*parts, *sorted(event.model_dump(include={*OCCASIONAL_FIELDS}).items()))
 
 
 def is_dated(row: Row) -> bool:

@@ -18,7 +18,7 @@ _OF_ITS_DAY = regex.compile(f"{_AMOUNT}|{_PASSING}", regex.IGNORECASE)
 
 def is_of_its_day(fact: Fact) -> bool:
     """Errs towards yes: a needless date costs a few tokens, and a missing one misleads."""
-    if fact.category == "instruction" or fact.misdated:
+    if fact.category == "instruction" or fact.misdated or fact.keyed:
         return False
     return (
         fact.category == "plan"

@@ -16,6 +16,7 @@ _ORIGINS = {
     "answer": "answered",
     "hand": "added by hand",
     "correction": "corrected",
+    "keyed": "set by the product",
 }
 
 

@@ -52,9 +52,9 @@ def _name(scope: Scope, everything: list[Interval], shown: list[Interval]) -> di
 
 def _fact(interval: Interval, fact_id: str) -> Fact:
     claims = interval.claims
-    by_hand = [claim for claim in claims if claim.origin == "hand"]
-    # A person's own wording wins; otherwise the fullest, as it holds the most detail.
-    best = by_hand[-1] if by_hand else max(reversed(claims), key=lambda claim: len(claim.text))
+    given = [claim for claim in claims if claim.origin in ("hand", "keyed")]
+    # A person's or the product's own wording wins; otherwise the fullest, with the most detail.
+    best = given[-1] if given else max(reversed(claims), key=lambda claim: len(claim.text))
     # Two claims from one turn count as one piece of evidence.
     witnesses = {c.event_id: c.confidence for c in sorted(claims, key=lambda c: c.confidence)}
     emotion = max(claim.emotion_entropy for claim in claims)
@@ -80,6 +80,7 @@ def _fact(interval: Interval, fact_id: str) -> Fact:
         project=best.project,
         episode_ids=_distinct(claim.episode_id for claim in claims),
         misdated=all(claim.misdated for claim in claims),
+        keyed=best.is_keyed,
         key=best.key,
         claim_ids=tuple(claim.id for claim in claims),
         slots=_distinct(slot for claim in claims for slot in claim.slots),

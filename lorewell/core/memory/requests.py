@@ -81,7 +81,7 @@ class _Request:
         episodes: Sequence[Episode],
         replies_to: dict[str, str | None],
     ) -> Iterator[Edit]:
-        facts = [claim for claim in claims if not claim.is_request and self._means(claim)]
+        facts = [c for c in claims if not (c.is_request or c.is_keyed) and self._means(c)]
         meant = {each.id for each in episodes if self._hides(each, facts)}
         told = {each.sources[0] for each in episodes if each.id in meant and each.role == "user"}
         passages = [

@@ -47,9 +47,29 @@ class Interval:
 def stretches(claims: Iterable[Claim], merged: Mapping[str, str]) -> list[Interval]:
     """`merged` maps each key that has synonyms to one name that they share."""
     timeline = _Timeline(merged)
-    for claim in sorted(_redated([c for c in claims if c.is_asserted]), key=_order):
+    ordered = sorted(_redated([c for c in claims if c.is_asserted]), key=_order)
+    for claim in (each for each in ordered if not each.is_keyed):
         timeline.add_claim(claim)
-    return timeline.intervals
+    return [*timeline.intervals, *_keyed(each for each in ordered if each.is_keyed)]
+
+
+def _keyed(ordered: Iterable[Claim]) -> list[Interval]:
+    """Each value holds until its key's next. No other claim, merge or weighing has a say."""
+    intervals: list[Interval] = []
+    latest: dict[str, Interval] = {}
+    begun = Counter[str]()
+    for claim in ordered:
+        last = latest.get(claim.slot)
+        if last is None or claim.key not in last.wordings:
+            interval = latest[claim.slot] = Interval((claim.key, begun[claim.key]), claim.said_at)
+            begun[claim.key] += 1
+            intervals.append(interval)
+            if last and last.end is None:
+                last.close(claim.said_at, interval)
+            if claim.ended:
+                interval.close(claim.said_at, None)
+        latest[claim.slot].add(claim)
+    return intervals
 
 
 def _order(claim: Claim) -> tuple[datetime, str, int, str]:

@@ -86,7 +86,7 @@ class _Held:
             self._heirs[old.slot if old.exclusive else ""] = claim.key
         for key in (*lost, *claim.replaces, claim.key):
             self._claims.pop(key, None)
-        if claim.is_asserted and not claim.ended:
+        if claim.is_asserted and not (claim.ended or claim.is_keyed):
             self._claims[claim.key] = claim
             self._in_slot[claim.slot] = rivals | {claim.key}
 

@@ -51,10 +51,11 @@ def profile(facts: Iterable[Fact], now: datetime) -> list[Fact]:
 
 
 def core_facts(facts: Iterable[Fact]) -> list[Fact]:
-    """The facts for a profile, pinned ones first and then by importance."""
-    core = [fact for fact in facts if fact.pinned or fact.category in _CORE]
+    """The facts for a profile: all keyed ones, then pinned ones, then the rest by importance."""
+    core = [fact for fact in facts if fact.keyed or fact.pinned or fact.category in _CORE]
     core.sort(key=lambda f: (not f.pinned, -f.importance, -f.last_confirmed.timestamp(), f.id))
-    return core[:_PROFILE_FACTS]
+    said = [fact for fact in core if not fact.keyed]
+    return [*(fact for fact in core if fact.keyed), *said[:_PROFILE_FACTS]]
 
 
 def sessions(episodes: Iterable[Episode]) -> dict[tuple[str, str], list[Episode]]:

@@ -8,7 +8,7 @@ from typing import Self
 from lorewell.core.memory.ageing import is_of_its_day
 from lorewell.core.prompt import rollups
 from lorewell.core.prompt.block_tags import CLOSE, OPEN
-from lorewell.core.prompt.story import Count, dated, fill, in_order, project_note, size_of
+from lorewell.core.prompt.story import RECORD, Count, dated, fill, in_order, project_note, size_of
 from lorewell.schemas.flywheel.procedures import Guidance
 from lorewell.schemas.memory.memories import Fact
 from lorewell.schemas.memory.tracking import Rollup
@@ -35,6 +35,8 @@ _GAP = "\n\n"
 # Shares of the budget. The profile is in every prompt and mostly not needed, so its is small.
 _STANDING_SHARE = 0.5
 _PROFILE_SHARE = 0.15
+_KEYED_SHARE = 0.25
+"""Keyed facts have room of their own, so that many of them cannot crowd out an allergy."""
 _SMALL_PROFILE = 100
 """The least room for the profile, in tokens, so that a small budget still holds some of it."""
 _WITH_LATER_WORDS = 2.5
@@ -65,9 +67,12 @@ class Blocks(Briefing):
         )
         kept = kept._with("instructions", self.instructions, first, half)
         kept = kept._with("learnt_instructions", self.learnt_instructions, first, half)
+        keyed, said = ([s for s in self.profile if s.fact.keyed is it] for it in (True, False))
+        share = max(_KEYED_SHARE * budget, _SMALL_PROFILE)
+        kept = kept._with("profile", keyed, first, min(first(kept) + share, half))
         share = max(_PROFILE_SHARE * budget, _SMALL_PROFILE)
         room = min(both(kept) + _WITH_LATER_WORDS * share, most)
-        kept = kept._with("profile", self.profile, first, min(first(kept) + share, half))
+        kept = kept._with("profile", said, first, min(first(kept) + share, half))
         while both(kept) > (room if any(each.later for each in kept.profile) else most):
             kept = kept._without_a_changed_fact()
         kept = kept._without_later_words(in_view)
@@ -191,12 +196,17 @@ class Blocks(Briefing):
         return self._but(instructions=rest(self.instructions), profile=rest(self.profile))
 
     def _without_a_changed_fact(self) -> Self:
-        """Drops the last fact that has updates: a fact is never shown without them."""
+        """Drops the last fact that has updates: a fact is never shown without them.
+
+        A keyed fact holds whatever was said, so it stays, and loses the oldest of those words.
+        """
         last = [each for each in (*self.instructions, *self.profile) if each.later][-1]
-        return self._but(
-            instructions=tuple(each for each in self.instructions if each is not last),
-            profile=tuple(each for each in self.profile if each is not last),
-        )
+        left = StandingFact(fact=last.fact, later=last.later[1:]) if last.fact.keyed else None
+
+        def rest(facts: Iterable[StandingFact]) -> tuple[StandingFact, ...]:
+            return tuple(filter(None, (left if each is last else each for each in facts)))
+
+        return self._but(instructions=rest(self.instructions), profile=rest(self.profile))
 
 
 def _size(block: str, count: Count) -> int:
@@ -209,15 +219,16 @@ def _steady(facts: Iterable[StandingFact], project: str | None) -> list[str]:
     An age, a plan or a passing state is dated by when it was last said, as it may be over.
     """
     ordered = sorted(
-        (each.fact for each in facts), key=lambda f: (not f.misdated, _said_at(f), f.id)
+        (each.fact for each in facts),
+        key=lambda f: (not f.keyed, not f.misdated, _said_at(f), f.id),
     )
     return [_steady_line(fact, project) for fact in ordered]
 
 
 def _steady_line(fact: Fact, project: str | None) -> str:
     day = None if fact.misdated else _said_at(fact).date()
-    place = project_note(fact.project, project)
-    return dated(day, fact.text, *place, *(["as of then"] if is_of_its_day(fact) else []))
+    notes = [RECORD] if fact.keyed else ["as of then"] if is_of_its_day(fact) else []
+    return dated(day, fact.text, *project_note(fact.project, project), *notes)
 
 
 def _said_at(fact: Fact) -> datetime:

@@ -13,6 +13,8 @@ from lorewell.schemas.recall.search import RecalledItem
 Count = Callable[[str], int]
 
 LATER_WINS = "Oldest first. Later words win."
+RECORD = "product record"
+"""Marks the line of a keyed fact."""
 _BRACKETS = str.maketrans("[]", "()")
 
 

@@ -31,6 +31,7 @@ COLUMNS = np.dtype(
         ("bytes", "i4"),
         ("position", "i4"),
         ("by_user", "?"),
+        ("by_person", "?"),  # A user's own turn, unlike a fact or a business event.
         ("speaker", "i4"),
         ("after_gap", "?"),
         (
@@ -153,7 +154,7 @@ class Layout:
         """For a turn's first passage, the other speaker's passage just before it, or -1."""
         leans = (column["bytes"] <= _SHORT_BYTES) | (column["leans"] > _LEANS_ABOVE)
         curt = (column["bytes"] <= _CURT_BYTES) & ~self.has("asks") & ~self.has("first_person")
-        answers = column["by_user"] & ((leans & self.has("asks")[before]) | curt)
+        answers = column["by_person"] & ((leans & self.has("asks")[before]) | curt)
         self.question = np.where(answers, self.replies_to, -1)
         """For a short answer, the passage that asked for it, or -1."""
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from lorewell.core.extraction.timing import has_assumed_end
 from lorewell.core.ingest.conversation import serial
+from lorewell.core.memory.mentions import Bearing, Matter
 from lorewell.infra.embeddings.vector_index import VectorIndex
 from lorewell.recall.index.keywords import KeywordIndex
 from lorewell.recall.index.layout import COLUMNS, Layout
@@ -47,6 +48,11 @@ class UserIndex:
         """For each row that was scored as a change: the earlier rows, with their chances."""
         self.later: dict[int, list[tuple[int, float]]] | None = None
         """`links` inverted, keyed by the earlier row. A write clears it."""
+        self.keyed_rows: list[int] = []
+        self.rows_by_predicate: defaultdict[str, list[int]] = defaultdict(list)
+        """Of the facts that are not keyed."""
+        self.bearings: dict[tuple[Matter, int, int, Bearing], Bearing] = {}
+        """What each row was found to say of a key, given its question's row and a hint."""
         self.width = user_state.encoder.width if user_state.encoder else 1
         self.memories: list[Memory] = []
         self.row_of: dict[str, int] = {}
@@ -84,7 +90,7 @@ class UserIndex:
     def zone(self) -> tzinfo:
         """The time zone of the user's latest turn, in which recalled lines are dated too."""
         column = self.layout.column
-        rows = np.flatnonzero(column["present"] & column["is_episode"] & column["by_user"])
+        rows = np.flatnonzero(column["present"] & column["by_person"])
         if not len(rows):
             return UTC
         return self.memories[rows[column["said"][rows].argmax()]].last_confirmed.tzinfo or UTC
@@ -177,6 +183,10 @@ class UserIndex:
                 periods += [(row, p.first.toordinal(), p.last.toordinal()) for p in memory.dates]
             elif memory.kind == "fact":
                 stated += [(row, _number(episode_id)) for episode_id in memory.episode_ids]
+                alike = (
+                    self.keyed_rows if memory.keyed else self.rows_by_predicate[memory.predicate]
+                )
+                alike.append(row)
             self.size += _BYTES_PER_MEMORY + len(memory.text) + len(entry.vector) + len(entry.words)
         self.memories += [memory for memory, _ in added]
         self.word_bits += [entry.words for _, entry in added]
@@ -211,11 +221,11 @@ class UserIndex:
         )
         if memory.kind == "episode":
             speaker = self.speakers.setdefault(memory.speaker or "", len(self.speakers))
-            voice = (memory.role == "user", speaker)
+            voice = (memory.role in _TELLING, memory.role == "user", speaker)
             spans = -(memory.role == "user") if memory.spans is None else len(memory.spans)
             return (*common, memory.position, *voice, memory.after_gap, spans, *_NO_VALIDITY)
         if memory.kind == "summary":
-            return (*common, 0, True, -1, False, 0, *_NO_VALIDITY)
+            return (*common, 0, True, False, -1, False, 0, *_NO_VALIDITY)
         speaker = self.speakers.get(memory.subject, -1)
         # "I used to smoke" is history from the start, yet the passage that says so stays true.
         said_to_be_over = memory.status == "superseded" and memory.superseded_by is None
@@ -225,15 +235,17 @@ class UserIndex:
             min(_instant(memory.valid_to), _instant(memory.archived_at)),
             math.inf if said_to_be_over or has_assumed_end(memory) else _instant(memory.valid_to),
         )
-        return (*common, 0, True, speaker, False, 0, *validity)
+        return (*common, 0, True, False, speaker, False, 0, *validity)
 
 
+_TELLING = ("user", "system", "developer")
+"""A business event that the product has had remembered tells of the user, as their turns do."""
 _ALL_YEARS = timedelta(days=366 * 1_100)
 _NO_VALIDITY = (False, math.inf, math.inf, math.inf)
 
 
 def _tells_of_user(memory: Memory, entry: SearchEntry) -> bool:
-    if memory.kind == "episode" and memory.role != "user":
+    if memory.kind == "episode" and memory.role not in _TELLING:
         return bool(entry.traits >> TRAITS.index("asks") & 1)
     return memory.kind != "summary"
 

@@ -18,6 +18,7 @@ from lorewell.recall.rendering.exchanges import in_context
 from lorewell.recall.rendering.later_turns import LaterTurns
 from lorewell.recall.rendering.lines import line
 from lorewell.recall.rendering.matches import Match
+from lorewell.recall.rendering.records import Records
 from lorewell.recall.retrieval.filters import Visible
 from lorewell.recall.rollups.rollups import RolledUp
 from lorewell.schemas.memory.memories import Fact, Memory, Question
@@ -119,11 +120,14 @@ class ItemBuilder:
         instructions = [fact for fact in facts if fact.category == "instruction"]
         instructions.sort(key=lambda fact: (not fact.pinned, -fact.first_seen.timestamp(), fact.id))
         profile = outlines.core_facts(fact for fact in facts if fact.category != "instruction")
-        instructions, profile = (self._first(each, room) for each in (instructions, profile))
+        keyed, said = ([f for f in profile if f.keyed is it] for it in (True, False))
+        instructions = self._first(instructions, room)
+        profile = [*self._first(keyed, room), *self._first(said, room)]
         facts_shown = []
         for fact in (*instructions, *profile):
             rows = self._later(fact, _STANDING_SCORE)
             later = [*rows, *self._said_again(fact, rows, instructions)]
+            later += self._records.said_against(fact)
             later_items = self._items(
                 self._match(row, 0, weak=True) for row in dict.fromkeys(later)
             )
@@ -176,12 +180,24 @@ class ItemBuilder:
     def _later(self, memory: Memory, score: float) -> list[int]:
         """A prompt has a budget to fill. In a recall or a space, a doubtful turn only adds size."""
         has_room = self._query.verbatim and self._space is None
-        return self._later_turns.of(self._sources(memory), score if has_room else 0)
+        rows = self._later_turns.of(self._sources(memory), score if has_room else 0)
+        if memory.kind == "fact" and memory.keyed and memory.status == "active":
+            # One key's value says nothing of another's, however alike they read.
+            rows = [row for row in rows if self._index.memories[row].kind == "episode"]
+            return list(dict.fromkeys([*rows, *self._records.said_against(memory)]))
+        return rows
 
     @cached_property
     def _later_turns(self) -> LaterTurns:
-        unrelated = self._encoders.serving(self._index.user_state).unrelated
-        return LaterTurns(self._index, self._view.shown, unrelated)
+        return LaterTurns(self._index, self._view.shown, self._unrelated)
+
+    @cached_property
+    def _records(self) -> Records:
+        return Records(self._index, self._view, self._unrelated)
+
+    @property
+    def _unrelated(self) -> float:
+        return self._encoders.serving(self._index.user_state).unrelated
 
     def _sources(self, memory: Memory) -> list[int]:
         """The rows of the user's own words behind this memory, whose later turns it inherits."""
@@ -216,7 +232,8 @@ class ItemBuilder:
     def _line(self, match: Match) -> str:
         """In a prompt, a space's lines stand beside others, and so are labelled."""
         space = self._space if self._query.verbatim else None
-        return line(match, self.today, self._query.project, space)
+        records = self._records.beside(match.memory)
+        return line(match, self.today, self._query.project, space, records)
 
     def _items(self, matches: Iterable[Match]) -> tuple[RecalledItem, ...]:
         items = (self._item(match) for match in matches)

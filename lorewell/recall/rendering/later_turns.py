@@ -1,13 +1,16 @@
 """Finds the later turns that may update a memory, by learned links and by superseding facts."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 
 from lorewell.recall.index.links import later_by_row
 from lorewell.recall.index.user_index import UserIndex
+from lorewell.schemas.memory.memories import Memory
 from lorewell.schemas.ports import Mask
 
 MAX_LATER = 3
 _MAX_STEPS = 3
+_RESULT_WITHIN_TURNS = 4
 _ALWAYS = 0.3
 """A link of this chance is always followed: a needless line costs less than a missed update."""
 _WORTH_A_BYTE = 3e-5
@@ -42,7 +45,16 @@ class LaterTurns:
 
     def _next(self, row: int) -> list[int]:
         linked = (each for each, chance in self._links_of(row) if chance >= _ALWAYS)
-        return [*self._replacing(row), *linked]
+        return [*self._replacing(row), *self._next_result(row), *linked]
+
+    def _next_result(self, row: int) -> list[int]:
+        """After a tool's result, the next one of its session: how a failure was put right."""
+        layout, memories = self._layout, self._index.memories
+        if not _is_result(memories[row]):
+            return []
+        following = layout.first_row[layout.turn[row] + 1 :][:_RESULT_WITHIN_TURNS].tolist()
+        in_session = takewhile(lambda each: each >= 0, following)
+        return [it for it in in_session if self._visible[it] and _is_result(memories[it])][:1]
 
     def _doubtful(self, rows: Sequence[int], score: float) -> Iterator[int]:
         size = self._layout.column["bytes"]
@@ -64,3 +76,7 @@ class LaterTurns:
 
     def _by_time(self, rows: Iterable[int]) -> list[int]:
         return sorted(rows, key=self._layout.chronology.__getitem__)
+
+
+def _is_result(memory: Memory) -> bool:
+    return memory.kind == "episode" and memory.role == "tool"

@@ -35,6 +35,16 @@ export function correct(user, fact) {
   });
 }
 
+/** A keyed fact is not corrected. It gets a new value, as it would from the product. */
+export function setValue(user, { predicate: key, object, category, project }) {
+  const value = h("input", { value: object });
+  const call = () => v1("set_fact", { ...user, key, category, project, value: value.value });
+  return ask(`Set ${key}`, field("Its value from now on. Leave it empty to end it", value), {
+    confirm: "Save",
+    submit: () => edited(call(), "Set."),
+  });
+}
+
 export function retract(user, fact) {
   return ask("Was this never true?", [h("blockquote", fact.text), h("p", HIDES)], {
     confirm: "Retract",

@@ -3,7 +3,7 @@
 import { action, edited, modal } from "./actions.js";
 import { v1 } from "./api.js";
 import { changesOfMemory } from "./changes.js";
-import { correct, retract } from "./correction.js";
+import { correct, retract, setValue } from "./correction.js";
 import { h } from "./dom.js";
 import { eraseButton } from "./erasure.js";
 import { capital, day, moment, percent, words } from "./format.js";
@@ -19,10 +19,11 @@ export function memoryLink(user, { id, text }) {
 }
 
 /** Badges for whatever is out of the ordinary, or null. */
-export function marks({ status, pinned, project }) {
+export function marks({ status, pinned, keyed, project }) {
   const badges = [
     status !== "active" && badge(status),
     pinned && badge("pinned"),
+    keyed && badge("product record"),
     project && h("span.badge.plain", "project ", h("bdi", project)),
   ].filter(Boolean);
   return badges.length ? h("span.badges", badges) : null;
@@ -88,8 +89,11 @@ function edits(user, memory) {
   const edit = (operation, done, options) =>
     action(capital(operation), operation, () => edited(v1(operation, target), done), options);
   const isCurrent = memory.kind === "fact" && !memory.superseded_by;
+  const [label, operation, change] = memory.keyed
+    ? ["Set value", "set_fact", setValue]
+    : ["Correct", "correct", correct];
   return [
-    isCurrent && action("Correct", "correct", () => correct(user, memory), { look: "primary" }),
+    isCurrent && action(label, operation, () => change(user, memory), { look: "primary" }),
     settleButton(user, memory),
     memory.kind === "fact" && action("Never true", "correct", () => retract(user, memory)),
     memory.pinned
@@ -105,9 +109,9 @@ function sources(user, memory) {
     event
       ? h(
           "li",
-          h("blockquote", event.content),
+          h("blockquote", event.key ? `${event.key}: ${event.value || "ended"}` : event.content),
           meta(
-            event.speaker ?? event.role,
+            event.key ? "the product" : (event.speaker ?? event.role),
             moment(event.occurred_at),
             h("code", id),
             eraseButton("event", { ...user, event_id: id }, "link danger"),

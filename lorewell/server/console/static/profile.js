@@ -10,6 +10,7 @@ import { marks, memoryLink, settleButton } from "./memory.js";
 import { card, empty, field, meta, notice, onlyBy, tile } from "./parts.js";
 
 const CATEGORIES = {
+  keyed: "From the product",
   identity: "Identity",
   health: "Health",
   relation: "People",
@@ -49,7 +50,8 @@ async function profile(user) {
 }
 
 function byCategory(user, facts) {
-  const groups = Map.groupBy(facts, (fact) => CATEGORIES[fact.category] ?? "Pinned");
+  const titleOf = (fact) => CATEGORIES[fact.keyed ? "keyed" : fact.category] ?? "Pinned";
+  const groups = Map.groupBy(facts, titleOf);
   const item = (fact) =>
     h(
       "li",
