@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         TransientError,
     )
     from lorewell.schemas.events.event import Event
+    from lorewell.schemas.memory.fact_types import FactType
 
 __all__ = [
     "AccessError",
@@ -26,6 +27,7 @@ __all__ = [
     "DiskFullError",
     "EncoderError",
     "Event",
+    "FactType",
     "InvalidInputError",
     "Lorewell",
     "LorewellError",
@@ -40,6 +42,7 @@ __all__ = [
 _HOMES = {
     "AsyncLorewell": "client",
     "Event": "schemas.events.event",
+    "FactType": "schemas.memory.fact_types",
     "Lorewell": "client",
     "connect": "discovery",
 }

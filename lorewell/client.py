@@ -18,6 +18,7 @@ from lorewell.context.methods import WorkingMemory
 from lorewell.http.backend.backend import HttpBackend
 from lorewell.http.backend.cluster import Cluster
 from lorewell.infra.importers import Remarks, read_rows
+from lorewell.infra.importers.schema_files import Declaration, read_types
 from lorewell.infra.progress import with_progress
 from lorewell.infra.tracing import note_counts, span
 from lorewell.options import ClientOptions, SettingOptions
@@ -25,6 +26,7 @@ from lorewell.schemas.api.access import KeyRole, NewKey
 from lorewell.schemas.errors import InvalidInputError, LorewellError, NotFoundError
 from lorewell.schemas.events.event import DEFAULT_TENANT
 from lorewell.schemas.lifecycle.records import Receipt, RestoreReport
+from lorewell.schemas.memory.fact_types import Schema
 from lorewell.schemas.reports import IngestReport
 from lorewell.schemas.warehouse.tables import TablesReport
 from lorewell.service.backend import Backend, LocalBackend, Method, Params, Result
@@ -165,6 +167,11 @@ class Lorewell(WorkingMemory):
     changes = _forwarded(LocalBackend.changes)
     table_lines = _forwarded(LocalBackend.table_lines)
 
+    # A tenant's own types
+    put_schema = _forwarded(LocalBackend.put_schema)
+    schemas = _forwarded(LocalBackend.schemas)
+    apply_schema = _forwarded(LocalBackend.apply_schema)
+
     # Access
     grant = _forwarded(LocalBackend.grant)
     revoke = _forwarded(LocalBackend.revoke)
@@ -224,6 +231,10 @@ class Lorewell(WorkingMemory):
         With no `tenant`, it covers every tenant that the caller may read.
         """
         return write_tables(self.table_lines(tenant=tenant), folder_at(folder))
+
+    def set_schema(self, declared: Declaration, *, tenant: str = DEFAULT_TENANT) -> Schema:
+        """As `put_schema`, from a TOML or JSON file, a pydantic model, or a list of types."""
+        return self.put_schema(read_types(declared), tenant=tenant)
 
     def create_key(
         self,
@@ -400,6 +411,11 @@ class AsyncLorewell:
     changes = _awaitable(Lorewell.changes)
     table_lines = _awaitable(Lorewell.table_lines)
 
+    # A tenant's own types
+    put_schema = _awaitable(Lorewell.put_schema)
+    schemas = _awaitable(Lorewell.schemas)
+    apply_schema = _awaitable(Lorewell.apply_schema)
+
     # Access
     grant = _awaitable(Lorewell.grant)
     revoke = _awaitable(Lorewell.revoke)
@@ -411,6 +427,7 @@ class AsyncLorewell:
     ingest_file = _awaitable(Lorewell.ingest_file)
     export = _awaitable(Lorewell.export)
     export_tables = _awaitable(Lorewell.export_tables)
+    set_schema = _awaitable(Lorewell.set_schema)
     create_key = _awaitable(Lorewell.create_key)
     revoke_key = _awaitable(Lorewell.revoke_key)
     compress = _awaitable(Lorewell.compress)

@@ -29,6 +29,7 @@ from lorewell.schemas.english_words import WEEKDAYS
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.ports import Encoder, ErasureLog
 from lorewell.settings import Settings, reveal
+from lorewell.tasks.declared import DeclaredTypes
 from lorewell.tasks.services import Services
 from lorewell.tasks.warehouse.change_sender import ChangeSender
 
@@ -66,7 +67,9 @@ def services_on(
     rankers = Rankers(store, fitted=settings.ranker == "fitted")
     reranker = CrossEncoder(settings.reranker.expanduser()) if settings.reranker else None
     deep = Deep(llm, settings.llm_token_cap, reranker)
-    recall_log = RecallLog(store, keeps_recalls=settings.recall_log_days > 0)
+    labeller = _labeller(settings.extractor_encoder or settings.encoder)
+    declared = DeclaredTypes(store, labeller)
+    recall_log = RecallLog(store, declared.storable, keeps_recalls=settings.recall_log_days > 0)
     count_tokens = token_counter or estimate_tokens
     tagger = local_tagger(settings.extractor_encoder or settings.encoder)
     rollups = Rollups(tagger, encoders, WEEKDAYS.index(settings.week_start))
@@ -77,8 +80,9 @@ def services_on(
         recaller=Recaller(
             store, indexes, encoders, rankers, deep, rollups, recall_log, count_tokens
         ),
-        extractor=local_extractor(settings.extractor_encoder or settings.encoder),
+        extractor=LocalExtractor(labeller),
         tagger=tagger,
+        declared=declared,
         llm=llm,
         llm_token_cap=settings.llm_token_cap,
         data_docs=settings.home.expanduser() / "data-docs",
@@ -91,8 +95,11 @@ def services_on(
 
 
 def local_extractor(encoder: str = "default") -> LocalExtractor:
-    load = partial(load_extractors_encoder, encoder)
-    return LocalExtractor(WordLabeller(load, labeller_network))
+    return LocalExtractor(_labeller(encoder))
+
+
+def _labeller(encoder: str) -> WordLabeller:
+    return WordLabeller(partial(load_extractors_encoder, encoder), labeller_network)
 
 
 def local_tagger(encoder: str = "default") -> Tagger:

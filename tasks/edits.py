@@ -191,6 +191,12 @@ class Editor:
         asked: Amendment | None = None,
     ) -> Fact:
         """Returns the first claim's fact."""
+        withholder = self._services.declared.withholder(self._scope.tenant)
+        if withholder and (
+            withholder.text(event.content) != event.content
+            or any(withholder.bars(claim.predicate) for claim in claims)
+        ):
+            raise InvalidInputError("This is of a type that the tenant's schema never stores.")
         with self._drafting([*claims, *rulings]) as draft:
             draft.events.append(event)
             draft.add(claims=claims, edits=rulings)
@@ -236,7 +242,7 @@ class Editor:
         user_id, speakers = self._scope.user_id, self._user.speakers()
         source = self._user.events([about.event_id]) if about else []
         return Reader(
-            self._services.extractor,
+            self._services.extractor_for(self._scope),
             self._now,
             user_id,
             speaker=source[0].speaker if source else usual_speaker(user_id, speakers),

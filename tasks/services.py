@@ -23,6 +23,7 @@ from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.memories import Memory, text_id
 from lorewell.schemas.memory.storage import ChangeSet, SearchEntry
 from lorewell.schemas.ports import ErasureLog, Extractor
+from lorewell.tasks.declared import DeclaredTypes
 from lorewell.tasks.warehouse.change_sender import ChangeSender
 
 Result = TypeVar("Result")
@@ -48,6 +49,7 @@ class Services:
     recaller: Recaller
     extractor: Extractor
     tagger: Tagger
+    declared: DeclaredTypes
     llm: ChatModel | None
     llm_token_cap: int | None
     data_docs: Path
@@ -71,6 +73,10 @@ class Services:
             self.store.close()
             if self.llm:
                 self.llm.close()
+
+    def extractor_for(self, scope: Scope) -> Extractor:
+        """The local extractor, with the types that this scope's tenant has declared."""
+        return self.declared.extractor(scope.tenant, self.extractor)
 
     @contextmanager
     def drafting(self, scope: Scope, slots: Iterable[str]) -> Iterator[Draft]:

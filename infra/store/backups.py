@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from lorewell.infra.store import disk, tombstone_table
 from lorewell.infra.store.control.api_keys import ApiKeyStore
 from lorewell.infra.store.control.readings import REPAIRED, Readings
+from lorewell.infra.store.control.schemas import Schemas
 from lorewell.infra.store.database import Database, migrations
 from lorewell.infra.store.folder import (
     CONTROL,
@@ -33,6 +34,7 @@ from lorewell.schemas.errors import (
     TransientError,
 )
 from lorewell.schemas.lifecycle.records import Backup, Tombstone
+from lorewell.schemas.memory.fact_types import Schema
 from lorewell.schemas.training.datasets import TrainedModel
 
 _MODELS = "models.json"
@@ -51,6 +53,7 @@ class Staged:
     tombstones: set[Tombstone] = field(default_factory=set)
     keys: list[ApiKey] = field(default_factory=list)
     grants: list[Grant] = field(default_factory=list)
+    schemas: Sequence[Schema] = ()
     holdings: Holdings | None = None
     """The replaced store's. None if its control database cannot be read."""
     was_repaired: bool = False
@@ -176,5 +179,6 @@ def _salvage_access(control: Database, staged: Staged) -> None:
     staged.keys = api_keys.keys()
     staged.grants = api_keys.grants()
     staged.was_repaired = bool(Readings(control).get(REPAIRED))
+    staged.schemas = Schemas(control).all
     for (body,) in control.run("SELECT body FROM holdings"):
         staged.holdings = Holdings.model_validate_json(body)

@@ -13,6 +13,7 @@ from lorewell.infra.store.control.counters import Counters
 from lorewell.infra.store.control.offsets import Offsets
 from lorewell.infra.store.control.readings import Readings
 from lorewell.infra.store.control.runs import Runs
+from lorewell.infra.store.control.schemas import Schemas
 from lorewell.infra.store.control.tenants import Lineages, SharedProcedures
 from lorewell.infra.store.database import Database, migrations
 from lorewell.infra.store.feed import Feed
@@ -50,6 +51,7 @@ class Store:
             self.runs = Runs(self._control)
             self.lineages = Lineages(self._control)
             self.shared_procedures = SharedProcedures(self._control)
+            self.schemas = Schemas(self._control)
             self.counters = Counters(self._control)
             self.offsets = Offsets(self._control)
             self.readings = Readings(self._control)
@@ -210,12 +212,14 @@ class Store:
             rankers=self.lineages.all(),
             procedures=self.shared_procedures.all,
             tombstones=tuple(tombstones),
+            schemas=self.schemas.all,
         )
 
     def take_cluster_metadata(self, cluster_metadata: ClusterMetadata) -> None:
         self.api_keys.replace(cluster_metadata.keys, cluster_metadata.grants)
         self.lineages.replace(cluster_metadata.rankers)
         self.shared_procedures.replace(cluster_metadata.procedures)
+        self.schemas.adopt(cluster_metadata.schemas)
         self.offsets.clear()  # Consumers pass over a server that has no shards.
 
     def join(self, cluster_metadata: ClusterMetadata, other: str) -> None:

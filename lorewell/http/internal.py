@@ -12,6 +12,7 @@ from lorewell.schemas.reports import NightlyReport
 from lorewell.schemas.training.datasets import TrainedModel
 from lorewell.tasks.flywheel.run import FlywheelNode
 from lorewell.tasks.ingest import rejections
+from lorewell.tasks.ingest.withhold import storable_letters
 from lorewell.tasks.lifecycle import transfer
 from lorewell.tasks.nightly import run as nightly
 from lorewell.tasks.nightly.user_run import Budget
@@ -43,7 +44,7 @@ class InternalService(FlywheelNode):
         return transfer.import_user(self._services, scope, records, datetime.now(UTC))
 
     def park(self, letters: list[DeadLetter]) -> None:
-        rejections.park(self._store, letters)
+        rejections.park(self._store, storable_letters(self._services, letters))
 
     # Moving a shard
 

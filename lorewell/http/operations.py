@@ -10,6 +10,7 @@ from lorewell.http.signatures import Arguments, Signature
 from lorewell.infra.store.user import UserStore
 from lorewell.schemas.api.access import KeyRole
 from lorewell.schemas.events.event import Event, Scope
+from lorewell.schemas.memory.fact_types import FactType
 from lorewell.service.backend import LocalBackend
 from lorewell.tasks.flywheel.run import FlywheelNode
 
@@ -76,6 +77,8 @@ _EDIT: list[KeyRole] = ["publish", "read"]
 _ADMIN: list[KeyRole] = ["admin"]
 # A bad event becomes a dead letter, and does not fail the request.
 _EVENTS = list[Annotated[Event, SkipValidation]]
+# The method checks these, so that its error can name the type.
+_TYPES = list[Annotated[FactType, SkipValidation]]
 
 OPERATIONS = _table(
     Operation(LocalBackend.ingest, _PUBLISH, "write", "events", events=_EVENTS),
@@ -112,6 +115,9 @@ OPERATIONS = _table(
     Operation(LocalBackend.grant, _ADMIN, "write", "tenant", "every"),
     Operation(LocalBackend.revoke, _ADMIN, "write", "tenant", "every"),
     Operation(LocalBackend.grants, _ADMIN, "read", "tenant", "any"),
+    Operation(LocalBackend.put_schema, _ADMIN, "write", "tenant", "every", types=_TYPES),
+    Operation(LocalBackend.schemas, _ADMIN, "read", "tenant", "any"),
+    Operation(LocalBackend.apply_schema, _ADMIN, "slow", "tenant", "every"),
     Operation(LocalBackend.set_ranker, _ADMIN, "write", "tenant", "every"),
     Operation(LocalBackend.rankers, _ADMIN, "read", "tenant", "any"),
     Operation(LocalBackend.roll_back_ranker, _ADMIN, "write", "tenant", "every"),

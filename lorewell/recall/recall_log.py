@@ -4,7 +4,7 @@ import atexit
 import logging
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -60,8 +60,11 @@ class _Buffer:
 
 
 class RecallLog:
-    def __init__(self, store: Store, *, keeps_recalls: bool) -> None:
-        self._store = store
+    def __init__(
+        self, store: Store, storable: Callable[[str, str], str], *, keeps_recalls: bool
+    ) -> None:
+        """`storable` takes a tenant and a query, and leaves out what that tenant never stores."""
+        self._store, self._storable = store, storable
         self._keeps_recalls = keeps_recalls
         self._waiting = _Buffer()
         self._timer: threading.Timer | None = None
@@ -104,7 +107,8 @@ class RecallLog:
             waiting.counts.update(measures.of_recall(entry.recall, entry.memories))
             # Recalls from a space are not kept: erasing the asker would not find their query there.
             if self._keeps_recalls and not scope.is_space:
-                recalls[scope].append(entry.logged())
+                query = self._storable(scope.tenant, entry.recall.query)
+                recalls[scope].append(entry.logged().model_copy(update={"query": query}))
         self._store.feedback_queries.log(recalls)
         self._store.counters.add(waiting.counts)
 

@@ -25,6 +25,7 @@ from lorewell.service.flywheel import Flywheel
 from lorewell.service.lifecycle import Lifecycle
 from lorewell.service.pipeline import Pipeline
 from lorewell.service.queries import Queries
+from lorewell.service.schemas import TenantSchemas
 from lorewell.service.warehouse import Warehouse
 from lorewell.tasks.ingest.run import BATCH_ROWS, Note, ingest
 from lorewell.tasks.services import Runner, Services
@@ -75,7 +76,9 @@ class Backend(ABC):
         return self.take_in(map(_checked_labels, rows))
 
 
-class LocalBackend(Backend, Pipeline, Queries, Edits, Flywheel, Lifecycle, Warehouse, Access):
+class LocalBackend(
+    Backend, Pipeline, Queries, Edits, Flywheel, Lifecycle, Warehouse, Access, TenantSchemas
+):
     """Works on a store that this process holds. Each base class adds the methods of one topic."""
 
     def __init__(self, services: Services, runner: Runner) -> None:

@@ -7,6 +7,7 @@ from lorewell.schemas.base import Frozen
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.lifecycle.records import Tombstone
+from lorewell.schemas.memory.fact_types import Schema
 from lorewell.schemas.ranker import Lineage
 
 BUCKETS = 256
@@ -72,6 +73,7 @@ class ClusterMetadata(Frozen):
     rankers: dict[str, Lineage]
     procedures: dict[str, tuple[Procedure, ...]]
     tombstones: tuple[Tombstone, ...]
+    schemas: tuple[Schema, ...] = ()
 
 
 class ShardFile(Frozen):

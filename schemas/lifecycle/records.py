@@ -140,6 +140,8 @@ class BackfillReport(Tally):
     claims_added: int = 0
     claims_removed: int = 0
     claims_reworded: int = 0
+    withheld: int = 0
+    """Events from which something was taken that the schema says is never stored."""
     queued: int = 0
     """Events put in the LLM's queue. Zero if no LLM is set."""
     llm_calls: int = 0

@@ -105,12 +105,21 @@ class Fact(_Remembered):
     """The passages that state it."""
     keyed: bool = Field(default=False, exclude_if=operator.not_)
     """The product set it. Its `predicate` is the key, and its `object` the value."""
+    schema_version: int = Field(default=0, exclude_if=operator.not_)
+    """If it is of a tenant's own type, the version of the schema under which it was last read."""
+    always_told: bool = Field(default=False, exclude_if=operator.not_)
+    """Its type asks for it to be in every prompt."""
     key: str = Field(repr=False)
     """Internal: the key of the claim whose wording it uses."""
     claim_ids: tuple[str, ...] = Field(repr=False)
     """Internal: the claims from which it is derived."""
     slots: tuple[str, ...] = Field(repr=False)
     """Internal: the slots of those claims."""
+
+    @property
+    def leads(self) -> bool:
+        """Whether the product has put it at the head of the profile, where it never fades."""
+        return self.keyed or self.always_told
 
     @property
     def quotes(self) -> bool:

@@ -1,5 +1,6 @@
 """An extractor's input and output: turns, and the statements that they make."""
 
+import operator
 from datetime import date
 from typing import Literal
 
@@ -26,6 +27,8 @@ SAID = "said"
 """The predicate of a fact that keeps the speaker's sentence, as its triple is unsure."""
 FORGET, PRIVATE = "forget", "private"
 """The predicates of requests to forget something earlier, and not to keep the turn itself."""
+OF_ITS_TYPE = frozenset({"schema_version", "always_told"})
+"""The fields that a statement has from a tenant's type, and hands on to its correction."""
 
 
 class EarlierTurn(Frozen):
@@ -94,6 +97,9 @@ class Statement(Frozen):
     """The ids of other events that it drew on. Erasing one of them takes it back."""
     is_hint: bool = False
     """It sounds like a change, but is too doubtful to be a fact by itself."""
+    schema_version: int = Field(default=0, exclude_if=operator.not_)
+    """If it is of a tenant's own type, the version of the schema under which it was read."""
+    always_told: bool = Field(default=False, exclude_if=operator.not_)
     gist: str = Field(default="", repr=False)
     """Internal: by this the local extractor matches later statements to it."""
 

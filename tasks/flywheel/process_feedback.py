@@ -25,7 +25,7 @@ def process_feedback(services: Services, scope: Scope, now: datetime) -> Feedbac
     with services.store.user_lock(scope):
         if not user.user_state().version:
             return FeedbackReport()  # Erased since the run began.
-        feedback, checkpoint = Feedback(user, services.extractor), user.checkpoint()
+        feedback, checkpoint = Feedback(user, services.extractor_for(user.scope)), user.checkpoint()
         arrived = user.event_ids(since=checkpoint.version)
         fresh = [
             v

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from itertools import chain
 
+from lorewell.core.declared.statements import brought_up_to_date
 from lorewell.core.ingest.claims import turn_of
 from lorewell.core.lifecycle.rereading import corrected_keys, reread
 from lorewell.core.memory.edits import Rulings
@@ -19,6 +20,7 @@ from lorewell.schemas.memory.storage import Job, Records
 from lorewell.tasks import isolation
 from lorewell.tasks.ingest.extract import Conversation, Extracted, extract
 from lorewell.tasks.ingest.llm_facts import estimate_cost
+from lorewell.tasks.ingest.withhold import withhold_from_tenant, withhold_stored
 from lorewell.tasks.lifecycle.revise import revise
 from lorewell.tasks.services import Services
 
@@ -39,12 +41,28 @@ def backfill(
         [scope] if scope else [state.scope for state in services.store.states_between(since, until)]
     )
 
-    reports = isolation.for_each(
-        scopes, lambda each: _backfill(services, each, since, until, now, dry_run)
-    )
+    def of_user(each: Scope) -> BackfillReport:
+        withheld = BackfillReport(withheld=withhold_stored(services, each, now, dry_run=dry_run))
+        return withheld + _backfill(services, each, since, until, now, dry_run)
+
+    reports = isolation.for_each(scopes, of_user)
     if not dry_run:
         services.store.compact()
     return sum(reports, BackfillReport())
+
+
+def apply_schema(
+    services: Services, tenant: str, now: datetime, *, dry_run: bool
+) -> BackfillReport:
+    """A backfill of all a tenant's users and spaces, after which nothing withheld is on disk."""
+    withheld = withhold_from_tenant(services, tenant, now, dry_run=dry_run)
+    scopes = [each.scope for each in services.store.user_states() if each.scope.tenant == tenant]
+    reports = isolation.for_each(
+        scopes, lambda each: _backfill(services, each, None, None, now, dry_run)
+    )
+    if not dry_run:
+        services.store.purge()
+    return sum(reports, BackfillReport(withheld=withheld))
 
 
 def _backfill(
@@ -77,6 +95,8 @@ def _backfill(
             and event == read[event.event_id].event
         ]
         claims = _claims(before, {event.event_id: read[event.event_id].claims for event in events})
+        schema = services.store.schemas.current(scope.tenant)
+        claims = {name: brought_up_to_date(claim, schema) for name, claim in claims.items()}
         queued = {job.id for job in before.jobs}
         jobs = [Job(id=e.event_id) for e in events if services.llm and e.event_id not in queued]
         old = {claim.id: claim for claim in before.claims}
@@ -92,7 +112,7 @@ def _backfill(
                 "memories": memories,
             }
             revise(services, user_state, before, before.model_copy(update=update), now, purge=False)
-    cost = estimate_cost([turn for event in events if (turn := turn_of(event))])
+    cost = estimate_cost([turn for event in events if (turn := turn_of(event))], schema)
     return BackfillReport(
         users=int(bool(events)),
         events=len(events),

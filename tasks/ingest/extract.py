@@ -92,7 +92,7 @@ def extract(
     give_way()
     turn = conversation.turn(event)
     episodes = services.tagger.tagged(episodes_of(event), turn)
-    statements = services.extractor.extract([turn])[0] if turn else []
+    statements = services.extractor_for(event.scope).extract([turn])[0] if turn else []
     texts = {text_id(each.search_text): each.search_text for each in episodes}
     entries = entries_of(texts, encoder) if encoder and turn else {}
     claims = keyed_claims(event) or claims_of(event, statements, "local", episodes)

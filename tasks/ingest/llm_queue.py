@@ -1,6 +1,7 @@
 """Drains the queue of events awaiting LLM extraction. Repeated failures become dead letters."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -8,6 +9,7 @@ from lorewell.core.extraction.llm.batches import batches
 from lorewell.core.extraction.llm.precedence import merged
 from lorewell.core.extraction.llm.reading import Reading
 from lorewell.core.extraction.llm.transcript import Line
+from lorewell.core.ingest.conversation import REACH
 from lorewell.core.memory.edits import Rulings
 from lorewell.infra.llm.json_model import ChatModel
 from lorewell.infra.llm.meter import Meter
@@ -20,6 +22,7 @@ from lorewell.schemas.reports import LLMReport
 from lorewell.tasks.concurrency import side_by_side
 from lorewell.tasks.ingest.llm_context import Surroundings, hidden_events
 from lorewell.tasks.ingest.llm_facts import read_facts
+from lorewell.tasks.ingest.withhold import withhold_stored
 from lorewell.tasks.nightly.user_run import Budget
 from lorewell.tasks.services import Services
 
@@ -101,8 +104,11 @@ class _Queue:
             sources = self._sources(lines, known)
         if not lines:
             return
+        schema = self._services.store.schemas.current(self._user.scope.tenant)
         try:
-            outcome: Reading | str = read_facts(self._llm, lines, known, meter=self._meter)
+            outcome: Reading | str = read_facts(
+                self._llm, lines, known, meter=self._meter, schema=schema
+            )
         except LLMReplyError as error:
             outcome = str(error)
         read = [line.turn.event_id for line in lines]
@@ -118,7 +124,7 @@ class _Queue:
             if isinstance(outcome, str):
                 report = self._count_failure(read[0], outcome)
             else:
-                report = self._keep(events, outcome)
+                report = self._keep_storable(events, outcome)
         yield report
 
     def _sources(self, lines: Sequence[Line], known: Sequence[Claim]) -> dict[str, str]:
@@ -129,6 +135,24 @@ class _Queue:
         )
         events = self._user.events(ids - hidden_events(self._user))
         return {event.event_id: event.fingerprint for event in events}
+
+    def _keep_storable(self, events: Sequence[LoggedEvent], reading: Reading) -> LLMReport:
+        """What the LLM finds of a never-stored type, and ingest missed, is taken out now."""
+        scope, said = self._user.scope, [each.statement for each in reading.findings]
+        withholder = self._services.declared.withholder(scope.tenant)
+        if not (quotes := [s.quote for s in said if withholder and withholder.bars(s.predicate)]):
+            return self._keep(events, reading)
+        times = [event.occurred_at for event in events]
+        replies = self._user.replies_between(min(times), max(times) + REACH)
+        among = {event.event_id for event in (*events, *replies)}
+        withhold_stored(self._services, scope, self._now, quotes=quotes, among=among)
+        left = {e.event_id: e for e in self._user.events([event.event_id for event in events])}
+        findings = [
+            each
+            for each in reading.findings
+            if each.event_id in left and each.statement.quote in left[each.event_id].content
+        ]
+        return self._keep([*left.values()], replace(reading, findings=findings))
 
     def _keep(self, events: Sequence[LoggedEvent], reading: Reading) -> LLMReport:
         event_ids = [event.event_id for event in events]

@@ -25,6 +25,7 @@ from lorewell.tasks.ingest.live_turns import with_live_ids
 from lorewell.tasks.ingest.owners import by_owner
 from lorewell.tasks.ingest.rejections import park
 from lorewell.tasks.ingest.secret_answers import with_answers_masked
+from lorewell.tasks.ingest.withhold import storable_letters, withheld_from
 from lorewell.tasks.services import Runner, Services, directly
 
 BATCH_ROWS = 500
@@ -83,9 +84,10 @@ def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) 
             )
             spared = _not_erased(services, scope, let_in)
             new, refused = _new_only(services, scope, spared, now)
+            new, never_stored = withheld_from(services, scope, new, now)
             conversation = Conversation.around(services.store.user(scope), [e for _, e in new])
             fresh, failed = _extract_all(services, scope, new, conversation, now)
-            refused += failed
+            refused += never_stored + failed
             report += _log(services, scope, fresh, conversation, now)
         if events := [each.event for each in fresh]:
             services.recaller.recall_log.count(of_write(events, time.perf_counter() - began, now))
@@ -96,7 +98,8 @@ def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) 
             live_ids={row.place: event.event_id for row, event in named if needs_live_id(row)},
         )
         dead_letters += barred + refused
-    rejections = tuple(map(Rejection.of, park(services.store, dead_letters)))
+    parked = park(services.store, storable_letters(services, dead_letters))
+    rejections = tuple(map(Rejection.of, parked))
     erased = len(dead_letters) - len(rejections)
     return report + IngestReport(
         duplicates=erased, erased=erased, rejected=len(rejections), rejections=rejections

@@ -14,6 +14,7 @@ from lorewell.schemas.errors import InvalidInputError, LorewellError
 from lorewell.schemas.lifecycle.records import ErasureSource, Receipt, RestoreReport, Tombstone
 from lorewell.tasks.flywheel.datasets import withdraw
 from lorewell.tasks.ingest import rejections
+from lorewell.tasks.ingest.withhold import withhold_from_tenant
 from lorewell.tasks.lifecycle.erase import erase_again
 from lorewell.tasks.lifecycle.revocations import anonymise_revoked_keys, grants_after, keys_after
 from lorewell.tasks.services import Services
@@ -38,6 +39,7 @@ def restore(
         _keep_access(store, staged, tombstones)
         _erase_again(services, tombstones, now)
         anonymise_revoked_keys(store)
+        _keep_schemas(services, staged, now)
         services.datasets.adopt_models(staged.models)
         store.mark_restored()
         store.purge()
@@ -115,6 +117,15 @@ def _keep_access(store: Store, staged: Staged, tombstones: set[Tombstone]) -> No
     store.api_keys.replace(keys, grants)
     if not {*then.grants} <= {*grants}:
         store.record_erasure((), ())  # A dropped grant may hold an erased user's id.
+
+
+def _keep_schemas(services: Services, staged: Staged, now: datetime) -> None:
+    """A later schema stays in force, or a restore would bring back what is never stored."""
+    schemas = services.store.schemas
+    if _is_same_deployment(services.store, staged):
+        schemas.adopt(staged.schemas)
+    for tenant in {each.tenant for each in staged.schemas}:
+        withhold_from_tenant(services, tenant, now)
 
 
 def _erase_again(services: Services, tombstones: set[Tombstone], now: datetime) -> None:

@@ -21,11 +21,13 @@ from lorewell.schemas.errors import (
     validating,
 )
 from lorewell.schemas.events.event import Scope
+from lorewell.schemas.memory.fact_types import Schema
 from lorewell.schemas.memory.storage import ChangeSet, DeadLetter, Records
 from lorewell.schemas.reports import ImportReport
 from lorewell.schemas.totals import total
 from lorewell.tasks.flywheel.consent import opt_out
 from lorewell.tasks.ingest.rejections import park
+from lorewell.tasks.ingest.withhold import storable_letters
 from lorewell.tasks.lifecycle.erase import is_empty, uncovered
 from lorewell.tasks.services import Services
 
@@ -39,6 +41,7 @@ class _Header(Frozen):
     users: int
     dead_letters: tuple[DeadLetter, ...] = ()
     """The dead letters that belong to no exported user."""
+    schemas: tuple[Schema, ...] = ()
 
 
 class _User(Records):
@@ -58,8 +61,12 @@ def export_lines(services: Services, scope: Scope | None) -> Iterator[bytes]:
     dead_letters = (
         [] if scope else [e for e in services.store.dead_letters() if e.scope not in exported]
     )
+    schemas = services.store.schemas
     header = _Header(
-        lorewell_export=FORMAT_VERSION, users=len(scopes), dead_letters=tuple(dead_letters)
+        lorewell_export=FORMAT_VERSION,
+        users=len(scopes),
+        dead_letters=tuple(dead_letters),
+        schemas=tuple(schemas.of(scope.tenant)) if scope else schemas.all,
     )
     yield header.model_dump_json().encode() + b"\n"
     for each in scopes:
@@ -73,7 +80,9 @@ def export_lines(services: Services, scope: Scope | None) -> Iterator[bytes]:
 def joint_header(lines: Iterable[bytes]) -> bytes:
     """One header for the concatenated exports of several servers."""
     headers = [_Header.model_validate_json(line) for line in lines]
-    joint = total(headers).model_copy(update={"lorewell_export": headers[0].lorewell_export})
+    joint = total(headers).model_copy(
+        update={"lorewell_export": headers[0].lorewell_export, "schemas": headers[0].schemas}
+    )
     return joint.model_dump_json().encode() + b"\n"
 
 
@@ -96,12 +105,13 @@ def export_file(lines: Iterable[bytes], path: Path) -> None:
 
 
 def import_file(services: Services, path: Path, now: datetime) -> ImportReport:
-    take = partial(import_user, services, now=now)
+    take, schemas = partial(import_user, services, now=now), services.store.schemas
     return import_through(
         path,
         take,
-        partial(park, services.store),
+        lambda letters: park(services.store, storable_letters(services, letters)),
         partial(opt_out, services, now=now, opted_out=True),
+        lambda given: schemas.adopt(each for each in given if not schemas.current(each.tenant)),
     )
 
 
@@ -110,13 +120,18 @@ def import_through(
     take: Callable[[Scope, Records], bool],
     park_dead_letters: Callable[[Sequence[DeadLetter]], object],
     keep_out: Callable[[Scope], object],
+    adopt_schemas: Callable[[Sequence[Schema]], object],
 ) -> ImportReport:
-    """Reads the file twice, so that a damaged one is refused before anything is written."""
+    """Reads the file twice, so that a damaged one is refused before anything is written.
+
+    `adopt_schemas` must leave alone a tenant that has a schema of its own.
+    """
     try:
         with path.open("rb") as file:
             header = _header(file, path)
             if (found := sum(1 for _ in _users(file, path))) != header.users:
                 raise InvalidInputError(f"{path} holds {found} of its {header.users} users.")
+            adopt_schemas(header.schemas)
             file.seek(0)
             file.readline()
             imported = 0
@@ -137,6 +152,8 @@ def import_user(services: Services, scope: Scope, user: Records, now: datetime) 
         left = uncovered(scope, user, TombstoneSet(stored.tombstones()))
         if user_state.version or is_empty(left):
             return False
+        if withholder := services.declared.withholder(scope.tenant):
+            left = withholder.records(left)
         if left != user:
             left = rederived(user_state, user, left, now, rewrite=False)
         services.commit(ChangeSet(user_state, left))

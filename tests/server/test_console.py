@@ -56,7 +56,7 @@ USER_PAGES = [
     "Recall",
     "Context",
 ]
-STORE_PAGES = ["Users", "Pipeline", "Dead letters", "Measures", "Learning", "Review"]
+STORE_PAGES = ["Users", "Pipeline", "Dead letters", "Measures", "Learning", "Review", "Schema"]
 LIFE = {
     "2025-01-10T10:00Z": "Hello there! I live in Porto, and honestly I really do like it here.",
     "2025-01-10T10:01Z": "I have a cat.",
@@ -699,7 +699,7 @@ class TestKeys:
         well.ingest([said("2026-01-01", "I live in York.", user_id="ana", tenant=MARKUP)])
         console = Console(page, url)
         console.sign_in(well.create_key("admin", tenant=MARKUP))
-        expect(console.menu).to_have_text(["Users", "Learning", "Review"])
+        expect(console.menu).to_have_text(["Users", "Learning", "Review", "Schema"])
         expect(console.main.get_by_role("link")).to_have_text(["ana"])
         console.main.get_by_role("link").click()
         console.shows("lives in York")
@@ -733,3 +733,15 @@ def test_keyed_fact_shows_its_source_and_takes_a_new_value(console, well, user):
     console.confirm("Save", "Pro")
     console.shows("User's plan: Pro.")
     assert about("plan", well, user).object == "Pro"
+
+
+def test_schema_page_shows_a_tenants_versions(console, well):
+    declared = {"name": "plan", "description": MARKUP, "examples": ["Pro"]}
+    for more in ({"lasts_days": 30}, {"always_told": True}):
+        well.set_schema([declared | more], tenant="typed")
+    console.open("Schema")
+    console.enter("Tenant", "typed")
+    expect(console.main.get_by_label("Version 2")).to_contain_text(
+        f"{MARKUP}Proone valuealways told"
+    )
+    expect(console.main.get_by_label("Version 1")).to_contain_text("lasts 30 days")

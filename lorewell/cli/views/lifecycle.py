@@ -62,6 +62,8 @@ def backfill(report: BackfillReport) -> View:
         f"{report.claims_added:,} added, {report.claims_removed:,} removed, "
         f"{report.claims_reworded:,} reworded; {report.queued:,} queued for the LLM."
     )
+    if report.withheld:
+        yield f"What is never stored was in {count(report.withheld, 'event')}."
     yield (
         f"An LLM would take about {count(report.llm_calls, 'call')}, {report.prompt_tokens:,} "
         f"prompt tokens and at most {report.most_completion_tokens:,} completion tokens."

@@ -1,10 +1,11 @@
-"""How keys, grants, shards and Kafka deliveries look in a terminal."""
+"""How keys, grants, schemas, shards and Kafka deliveries look in a terminal."""
 
 from typing import TYPE_CHECKING
 
 from lorewell.cli.views import View, skipped, table
 from lorewell.schemas.api.access import ApiKey, Grant, NewKey
 from lorewell.schemas.api.sharding import Holdings
+from lorewell.schemas.memory.fact_types import FactType, Schema
 
 if TYPE_CHECKING:
     from lorewell.publisher import PublishReport
@@ -60,3 +61,21 @@ def holdings(found: dict[str, Holdings]) -> View:
         for server, each in found.items()
     )
     yield table(["Server", "Holds", "Unfinished moves"], rows)
+
+
+def schemas(versions: list[Schema]) -> View:
+    if not versions:
+        yield "No schema."
+        return
+    current = versions[-1]
+    yield f"Version {current.version}, set on {current.set_at:%Y-%m-%d}."
+    rows = ([each.name, each.description, _rules(each)] for each in current.types)
+    yield table(["Type", "Description", "Rules"], rows)
+
+
+def _rules(declared: FactType) -> str:
+    if declared.never_stored:
+        return "never stored"
+    lasts = [f"lasts {declared.lasts_days:g} days"] if declared.lasts_days else []
+    told = ["always told"] if declared.always_told else []
+    return ", ".join(["many values" if declared.many else "one value", *lasts, *told])

@@ -12,7 +12,7 @@ from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.memory.amendment import Amendment
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.memories import Fact
-from lorewell.schemas.memory.statement import Statement
+from lorewell.schemas.memory.statement import OF_ITS_TYPE, Statement
 
 
 class Amended(NamedTuple):
@@ -87,7 +87,7 @@ def _from_text(text: str, old: Claim, reader: Reader) -> list[Statement]:
     if replies.is_negative(text):
         return [reader.noted(text)]
     # Wording that the extractor cannot read still fills the old slot, for later updates.
-    slot = old.model_dump(include={"subject", "predicate", "category", "exclusive"})
+    slot = old.model_dump(include={"subject", "predicate", "category", "exclusive", *OF_ITS_TYPE})
     return [reader.noted(text).model_copy(update=slot | {"context": old.lineage})]
 
 
@@ -157,5 +157,5 @@ def _positive(predicate: str) -> tuple[str, bool]:
 def _like(old: Claim, **changes: object) -> Statement:
     kept = {"subject", "predicate", "object", "text", "quote", "category", "exclusive"}
     return Statement.model_validate(
-        old.model_dump(include=kept) | {"context": old.lineage} | changes
+        old.model_dump(include=kept | OF_ITS_TYPE) | {"context": old.lineage} | changes
     )

@@ -28,12 +28,7 @@ class LocalExtractor:
         return [_reconciled(list(self._statements(turn))) for turn in turns]
 
     def _statements(self, turn: Turn) -> Iterator[Statement]:
-        prose, cast = own_prose(turn.text), Cast(turn)
-        if len(prose) > 2 * _READ_AT_EACH_END:
-            head, tail = prose[:_READ_AT_EACH_END], prose[-_READ_AT_EACH_END:]
-            # Whole lines, where there are any.
-            head, tail = head.rpartition("\n")[0] or head, tail.partition("\n")[2] or tail
-            prose = f"{head}\n\n{tail}"
+        prose, cast = prose_to_read(turn), Cast(turn)
         is_answer = turn.replies_to and len(prose) <= _MAX_ANSWER_CHARS
         question = question_in(turn.replies_to.text) if turn.replies_to and is_answer else ""
         speaker = "" if turn.name == "User" else turn.name
@@ -41,6 +36,16 @@ class LocalExtractor:
             reading = read(self._labeller, passage, question, speaker)
             found = list(statements_in(reading, turn, cast))
             yield from (*found, *household(reading, turn, found))
+
+
+def prose_to_read(turn: Turn) -> str:
+    prose = own_prose(turn.text)
+    if len(prose) <= 2 * _READ_AT_EACH_END:
+        return prose
+    head, tail = prose[:_READ_AT_EACH_END], prose[-_READ_AT_EACH_END:]
+    # Whole lines, where there are any.
+    head, tail = head.rpartition("\n")[0] or head, tail.partition("\n")[2] or tail
+    return f"{head}\n\n{tail}"
 
 
 def _reconciled(statements: list[Statement]) -> list[Statement]:

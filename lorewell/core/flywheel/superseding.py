@@ -12,7 +12,7 @@ from lorewell.core.memory.projects import project_of
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.memories import Fact
-from lorewell.schemas.memory.statement import Statement
+from lorewell.schemas.memory.statement import OF_ITS_TYPE, Statement
 
 _BESIDES = regex.compile(r"\b(?:also|too|as well|another|besides)\b", regex.IGNORECASE)
 _NOTE_CHARS = 300
@@ -142,5 +142,5 @@ def _topic(statement: Statement) -> tuple[str, str]:
 
 def _like(claim: Claim, **changes: object) -> Statement:
     same = {"subject", "predicate", "object", "text", "category", "negated", "exclusive"}
-    borrowed = claim.model_dump(include=same) | {"context": claim.lineage}
+    borrowed = claim.model_dump(include=same | OF_ITS_TYPE) | {"context": claim.lineage}
     return Statement.model_validate(borrowed | changes)

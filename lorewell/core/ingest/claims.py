@@ -11,10 +11,13 @@ from lorewell.core.memory.projects import project_of
 from lorewell.core.prompt.block_tags import without_echo
 from lorewell.schemas.base import digest
 from lorewell.schemas.events.event import LoggedEvent
+from lorewell.schemas.memory.fact_types import WITHHELD
 from lorewell.schemas.memory.ledger import Claim, Origin
 from lorewell.schemas.memory.memories import Episode
 from lorewell.schemas.memory.statement import Statement, Turn
 
+# An extractor would take the mark for a request not to remember the turn.
+_WITHHELD = regex.compile(rf"{regex.escape(WITHHELD)}[.?]\s*")
 _DETERMINERS = frozenset({"a", "an", "the", "my", "our", "some"})
 # "AB+" is not "AB-", and "$500" is not "€500".
 _SIGNS = regex.compile(r"[\p{Sc}%]|(?<=\w)[+-](?!\w)|(?<!\w)-(?=\d)")
@@ -26,7 +29,7 @@ def turn_of(event: LoggedEvent) -> Turn | None:
         return None
     spoken = (each.transcript for each in event.attachments if each.type in ("audio", "voice"))
     text = "\n".join(filter(None, [without_echo(event.content), *spoken]))
-    if not text:
+    if not (text := _WITHHELD.sub("", text)):
         return None
     return Turn(
         event_id=event.event_id,

@@ -57,6 +57,7 @@ def _fact(interval: Interval, fact_id: str) -> Fact:
     best = given[-1] if given else max(reversed(claims), key=lambda claim: len(claim.text))
     # Two claims from one turn count as one piece of evidence.
     witnesses = {c.event_id: c.confidence for c in sorted(claims, key=lambda c: c.confidence)}
+    typed = max(claims, key=lambda claim: claim.schema_version)
     emotion = max(claim.emotion_entropy for claim in claims)
     base = max(IMPORTANCE[claim.category] for claim in claims)
     return Fact(
@@ -81,6 +82,8 @@ def _fact(interval: Interval, fact_id: str) -> Fact:
         episode_ids=_distinct(claim.episode_id for claim in claims),
         misdated=all(claim.misdated for claim in claims),
         keyed=best.is_keyed,
+        schema_version=typed.schema_version,
+        always_told=typed.always_told,
         key=best.key,
         claim_ids=tuple(claim.id for claim in claims),
         slots=_distinct(slot for claim in claims for slot in claim.slots),

@@ -26,7 +26,7 @@ _HALF_LIFE_DAYS: dict[Category, float] = {
 
 def strength(memory: Memory, usage: Usage | None, now: datetime) -> float:
     """From 0 to 1: importance, halved for every half-life since it was last said or used."""
-    if memory.pinned or (memory.kind == "fact" and memory.keyed):
+    if memory.pinned or (memory.kind == "fact" and memory.leads):
         return 1
     idle_days = max((now - _refreshed(memory, usage)) / timedelta(days=1), 0)
     return memory.importance * math.pow(0.5, idle_days / _half_life_days(memory, usage))
@@ -39,7 +39,7 @@ def archival(fact: Fact, usage: Usage | None) -> Edit | None:
     if fact.valid_to is not None:
         return edit("archive", fact.claim_ids, fact.slots, at=fact.valid_to, reason="expired")
     half_life = _half_life_days(fact, usage)
-    if fact.pinned or fact.keyed or math.isinf(half_life):
+    if fact.pinned or fact.leads or math.isinf(half_life):
         return None
     lifetime = timedelta(days=half_life * math.log2(fact.importance / ARCHIVE_BELOW))
     faded = _refreshed(fact, usage) + lifetime

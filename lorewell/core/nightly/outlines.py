@@ -51,11 +51,11 @@ def profile(facts: Iterable[Fact], now: datetime) -> list[Fact]:
 
 
 def core_facts(facts: Iterable[Fact]) -> list[Fact]:
-    """The facts for a profile: all keyed ones, then pinned ones, then the rest by importance."""
-    core = [fact for fact in facts if fact.keyed or fact.pinned or fact.category in _CORE]
+    """The facts for a profile: all that lead it, then pinned ones, then the rest by importance."""
+    core = [fact for fact in facts if fact.leads or fact.pinned or fact.category in _CORE]
     core.sort(key=lambda f: (not f.pinned, -f.importance, -f.last_confirmed.timestamp(), f.id))
-    said = [fact for fact in core if not fact.keyed]
-    return [*(fact for fact in core if fact.keyed), *said[:_PROFILE_FACTS]]
+    leading = sorted((fact for fact in core if fact.leads), key=lambda fact: not fact.keyed)
+    return [*leading, *[fact for fact in core if not fact.leads][:_PROFILE_FACTS]]
 
 
 def sessions(episodes: Iterable[Episode]) -> dict[tuple[str, str], list[Episode]]:

@@ -35,8 +35,8 @@ _GAP = "\n\n"
 # Shares of the budget. The profile is in every prompt and mostly not needed, so its is small.
 _STANDING_SHARE = 0.5
 _PROFILE_SHARE = 0.15
-_KEYED_SHARE = 0.25
-"""Keyed facts have room of their own, so that many of them cannot crowd out an allergy."""
+_LEADING_SHARE = 0.25
+"""What the product wants told has room of its own, so that it cannot crowd out an allergy."""
 _SMALL_PROFILE = 100
 """The least room for the profile, in tokens, so that a small budget still holds some of it."""
 _WITH_LATER_WORDS = 2.5
@@ -67,15 +67,16 @@ class Blocks(Briefing):
         )
         kept = kept._with("instructions", self.instructions, first, half)
         kept = kept._with("learnt_instructions", self.learnt_instructions, first, half)
-        keyed, said = ([s for s in self.profile if s.fact.keyed is it] for it in (True, False))
-        share = max(_KEYED_SHARE * budget, _SMALL_PROFILE)
-        kept = kept._with("profile", keyed, first, min(first(kept) + share, half))
+        leading, rest = ([s for s in self.profile if s.fact.leads is it] for it in (True, False))
+        share = max(_LEADING_SHARE * budget, _SMALL_PROFILE)
+        kept = kept._with("profile", leading, first, min(first(kept) + share, half))
         share = max(_PROFILE_SHARE * budget, _SMALL_PROFILE)
         room = min(both(kept) + _WITH_LATER_WORDS * share, most)
-        kept = kept._with("profile", said, first, min(first(kept) + share, half))
+        kept = kept._with("profile", rest, first, min(first(kept) + share, half))
         while both(kept) > (room if any(each.later for each in kept.profile) else most):
             kept = kept._without_a_changed_fact()
-        kept = kept._without_later_words(in_view)
+        records = {each.fact.id for each in kept.profile if each.fact.keyed}
+        kept = kept._without_later_words(lambda item: item.id in records or in_view(item))
         kept = kept._with_rollups(self.rollups, budget, count)
 
         told = {each.fact.id for each in (*kept.instructions, *kept.profile)}
@@ -220,7 +221,7 @@ def _steady(facts: Iterable[StandingFact], project: str | None) -> list[str]:
     """
     ordered = sorted(
         (each.fact for each in facts),
-        key=lambda f: (not f.keyed, not f.misdated, _said_at(f), f.id),
+        key=lambda f: (not f.keyed, not f.leads, not f.misdated, _said_at(f), f.id),
     )
     return [_steady_line(fact, project) for fact in ordered]
 

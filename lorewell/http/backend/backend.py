@@ -25,6 +25,7 @@ from lorewell.schemas.events.offsets import ALL_TENANTS, Advance, PartitionView
 from lorewell.schemas.events.rows import Row
 from lorewell.schemas.flywheel.reports import FlywheelReport, Measures
 from lorewell.schemas.lifecycle.records import Backup
+from lorewell.schemas.memory.fact_types import FactType, Schema
 from lorewell.schemas.memory.storage import DeadLetter, Records
 from lorewell.schemas.reports import ImportReport, IngestReport
 from lorewell.schemas.totals import total
@@ -86,6 +87,15 @@ class HttpBackend(Backend):
             return replayed
         row = in_scope(letter, fixed)
         return replay_row(letter, row, self.take_in, lambda it: self.call(LocalBackend.discard, it))
+
+    def put_schema(
+        self, types: Sequence[FactType], *, version: int | None = None, tenant: str = DEFAULT_TENANT
+    ) -> Schema:
+        """The first server numbers the version. If another is down, calling again catches it up."""
+        operation, arguments = OPERATIONS["put_schema"], {"types": types, "tenant": tenant}
+        made: Schema = self.cluster.ask_server_of(None, operation, arguments | {"version": version})
+        self.cluster.ask_each(operation, arguments | {"version": made.version})
+        return made
 
     def flywheel(self, now: datetime | None = None) -> FlywheelReport:
         return flywheel(flywheel_nodes(self.cluster), aware(now, "now") or clock(), self._run)
@@ -157,7 +167,13 @@ class HttpBackend(Backend):
         def opt_out(scope: Scope) -> None:
             self.call(LocalBackend.opt_out, user_id=scope.user_id, tenant=scope.tenant)
 
-        return transfer.import_through(Path(path), take, park, opt_out)
+        def adopt(schemas: Sequence[Schema]) -> None:
+            for each in [
+                s for s in schemas if not self.call(LocalBackend.schemas, tenant=s.tenant)
+            ]:
+                self.put_schema(each.types, version=each.version, tenant=each.tenant)
+
+        return transfer.import_through(Path(path), take, park, opt_out, adopt)
 
     def _send(self, operation: Operation, arguments: Arguments) -> Any:
         if operation.route == "by_id":

@@ -120,9 +120,9 @@ class ItemBuilder:
         instructions = [fact for fact in facts if fact.category == "instruction"]
         instructions.sort(key=lambda fact: (not fact.pinned, -fact.first_seen.timestamp(), fact.id))
         profile = outlines.core_facts(fact for fact in facts if fact.category != "instruction")
-        keyed, said = ([f for f in profile if f.keyed is it] for it in (True, False))
+        leading, rest = ([f for f in profile if f.leads is it] for it in (True, False))
         instructions = self._first(instructions, room)
-        profile = [*self._first(keyed, room), *self._first(said, room)]
+        profile = [*self._first(leading, room), *self._first(rest, room)]
         facts_shown = []
         for fact in (*instructions, *profile):
             rows = self._later(fact, _STANDING_SCORE)

@@ -8,6 +8,7 @@ from typing import get_args
 from lorewell.core.extraction.llm.transcript import Line
 from lorewell.core.language.text import clean
 from lorewell.schemas.llm_replies import BOOLEAN, STRING, array, record
+from lorewell.schemas.memory.fact_types import FactType, Schema
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.statement import Category
 
@@ -66,6 +67,12 @@ Example answer: {"facts": [{"id": "n1", "turn": "t1", "quote": "I own a tandem",
 "negated": false, "ended": false, "since": "", "until": "", "on": "", "replaces": [], \
 "repeats": []}], "wrong": []}"""
 
+_OWN_TYPES = """
+
+The input also has "types": the kinds of fact that matter most here. In their examples, the value \
+is in brackets. Note every fact of such a kind, with the type's name as its predicate and the bare \
+value as its object. Where a type lists values, use one of those."""
+
 # The quote comes before the fact, so that a model finds its evidence first.
 _FACT = record(
     id=STRING,
@@ -90,7 +97,11 @@ SCHEMA = record(facts=array(_FACT), wrong=array(STRING))
 class Prompt:
     """One call's input. Its ids are its own: models garble long ones, and ours stay at home."""
 
-    def __init__(self, lines: Sequence[Line], known: Sequence[Claim]) -> None:
+    def __init__(
+        self, lines: Sequence[Line], known: Sequence[Claim], schema: Schema | None = None
+    ) -> None:
+        self.schema = schema if schema and schema.types else None
+        self.instructions = INSTRUCTIONS + (_OWN_TYPES if self.schema else "")
         self.lines = {f"t{at}": line for at, line in enumerate(lines, 1)}
         self.known = {f"k{at}": claim for at, claim in enumerate(known[:MAX_KNOWN], 1)}
         drafts = (
@@ -106,7 +117,9 @@ class Prompt:
             {"id": name, "said": claim.said_at.date().isoformat(), "text": claim.text[:FACT_CHARS]}
             for name, claim in self.known.items()
         ]
-        return clean(json.dumps({"known": known, "turns": [*self._turns()]}, ensure_ascii=False))
+        types = {"types": [*map(_described, self.schema.types)]} if self.schema else {}
+        shown = {**types, "known": known, "turns": [*self._turns()]}
+        return clean(json.dumps(shown, ensure_ascii=False))
 
     def _turns(self) -> Iterator[dict[str, object]]:
         shown = {line.turn.event_id for line in self.lines.values()}
@@ -124,6 +137,12 @@ class Prompt:
             ]
             spoken = {"id": name} | _spoken(chat, turn.said_at, turn.name, line.text)
             yield spoken | ({"drafts": drafts} if drafts else {})
+
+
+def _described(declared: FactType) -> dict[str, object]:
+    return declared.model_dump(
+        include={"name", "description", "examples", "values"}, exclude_defaults=True
+    )
 
 
 def _spoken(chat: int, at: datetime, speaker: str, text: str) -> dict[str, object]:

@@ -9,6 +9,7 @@ from typing import TypedDict
 
 import regex
 
+from lorewell.core.declared.statements import as_declared
 from lorewell.core.extraction.llm.grounding import Source, content, numbers
 from lorewell.core.extraction.llm.predicates import canonical, describe
 from lorewell.core.extraction.llm.prompt import Prompt
@@ -45,7 +46,7 @@ def vet(proposal: Proposal, line: Line, prompt: Prompt) -> Statement | None:
     subject, predicate = _subject(proposal.subject, turn), describe(name)
     text = with_calendar_dates(_THE_USER.sub(lambda _: turn.name, proposal.text), turn.said_at)
     is_unnamed = subject == turn.subject and fold(turn.name) not in fold(text)
-    return Statement(
+    statement = Statement(
         subject=subject,
         predicate=name,
         object=with_calendar_dates(proposal.object, turn.said_at),
@@ -58,6 +59,12 @@ def vet(proposal: Proposal, line: Line, prompt: Prompt) -> Statement | None:
         context=_drawn_on(borrowed, line, prompt),
         **_timing(proposal, text, turn.said_at),
     )
+    schema = prompt.schema
+    if not (schema and (declared := schema.named(proposal.predicate) or schema.named(name))):
+        return statement
+    if declared.never_stored:
+        return statement.model_copy(update={"predicate": declared.name})
+    return as_declared(statement, declared, schema.version, turn)
 
 
 def _terms(text: str) -> set[str]:

@@ -64,6 +64,7 @@ function ofFact(user, fact) {
     Predicate: words(fact.predicate),
     Object: fact.object,
     Category: fact.category,
+    Type: fact.schema_version && `declared, in version ${fact.schema_version} of the schema`,
     "Holds from": day(fact.valid_from),
     Until: fact.valid_to && day(fact.valid_to),
     "Happens on": fact.happens_on && day(fact.happens_on),

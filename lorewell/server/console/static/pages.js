@@ -13,6 +13,7 @@ import { proceduresPage } from "./procedures.js";
 import { profilePage } from "./profile.js";
 import { recallPage } from "./recall.js";
 import { reviewPage } from "./review.js";
+import { schemaPage } from "./schema.js";
 import { timelinePage } from "./timeline.js";
 import { usersPage } from "./users.js";
 
@@ -28,6 +29,7 @@ export const PAGES = [
   ofStore("Measures", "measures", measuresPage, "How well memory serves, day by day."),
   ofTenant("Learning", "rankers", learningPage, "Rankers and data sets made from feedback."),
   ofTenant("Review", "proposals", reviewPage, "What one user taught, and whether others get it."),
+  ofTenant("Schema", "schemas", schemaPage, "The types of fact that this tenant has declared."),
   ofUser("Profile", "profile", profilePage, "The facts that say who this is, as they stand now."),
   ofUser("Timeline", "memories", timelinePage, "When each fact held."),
   ofUser("Graph", "graph", graphPage, "The people, places and things that current facts link."),

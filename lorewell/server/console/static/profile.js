@@ -11,6 +11,7 @@ import { card, empty, field, meta, notice, onlyBy, tile } from "./parts.js";
 
 const CATEGORIES = {
   keyed: "From the product",
+  always_told: "Always told",
   identity: "Identity",
   health: "Health",
   relation: "People",
@@ -50,7 +51,8 @@ async function profile(user) {
 }
 
 function byCategory(user, facts) {
-  const titleOf = (fact) => CATEGORIES[fact.keyed ? "keyed" : fact.category] ?? "Pinned";
+  const titleOf = (fact) =>
+    CATEGORIES[["keyed", "always_told"].find((mark) => fact[mark]) ?? fact.category] ?? "Pinned";
   const groups = Map.groupBy(facts, titleOf);
   const item = (fact) =>
     h(

@@ -1,0 +1,1 @@
+"""A tenant's own types of fact: finding them with no LLM, and keeping out those never stored."""
