@@ -264,6 +264,14 @@ def test_what_is_never_stored_reaches_no_file(uncompressed, home):
     assert left_on_disk(home) == []
 
 
+def test_health_category_also_keeps_out_an_aside_that_no_example_is_like(well):
+    well.set_schema(SUPPORT)
+    aside = "The recipe says grapefruit, but that is forbidden with the heart tablets I take."
+    well.ingest([said("2026-01-01", f"{aside} I'm allergic to wool. I live in Porto.")])
+    assert only(well.facts(user_id="u1")).object == "Porto"
+    assert "tablets" not in everything(well)
+
+
 def test_answer_that_comes_in_a_later_call_is_withheld_too(well):
     well.set_schema(SUPPORT)
     well.ingest([said("2026-01-01T09:02Z", "Do you take any medication?", "assistant")])

@@ -80,8 +80,8 @@ def repair(
 
     rebuild_control(read_settings().home.expanduser(), shards)
     typer.echo(
-        "Repaired, with every user's memories and erasures. API keys, grants, rankers and shared "
-        "procedures were in the lost file: make them again, and then a new backup."
+        "Repaired, with every user's memories and erasures. API keys, grants, schemas, rankers "
+        "and shared procedures were in the lost file: make them again, and then a new backup."
     )
 
 

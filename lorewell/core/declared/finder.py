@@ -10,6 +10,7 @@ import regex
 
 from lorewell.core.declared.signals import Prototype, Sentence
 from lorewell.core.extraction import labels
+from lorewell.core.extraction.relations import RELATIONS
 from lorewell.core.language.text import fold, terms
 from lorewell.schemas.memory.fact_types import FactType
 from lorewell.schemas.ports import Labeller, Scores, Vectors
@@ -29,6 +30,12 @@ _CLAUSE_BREAK = regex.compile(
     r"(?i)[,;:] | [-–—] | (?=(?:but|because|since|as|so|and) (?:I|my|we|our|you|your)\b)"
     r"|(?<=\w \w+ \w+) (?=(?:I|we) )"
 )
+_OF_HEALTH = [
+    labels.RELATION.start + at
+    for at, name in enumerate(labels.RELATIONS)
+    if RELATIONS[name].category == "health"
+]
+_MIN_HEALTH = 0.15
 _ANSWER_WORDS = 4
 _ASKS_YOU = regex.compile(r"(?i)\b(?:what|which|who|where|when|how)\b.*\b(?:you|your)\b")
 _NO_VALUE = regex.compile(
@@ -80,10 +87,11 @@ class TypeFinder:
             return False
         clauses = (it for it in _CLAUSE_BREAK.split(sentence) if len(it.split()) >= _CLAUSE_WORDS)
         bars = dict.fromkeys(clauses, bar + _OF_A_CLAUSE) | {sentence: bar}
+        bars_health = any(each.declared.category == "health" for each in barred)
         return any(
-            self.touching(said, prototype) > bars[said.text]
+            any(self.touching(said, prototype) > bars[said.text] for prototype in barred)
+            or (bars_health and said.text == sentence and _tells_of_health(said))
             for said in map(self.read, bars)
-            for prototype in barred
         )
 
     def stated(self, said: Sentence) -> Iterator[Found]:
@@ -126,6 +134,12 @@ class TypeFinder:
     def _odds(self, model: str, signals: Scores) -> Scores:
         odds: Scores = signals @ self._weights[model][1:] + self._weights[model][0]
         return odds
+
+
+def _tells_of_health(said: Sentence) -> bool:
+    """By the general extractor, which has learnt far more ways to say it than any examples show."""
+    is_object = said.scores[:, labels.ROLE][:, [labels.OPENS, labels.CONTINUES]].sum(axis=1)
+    return bool((is_object * said.scores[:, _OF_HEALTH].sum(axis=1)).max() > _MIN_HEALTH)
 
 
 def _listed(said: Sentence, prototype: Prototype, value: range) -> float:
