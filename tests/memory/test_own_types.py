@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from lorewell import AccessError, FactType, InvalidInputError, Lorewell
 from lorewell.cli import app
+from lorewell.infra.importers.schema_files import read_types
 
 from support.cluster import pair  # noqa: F401
 from support.disk import on_disk, uncompressed  # noqa: F401
@@ -335,7 +336,7 @@ def test_llm_is_shown_the_types_and_finds_what_was_missed(home):
         fact(hidden, "health", "knee", "User has knee trouble."),
     )
     with FakeLLM(answer) as llm, Lorewell(home, llm_url=llm.url, llm_model="fake") as well:
-        well.set_schema(SUPPORT)
+        well.set_schema(it.model_copy(update={"category": "other"}) for it in read_types(SUPPORT))
         well.ingest([said("2026-01-01", f"{oblique} {hidden}"), said("2026-02-01", ILL)])
         assert "knee" in everything(well)
         assert well.extract().waiting == 0
