@@ -74,6 +74,8 @@ class Episode(_Remembered):
     dates: tuple[Period, ...] = ()
     after_gap: bool = Field(default=False, exclude_if=operator.not_)
     """The turn before it was erased, so it is not a reply to the turn that now precedes it."""
+    overheard: bool = Field(default=False, exclude_if=operator.not_)
+    """Its speaker is not the user."""
     spans: tuple[Span, ...] | None = Field(default=None, repr=False, exclude_if=_is_none)
     """Internal: its amounts, list items and edits of documents. None if it was never tagged."""
 

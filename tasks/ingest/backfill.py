@@ -96,7 +96,9 @@ def _backfill(
         ]
         claims = _claims(before, {event.event_id: read[event.event_id].claims for event in events})
         schema = services.store.schemas.current(scope.tenant)
-        claims = {name: brought_up_to_date(claim, schema) for name, claim in claims.items()}
+        overheard = {event.event_id for event in before.events if event.overheard}
+        own = (claim for claim in claims.values() if claim.event_id not in overheard)
+        claims |= {claim.id: brought_up_to_date(claim, schema) for claim in own}
         queued = {job.id for job in before.jobs}
         jobs = [Job(id=e.event_id) for e in events if services.llm and e.event_id not in queued]
         old = {claim.id: claim for claim in before.claims}

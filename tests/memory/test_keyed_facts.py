@@ -228,7 +228,7 @@ def test_it_outlasts_retention_an_export_and_a_backup(home, tmp_path):
         well.nightly(at("2026-12-01"))
         assert well.events(["last"], user_id="u1") == []
         well.backup(tmp_path / "backup")
-    Lorewell.restore(tmp_path / "backup", tmp_path / "restored", receipts=[])
+    Lorewell.restore(tmp_path / "backup", tmp_path / "restored")
     with Lorewell(tmp_path / "restored") as restored, Lorewell(tmp_path / "new", shards=1) as new:
         new.import_file(tmp_path / "all.jsonl")
         assert_has_lived(restored)

@@ -105,6 +105,15 @@ def test_typed_fact_is_set_beside_the_products_record(well):
     ]
 
 
+def test_what_another_member_of_a_group_says_is_neither_always_told_nor_set_beside_a_record(well):
+    well.set_schema(SUPPORT)
+    well.ingest([said("2026-01-01", "We are on the Team plan.", speaker="Bo", overheard=True)])
+    well.set_fact("plan", "Pro", user_id="u1", occurred_at="2026-05-05")
+    well.apply_schema()
+    assert typed(well) == [("plan", "Team")]
+    assert told(well, "Thanks!") == ["- [2026-05-05, product record] User's plan: Pro."]
+
+
 @pytest.mark.both_ways
 def test_change_is_a_new_version_and_applies_to_stored_events_on_request(well):
     acme = {"tenant": "acme"}

@@ -76,7 +76,7 @@ def _overheard(statements: Iterable[Statement]) -> Iterator[Statement]:
     """Anyone can write in a group, and a category is what puts a fact into every prompt."""
     for statement in statements:
         if statement.category != "instruction":
-            yield statement.model_copy(update={"category": "other"})
+            yield statement.model_copy(update={"category": "other", "always_told": False})
 
 
 def keyed_claims(event: LoggedEvent) -> list[Claim]:

@@ -85,6 +85,7 @@ def _episode(event: LoggedEvent, position: int, text: str) -> Episode:
         misdated=event.misdated,
         role=event.role,
         speaker=event.speaker,
+        overheard=event.overheard,
         position=position,
         dates=periods_in(text, event.occurred_at),
     )

@@ -86,7 +86,7 @@ class Records:
         return {
             row: self._bearing(row, matter, hinted.get(row, Bearing.NONE))
             for row in sorted({*rows, *hinted}, key=by_time)
-            if record.project in (None, index.memories[row].project)
+            if _is_comparable(index.memories[row], record)
         }
 
     def _bearing(self, row: int, matter: Matter, hint: Bearing) -> Bearing:
@@ -113,6 +113,11 @@ class Records:
                 fact = self._index.memories[row]
                 if fact.kind == "fact" and fact.subject == record.subject:
                     yield from (it for it in self._layout.passages_of(row) if self._spoken[it])
+
+
+def _is_comparable(said: Memory, record: Fact) -> bool:
+    is_own = said.kind == "episode" and not said.overheard
+    return is_own and record.project in (None, said.project)
 
 
 def _worth_showing(bearings: dict[int, Bearing]) -> list[int]:
