@@ -1,4 +1,4 @@
-"""Copies a product's `openai` client so that its chat completions pass through a hook."""
+"""Copies a product's `openai` client so that its completions and responses pass through hooks."""
 
 import asyncio
 import inspect
@@ -13,8 +13,8 @@ from lorewell.infra.llm.openai_replies import (
     CallHook,
     Request,
     Stream,
-    first_choice,
     id_of,
+    text_of,
 )
 from lorewell.schemas.errors import InvalidInputError
 
@@ -22,7 +22,7 @@ Client = TypeVar("Client")
 Hook = Callable[[Request], CallHook]
 
 
-def hooked(client: Client, hook: Hook) -> Client:
+def hooked(client: Client, *, chat: Hook, responses: Hook) -> Client:
     """A hooked copy of the same class, so that it works wherever the original does."""
     import openai
 
@@ -34,10 +34,10 @@ def hooked(client: Client, hook: Hook) -> Client:
         # The class's own `copy`, so that wrapping a wrapped client replaces its hook and does not
         # add a second.
         made = type(source).copy(source, **options)
-        completions = made.chat.completions
-        # The SDK's `stream` and `with_raw_response` call `create`.
-        completions.create = around(completions.create, hook)
-        completions.parse = around(completions.parse, hook)
+        for resource, hook in ((made.chat.completions, chat), (made.responses, responses)):
+            # The SDK's `stream` and `with_raw_response` call `create`.
+            resource.create = around(resource.create, hook)
+            resource.parse = around(resource.parse, hook)
         made.copy = made.with_options = lambda **more: copy(made, **more)
         return made
 
@@ -80,7 +80,7 @@ def _tapped(result: Any, exchange: CallHook) -> Any:
         exchange.accepted()
         _tap_raw(result, exchange)
         return result
-    exchange.answered(first_choice(body, "message"), id_of(body))
+    exchange.answered(text_of(body), id_of(body))
     return result
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
-from lorewell.infra.llm.openai_replies import CallHook, Reply, first_choice, id_of, on_abandon
+from lorewell.infra.llm.openai_replies import CallHook, Reply, id_of, on_abandon, text_of
 
 
 class _RawReply(Reply):
@@ -26,7 +26,7 @@ class _RawReply(Reply):
             return "", None
         if not self._is_stream:
             body = _decoded(text)
-            return first_choice(body, "message"), id_of(body)
+            return text_of(body), id_of(body)
         for line in text.replace("\r", "\n").split("\n"):
             if line.startswith("data:"):
                 self.hear(_decoded(line.removeprefix("data:")))

@@ -1,4 +1,4 @@
-"""Reads the reply out of the `openai` SDK's completions and streams, for a hook."""
+"""Reads the reply out of the `openai` SDK's completions, responses and streams, for a hook."""
 
 import asyncio
 import weakref
@@ -9,9 +9,12 @@ from lorewell.infra.process_life import at_exit, not_at_exit, this_process
 
 Request = dict[str, Any]
 
+_GAP = "\n\n"
+"""Between the messages of one response."""
+
 
 class CallHook(Protocol):
-    """The hook for one chat completion. Its methods must not raise."""
+    """The hook for one call. Its methods must not raise."""
 
     @property
     def request(self) -> Request:
@@ -34,11 +37,16 @@ class Reply:
         self._exchange = exchange
         self._parts: list[str] = []
         self._id: str | None = None
+        self._item: object = None
         self._process = this_process()
 
     def hear(self, chunk: Any) -> Any:
-        self._parts.append(first_choice(chunk, "delta"))
-        self._id = self._id or id_of(chunk)
+        if getattr(chunk, "type", None) == "response.output_text.delta":
+            item, self._item = self._item, getattr(chunk, "item_id", None)
+            self._parts += ["" if item in (None, self._item) else _GAP, _text(chunk, "delta")]
+        else:
+            self._parts.append(_first_choice(chunk, "delta"))
+        self._id = self._id or id_of(getattr(chunk, "response", chunk))
         return chunk
 
     def heard(self) -> tuple[str, str | None]:
@@ -146,14 +154,30 @@ class AsyncStream(_Tap):
 
 
 def id_of(body: Any) -> str | None:
-    return name if isinstance(name := getattr(body, "id", None), str) else None
+    return _text(body, "id") or None
 
 
-def first_choice(body: Any, part: str) -> str:
-    """The first choice's text. The SDK validates nothing, so any field may be missing or odd."""
-    choices = getattr(body, "choices", None)
-    for choice in choices if isinstance(choices, list) else ():
-        text = getattr(getattr(choice, part, None), "content", None)
-        if isinstance(text, str) and not getattr(choice, "index", 0):
-            return text
-    return ""
+def text_of(body: Any) -> str:
+    """A completion's first choice, or a response's messages without its reasoning and calls."""
+    messages = (
+        "".join(_text(part, "text") for part in _list(item, "content"))
+        for item in _list(body, "output")
+        if _text(item, "type") == "message"
+    )
+    return _first_choice(body, "message") or _GAP.join(filter(None, messages))
+
+
+def _first_choice(body: Any, part: str) -> str:
+    firsts = (choice for choice in _list(body, "choices") if not getattr(choice, "index", 0))
+    return next(filter(None, (_text(getattr(it, part, None), "content") for it in firsts)), "")
+
+
+# The SDK validates nothing, so any field may be missing or odd.
+
+
+def _text(body: Any, name: str) -> str:
+    return found if isinstance(found := getattr(body, name, None), str) else ""
+
+
+def _list(body: Any, name: str) -> list[Any]:
+    return found if isinstance(found := getattr(body, name, None), list) else []

@@ -39,24 +39,32 @@ class Openings:
 class Transcript:
     """Derives each event's id from the conversation so far, so that a retried call adds nothing.
 
-    System messages are left out of the id, as they often hold the time.
+    System messages are left out of the id, as they often hold the time. Where the provider holds
+    the earlier turns, `after` stands for them, and `reply_to` is the user's last event there.
     """
 
     def __init__(
-        self, messages: Sequence[Message], common: Fields, now: datetime, openings: Openings
+        self,
+        messages: Sequence[Message],
+        common: Fields,
+        now: datetime,
+        openings: Openings,
+        after: str | None = None,
+        reply_to: object = None,
     ) -> None:
         self.asked: list[Fields] = []
         """The user's turns since the last answer. Earlier calls have sent those before it."""
         self._common = common
         self._so_far = digest(sorted(common.items()))
         # Conversations often open alike. With no session id, the hour tells them from a retry.
-        self._hour = None if "session_id" in common else f"{now:%Y-%m-%d %H}"
-        self._reply_to: object = None
+        self._hour = None if "session_id" in common or after else f"{now:%Y-%m-%d %H}"
+        self.reply_to = reply_to
         turns = [it for it in messages if it["role"] in ("user", "assistant")]
         call = digest(self._hour, [words_of(turn) for turn in turns])
-        opens = all(turn["role"] == "user" for turn in turns)
-        if repeats := openings.repeats(self._so_far, call, opens=opens):
-            self._so_far = digest(self._so_far, repeats)
+        opens = not after and all(turn["role"] == "user" for turn in turns)
+        repeats = openings.repeats(self._so_far, digest(call, after), opens=opens)
+        if mark := after or repeats:
+            self._so_far = digest(self._so_far, mark)
         for at, turn in enumerate(turns):
             text = words_of(turn)
             if turn["role"] == "assistant":
@@ -64,11 +72,11 @@ class Transcript:
             elif text:
                 said_at = now - timedelta(microseconds=len(turns) - at)
                 self.asked.append(self._event("user", text, said_at))
-                self._reply_to = self.asked[-1]["event_id"]
+                self.reply_to = self.asked[-1]["event_id"]
             self._so_far = digest(self._so_far, turn["role"], text, length=32)
 
     def answer(self, text: str, recall_id: str | None, now: datetime) -> Fields:
-        links = {"reply_to": self._reply_to, "recall_id": recall_id}
+        links = {"reply_to": self.reply_to, "recall_id": recall_id}
         return self._event("assistant", text, now) | links
 
     def _event(self, role: str, text: str, at: datetime) -> Fields:

@@ -1,6 +1,7 @@
 """Replies with tool calls or in a stream, for the scripted server, and a user worth recalling."""
 
 import json
+import re
 import socket
 from contextlib import contextmanager
 
@@ -47,7 +48,9 @@ def calling(*calls):
         for at, (name, it) in enumerate(calls)
     ]
     message = {"role": "assistant", "content": None, "tool_calls": made}
-    return Reply(raw=json.dumps({"choices": [{"index": 0, "message": message}]}).encode())
+    choice = {"index": 0, "message": message, "finish_reason": "tool_calls"}
+    common = {"id": "t", "object": "chat.completion", "created": 0, "model": "fake"}
+    return Reply(raw=json.dumps({**common, "choices": [choice]}).encode())
 
 
 def streaming(*parts):
@@ -56,6 +59,33 @@ def streaming(*parts):
     common = {"id": "s", "object": "chat.completion.chunk", "created": 0, "model": "fake"}
     lines = [*(json.dumps({**common, "choices": each}) for each in choices), "[DONE]"]
     return Reply(raw="".join(f"data: {line}\n\n" for line in lines).encode())
+
+
+def responding(name, *output, stream=False):
+    """A reply of the Responses API. A text stands for a message, and a dict for any other item."""
+    items = [_message(f"m{at}", it) if isinstance(it, str) else it for at, it in enumerate(output)]
+    whole = {"id": name, "object": "response", "status": "completed", "output": items}
+    if not stream:
+        return Reply(raw=json.dumps(whole).encode())
+    events = [{"type": "response.created", "response": whole | {"output": []}}]
+    for at, item in enumerate(items):
+        events.append({"type": "response.output_item.added", "output_index": at, "item": item})
+        if item["type"] == "message":
+            events[-1]["item"] = item | {"content": []}
+            place = {"item_id": item["id"], "output_index": at, "content_index": 0}
+            [part] = item["content"]
+            events.append({"type": "response.content_part.added", "part": part | {"text": ""}})
+            events[-1] |= place
+            for word in re.findall(r" ?[^ ]+", part["text"]):
+                events.append({"type": "response.output_text.delta", "delta": word, **place})
+    events.append({"type": "response.completed", "response": whole})
+    lines = (json.dumps(it | {"sequence_number": at}) for at, it in enumerate(events))
+    return Reply(raw="".join(f"data: {line}\n\n" for line in lines).encode())
+
+
+def _message(name, text):
+    part = {"type": "output_text", "text": text, "annotations": []}
+    return {"id": name, "type": "message", "role": "assistant", "content": [part]}
 
 
 @contextmanager

@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
+CHAT_PATHS = ("/v1/chat/completions", "/v1/responses")
+
 
 @dataclass(frozen=True)
 class Request:
@@ -173,7 +175,7 @@ class FakeLLM:
 
     @property
     def chats(self) -> list[Request]:
-        return [each for each in self.requests if each.path == "/v1/chat/completions"]
+        return [each for each in self.requests if each.path in CHAT_PATHS]
 
     def answer(self, request: Request) -> Reply:
         with self._lock:
@@ -181,7 +183,7 @@ class FakeLLM:
             self.requests.append(request)
         if request.path == "/v1/embeddings":
             return _reply(self.embeddings(request) or self._vectors(request))
-        if request.path != "/v1/chat/completions":
+        if request.path not in CHAT_PATHS:
             return Reply(status=404)
         if callable(self.replies):
             return _reply(self.replies(request))
@@ -220,9 +222,11 @@ def _body(reply: Reply) -> bytes:
         "refusal": reply.refusal,
     }
     choice = {"index": 0, "message": message, "finish_reason": reply.finish_reason}
-    body = {"id": "completion-1", "choices": [choice]}
+    body = {"id": "completion-1", "object": "chat.completion", "created": 0, "model": "fake"}
+    body["choices"] = [choice]
     if reply.usage:
         body["usage"] = {"prompt_tokens": reply.usage[0], "completion_tokens": reply.usage[1]}
+        body["usage"]["total_tokens"] = sum(reply.usage)
     return json.dumps(body).encode()
 
 
