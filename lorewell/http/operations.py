@@ -5,12 +5,14 @@ from typing import Annotated, Literal
 
 from pydantic import SkipValidation
 
+from lorewell.context.methods import WorkingMemory
 from lorewell.http.internal import InternalService
-from lorewell.http.signatures import Arguments, Signature
+from lorewell.http.signatures import ECHOED, Arguments, Signature
 from lorewell.infra.store.user import UserStore
 from lorewell.schemas.api.access import KeyRole
 from lorewell.schemas.events.event import Event, Scope
 from lorewell.schemas.memory.fact_types import FactType
+from lorewell.schemas.recall.context import Message
 from lorewell.service.backend import LocalBackend
 from lorewell.tasks.flywheel.run import FlywheelNode
 
@@ -79,6 +81,7 @@ _ADMIN: list[KeyRole] = ["admin"]
 _EVENTS = list[Annotated[Event, SkipValidation]]
 # The method checks these, so that its error can name the type.
 _TYPES = list[Annotated[FactType, SkipValidation]]
+_HISTORY = Annotated[str | list[Message], ECHOED]
 
 OPERATIONS = _table(
     Operation(LocalBackend.ingest, _PUBLISH, "write", "events", events=_EVENTS),
@@ -90,6 +93,8 @@ OPERATIONS = _table(
     Operation(LocalBackend.briefing, _READ),
     # Not a "read": two servers whose readers all waited for each other would both stop.
     Operation(LocalBackend.shared_memories, _READ, "wait"),
+    # For other languages. The Python client builds its prompt itself, from a briefing.
+    Operation(WorkingMemory.prompt, _READ, history=_HISTORY, count_tokens=None),
     Operation(LocalBackend.facts, _READ),
     Operation(LocalBackend.profile, _READ),
     Operation(LocalBackend.tracked, _READ),

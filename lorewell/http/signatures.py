@@ -25,11 +25,20 @@ def _as_id(given: object) -> object:
     return str(given) if type(given) is int else given
 
 
+def _whole_characters(given: object) -> object:
+    return json.loads(json.dumps(given, ensure_ascii=False).encode(errors="ignore"))
+
+
 _ID = BeforeValidator(_as_id)
+ECHOED = BeforeValidator(_whole_characters)
+"""For JSON that comes back in the result, which cannot hold a lone surrogate."""
 
 
 class Signature:
-    """`fields` add to the method's parameters, or give one another type on the wire."""
+    """`fields` add to the method's parameters, or give one another type on the wire.
+
+    A field of None is a parameter that cannot be sent, and keeps its default.
+    """
 
     def __init__(self, method: Callable[..., object], **fields: object) -> None:
         self.name = method.__name__
@@ -44,6 +53,9 @@ class Signature:
     def arguments(self) -> type[BaseModel]:
         fields: dict[str, Any] = {name: (kind, ...) for name, kind in self._fields.items()}
         for name, parameter in list(self._signature.parameters.items())[1:]:
+            if name in self._fields and self._fields[name] is None:
+                del fields[name]
+                continue
             default = ... if parameter.default is parameter.empty else parameter.default
             kind = self._fields.get(name) or _eager(self._hints[name])
             is_id = name.endswith("_id") or name in ("tenant", "space", "project")
