@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SITE := -c 'import site; print(site.getsitepackages()[0])'
 DEMO := LOREWELL_HOME=.demo $(BIN)/lorewell
 
 .PHONY: demo test quick lint kafka
@@ -19,14 +20,23 @@ demo: .venv/ready
 	@echo "== What the model is told"
 	@$(DEMO) prompt "Send me the invoice" --user ben
 
-test: .venv/ready
+test: .venv/ready .venv-adk/ready
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	.venv-adk/bin/python -m pytest tests/integrations/test_adk.py
 
 quick: .venv/ready
-	$(BIN)/pytest -n 2 --dist loadfile -m "not (broker or browser or prefect)"
+	$(BIN)/pytest -n 2 --dist loadfile -m "not (broker or browser or node or prefect)"
 
 kafka: .venv/ready
 	@cd tests && ../$(BIN)/python -m support.kafka_launcher
+
+# Google's ADK needs an older websockets and OpenTelemetry than our pins. The rest is .venv's.
+# The empty __init__.py keeps the two OpenTelemetries, a namespace package, from being mixed.
+.venv-adk/ready: .venv/ready
+	@$(BIN)/python -m venv --clear --without-pip .venv-adk
+	@echo "import site; site.addsitedir('$$($(BIN)/python $(SITE))')" >"$$(.venv-adk/bin/python $(SITE))/base.pth"
+	@.venv-adk/bin/python -m pip install --quiet --no-compile --disable-pip-version-check --no-warn-conflicts google-adk==2.17.1
+	@touch "$$(.venv-adk/bin/python $(SITE))/opentelemetry/__init__.py" $@
 
 lint: .venv/ready
 	$(BIN)/ruff check .
