@@ -27,6 +27,7 @@ _OWN = (
     "revoked.txt",
     "data-docs",
     "datasets",
+    "hooks",
     "logs",
     "prefect*",
     "deployment.*",

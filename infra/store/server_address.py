@@ -5,8 +5,6 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from lorewell.schemas.api.access import new_secret
-
 LOCK = "owner.lock"
 _ADDRESS = "owner.url"
 _KEY = "owner.key"
@@ -14,6 +12,9 @@ _KEY = "owner.key"
 
 def local_key(home: Path) -> str:
     """The folder's operator key, made on first use. Whoever can read it can read the store too."""
+    # Imported here because it loads pydantic, which a hook that only finds the server does without.
+    from lorewell.schemas.api.access import new_secret
+
     return kept_secret(home / _KEY, new_secret())
 
 

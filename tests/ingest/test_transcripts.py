@@ -2,8 +2,8 @@
 
 import pytest
 
+from lorewell.infra.directories import project_of
 from lorewell.infra.importers import read_rows
-from lorewell.infra.importers.products.coding_agents import project_of
 from lorewell.schemas.errors import InvalidInputError
 
 from support.importing import each, lines, read, saved

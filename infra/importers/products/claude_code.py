@@ -7,7 +7,8 @@ from typing import Annotated
 from pydantic import BeforeValidator, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
-from lorewell.infra.importers.products.coding_agents import project_of, typed
+from lorewell.infra.directories import project_of
+from lorewell.infra.importers.products.coding_agents import typed
 from lorewell.infra.importers.products.exported import (
     Block,
     Exported,

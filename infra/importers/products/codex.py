@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import ValidationError
 
-from lorewell.infra.importers.products.coding_agents import project_of, typed
+from lorewell.infra.directories import project_of
+from lorewell.infra.importers.products.coding_agents import typed
 from lorewell.infra.importers.products.exported import Exported, misfit, turn
 from lorewell.infra.importers.records import Entry, JsonItem, Skip, Skipped
 

@@ -1,7 +1,6 @@
-"""What coding agents' transcripts share: text that the agent sends as the user's, and projects."""
+"""What coding agents' transcripts share: text that the agent sends as the user's."""
 
 import re
-from pathlib import PureWindowsPath
 
 # Agents name their tags with a hyphen or an underscore, which HTML that people paste seldom has.
 _LEADING = re.compile(
@@ -13,7 +12,6 @@ _ANYWHERE = re.compile(
     r"(?:(?!<\1>).)*?</\1>"
 )
 _PICTURE = re.compile(r"</?image(?: [^<>]*)?>|\[Image #[0-9]+\] ?")
-_WORKTREE = re.compile(r"[/\\]\.(?:claude[/\\])?worktrees[/\\].*")
 
 
 def typed(text: str) -> str:
@@ -22,9 +20,3 @@ def typed(text: str) -> str:
     while block := _LEADING.match(text, start):
         start = block.end()
     return _PICTURE.sub("", _ANYWHERE.sub("", text[start:])).strip()
-
-
-def project_of(directory: str | None) -> str | None:
-    """The name of a working directory, or of the repository that holds it as a worktree."""
-    # A Windows path takes both kinds of slash, and a transcript may come from any system.
-    return PureWindowsPath(_WORKTREE.sub("", directory or "")).name or None
