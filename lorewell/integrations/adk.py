@@ -20,6 +20,7 @@ from lorewell.agent.chat_memory import BUDGET, TIMEOUT, ChatMemory, ChatOptions
 from lorewell.agent.transcript import Fields
 from lorewell.client import AsyncLorewell, Lorewell
 from lorewell.core.prompt.memory_blocks import Blocks
+from lorewell.core.prompt.rollups import sections
 from lorewell.core.prompt.story import dated, in_order
 from lorewell.schemas.errors import InvalidInputError, NotFoundError, checked
 from lorewell.schemas.events.event import Scope
@@ -191,6 +192,8 @@ def _entries(blocks: Blocks) -> Iterator[MemoryEntry]:
         yield _entry(item.line, item.said_on, item.id, item.metadata)
     for question in blocks.questions:
         yield _entry(dated(question.said_on, question.text, "ask the user"), question.said_on)
+    for rollup in blocks.rollups:
+        yield _entry("\n".join(sections([rollup])), None)
 
 
 def _entry(

@@ -58,8 +58,8 @@ def talk(well):
 
 
 def test_example(home, monkeypatch):
-    requests = run_example("with_responses.py", monkeypatch, responding("r1", "Noted."))
-    assert_remembers("with_responses.py", requests)
+    requests = run_example("responses_chat.py", monkeypatch, responding("r1", "Noted."))
+    assert_remembers("responses_chat.py", requests)
 
 
 def test_memories_stay_out_of_an_input_that_the_provider_carries_on(server, well):

@@ -95,7 +95,7 @@ def talk(well):
 
 
 def test_example(home, monkeypatch):
-    assert_remembers("with_adk.py", run_example("with_adk.py", monkeypatch))
+    assert_remembers("adk_chat.py", run_example("adk_chat.py", monkeypatch))
 
 
 def test_model_can_look_up_a_memory_and_the_result_is_not_learnt_again(llm, well, memory):

@@ -15,7 +15,7 @@ import pytest
 
 from lorewell import Lorewell
 from lorewell.core.prompt.block_tags import CLOSE, OPEN
-from lorewell.integrations.claude_code.hook import _untold
+from lorewell.integrations.claude_code.context import marks, untold
 from lorewell.integrations.claude_code.sessions import IDLE_SECONDS, Sessions
 
 from support.chatting import ANA, introduce, logged, nobody_there
@@ -239,7 +239,13 @@ def test_hook_loads_nothing_heavy(tmp_path, home, monkeypatch):
 
 def test_context_is_short_enough_to_be_shown_whole():
     lines = [f"- [2026-03-02] User: Hive {n} {'hums ' * 50}" for n in range(60)]
-    context = _untold(["\n".join([OPEN, "Memories:", *lines, CLOSE])], ())
+    context = untold(["\n".join([OPEN, "Memories:", *lines, CLOSE])], (), ())
     assert 9_000 < len(context) <= 10_000
     assert context.startswith(f"{OPEN}\nMemories:\n- ")
     assert context.endswith(f"{lines[-1]}\n{CLOSE}")
+
+
+def test_list_is_told_whole_though_its_lines_were_told_before():
+    listed = ["Shopping list:", "- [2026-03-02] milk", "- [2026-03-02] eggs"]
+    block = "\n".join([OPEN, "Memories:", "- [2026-03-01] User: Hi.", *listed, CLOSE])
+    assert untold([block], {listed[0]}, marks(block)) == "\n".join([OPEN, *listed, CLOSE])

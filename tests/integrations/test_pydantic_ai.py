@@ -50,7 +50,7 @@ def talk(well, user_id="ana"):
 
 
 def test_example(home, monkeypatch):
-    assert_remembers("with_pydantic_ai.py", run_example("with_pydantic_ai.py", monkeypatch))
+    assert_remembers("pydantic_ai_chat.py", run_example("pydantic_ai_chat.py", monkeypatch))
 
 
 @pytest.mark.both_ways

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -15,8 +15,9 @@ from typing import Any
 from filelock import Timeout
 
 from lorewell.infra.directories import project_of
-from lorewell.integrations.claude_code.prompts import NoMemoryError, memory_blocks
-from lorewell.integrations.claude_code.sessions import Session, Sessions, mark
+from lorewell.integrations.claude_code.context import marks, untold
+from lorewell.integrations.claude_code.prompts import NoMemoryError, ask_for_prompt
+from lorewell.integrations.claude_code.sessions import Session, Sessions
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "SessionEnd")
 
@@ -25,8 +26,6 @@ _PYTHON = (sys.executable, "-P", "-m")
 _PACKAGE = "lorewell.integrations.claude_code"
 _AT_START = "What did we work on last?"
 _MAX_QUERY_CHARS = 20_000
-_MAX_CONTEXT_CHARS = 10_000
-"""Claude Code shows the model only a preview of anything longer."""
 _START_SECONDS = 10
 """How much longer than the hook's own timeout Claude Code is told to wait."""
 
@@ -88,8 +87,8 @@ class _Call:
             self.problem = f"The hook raised {type(error).__name__}."
 
     def note_as_told(self) -> None:
-        told = (mark(line) for line in self.context.split("\n") if _is_memory(line))
-        self._sessions.keep_open(replace(self._session, told=(*self._session.told, *told)))
+        told = (*self._session.told, *marks(self.context))
+        self._sessions.keep_open(replace(self._session, told=told))
 
     def _handle(self, payload: Mapping[str, Any]) -> None:
         options = self._options
@@ -108,9 +107,12 @@ class _Call:
         _start_worker(sessions)
         query = _AT_START if self.event == "SessionStart" else payload["prompt"][:_MAX_QUERY_CHARS]
         scope = {"user_id": session.user_id, "tenant": session.tenant, "project": session.project}
-        blocks = memory_blocks(sessions.home, options.budget, {"query": query, **scope})
+        prompt = ask_for_prompt(sessions.home, options.budget, {"query": query, **scope})
         self._sessions, self._session = sessions, session
-        self.context = _untold(blocks, session.told)
+        # With no history, a prompt's messages are its blocks.
+        blocks = [message["content"] for message in prompt["messages"]]
+        headings = {rollup["heading"] for rollup in prompt["rollups"]}
+        self.context = untold(blocks, headings, session.told)
 
 
 def _session_of(payload: Mapping[str, Any], options: Options) -> Session:
@@ -143,30 +145,3 @@ def _start_worker(sessions: Sessions) -> None:
             stderr=log,
             start_new_session=True,
         )
-
-
-def _untold(blocks: Sequence[str], told: Sequence[str]) -> str:
-    """The blocks without the lines that the agent has, as its context keeps each earlier block."""
-    known = set(told)
-    fresh = ("\n".join(_fresh_lines(block.split("\n"), known)) for block in blocks)
-    context = "\n\n".join(filter(None, fresh))
-    if len(context) <= _MAX_CONTEXT_CHARS:
-        return context
-    # The oldest go first, so that no line is shown without the later words that update it.
-    oldest = next(line for line in context.split("\n") if _is_memory(line))
-    return _untold(blocks, [*told, mark(oldest)])
-
-
-def _fresh_lines(lines: Sequence[str], known: set[str]) -> Iterator[str]:
-    opening, *body, closing = lines
-    kept = [line for line in body if not (_is_memory(line) and mark(line) in known)]
-    if any(map(_is_memory, kept)):
-        yield opening
-        # A heading stays only if a memory still follows it.
-        pairs = zip(kept, [*kept[1:], ""], strict=True)
-        yield from (line for line, after in pairs if _is_memory(line) or _is_memory(after))
-        yield closing
-
-
-def _is_memory(line: str) -> bool:
-    return line.startswith("- ")

@@ -1,4 +1,4 @@
-"""Asks a server for memory blocks. Importing Lorewell's own client would take a second."""
+"""Asks a server for a prompt. Importing Lorewell's own client would take a second."""
 
 import json
 import os
@@ -24,15 +24,15 @@ class NoMemoryError(Exception):
     """The message is for the user, and quotes nothing that was said."""
 
 
-def memory_blocks(home: Path, budget: int, arguments: Mapping[str, object]) -> list[str]:
-    """With no history, a prompt's messages are its blocks."""
+def ask_for_prompt(home: Path, budget: int, arguments: Mapping[str, object]) -> dict[str, Any]:
+    """A `Prompt` with no history and `budget` tokens of memory, as JSON."""
     sizes = {"memory_budget": budget, "budget": budget + _MESSAGE_TOKENS}
     body = json.dumps({"history": [], **sizes, **arguments}).encode()
     urls, key = os.environ.get("LOREWELL_URL"), os.environ.get("LOREWELL_API_KEY")
     status, answer = _ask_each(urls, home, key, body) if urls else _ask_own(home, key, body)
     if status != HTTPStatus.OK:
         raise NoMemoryError(f"The server answered {status}. {answer.get('message', '')}")
-    return [message["content"] for message in answer["messages"]]
+    return answer
 
 
 def _ask_each(urls: str, home: Path, key: str | None, body: bytes) -> _Answer:
