@@ -47,6 +47,7 @@ class LorewellMemoryService(BaseMemoryService):  # type: ignore[misc]
         project: str | None = None,
         metadata: Mapping[str, JsonValue] | None = None,
         where: Where | None = None,
+        spaces: Sequence[str] | None = None,
         budget: int = BUDGET,
         k: int | None = None,
         timeout: float = TIMEOUT,
@@ -58,6 +59,7 @@ class LorewellMemoryService(BaseMemoryService):  # type: ignore[misc]
             project=project,
             metadata=metadata,
             where=where,
+            spaces=spaces,
             budget=budget,
             k=k,
             timeout=timeout,
@@ -190,6 +192,10 @@ def _entries(blocks: Blocks) -> Iterator[MemoryEntry]:
         yield _entry(dated(learnt.learnt_on, learnt.text, learnt.kind), learnt.learnt_on)
     for item in in_order([*blocks.updates, *blocks.recalled]):
         yield _entry(item.line, item.said_on, item.id, item.metadata)
+    for space in dict.fromkeys(item.space for item in blocks.shared):
+        # With no ids, as `delete_memory` does not reach a space.
+        for item in in_order(each for each in blocks.shared if each.space == space):
+            yield _entry(item.line, item.said_on, metadata=item.metadata)
     for question in blocks.questions:
         yield _entry(dated(question.said_on, question.text, "ask the user"), question.said_on)
     for rollup in blocks.rollups:

@@ -62,6 +62,7 @@ class LorewellMemory(AbstractCapability[Any]):
     project: str | None = None
     metadata: Mapping[str, JsonValue] | None = None
     where: Where | None = None
+    spaces: Sequence[str] | None = None
     budget: int = BUDGET
     k: int | None = None
     timeout: float = TIMEOUT
