@@ -126,8 +126,12 @@ def test_what_one_agent_tells_another_is_not_the_users(llm, well, memory):
 
 
 def test_what_a_workflow_hands_to_its_next_node_is_not_the_users(llm, well, memory):
+    async def save(callback_context, llm_response):
+        await callback_context.add_session_to_memory()
+
     llm.replies = ["I live in Oslo.", "Done."]
-    steps = Workflow(name="steps", edges=[("START", agent_of(llm, "helper"), agent_of(llm))])
+    last = agent_of(llm, after_model_callback=save)
+    steps = Workflow(name="steps", edges=[("START", agent_of(llm, "helper"), last)])
     chat(steps, memory, "Hello")
     assert "Oslo" in llm.chats[1].prompt
     assert [text for role, text in talk(well) if role == "user"] == ["Hello"]
