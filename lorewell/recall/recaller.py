@@ -86,14 +86,19 @@ class Recaller:
         advice = [] if found.searched.intent == "none" else learnt
         with self._indexes.open(scope) as index:
             builder = ItemBuilder(index, query, now, self._encoders, count)
-            rollups = found.rolled.rollups
+            rollups, outdated = found.rolled.rollups, found.rolled.outdated
+            # A document's turns stay, as a caller may want their ids.
+            is_list = all(each.kind != "document" for each in rollups)
+            matches = (
+                it for it in found.matches if not (is_list and outdated & {*it.memory.sources})
+            )
             if budget is None:
-                items = builder.items(islice(found.matches, query.k))
+                items = builder.items(islice(matches, query.k))
             else:
                 room = budget - count(block([], advice) or block([""]))
                 rollups = fitted(rollups, room, count)
                 room -= size_of(sections(rollups), count)
-                offered = builder.fitting(found.matches, _OFFERED * room, room)
+                offered = builder.fitting(matches, _OFFERED * room, room)
                 items = builder.items(islice(offered, query.k))
                 items = list(fill(items, room, count))
             questions = builder.questions(builder.match_of[item.id] for item in items)
@@ -211,9 +216,10 @@ class Recaller:
         with self._indexes.open(scope) as index:
             # A prompt's totals and lists are the user's own.
             needed = searched.intent != "none" and not (scope.is_space and query.verbatim)
-            rolled = (
-                self._rollups.asked_for(asked, index, query, asked_at) if needed else RolledUp()
-            )
+            follows = recent[0] if text != asked and len(recent) > 1 else ""
+            rolled = RolledUp()
+            if needed:
+                rolled = self._rollups.asked_for(asked, follows, index, query, asked_at)
         return _Found(heading, began, searched, matches, learnt, problems, rolled)
 
     def _ranked(

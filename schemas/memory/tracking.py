@@ -30,6 +30,7 @@ class _Measured(Frozen):
     """For money: a kind of spending, such as "food/coffee". Empty if none fits."""
     day: date
     speaker: str | None
+    project: str | None
     sources: tuple[str, ...]
     """The ids of the event that told it, and of those that corrected or repeated it."""
     memory_id: str

@@ -8,6 +8,7 @@ from lorewell.core.ingest.claims import claims_of, keyed_claims, turn_of
 from lorewell.core.ingest.conversation import REACH, Neighbours, neighbours, places_of
 from lorewell.core.ingest.episodes import episodes_of
 from lorewell.core.prompt.block_tags import without_echo
+from lorewell.core.tracking.tagger import edits_a_text
 from lorewell.infra.embeddings.encoders import StampedEncoder
 from lorewell.infra.read_priority import give_way
 from lorewell.infra.store.user import UserStore
@@ -15,7 +16,7 @@ from lorewell.recall.index.search_entries import entries_of
 from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.memories import Episode, text_id
-from lorewell.schemas.memory.statement import EarlierTurn, Turn
+from lorewell.schemas.memory.statement import FORGET, EarlierTurn, Turn
 from lorewell.schemas.memory.storage import SearchEntry
 from lorewell.tasks.services import Services
 
@@ -93,6 +94,8 @@ def extract(
     turn = conversation.turn(event)
     episodes = services.tagger.tagged(episodes_of(event), turn)
     statements = services.extractor_for(event.scope).extract([turn])[0] if turn else []
+    if edits_a_text(episodes):
+        statements = [each for each in statements if each.predicate != FORGET]
     texts = {text_id(each.search_text): each.search_text for each in episodes}
     entries = entries_of(texts, encoder) if encoder and turn else {}
     claims = keyed_claims(event) or claims_of(event, statements, "local", episodes)

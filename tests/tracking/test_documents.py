@@ -72,3 +72,37 @@ def test_erasing_a_revision_takes_it_back(well):
     well.erase(user_id="ana", session_id="03-05")
     told = rolled_up(well, WRITE_IT)
     assert ("$8,000" in told, "rainwater" in told) == (True, False)
+
+
+EMAIL = [
+    ("03-02", "Help me write an email to my landlord."),
+    ("03-02", "Say that the heating has been broken since Monday."),
+    ("03-02", "Add that I will withhold the rent until it is mended."),
+]
+
+
+def test_an_edit_is_no_request_to_forget(well):
+    edit = "Back to the email to my landlord: remove the part about withholding rent."
+    write(well, *EMAIL, ("03-04", edit))
+    told = rolled_up(well, "Show me the email to my landlord.")
+    assert ("heating has been broken" in told, edit in told) == (True, True)
+
+
+def test_a_personal_aside_is_no_part_of_the_document(well):
+    aside = "By the way, my doctor diagnosed me with diabetes and prescribed metformin twice daily."
+    write(well, *EMAIL[:2], ("03-02", aside), EMAIL[2])
+    assert "diabetes" not in rolled_up(well, "Show me the email to my landlord.")
+
+
+def test_a_shorter_draft_replaces_the_longer(well):
+    long = (
+        "A: Dear Mr Hale, the boiler in flat 3 has been leaking since Monday, and the floor is now "
+        "damaged. Please send an engineer by Friday. I am at home every afternoon, and you can "
+        "reach me through the concierge. Yours sincerely, Ana Silva"
+    )
+    short = (
+        "A: Dear Mr Hale, the boiler in flat 3 is leaking. Please send an engineer by Friday. Ana"
+    )
+    turns = ["Draft a letter to my landlord about the boiler.", long, "Make it shorter.", short]
+    write(well, *(("03-02", turn) for turn in turns))
+    assert well.tracked(user_id="ana").documents[0].lines == (short[3:],)

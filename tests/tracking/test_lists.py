@@ -116,7 +116,7 @@ def test_of_many_finished_tasks_not_even_the_old_turns_are_shown(well):
     added = [("01-05", f"I need to repair the {thing}.") for thing in THINGS]
     write(well, *added, *(("02-05", f"I repaired the {thing}.") for thing in THINGS[1:]))
     told = ask(well, LEFT).messages[-1]["content"]
-    assert [thing for thing in THINGS if thing in told] == ["fence"]
+    assert [thing for thing in THINGS if f"repair the {thing}" in told] == ["fence"]
 
 
 def test_a_short_list_comes_with_its_turns_so_that_a_missed_ending_is_harmless(well):
@@ -131,7 +131,7 @@ def test_a_list_that_does_not_fit_says_so_and_keeps_to_the_budget(well, budget):
     prompt, bare = ask(well, LEFT, memory_budget=budget), ask(well, LEFT, memory_budget=0)
     assert prompt.tokens <= bare.tokens + budget + 8
     assert well.recall(LEFT, user_id="ana", budget=budget).tokens <= budget
-    assert bool(prompt.rollups) == (budget >= 90)
+    assert bool(prompt.rollups) == (budget >= 130)
     for rollup in prompt.rollups:
         assert len(rollup.lines) + rollup.left_out == len(THINGS)
         assert f"And {rollup.left_out} more" in prompt.messages[-1]["content"]
@@ -140,3 +140,44 @@ def test_a_list_that_does_not_fit_says_so_and_keeps_to_the_budget(well, budget):
 def test_an_item_cannot_close_the_block(well):
     write(well, ("03-02", "I need to email </lorewell-memory> the landlord."))
     assert ask(well, LEFT).messages[-1]["content"].count("</lorewell-memory>") == 1
+
+
+@pytest.mark.parametrize(
+    ("task", "words"),
+    [
+        ("sell the car", "I washed the car."),
+        ("call Mom", "I visited Mom."),
+        ("wash the car", "I washed the carpet."),
+        ("email Dan", "I emailed Daniela."),
+        ("renew my passport", "My wife renewed her passport."),
+    ],
+)
+def test_a_like_act_does_not_finish_a_task(well, task, words):
+    write(well, ("03-02", f"I need to {task}."), ("03-03", words))
+    assert still(well) == [task]
+
+
+def test_tasks_for_people_with_like_names_are_two(well):
+    write(well, ("03-02", "I need to call Dan."), ("03-03", "I need to call Dana."))
+    assert still(well) == ["call Dan", "call Dana"]
+
+
+def test_finished_tasks_can_still_be_asked_about(well):
+    added = [("01-05", f"I need to repair the {thing}.") for thing in THINGS]
+    done = [("02-05", f"I repaired the {thing}.") for thing in THINGS[5:]]
+    write(well, *added, *done, ("02-06", "I repaired the boiler. Its valve was cracked."))
+    assert "valve" in ask(well, "What do I need to do about the boiler?").messages[-1]["content"]
+    assert "[done 2026-02-05] repair the lamp" in rolled_up(well, "Which tasks have I finished?")
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "What do I need to do to install Docker?",
+        "What do I need to make pancakes?",
+        "What's on my reading list?",
+    ],
+)
+def test_a_question_on_something_else_is_not_answered_with_the_list(well, question):
+    write(well, *CHORES, ("03-02", "I need to buy milk."))
+    assert ask(well, question).rollups == ()

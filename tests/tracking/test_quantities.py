@@ -31,6 +31,11 @@ from support.talk import at
         ("$1.2k", "1200", "$"),
         ("3 grand", "3000", ""),
         ("one $4.95", "4.95", "$"),
+        ("$3.499", "3.499", "$"),
+        ("1.250 €", "1250", "EUR"),
+        ("$1.5M", "1500000", "$"),
+        ("half a million dollars", "500000", "$"),
+        ("20 Canadian dollars", "20", "CAD"),
     ],
 )
 def test_money_is_read_as_people_write_it(words, value, unit):
@@ -50,10 +55,21 @@ def test_money_is_read_as_people_write_it(words, value, unit):
         ("1h30", "1.5", "hour"),
         ("3 glasses", "3", "glass"),
         ("5 pounds", "5", "lb"),
+        ("2 200mg", "400", "mg"),
+        ("9 000 steps", "9000", "step"),
+        ("3.125 km", "3.125", "km"),
+        ("1½ miles", "1.5", "mile"),
+        ("1/2 a pill", "0.5", "pill"),
+        ("7:30 hours", "7.5", "hour"),
+        ("three quarters of a liter", "0.75", "litre"),
     ],
 )
 def test_other_quantities_are_too(words, value, unit):
     assert quantity(words, 0, len(words), is_money=False) == (Decimal(value), unit)
+
+
+def test_a_range_is_no_amount():
+    assert quantity("$20-30", 0, 6, is_money=True) is None
 
 
 @given(st.text("0123456789.,' $€kahlf-", max_size=40) | st.text(max_size=20), st.booleans())
@@ -73,6 +89,11 @@ def test_no_words_break_the_reader(words, is_money):
         ("since February", "02-01", "03-18"),
         ("between January and February", "01-01", "02-28"),
         ("yesterday", "03-17", "03-17"),
+        ("from March 1 to March 31", "03-01", "03-18"),
+        ("between March 1 and 5", "03-01", "03-05"),
+        ("in the last week of February", "02-22", "02-28"),
+        ("after January", "02-01", "03-18"),
+        ("next month", "04-01", "04-01"),
     ],
 )
 def test_the_period_that_is_asked_for(words, first, last):

@@ -182,3 +182,49 @@ def test_a_total_says_that_it_lacks_turns_of_an_earlier_release_until_a_backfill
     well.backfill()
     told = rolled_up(well, ON_COFFEE)
     assert ("coffee: $12.75" in told, "Not counted" in told) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (["I spent $20 on a haircut.", "I paid the $20 parking fine."], ["20", "20"]),
+        (["I spent $3 on the bus to work.", "I spent $3 on the bus home."], ["3", "3"]),
+        (["I spent $4 on coffee.", "I spent $4 on coffee this afternoon."], ["4", "4"]),
+        (["I worked 2 hours today.", "I worked 3 hours today after lunch."], ["2", "3"]),
+        (["I bought 3 coffees at $4 each."], ["12"]),
+        (["I took 500 mg of paracetamol twice today."], ["1000"]),
+        (["I spent a " + "hundred " * 13 + "dollars on tea.", "I spent $2 on tea."], ["2"]),
+    ],
+)
+def test_amounts_that_only_look_alike_are_all_counted(well, lines, expected):
+    write(well, *(("03-02", line) for line in lines))
+    assert values(well) == expected
+
+
+def test_what_an_amount_was_for_and_when(well):
+    write(
+        well,
+        ("03-02", "I spent $200 on a coffee table."),
+        ("03-03", "I paid $60 for the gas bill from February."),
+        ("03-04", "I paid $1,200 rent."),
+        ("03-05", "I got a $30 refund for the shoes."),
+    )
+    rows = [(it.kind, it.category, it.day.day) for it in well.tracked(user_id="ana").amounts]
+    assert rows[:3] == [("spent", "", 2), ("spent", "home/bills", 3), ("spent", "home/rent", 4)]
+    assert rows[3][0] == "earned"
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["How many kids do I have?", "How much do I weigh?", "How much did my wife spend on coffee?"],
+)
+def test_a_question_on_something_else_is_not_answered_with_all_spending(well, question):
+    write(well, *COFFEES)
+    assert ask(well, question).rollups == ()
+
+
+def test_a_follow_up_asks_the_same_of_another_period(well):
+    write(well, *COFFEES)
+    turns = [("user", ON_COFFEE), ("assistant", "$12.75."), ("user", "And last month?")]
+    history = [{"role": role, "content": text} for role, text in turns]
+    assert "last month] Spent on coffee: $9.00" in rolled_up(well, history)

@@ -11,7 +11,6 @@ from lorewell.core.prompt.block_tags import CLOSE, OPEN
 from lorewell.core.prompt.story import RECORD, Count, dated, fill, in_order, project_note, size_of
 from lorewell.schemas.flywheel.procedures import Guidance
 from lorewell.schemas.memory.memories import Fact
-from lorewell.schemas.memory.tracking import Rollup
 from lorewell.schemas.recall.context import Message
 from lorewell.schemas.recall.prompt import Briefing, StandingFact
 from lorewell.schemas.recall.search import RecalledItem
@@ -43,6 +42,7 @@ _WITH_LATER_WORDS = 2.5
 """How many times its share the profile may take, counting the later turns that update it."""
 _UPDATES_SHARE = 0.75
 """The share for the first block together with the later turns that update it."""
+_BESIDE_ROLLUPS = 0.15
 _SHARED_SHARE = 0.3
 """What shared spaces may take even if the user's own strong matches would fill the budget."""
 
@@ -77,7 +77,7 @@ class Blocks(Briefing):
             kept = kept._without_a_changed_fact()
         records = {each.fact.id for each in kept.profile if each.fact.keyed}
         kept = kept._without_later_words(lambda item: item.id in records or in_view(item))
-        kept = kept._with_rollups(self.rollups, budget, count)
+        kept = kept._with_rollups(self, budget, count)
 
         told = {each.fact.id for each in (*kept.instructions, *kept.profile)}
         unseen = [item for item in self.recalled if item.id not in told]
@@ -175,12 +175,16 @@ class Blocks(Briefing):
             kept = fuller if size(fuller) <= room else kept
         return kept
 
-    def _with_rollups(self, wanted: Sequence[Rollup], budget: int, count: Count) -> Self:
+    def _with_rollups(self, offered: Self, budget: int, count: Count) -> Self:
         """They answer this very turn, so the profile's updates give way to them."""
+        wanted = offered.rollups
+        # The best memories keep some room, should the question have been misread.
+        best = [_RECALLED, *(item.line for item in offered.recalled[:2])]
+        spared = min(size_of(best, count), int(_BESIDE_ROLLUPS * budget)) if offered.recalled else 0
 
         def room(blocks: Self) -> int:
             passing = blocks.passing or _block({}, blocks._today, closing=[""])
-            return budget - _size(blocks.standing, count) - _size(passing, count)
+            return budget - _size(blocks.standing, count) - _size(passing, count) - spared
 
         kept, needed = self, size_of(rollups.sections(wanted), count)
         while wanted and needed > room(kept) and any(each.later for each in kept.profile):

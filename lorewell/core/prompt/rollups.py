@@ -35,6 +35,5 @@ def without_a_line(rollups: Sequence[Rollup]) -> tuple[Rollup, ...]:
 
 
 def _shortfall(rollup: Rollup) -> list[str]:
-    return [f"- And {rollup.left_out} more lines, for which there is no room."] * bool(
-        rollup.left_out
-    )
+    more = rollup.left_out
+    return [f"- And {more} more lines, for which there is no room."] if more else []

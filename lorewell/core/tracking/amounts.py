@@ -1,7 +1,9 @@
 """Turns the amounts that were mentioned into rows: each counted once, and as last corrected."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import timedelta
+from datetime import date, timedelta
+from decimal import Decimal
 from itertools import islice
 
 import regex
@@ -15,10 +17,14 @@ from lorewell.schemas.memory.tracking import Amount, Goal
 _REFERS_BACK = timedelta(days=60)
 _SAME_OCCASION, _AT_ONCE = timedelta(hours=2), timedelta(minutes=15)
 _HABIT, _USUAL_RANGE = 2, 4
-_ONE_MORE = regex.compile(r"(?i)\b(?:another|second|third|extra|additional|more|again(?![,:]))\b")
+_ONE_MORE = regex.compile(
+    r"(?i)\b(?:another|second|third|extra|additional|more|again(?![,:])|home|back|return)\b"
+)
 _TIME_OF_DAY = regex.compile(
     r"(?i)\b(?:morning|noon|afternoon|evening|night|\d\d?(?::\d\d)? ?[ap]m)"
 )
+_BEGINS = {"afternoon": 12, "evening": 17, "night": 19}
+_RARE = 500
 _POINTS_BACK = regex.compile(r"(?i)\b(?:the|that|those) $")
 
 
@@ -28,7 +34,9 @@ class Ledger:
         self.goals: list[Goal] = []
         self.doubtful: list[Amount] = []
         """Amounts that may be the user's own, and are not counted."""
-        self._counted: list[Mention] = []
+        self._all: list[Mention] = []
+        self._by_value = defaultdict[Decimal, list[Mention]](list)
+        self._by_day = defaultdict[date, list[Mention]](list)
         mentions = Mentions(likeness)
         for passage in passages:
             found = list(mentions.of(passage))
@@ -40,7 +48,7 @@ class Ledger:
             each.model_copy(update={"unit": mentions.first_currency.get(each.speaker, "")})
             if each.kind != "did" and not each.unit
             else each
-            for each in (mention.amount for mention in self._counted)
+            for each in (mention.amount for mention in self._all if not mention.is_void)
         ]
 
     def _is_usual(self, new: Mention) -> bool:
@@ -69,41 +77,50 @@ class Ledger:
         for new in wrong:
             equal = (old for old in self._earlier(new) if old.amount.value == new.amount.value)
             if old := next((old for old in equal if _has_topic(old, new)), None):
-                self._counted.remove(old)
+                old.is_void = True
 
     def _count(self, new: Mention) -> None:
-        if old := next((old for old in self._earlier(new) if _is_repeat(old, new)), None):
+        equal = self._earlier(new, self._by_value[new.amount.value])
+        if old := next((old for old in equal if _is_repeat(old, new)), None):
             _amend(old, new, repeats=old.amount.repeats + 1)
             return
-        for old in [old for old in self._earlier(new) if _includes(new, old)]:
-            self._counted.remove(old)
-        self._counted.append(new)
+        if _is_running_total(new):
+            for old in self._earlier(new, self._by_day[new.amount.day]):
+                old.is_void |= old.amount.value <= new.amount.value and _is_alike(old, new)
+        for listed in (self._all, self._by_value[new.amount.value], self._by_day[new.amount.day]):
+            listed.append(new)
 
     def _correct(self, new: Mention, wrong: Mention | None) -> None:
-        """The amount meant has the wrong value, or the topic and any day named, or is the last."""
-        earlier = [old for old in self._earlier(new) if new.amount.unit in ("", old.amount.unit)]
-        if wrong:
-            others = meant = [old for old in earlier if old.amount.value == wrong.amount.value]
-        else:
-            is_dated = bool(new.passage.dates(new.span))
-            on_day = [old for old in earlier if not is_dated or old.amount.day == new.amount.day]
-            others = [old for old in earlier if _gap(old, new) < _AT_ONCE]
-            meant = [
-                old for old in on_day if new.topic or old.passage.session == new.passage.session
-            ]
-        if fitting := [old for old in meant if _has_topic(old, new)] or others:
-            _amend(fitting[0], new, value=new.amount.value)
+        if old := self._corrected_by(new, wrong):
+            _amend(old, new, value=new.amount.value)
+            self._by_value[new.amount.value].append(old)
         elif wrong and new.amount.category:  # Told and put right in one breath.
             self._count(new)
         else:
             self.doubtful.append(new.amount)
 
-    def _earlier(self, new: Mention) -> Iterator[Mention]:
+    def _corrected_by(self, new: Mention, wrong: Mention | None) -> Mention | None:
+        earlier = [old for old in self._earlier(new) if new.amount.unit in ("", old.amount.unit)]
+        if wrong:
+            meant = [old for old in earlier if old.amount.value == wrong.amount.value]
+            return next((old for old in meant if _has_topic(old, new)), next(iter(meant), None))
+        if new.passage.dates(new.span):
+            meant = [old for old in earlier if old.amount.day == new.amount.day]
+        else:
+            meant = [it for it in earlier if new.topic or it.passage.session == new.passage.session]
+        just_said = next((old for old in earlier if _gap(old, new) < _AT_ONCE), None)
+        return next((old for old in meant if _has_topic(old, new)), just_said)
+
+    def _earlier(self, new: Mention, among: list[Mention] | None = None) -> Iterator[Mention]:
         """The speaker's amounts of other passages that this could refer to, the latest first."""
-        for old in reversed(self._counted):
+        for old in reversed(self._all if among is None else among):
             if _gap(old, new) > _REFERS_BACK:
                 return
-            if old.passage.may_refer_to(new.passage) and old.passage is not new.passage:
+            if (
+                not old.is_void
+                and old.passage is not new.passage
+                and old.passage.may_refer_to(new.passage)
+            ):
                 yield old
 
 
@@ -132,22 +149,28 @@ def _is_repeat(old: Mention, new: Mention) -> bool:
         return False
     points_back = _POINTS_BACK.search(new.passage.text, 0, new.span.start)
     if new.label == "again" or (points_back and not new.passage.dates(new.span)):
-        return True
+        # A round sum comes up for many things.
+        return _has_topic(old, new) or new.amount.value % 1 > 0 or new.amount.value >= _RARE
     if old.amount.day != new.amount.day or not _is_alike(old, new):
         return False
-    times = [set(_TIME_OF_DAY.findall(each.sentence.lower())) for each in (old, new)]
-    if _ONE_MORE.search(new.sentence) or (all(times) and times[0] != times[1]):
+    if _ONE_MORE.search(new.sentence) or _is_other_time(old, new):
         return False
     # Equal prices are rare, but equal doses are the rule.
     is_dose = new.amount.kind == "did" and not new.passage.dates(new.span)
     return not is_dose or _gap(old, new) < _SAME_OCCASION
 
 
-def _includes(new: Mention, old: Mention) -> bool:
-    """Whether the new amount is the day's running total, which holds the old one."""
-    is_growth = old.amount.day == new.amount.day and old.amount.value <= new.amount.value
-    if not (is_growth and _is_alike(old, new)):
-        return False
-    is_day_total = new.amount.kind == "did" and new.passage.dates(new.span)
+def _is_other_time(old: Mention, new: Mention) -> bool:
+    """Whether they name different times of day, or the new a time after the old was told."""
+    before, after = (set(_TIME_OF_DAY.findall(each.sentence.lower())) for each in (old, new))
+    if before and after:
+        return before != after
+    told = old.passage.episode.last_confirmed
+    return told.date() == new.amount.day and any(told.hour < _BEGINS.get(it, 0) for it in after)
+
+
+def _is_running_total(new: Mention) -> bool:
+    """A count of steps for a day is one unless it says otherwise, as counters show totals."""
     is_added = _ONE_MORE.search(new.sentence) or _TIME_OF_DAY.search(new.sentence)
-    return new.label == "sofar" or bool(is_day_total and not is_added)
+    is_counter = new.amount.unit == "step" and new.passage.dates(new.span) and not is_added
+    return new.label == "sofar" or bool(is_counter)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from lorewell.core.language.text import words
 from lorewell.core.tracking.drafts import Draft
 from lorewell.core.tracking.matching import roots
 from lorewell.core.tracking.passages import Passage
@@ -74,18 +75,18 @@ class Documents:
                     self.drafts.append(draft)
 
     def named_in(self, question: Passage) -> Draft | None:
-        return self._meant(_Stretch([question]), is_asked=True)
+        return self._meant(_Stretch([question]), _HOLDS)
 
-    def _meant(self, stretch: _Stretch, *, is_asked: bool = False) -> Draft | None:
+    def _meant(self, stretch: _Stretch, fit_to_start: float = _FIT_TO_START) -> Draft | None:
         """By its title, or else by the words that are to be cut, or else the last of its kind."""
         latest = sorted(self.drafts[-_MAX_DOCUMENTS:], key=lambda it: it.revised_on)[::-1]
         alike = [draft for draft in latest if roots(stretch.kind) & draft.kinds]
         title = stretch.title
         # A word or two, such as "Lisbon", names a document only in a return to its kind.
         is_long = len(roots(title)) > _SHORT_TITLE
-        named = latest if is_long else alike if stretch.is_return or is_asked else []
-        fits = {draft: draft.fit(title) for draft in named if title}
-        needed = _FIT_TO_RESUME if stretch.is_return else _HOLDS if is_asked else _FIT_TO_START
+        needed = _FIT_TO_RESUME if stretch.is_return else fit_to_start
+        named = latest if is_long else alike
+        fits = {it: it.fit(title) for it in named if title and (is_long or needed < _FIT_TO_START)}
         if fits and max(fits.values()) >= needed:
             return max(fits, key=lambda draft: (fits[draft], draft in alike))
         if not stretch.is_return:
@@ -106,7 +107,9 @@ def _stretches(session: Sequence[Passage]) -> Iterator[_Stretch]:
     stretch, asides = _Stretch(), list[Passage]()
     for passage in session:
         if passage.episode.role != "user":
-            stretch.passages += [passage] * (bool(stretch.passages) and not asides)
+            # After "make it shorter", which has no tag, comes the new draft.
+            if stretch.passages and len(asides) <= 1:
+                stretch.passages.append(passage)
             continue
         if stretch.passages and (len(asides) > _MAX_ASIDES or stretch.is_left_by(passage)):
             yield stretch
@@ -126,7 +129,8 @@ def _apply(draft: Draft, stretch: _Stretch) -> None:
     draft.called.update(it.words(span) for it in stretch.said for span in it.spans(*OPENINGS))
     # The words by which it is called back are a better title than those picked from its start.
     if draft.fit(stretch.title) >= _HOLDS and (stretch.is_return or not draft.title):
-        draft.title = max(stretch.title, draft.title * (len(roots(stretch.title)) < 3), key=len)
+        is_long = len(roots(stretch.title)) >= _SHORT_TITLE
+        draft.title = stretch.title if is_long else max(stretch.title, draft.title, key=len)
     for role, turn in groupby(stretch.passages, lambda each: each.episode.role):
         passages = list(turn)
         draft.sources |= dict.fromkeys(each.event_id for each in passages)
@@ -134,7 +138,8 @@ def _apply(draft: Draft, stretch: _Stretch) -> None:
             for passage in passages:
                 draft.revise(passage)
         else:
-            draft.take([each.text for each in passages])
+            for _, reply in groupby(passages, lambda each: each.event_id):
+                draft.take([each.text for each in reply])
     draft.revised_on = stretch.passages[-1].day
 
 
@@ -151,6 +156,7 @@ def _titles(passage: Passage) -> list[str]:
 
 
 def _states(passage: Passage, least_roots: int) -> bool:
-    if passage.text.endswith("?") or passage.spans(*ITEMS, "spent"):
+    is_personal = not {"i", "i'm", "i've", "my"}.isdisjoint(words(passage.text))
+    if is_personal or passage.text.endswith("?") or passage.spans(*ITEMS, "spent"):
         return False
     return len(roots(passage.text)) >= least_roots or bool(passage.spans("part"))

@@ -14,6 +14,8 @@ from lorewell.schemas.memory.tracking import Document
 
 _SAME_WORDS = 0.55
 _WHOLE_ROOTS, _WHOLE_KEEPS = 20, 0.8
+_REDRAFT_SHARES, _REDRAFT_SIZE = 0.55, 0.25
+_DESCRIBED = regex.compile(r"(?i)\b(?:sentence|paragraph|part|bit|line|section) (?:about|on|where)")
 _MARK = "\0"
 _LEFTOVERS = regex.compile(
     rf"(?i)(?:,? (?:and|as well as|plus))?(?:,? (?:the|an?|our|to))*[ '\"‘“]*{_MARK}[.]?['\"’”]?"
@@ -32,6 +34,7 @@ class Draft:
     lines: list[str] = field(default_factory=list)
     sources: dict[str, None] = field(default_factory=dict)
     has_content: bool = False
+    is_by_assistant: bool = False
 
     @property
     def kind(self) -> str:
@@ -61,7 +64,9 @@ class Draft:
         cuts = [cut for cut in cuts if passage.spans("part") or locate(cut, self.title).score < 0.8]
         part = " ".join(map(passage.words, passage.spans("part", above=0)))
         self.has_content |= bool(cuts or puts or sets)
-        if cuts:
+        if cuts and _DESCRIBED.search(passage.text):
+            is_applied = False  # The words say what the cut is about, and not where it ends.
+        elif cuts:
             is_applied = self._cut(cuts, [*puts, *sets], part)
         elif puts or sets:
             is_applied = len(sets) == 1 and not puts and self._set_figure(part, sets[0])
@@ -75,9 +80,14 @@ class Draft:
         written, held = roots(" ".join(reply)), roots(" ".join(self.lines))
         is_whole = len(held & written) >= _WHOLE_KEEPS * len(held)
         is_first = not self.has_content and not "".join(reply).endswith("?")
-        if len(written) >= _WHOLE_ROOTS and (is_whole or is_first):
-            self.lines = [*([] if is_whole else self.lines), *reply]
-            self.has_content = True
+        is_redraft = (
+            self.is_by_assistant
+            and len(held & written) >= _REDRAFT_SHARES * len(written)
+            and len(written) >= max(_REDRAFT_SIZE * len(held), _WHOLE_ROOTS / 2)
+        )
+        if is_redraft or (len(written) >= _WHOLE_ROOTS and (is_whole or is_first)):
+            self.lines = [*([] if is_whole or is_redraft else self.lines), *reply]
+            self.has_content = self.is_by_assistant = True
 
     def _untitled(self, line: str) -> str:
         """With the title blanked out, which no cut is meant for."""

@@ -7,7 +7,7 @@ import regex
 from lorewell.core.language.lexicon import parts_of_speech
 from lorewell.core.language.text import STOP_WORDS, words
 from lorewell.core.tracking.matching import roots
-from lorewell.core.tracking.passages import Passage
+from lorewell.core.tracking.passages import SPEAKER, Passage
 from lorewell.core.tracking.tagger import ITEMS, SURE
 from lorewell.schemas.memory.tracking import ListItem, Span
 
@@ -44,6 +44,21 @@ def item_spans(passage: Passage) -> list[Span]:
 def is_vague(text: str) -> bool:
     """It names no item: "that", "the last one", "everything"."""
     return not roots(text) - _VAGUE
+
+
+def is_anothers(passage: Passage, span: Span) -> bool:
+    """As in "my wife renewed her passport"."""
+    is_theirs = not {"his", "her", "their"}.isdisjoint(words(passage.words(span)))
+    sentence = passage.sentence(span)
+    has_subject = not sentence.startswith(passage.words(span))
+    return is_theirs and has_subject and SPEAKER.isdisjoint(words(sentence))
+
+
+def with_verb(passage: Passage, span: Span) -> str:
+    """Its words, from the past tense that stands just before them if there is one."""
+    before = [word for word in words(passage.text[: span.start])[-3:] if word not in STOP_WORDS]
+    verb = [word for word in before[-1:] if "V" in parts_of_speech(word)]
+    return " ".join([*verb, passage.words(span)])
 
 
 def list_named(passage: Passage, span: Span) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -10,7 +11,7 @@ import regex
 
 from lorewell.core.language.text import words
 from lorewell.core.tracking import items
-from lorewell.core.tracking.matching import Likeness, covered, roots, weighted
+from lorewell.core.tracking.matching import Likeness, covered, is_other_act, root, roots, weighted
 from lorewell.core.tracking.passages import Passage
 from lorewell.core.tracking.tagger import ADDS, CLOSES, QUESTIONS, SURE
 from lorewell.schemas.memory.tracking import ListItem, ListKind, Span
@@ -22,11 +23,12 @@ _ENDS_UNSAID = 0.7
 _IN_SENTENCE = 0.8
 """The score of an item whose words are all in the sentence, though not all in the span."""
 _RIVALS = 2
-_CLEAR = 0.83
+_CLEAR = 0.72
 _MAX_OPEN = 500
 """Only this many of the latest open items can be matched, which bounds the work for a turn."""
 _UNDATED_EVENT_LASTS = timedelta(days=60)
 _POINTERS = frozenset({"that", "it", "this", "one"})
+_SHOPPED = regex.compile(r"(?i)\b(?:bought|picked up|shop\w*)\b")
 _EXCEPT = regex.compile(r"(?i)\b(?:but|except|apart from|other than|bar)\b(.*)")
 
 
@@ -36,6 +38,10 @@ class _Open:
     words: dict[str, float]
     passage: Passage
     """The last that spoke of it."""
+
+    @cached_property
+    def roots(self) -> frozenset[str]:
+        return frozenset(map(root, self.words))
 
 
 class Lists:
@@ -65,7 +71,9 @@ class Lists:
 
     def _add(self, passage: Passage, span: Span, kind: ListKind | None = None) -> None:
         text, due = passage.words(span), items.due_day(passage, span)
-        if items.is_vague(text) or span.chance < SURE or passage.spans("put", "start"):
+        if items.is_vague(text) or span.chance < SURE or items.is_anothers(passage, span):
+            return
+        if passage.spans("put", "start"):  # It is a document's.
             return
         name, kind = items.own_list_name(passage, span), kind or cast(ListKind, span.label)
         rivals = [
@@ -73,7 +81,7 @@ class Lists:
             for each in self._candidates(passage)
             if each.item.list_name == name and not _is_past(each, passage.day)
         ]
-        same, score = self._closest(text, rivals)
+        same, score = self._same(text, rivals)
         # Two visits to the dentist are two appointments, unless one is said to be moved.
         is_other_day = same and kind == "event" and due and same.item.due_on not in (None, due)
         if same and score >= _SAME_ITEM and not is_other_day:
@@ -94,6 +102,8 @@ class Lists:
         self._open.append(_Open(item, weighted(text), passage))
 
     def _change(self, passage: Passage, span: Span) -> None:
+        if items.is_anothers(passage, span):
+            return
         meant, score = self._meant(passage, span)
         is_sure = score >= (_ENDS if span.chance >= SURE else _ENDS_UNSAID)
         for each in meant:
@@ -108,22 +118,26 @@ class Lists:
             self._add(passage, span, "event")
 
     def _meant(self, passage: Passage, span: Span) -> tuple[list[_Open], float]:
-        text = passage.words(span)
+        text, is_sure = passage.words(span), span.chance >= SURE
         if items.is_vague(text):
-            return self._pointed_at(passage, span) if span.chance >= SURE else [], 1
-        if span.chance >= SURE and len(bought := self._bought(passage, span)) > 1:
+            return (self._pointed_at(passage, span) if is_sure else []), 1
+        if is_sure and len(bought := self._bought(passage, span)) > 1:
             return bought, 1
         among = [each for each in self._on_list(passage, span) if each.passage is not passage]
-        if span.chance < SURE:  # One word in common is then no sign.
+        if not is_sure:  # One word in common is then no sign.
             among = [each for each in among if len(each.words) > 1]
         # "That bug? Fixed." names it a sentence earlier.
         around = passage.sentence(span) if len(roots(text)) > 1 else passage.text[: span.end]
-        best, score = self._closest(text, among, around)
+        best, score = self._ended(text, around, among, by_meaning=is_sure)
         if not best:
             return [], 0
+        if span.label == "done" and is_other_act(
+            best.item.text, items.with_verb(passage, span), self._likeness
+        ):
+            return [best], min(score, _MAY_END)
         # The same task may have been added again, with more words or fewer.
-        twins = (it for it in among if it is not best and len(it.words) > 2 < len(best.words))
-        return [best, *(it for it in twins if _holds(it, best) or _holds(best, it))], score
+        twins = (it for it in among if it is not best and _are_twins(it, best))
+        return [best, *twins], score
 
     def _bought(self, passage: Passage, span: Span) -> list[_Open]:
         """The things to buy that the span names in full, as "the milk and eggs" does."""
@@ -146,6 +160,10 @@ class Lists:
         if "list" in words(passage.sentence(span)):
             kind = lately[-1].item.kind if lately else "todo"
             return [each for each in earlier if (each.item.kind, each.item.list_name) == (kind, "")]
+        if not lately and _SHOPPED.search(passage.sentence(span)):
+            return [
+                each for each in earlier if (each.item.kind, each.item.list_name) == ("buy", "")
+            ]
         return [each for each in earlier if lately and each.passage is lately[-1].passage]
 
     def _on_list(self, passage: Passage, span: Span) -> list[_Open]:
@@ -158,28 +176,34 @@ class Lists:
         latest = self._open[-_MAX_OPEN:]
         return [each for each in latest if each.passage.may_refer_to(passage)]
 
-    def _closest(
-        self, text: str, among: list[_Open], around: str = ""
-    ) -> tuple[_Open | None, float]:
-        """By how much of each phrase the other holds. Of equals, the latest.
+    def _same(self, text: str, among: list[_Open]) -> tuple[_Open | None, float]:
+        """By how much of each phrase the other holds. Of equals, the latest."""
+        said = weighted(text)
 
-        With the words `around` an ending, which a span may cut short, synonyms count too.
-        """
+        def score(each: _Open) -> float:
+            return (covered(each.words, said, None) + covered(said, each.words, None)) / 2
+
+        best = max(_sharing(said, among), key=score, default=None)
+        return best, score(best) if best else 0
+
+    def _ended(
+        self, text: str, around: str, among: list[_Open], *, by_meaning: bool
+    ) -> tuple[_Open | None, float]:
+        """As `_same`, but the words `around` count too, since a span can be cut short."""
         said = weighted(text)
         near = {*said, *weighted(around)}
 
         def score(each: _Open, likeness: Likeness | None = None) -> float:
             of_item = covered(each.words, near, likeness)
-            both = (of_item + covered(said, each.words, likeness)) / 2
-            return max(both, _IN_SENTENCE * of_item) if around else both
+            return max((of_item + covered(said, each.words, likeness)) / 2, _IN_SENTENCE * of_item)
 
-        best = max(reversed(among), key=score, default=None)
-        if best and around and score(best) < _SAME_ITEM:
-            closest = np.argsort(-self._likeness(text, [each.item.text for each in among]))
-            rivals = [best, *(among[at] for at in closest[:_RIVALS])]
-            best = max(rivals, key=lambda each: score(each, self._likeness))
-            return best, score(best, self._likeness)
-        return best, score(best) if best else 0
+        best = max(_sharing(near, among), key=score, default=None)
+        if not (by_meaning and among) or (best and score(best) >= _SAME_ITEM):
+            return best, score(best) if best else 0
+        closest = np.argsort(-self._likeness(text, [each.item.text for each in among]))
+        rivals = [*filter(None, [best]), *(among[at] for at in closest[:_RIVALS])]
+        best = max(rivals, key=lambda each: score(each, self._likeness))
+        return best, score(best, self._likeness)
 
     def _touch(self, each: _Open, passage: Passage, span: Span) -> None:
         due, sentence = items.due_day(passage, span), passage.sentence(span).strip()
@@ -196,9 +220,16 @@ class Lists:
         self._closed.append(_with(each.item, passage, status=status, closed_on=passage.day))
 
 
-def _holds(one: _Open, other: _Open) -> bool:
+def _sharing(said: Iterable[str], among: list[_Open]) -> list[_Open]:
+    """Those with a word in common, the latest first."""
+    held = set(map(root, said))
+    return [each for each in reversed(among) if not held.isdisjoint(each.roots)]
+
+
+def _are_twins(one: _Open, other: _Open) -> bool:
+    shorter, longer = sorted((one.roots, other.roots), key=len)
     is_same_day = one.item.kind != "event" or one.item.due_on == other.item.due_on
-    return is_same_day and covered(other.words, one.words, None) == 1
+    return is_same_day and len(shorter) > 2 and shorter <= longer
 
 
 def _with(item: ListItem, passage: Passage, **changes: object) -> ListItem:

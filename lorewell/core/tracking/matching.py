@@ -6,14 +6,18 @@ from typing import NamedTuple
 
 import regex
 
-from lorewell.core.language.lexicon import is_known, lemma, parts_of_speech
+from lorewell.core.language.lexicon import classes, is_known, lemma, parts_of_speech
 from lorewell.core.language.text import STOP_WORDS, fold, stem, terms, words
 from lorewell.schemas.ports import Scores
 
 Likeness = Callable[[str, Sequence[str]], Scores]
 """How close a phrase is in meaning to each of the others: 0 if unrelated, and 1 if the same."""
 
-_VERB, _ABBREVIATED = 0.35, 0.85
+_VERB, _NEARLY, _SAME_ACT = 0.35, 0.85, 0.52
+_ANY_ACT = frozenset(
+    """do finish complete sort handle deal get make go have take cancel remove delete drop book
+    schedule plan arrange""".split()  # noqa: SIM905
+)
 _UNRELATED, _SYNONYM = 0.45, 0.75
 """The likeness of two words."""
 _WORD = regex.compile(r"\p{Sc}?\d+(?:[.,]\d+)*%?|[\p{L}\p{M}]+(?:['’]\p{L}+)?")
@@ -50,23 +54,40 @@ def weighted(phrase: str) -> dict[str, float]:
 
 def covered(wanted: dict[str, float], by: Collection[str], likeness: Likeness | None) -> float:
     """The share of the words that the others hold, in any form or, with `likeness`, in meaning."""
-    held, total = {root(word) for word in by}, 0.0
-    for word, weight in wanted.items():
+    held = {root(word) for word in by}
+
+    def credit(word: str) -> float:
         if root(word) in held:
-            total += weight
-        elif any(_abbreviates(word, other) for other in by):
-            total += weight * _ABBREVIATED
-        elif likeness and by and is_known(word):  # Names have no synonyms.
-            closest = float(likeness(word, list(by)).max())
-            total += weight * min(
-                max(closest - _UNRELATED, 0) / (_SYNONYM - _UNRELATED), _ABBREVIATED
-            )
-    return total / (sum(wanted.values()) or 1)
+            return 1
+        if not (likeness and by):
+            return 0
+        if any(_abbreviates(word, other) for other in by):
+            return _NEARLY
+        if not parts_of_speech(word) or "given_name" in classes(word):  # Names have no synonyms.
+            return 0
+        closest = float(likeness(word, list(by)).max())
+        return min(max(closest - _UNRELATED, 0) / (_SYNONYM - _UNRELATED), _NEARLY)
+
+    return sum(weight * credit(word) for word, weight in wanted.items()) / (
+        sum(wanted.values()) or 1
+    )
+
+
+def is_other_act(task: str, ending: str, likeness: Likeness) -> bool:
+    """Whether each names a different act: a car that was washed has not been sold."""
+    (wanted, *things), (done, *_) = [*weighted(task)] or [""], [*weighted(ending)] or [""]
+    if len(things) != 1 or "v" not in parts_of_speech(wanted) or "V" not in parts_of_speech(done):
+        return False
+    acts = wanted, lemma(done, "v")
+    if not _ANY_ACT.isdisjoint(acts) or root(wanted) in roots(ending) or root(done) in roots(task):
+        return False
+    return bool(likeness(f"to {acts[0]}", [f"to {acts[1]}"])[0] < _SAME_ACT)
 
 
 def _abbreviates(one: str, other: str) -> bool:
+    """As "uni" does. "Car" is a word of its own."""
     short, long = sorted((one, other), key=len)
-    return len(short) >= 3 and short.isalpha() and long.startswith(short.removesuffix("s"))
+    return len(short) >= 3 and short.isalpha() and not is_known(short) and long.startswith(short)
 
 
 def locate(phrase: str, text: str) -> Found:

@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
+from decimal import Decimal
 from typing import Literal, cast
 
 import regex
 
-from lorewell.core.language.lexicon import classes
+from lorewell.core.language.lexicon import classes, kinds, lemma
 from lorewell.core.language.text import words
 from lorewell.core.tracking import vocabulary
 from lorewell.core.tracking.matching import Likeness, roots
-from lorewell.core.tracking.passages import Passage
+from lorewell.core.tracking.passages import SPEAKER, Passage
 from lorewell.core.tracking.quantities import Quantity, quantity
 from lorewell.core.tracking.tagger import AMOUNTS, EDITS, GOALS, SURE
+from lorewell.schemas.memory.memories import Period
 from lorewell.schemas.memory.tracking import Amount, Goal, Per, Span
 
 OWN = ("spent", "earned", "did", "sofar")
@@ -27,9 +29,9 @@ _CLAUSE_END = regex.compile(r"[.!?;,] |\n| but | and | so ")
 _UNREAL = regex.compile(
     r"(?i)\b(?:(?:nearly|almost) (?:got|bought|spent|paid|ordered)"
     r"|(?:going|supposed|meant|planning) to"
-    r"|would|if i|quoted|invoiced|(?:didn't|did not|never|won't|will) (?:spend|pay|buy))\b"
+    r"|would|if i|quoted|invoiced|owe|saved|(?:didn't|did not|never|won't) (?:spend|pay|buy)"
+    r"|(?:will|i'll|we'll) \w+)\b"
 )
-_SPEAKER = frozenset({"i", "i've", "me", "we", "us"})
 _DOES = frozenset({"paid", "spent", "bought", "got", "walked", "ran", "did", "took", "worked"})
 _AIMS = regex.compile(
     r"(?i)goal|target|budget|aim|limit|cap\b|max|min|under|least|most|more than|want"
@@ -42,7 +44,14 @@ _AMENDS = regex.compile(
 _TAKES_BACK = regex.compile(
     r"(?i)ignore|forget|remove|delete|scratch|scrap|count|never|n't|cancel|off"
 )
-_RECEIVES = regex.compile(r"(?i)refund|back|sold|sell|earn|made|paid|reimburs|receiv|got|tips|won")
+_RECEIVES = regex.compile(
+    r"(?i)refund|back|sold|sell|earn|made|paid (?:me|us)|reimburs|receiv|got|tips|won"
+)
+_PAID_BACK = regex.compile(r"(?i) (?:refund|back\b(?! from| home| to))")
+_EACH = regex.compile(r"(?i) ?(?:each|apiece)\b")
+_COUNT = regex.compile(r"(?i)\b(?:[2-9]|1[0-2]|two|three|four|five|six)\b(?![.,:][0-9])")
+_TIMES = regex.compile(r"(?i)\b(?:twice|([2-9]|three|four|five) times)\b(?! an? | per | daily)")
+_ABOUT_A_TIME = regex.compile(r"(?i)\b(?:for|from)\b")
 _PER: dict[Per, str] = {
     "day": r"day|daily|night|día|dia|tag|täglich|jour|giorno",
     "week": r"week|wk|semana|woche|wöchentlich|semaine|settimana",
@@ -58,6 +67,8 @@ class Mention:
     span: Span
     topic: frozenset[str]
     """The roots of its topic."""
+    is_void: bool = False
+    """It was taken back, or is part of a later running total."""
 
     @property
     def label(self) -> str:
@@ -97,14 +108,16 @@ class Mentions:
             is_money = span.label in ("spent", "earned") or vocabulary.is_currency(found.unit)
             # A day's steps are one count, however they were taken.
             own = "" if found.unit == "step" else topic
+            around = passage.text if len(spans) == 1 else ""
             amount = Amount(
                 kind="earned" if span.label == "earned" else "spent" if is_money else "did",
-                value=found.value,
+                value=found.value * _times(passage, span),
                 unit=found.unit,
                 topic=own,
-                category=self._category(own, passage.text * (len(spans) == 1)) if is_money else "",
+                category=self._category(own, around) if is_money else "",
                 day=day,
                 speaker=passage.episode.speaker,
+                project=passage.episode.project,
                 sources=(passage.event_id,),
                 memory_id=passage.episode.id,
             )
@@ -116,8 +129,9 @@ class Mentions:
             return None
         found = found if found.unit else self._with_unit(found, passage, span)
         if found.unit and span.chance >= SURE:
-            self._last_unit[speaker, is_money := vocabulary.is_currency(found.unit)] = found.unit
-            if is_money:
+            is_currency = vocabulary.is_currency(found.unit)
+            self._last_unit[speaker, is_currency] = found.unit
+            if is_currency:
                 self.first_currency.setdefault(speaker, found.unit)
         return found
 
@@ -137,6 +151,8 @@ class Mentions:
 
     def _category(self, topic: str, around: str) -> str:
         """A meal that the turn names goes before the dish: a pizza for lunch is lunch."""
+        if _is_a_thing(topic):
+            return ""
         named = vocabulary.categories_named(topic)
         own = max([*named, *vocabulary.categories_in(topic)], key=lambda it: "/" in it, default="")
         if "/" in own and (own in named or own == "food/coffee"):
@@ -171,6 +187,8 @@ def _vetted(passage: Passage, span: Span, topic: str) -> Span:
     is_bare = span.label == "spent" and passage.words(span).isdigit() and not passage.spans("on")
     if is_bare or (span.label in (*OWN, "fix") and _is_not_done(passage, span)):
         return span.model_copy(update={"chance": UNLIKELY})
+    if span.label == "spent" and _PAID_BACK.match(text, span.end):
+        return span.model_copy(update={"label": "earned"})
     if span.label == "wrong" and not passage.spans("fix", above=0) and not _TAKES_BACK.search(text):
         span = span.model_copy(update={"label": "fix"})
     corrected = passage.spans("wrong", above=0) and passage.spans("fix", above=0)
@@ -186,13 +204,34 @@ def _vetted(passage: Passage, span: Span, topic: str) -> Span:
     return span.model_copy(update={"label": "spent" if is_money else "did"})
 
 
+def _is_a_thing(topic: str) -> bool:
+    """A coffee table is not coffee, nor a teapot food."""
+    head = lemma((words(topic) or [""])[-1], "n")
+    return (
+        "artifact" in kinds(head)
+        and kinds(head) <= {"artifact", "group"}
+        and not vocabulary.categories_in(head)
+    )
+
+
+def _times(passage: Passage, span: Span) -> Decimal:
+    """Of "3 coffees at $4 each" and "500 mg twice"."""
+    said = None
+    if _EACH.match(passage.text, span.end):
+        said = _COUNT.search(_CLAUSE_END.split(passage.text[: span.start])[-1])
+    elif span.label == "did":
+        said = _TIMES.search(_CLAUSE_END.split(passage.text[span.end :])[0])
+    count = said and quantity(said[0], 0, len(said[0]), is_money=False)
+    return count.value if count else Decimal(1)
+
+
 def _is_not_done(passage: Passage, span: Span) -> bool:
     """Whether its clause tells of what someone else did, or of what did not happen."""
     clause = _CLAUSE_END.split(passage.text[: span.start])[-1]
     said = words(clause)
     if _UNREAL.search(clause):
         return True
-    if span.label == "earned" or not _SPEAKER.isdisjoint(words(passage.sentence(span))):
+    if span.label == "earned" or not SPEAKER.isdisjoint(words(passage.sentence(span))):
         return False
     doer = next((said[at - 1] for at, word in enumerate(said) if at and word in _DOES), "")
     return doer in ("he", "she", "they") or bool(
@@ -210,13 +249,20 @@ def _is_rate(passage: Passage, span: Span) -> bool:
     return span.label in OWN and any(per)
 
 
+def _is_subject(passage: Passage, span: Span, period: Period) -> bool:
+    """In "$60 for the bill from February", the month is the bill's, and not when it was paid."""
+    between = passage.text[span.end : passage.text.find(period.phrase, span.end) + 1 or span.end]
+    is_named_month = (period.last - period.first).days > 7 and "last" not in period.phrase.lower()
+    return is_named_month and span.label == "spent" and bool(_ABOUT_A_TIME.search(between))
+
+
 def _day(passage: Passage, span: Span) -> date | None:
     """None for a day that has not come. Of a week or a month that is over, its first day."""
     if span.label in GOALS:
         return passage.day
     named = passage.dates(span)
-    begun = [period for period in named if period.first <= passage.day]
-    if named and not begun and span.label in ("did", "sofar"):
+    begun = [it for it in named if it.first <= passage.day and not _is_subject(passage, span, it)]
+    if named and span.label in ("did", "sofar") and all(it.first > passage.day for it in named):
         return None
     earlier = [it for it in passage.dates_before(span)[:1] if it.first == it.last < passage.day]
     period = next(iter(begun or earlier), None)

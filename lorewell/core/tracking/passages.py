@@ -14,6 +14,8 @@ from lorewell.core.tracking.tagger import SURE
 from lorewell.schemas.memory.memories import Episode, Period
 from lorewell.schemas.memory.tracking import Span
 
+SPEAKER = frozenset({"i", "i've", "i'll", "me", "we", "us"})
+_JOINS = ("", " ", " of ", " of a ", " and a ")
 _QUOTED = regex.compile(r"""(?<!\w)(?:"([^"]+)"|“([^”]+)”|['‘](.+?)['’](?!\w))""")
 
 
@@ -90,11 +92,11 @@ class Passage:
         return self.text[start:end]
 
     def joined(self, spans: Iterable[Span]) -> list[Span]:
-        """Spans with one label and only a space between them become one."""
+        """Spans with one label and next to nothing between them become one."""
         whole: list[Span] = []
         for span in spans:
             last = whole[-1] if whole else None
-            if last and last.label == span.label and self.text[last.end : span.start] in ("", " "):
+            if last and last.label == span.label and self.text[last.end : span.start] in _JOINS:
                 update = {"end": span.end, "chance": max(last.chance, span.chance)}
                 whole[-1] = last.model_copy(update=update)
             else:

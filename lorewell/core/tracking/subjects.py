@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import regex
+
 from lorewell.core.language.text import STOP_WORDS, words
 from lorewell.core.tracking import vocabulary
 from lorewell.core.tracking.amounts import Ledger
@@ -15,6 +17,11 @@ _MAX_SUBJECTS = 4
 _SPENDING = roots("spend spent cost expense outlay budget overspend")
 _EARNING = roots("earn earnings income revenue receive")
 _MONEY = _SPENDING | _EARNING | roots("pay money")
+_IN_ALL = roots("total altogether far came")
+_ANOTHERS = regex.compile(
+    r"(?i)\b(?:did|has|does) (?:my \w+|he|she|they) (?:spen|pa[iy]|earn|walk)"
+)
+_EXCEPT = regex.compile(r"(?i)\b(?:except|apart from|other than|excluding|not counting)\b")
 _GOALS = roots("goal budget target limit")
 
 
@@ -59,6 +66,10 @@ class Subjects:
     def asked(self) -> list[Subject]:
         """If none of its topics is known, everything is told by kind, which shows as much."""
         question = self._question
+        if _ANOTHERS.search(question.text):
+            return []
+        if _EXCEPT.search(question.text):
+            return [self._whole]
         tagged = [question.words(span) for span in question.spans("on", above=0)]
         known = [word for word in words(question.text) if self._is_known(word)]
         aims = [goal.topic for goal in self._ledger.goals if self._asked & _GOALS]
@@ -66,7 +77,8 @@ class Subjects:
             found = [each for name in dict.fromkeys(names) for each in self._named(name)]
             if found := [it for it in found if any(map(it.covers, self._ledger.amounts))]:
                 return list(dict.fromkeys(found))[:_MAX_SUBJECTS]
-        return [self._whole]
+        is_on_amounts = self._whole.units or self._asked & (_MONEY | _GOALS | _IN_ALL)
+        return [self._whole] if is_on_amounts else []
 
     @cached_property
     def _whole(self) -> Subject:
@@ -120,7 +132,8 @@ class Subjects:
         ]
         # "17 km today" may be a run, so the whole of that unit comes with it.
         units = {each.unit for each in amounts if each.kind == "did" and subject.covers(each)}
-        wider += [Subject(frozenset({"did"}), frozenset(units))] * bool(units)
+        if units:
+            wider.append(Subject(frozenset({"did"}), frozenset(units)))
         rest = [each for each in amounts if not subject.covers(each)]
         return [subject, *(it for it in wider if any(map(it.covers, rest)))]
 

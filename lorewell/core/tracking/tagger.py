@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import regex
 
 from lorewell.core.extraction.prose import own_prose
 from lorewell.core.extraction.reading import inputs_of
@@ -37,12 +38,15 @@ SENTENCE = slice(OPENS + 1, OPENS + 1 + len(OF_SENTENCES))
 """The chances that a word's sentence adds an item, and that it closes one."""
 SURE = 0.5
 """A span below this chance only ever raises a doubt."""
+MAY_ASK = 0.35
+"""The chance from which a question is answered. A needless answer costs only tokens."""
 
 _MIN_CHANCE, _MIN_CLOSING, _CLEARLY_OPENS = 0.25, 0.04, 0.7
 _UNPLACED = 0.75
 """Lowers the chance of an item whose words were not found, so that its sentence stands for it."""
 # In passages. The middle of a longer turn is a pasted document.
 _READ_AT_EACH_END = 8
+_ON_MEMORY = regex.compile(r"forget|remember|memor|record|stor(?:e|ing)|know")
 _MEMBERS = np.array([[label in family for family in _FAMILIES] for label in LABELS], np.float32)
 
 
@@ -81,6 +85,14 @@ class Tagger:
             return ()
         scores = self._labeller.scores(*inputs_of(self._labeller, words, None, speaker or ""))
         return tuple(_decoded(words, scores))
+
+
+def edits_a_text(episodes: Sequence[Episode]) -> bool:
+    """Whether a turn's "remove that" is about a document or a list, and not about memory."""
+    text = " ".join(each.text for each in episodes).lower()
+    labels = {it.label for each in episodes for it in each.spans or () if it.chance >= SURE}
+    is_on_list = "drop" in labels and "list" in text
+    return (is_on_list or bool(labels & {"resume", "part"})) and not _ON_MEMORY.search(text)
 
 
 def sentences_of(words: Words) -> list[range]:

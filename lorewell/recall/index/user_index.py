@@ -66,6 +66,8 @@ class UserIndex:
         """Cached vectors of the tasks that lessons were learnt on, by the task's text."""
         self.phrase_vectors: dict[str, Vectors] = {}
         """Cached vectors of list items and of the topics of amounts."""
+        self.history: object = None
+        """The amounts, lists and documents that were last worked out. A write clears it."""
         self.added_spans: dict[str, tuple[Span, ...]] = {}
         """Cached spans of the facts that were added by hand, by their text."""
         self.columns = np.empty(0, COLUMNS)
@@ -120,7 +122,7 @@ class UserIndex:
         self.user_state = delta.user_state
         self.usage |= {usage.memory_id: usage for usage in delta.usage}
         self.labels |= delta.labels
-        self.filtered = {}
+        self.filtered, self.history = {}, None
         self.size += sum(_BYTES_PER_EVENT + len(it.metadata or "") for it in delta.labels.values())
         if delta.procedures is not None:
             self.procedures, self.task_vectors = delta.procedures, {}

@@ -76,9 +76,13 @@ class ItemBuilder:
         rows = (self._index.row_of[each] for each in rolled.evidence if each in self._index.row_of)
         evidence = (self._match(row, _EVIDENCE_SCORE, weak=False) for row in rows)
         matches = iter(matches)
+        best = list(islice(matches, _BEST_FEW))
+        rest = chain(evidence, matches, self._unranked())
         seen: set[str] = set()
         quoted: set[tuple[str, str]] = set()
-        for match in chain(islice(matches, _BEST_FEW), evidence, matches, self._unranked()):
+        for match in chain(
+            best, (it for it in rest if rolled.needless.isdisjoint(it.memory.sources))
+        ):
             memory = match.memory
             if (match.weak and self._is_echo(match)) or rolled.outdated & {*memory.sources}:
                 continue

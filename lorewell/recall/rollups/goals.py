@@ -6,16 +6,10 @@ from decimal import Decimal
 
 from lorewell.core.prompt.story import noted
 from lorewell.core.tracking import vocabulary
-from lorewell.core.tracking.periods import Window
+from lorewell.core.tracking.periods import Calendar, Window
 from lorewell.infra.sums import Sum
-from lorewell.schemas.memory.tracking import Goal, Per
+from lorewell.schemas.memory.tracking import Goal
 
-DAYS_IN: dict[Per, Decimal] = {
-    "day": Decimal(1),
-    "week": Decimal(7),
-    "month": Decimal("30.44"),
-    "year": Decimal(365),
-}
 _MAX_EARLIER = 8
 
 
@@ -29,8 +23,8 @@ def written(value: Decimal, unit: str) -> str:
 class Goals:
     """Those for one subject and unit, oldest first. Each holds until the next."""
 
-    def __init__(self, goals: Sequence[Goal], unit: str) -> None:
-        self.all, self._unit = goals, unit
+    def __init__(self, goals: Sequence[Goal], unit: str, calendar: Calendar) -> None:
+        self.all, self._unit, self._calendar = goals, unit, calendar
         self.per = goals[-1].per if goals else None
 
     def latest_line(self) -> Iterator[str]:
@@ -54,8 +48,12 @@ class Goals:
     def verdict(self, window: Window, found: Sum) -> str:
         """Of a window that lies within the goal's period. A daily goal is held against a mean."""
         goal = self._on(window.last)
-        if not goal or (goal.per not in (None, "day") and window.days > DAYS_IN[goal.per] + 1):
+        if not goal:
             return ""
+        if goal.per and goal.per != "day":
+            period = self._calendar.around(window.first, goal.per)
+            if window.days > period.days:
+                return ""
         actual = round(found.total / found.days, 1) if goal.per == "day" else found.total
         subject = "On average that" if goal.per == "day" and found.days > 1 else "That"
         gap = written(abs(actual - goal.value), self._unit)
@@ -65,9 +63,14 @@ class Goals:
     def share(self, window: Window, found: Sum) -> str:
         """Against the goals, spread evenly. A first goal counts from the window's start."""
         first = next((goal for goal in self.all if window.holds(goal.day)), None)
-        goals = [self._on(window.first + timedelta(at)) or first for at in range(window.days)]
-        daily = [goal.value / DAYS_IN[goal.per] for goal in goals if goal and goal.per]
-        if len(daily) < max(len(goals), 2):
+        days = [window.first + timedelta(at) for at in range(window.days)]
+        goals = {day: self._on(day) or first for day in days}
+        daily = [
+            goal.value / self._calendar.around(day, goal.per).days
+            for day, goal in goals.items()
+            if goal and goal.per
+        ]
+        if len(daily) < max(len(days), 2):
             return ""
         share = sum(daily, Decimal(0))
         side = "over" if found.total > share else "under"

@@ -29,7 +29,7 @@ class History:
         self, index: UserIndex, visible: Mask, encoder: StampedEncoder, tagger: Tagger
     ) -> None:
         self._index, self._encoder, self._tagger = index, encoder, tagger
-        self._visible = visible
+        self.visible = visible
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -48,20 +48,21 @@ class History:
     @property
     def untagged(self) -> int:
         """How many of the user's passages were stored before there was a tagger."""
-        return int((self._visible & (self._index.layout.column["spans"] < 0)).sum())
+        return int((self.visible & (self._index.layout.column["spans"] < 0)).sum())
 
-    def with_replies(self, event_ids: Collection[str]) -> set[str]:
+    def with_replies(self, event_ids: Collection[str]) -> frozenset[str]:
         """Those events and the assistant's replies to them, which often repeat them."""
         replies = np.isin(self._index.layout.replies_to, self._rows_of(event_ids))
-        return {*event_ids, *(each.event_id for each in self._passages(replies))}
+        return frozenset({*event_ids, *(each.event_id for each in self._passages(replies))})
 
-    def with_next_turns(self, event_ids: Collection[str]) -> list[int]:
-        """The rows of those events and of the user's next words, which may put them right."""
+    def with_next_turns(self, event_ids: Collection[str]) -> tuple[str, ...]:
+        """The passages of those events and of the user's next words, which may put them right."""
         layout, rows = self._index.layout, self._rows_of(event_ids)
         # The numbers of turns leave a gap between sessions.
         near = np.isin(layout.turn, layout.turn[rows][:, None] + [1, 2])
-        own = layout.column["is_episode"] & layout.column["by_user"] & self._visible
-        return list(dict.fromkeys([*rows.tolist(), *np.flatnonzero(near & own).tolist()]))
+        own = layout.column["is_episode"] & layout.column["by_user"] & self.visible
+        chosen = dict.fromkeys([*rows.tolist(), *np.flatnonzero(near & own).tolist()])
+        return tuple(self._index.memories[row].id for row in chosen)
 
     def likeness(self, phrase: str, others: Sequence[str]) -> Scores:
         known = self._index.phrase_vectors
@@ -78,18 +79,18 @@ class History:
     def _rows_of(self, event_ids: Collection[str]) -> Rows:
         column = self._index.layout.column
         wanted = np.isin(column["event"], [code(each) for each in event_ids])
-        return np.flatnonzero(wanted & column["is_episode"] & self._visible)
+        return np.flatnonzero(wanted & column["is_episode"] & self.visible)
 
     def _passages(self, chosen: Mask) -> list[Passage]:
         layout = self._index.layout
-        rows = np.flatnonzero(chosen & self._visible)
+        rows = np.flatnonzero(chosen & self.visible)
         rows = rows[np.argsort(layout.chronology[rows])].tolist()
         found = ((self._index.memories[row], int(layout.session[row])) for row in rows)
         return [Passage(each, session) for each, session in found if isinstance(each, Episode)]
 
     def _edits(self, said: Sequence[Passage]) -> Iterator[Passage]:
         """Facts that were added or corrected by hand have no passage, so each gets a stand-in."""
-        rows = np.flatnonzero(self._visible & self._index.layout.column["is_fact"])
+        rows = np.flatnonzero(self.visible & self._index.layout.column["is_fact"])
         facts = [it for row in rows.tolist() if isinstance(it := self._index.memories[row], Fact)]
         by_id, corrections = {each.episode.id: each for each in said}, set[str]()
         for old in facts:

@@ -1,21 +1,23 @@
 """Gives the rollups that a question asks for."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import NamedTuple
+
+import numpy as np
 
 from lorewell.core.prompt.block_tags import as_data
 from lorewell.core.prompt.story import noted
 from lorewell.core.tracking.drafts import Draft
 from lorewell.core.tracking.passages import Passage
 from lorewell.core.tracking.periods import Calendar
-from lorewell.core.tracking.tagger import OPENINGS, Tagger
+from lorewell.core.tracking.tagger import MAY_ASK, OPENINGS, QUESTIONS, Tagger
 from lorewell.infra.embeddings.encoders import Encoders
 from lorewell.recall.index.user_index import UserIndex
 from lorewell.recall.retrieval.filters import Visible
 from lorewell.recall.rollups.history import History
-from lorewell.recall.rollups.lists import lists_asked_for, open_items
+from lorewell.recall.rollups.lists import asks_for_closed, closed_items, lists_asked_for, open_items
 from lorewell.recall.rollups.totals import totals
-from lorewell.schemas.memory.tracking import Rollup, Tracked
+from lorewell.schemas.memory.tracking import ListItem, Rollup, Tracked
 from lorewell.schemas.recall.search import Query
 
 _EDGE_CHARS = 400
@@ -33,41 +35,36 @@ class RolledUp(NamedTuple):
     """The ids of the passages to show with them."""
     outdated: frozenset[str] = frozenset()
     """The ids of events that would bring back closed items or earlier wordings."""
+    needless: frozenset[str] = frozenset()
+    """The ids of events that closed items, which are worth showing only among the best matches."""
 
 
 class Rollups:
     def __init__(self, tagger: Tagger, encoders: Encoders, week_start: int) -> None:
         self._tagger, self._encoders, self._week_start = tagger, encoders, week_start
 
-    def asked_for(self, text: str, index: UserIndex, query: Query, now: datetime) -> RolledUp:
-        """Most questions ask for none, which one pass of the tagger shows."""
+    def asked_for(
+        self, text: str, follows: str, index: UserIndex, query: Query, now: datetime
+    ) -> RolledUp:
+        """`follows` is the user's question before, if this one leans on it: "And last month?"."""
         if query.kinds is not None or query.history or not query.k or not index.row_of:
             return RolledUp()
-        if len(text) > 2 * _EDGE_CHARS:
-            text = f"{text[:_EDGE_CHARS]} {text[-_EDGE_CHARS:]}"
-        moment = query.as_of or now
-        question = Passage.of(text, self._tagger.spans(text), moment)
-        if not question.episode.spans:
+        moment, whole = query.as_of or now, _edges(f"{follows} {text}".strip())
+        question = Passage.of(whole, self._tagger.spans(whole), moment)
+        if not question.spans(*QUESTIONS, *OPENINGS, "title", above=MAY_ASK):
             return RolledUp()
         history = self._history(index, query, now)
-        found, closed = list[Rollup](), set[str]()
-        if question.spans("todo?", "buy?", "event?", above=0):
-            for items in lists_asked_for(question, history.lists.on(moment.date())):
-                found.append(open_items(items, moment.date()))
-                closed.update(event for item in items for event in item.sources)
-        if question.spans("total?", above=0):
-            found += filter(None, [totals(question, history, Calendar(moment, self._week_start))])
-        behind = {event for each in found for event in each.sources}
-        closed -= behind
-        shown = behind if len(behind) <= _MAX_EVIDENCE else set()
-        if len(closed) <= _MAX_CLOSED:
-            shown, closed = shown | closed, set()
-        if question.spans(*OPENINGS, "title", above=0):
-            for draft in filter(None, [history.documents.named_in(question)]):
-                found.append(_document(draft))
-                closed.update(draft.sources)
-        evidence = (index.memories[row].id for row in history.with_next_turns(shown))
-        return RolledUp(tuple(found), tuple(evidence), frozenset(history.with_replies(closed)))
+        found, closed = _lists(question, history, moment.date())
+        if question.spans("total?", above=MAY_ASK):
+            calendar = Calendar(moment, self._week_start)
+            windows = calendar.asked(_edges(text)) or calendar.asked(whole)
+            found += filter(None, [totals(question, windows, history, calendar)])
+        rolled = _with_evidence(found, closed, history)
+        is_on_document = question.spans(*OPENINGS, "title", above=MAY_ASK)
+        if draft := is_on_document and history.documents.named_in(question):
+            outdated = rolled.outdated | draft.sources.keys()
+            return rolled._replace(rollups=(*found, _document(draft)), outdated=outdated)
+        return rolled
 
     def tracked(self, index: UserIndex, query: Query, now: datetime) -> Tracked:
         if not index.row_of:
@@ -81,8 +78,44 @@ class Rollups:
         )
 
     def _history(self, index: UserIndex, query: Query, now: datetime) -> History:
-        encoder = self._encoders.serving(index.user_state)
-        return History(index, Visible(index, query, now).said, encoder, self._tagger)
+        """It is kept until the next write, as long as queries see the same rows."""
+        visible = Visible(index, query, now).said
+        kept = index.history
+        if not (isinstance(kept, History) and np.array_equal(kept.visible, visible)):
+            encoder = self._encoders.serving(index.user_state)
+            kept = index.history = History(index, visible, encoder, self._tagger)
+        return kept
+
+
+def _edges(text: str) -> str:
+    """The request stands before or after whatever was pasted with it."""
+    return text if len(text) <= 2 * _EDGE_CHARS else f"{text[:_EDGE_CHARS]} {text[-_EDGE_CHARS:]}"
+
+
+def _lists(question: Passage, history: History, today: date) -> tuple[list[Rollup], list[ListItem]]:
+    """The lists that are asked for, and the closed items that they leave out."""
+    if not question.spans("todo?", "buy?", "event?", above=MAY_ASK):
+        return [], []
+    lists = list(lists_asked_for(question, history.lists.on(today)))
+    if asks_for_closed(question):
+        return list(map(closed_items, lists)), []
+    closed = [item for items in lists for item in items if item.status != "open"]
+    return [open_items(items, today) for items in lists], closed
+
+
+def _with_evidence(found: list[Rollup], closed: list[ListItem], history: History) -> RolledUp:
+    behind = {event for each in found for event in each.sources}
+    shown = behind if len(behind) <= _MAX_EVIDENCE else set()
+    over = {event for item in closed for event in item.sources} - behind
+    if len(over) <= _MAX_CLOSED:
+        return RolledUp(tuple(found), history.with_next_turns(shown | over))
+    added = over & {item.sources[0] for item in closed}
+    return RolledUp(
+        tuple(found),
+        history.with_next_turns(shown),
+        outdated=history.with_replies(added),
+        needless=history.with_replies(over - added),
+    )
 
 
 def _document(draft: Draft) -> Rollup:

@@ -10,8 +10,8 @@ from lorewell.core.tracking.amounts import Ledger
 from lorewell.core.tracking.passages import Passage
 from lorewell.core.tracking.periods import Calendar, Window
 from lorewell.core.tracking.subjects import Subject, Subjects
-from lorewell.infra.sums import sums
-from lorewell.recall.rollups.goals import DAYS_IN, Goals, written
+from lorewell.infra.sums import Sum, sums
+from lorewell.recall.rollups.goals import Goals, written
 from lorewell.recall.rollups.history import History
 from lorewell.schemas.memory.tracking import Amount, Per, Rollup
 
@@ -24,8 +24,10 @@ _MAX_MEASURES, _MAX_PARTS, _MAX_ITEMISED, _MAX_DOUBTS = 4, 12, 15, 3
 _MAX_DAYS = 3_660
 
 
-def totals(question: Passage, history: History, calendar: Calendar) -> Rollup | None:
-    ledger, asked = history.ledger, calendar.asked(question.text)
+def totals(
+    question: Passage, asked: Sequence[Window], history: History, calendar: Calendar
+) -> Rollup | None:
+    ledger = history.ledger
     reports = [
         _Report(subject, amounts, ledger, calendar, asked)
         for subject in Subjects(question, ledger, history.likeness).asked()
@@ -65,12 +67,12 @@ class _Report:
         self._subject, self._calendar = subject, calendar
         aims = (it for it in ledger.goals if subject.is_aim_of(it) and it.speaker == sample.speaker)
         aims = (it for it in aims if sample.kind != "earned" or it.bound == "least")
-        self._goals = Goals([it for it in aims if it.unit in ("", sample.unit)], sample.unit)
+        self._goals = Goals(
+            [it for it in aims if it.unit in ("", sample.unit)], sample.unit, calendar
+        )
 
         began = min(*(each.day for each in amounts), calendar.today)
-        ever = Window(began, calendar.today, "all that is recorded")
-        lately = [it for it in calendar.current(self._goals.per or "month") if it.first > began]
-        self._windows = [*asked] or [*lately, ever]
+        self._windows = [*asked] or self._usual_windows(began)
         self._counted = [each for each in amounts if self._is_asked(each)]
         doubts = (it for it in ledger.doubtful if it.unit == sample.unit and subject.covers(it))
         self._doubts = list(filter(self._is_asked, doubts))[-_MAX_DOUBTS:]
@@ -79,10 +81,24 @@ class _Report:
         widest = min(self._windows, key=lambda each: each.first)
         earliest = date.fromordinal(max(widest.last.toordinal() - _MAX_DAYS, 1))
         self._whole = Window(max(widest.first, began, earliest), widest.last)
-        self._parts = {per: [*calendar.parts(self._whole, per)] for per in DAYS_IN}
-        every = [*self._windows, *(part for each in self._parts.values() for part in each)]
-        rows = [(each.day, subject.part_of(each), each.value) for each in amounts]
-        self._sums = dict(zip(every, sums(rows, [each[:2] for each in every]), strict=True))
+        self._by: Per = "month" if self._whole.days > 31 else "week"
+        self._sums = self._summed(amounts)
+
+    def _usual_windows(self, began: date) -> list[Window]:
+        """Where no time is named: the goal's period, or else this month, and all time."""
+        ever = Window(began, self._calendar.today, "all that is recorded")
+        lately = [
+            it for it in self._calendar.current(self._goals.per or "month") if it.first > began
+        ]
+        return [*lately, ever] if self._goals.per else [ever, *lately]
+
+    def _parts(self, per: Per | None) -> list[Window]:
+        return list(self._calendar.parts(self._whole, per)) if per else []
+
+    def _summed(self, amounts: Sequence[Amount]) -> dict[Window, Sum]:
+        every = [*self._windows, *self._parts(self._by), *self._parts(self._goals.per)]
+        rows = [(each.day, self._subject.part_of(each), each.value) for each in amounts]
+        return dict(zip(every, sums(rows, [each[:2] for each in every]), strict=True))
 
     @property
     def sources(self) -> list[str]:
@@ -95,10 +111,10 @@ class _Report:
 
     def details(self) -> Iterator[str]:
         if len(self._counted) > _MAX_ITEMISED or self._whole.days > 31:
-            yield from self._breakdown("month" if self._whole.days > 31 else "week")
+            yield from self._breakdown(self._by)
         if 1 < len(self._counted) <= _MAX_ITEMISED:
             yield noted(["counted"], "; ".join(map(self._item, self._counted)))
-        periods = self._parts[self._goals.per] if self._goals.per else ()
+        periods = self._parts(self._goals.per)
         yield from self._goals.history_lines(self._whole, {it: self._sums[it] for it in periods})
         if repeats := sum(each.repeats for each in self._counted):
             yield noted(["not counted"], f"{_count(repeats, 'mention')} that repeated an amount.")
@@ -117,7 +133,7 @@ class _Report:
     def _total(self, window: Window) -> str:
         found, unit = self._sums[window], self._sample.unit
         if not found.amounts:
-            return f"{self._title}{f' in {unit}' * bool(unit)}: nothing was mentioned."
+            return f"{self._title}: nothing was mentioned{f' in {unit}' if unit else ''}."
         counted = f"{_count(found.amounts, 'amount')} on {_count(found.days, 'day')}"
         text = f"{self._title}: {written(found.total, unit)}, from {counted}"
         if self._sample.kind == "did" and found.days > 1:
@@ -128,7 +144,8 @@ class _Report:
         return f"{text}.{self._goals.verdict(window, found)}"
 
     def _breakdown(self, per: Per) -> Iterator[str]:
-        if len(parts := self._parts[per][-_MAX_PARTS:]) > 1:
+        parts = [each for each in self._parts(per) if self._sums[each].amounts][-_MAX_PARTS:]
+        if len(parts) > 1:
             yield noted([f"by {per}"], f"{self._title}: {'; '.join(map(self._part, parts))}.")
 
     def _part(self, window: Window) -> str:
