@@ -1,5 +1,6 @@
-"""Commands that read memories: `recall`, `prompt`, `facts` and `status`."""
+"""Commands that read memories: `recall`, `prompt`, `facts`, `tracked` and `status`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -107,6 +108,29 @@ def facts(
             tenant=tenant,
         )
     views.show(found, views.facts, as_json)
+
+
+@commands.command()
+def tracked(
+    user: User,
+    closed: Annotated[
+        bool, typer.Option("--closed", help="Show finished, dropped and past items too.")
+    ] = False,
+    as_of: AsOf = None,
+    where: Where = None,
+    project: Project = None,
+    tenant: Tenant = "default",
+    as_json: AsJson = False,
+) -> None:
+    """List a user's open items, amounts by month, goals and documents. JSON has every item."""
+    from lorewell.cli import views
+    from lorewell.cli.views import tracking
+
+    with open_store() as well:
+        found = well.tracked(
+            user_id=user, as_of=as_of, where=filter_of(where), project=project, tenant=tenant
+        )
+    views.show(found, partial(tracking.tracked, closed=closed), as_json)
 
 
 @commands.command()

@@ -14,6 +14,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from lorewell.core.prompt.rollups import sections
 from lorewell.core.prompt.story import in_order
 from lorewell.schemas.memory.memories import Fact
 from lorewell.schemas.memory.storage import DeadLetter
@@ -101,9 +102,14 @@ def nightly(report: NightlyReport) -> View:
 
 
 def recall(found: Recall) -> View:
-    if not found.items:
+    if found.items:
+        yield from _recalled(found)
+    elif not found.rollups:
         yield "Nothing found."
-        return
+    yield from (inert(line).plain for line in sections(found.rollups))
+
+
+def _recalled(found: Recall) -> View:
     yield table(
         ["Score", "Kind", "Said", "Memory", "Sources"],
         (
@@ -111,7 +117,7 @@ def recall(found: Recall) -> View:
                 f"{item.score:.2f}{' weak' if item.weak else ''}",
                 item.kind,
                 str(item.said_on),
-                _in_project(
+                in_project(
                     item.text if item.status == "active" else f"({item.status}) {item.text}",
                     item.project,
                 ),
@@ -127,16 +133,16 @@ def recall(found: Recall) -> View:
     listed = {item.id for item in found.items}
     for later in in_order(found.items):
         if later.id not in listed:
-            yield _inert(f"Said later, on {later.said_on}: {later.text}")
+            yield inert(f"Said later, on {later.said_on}: {later.text}")
     yield from found.problems
-    yield from (_inert(f"Ask the user: {question.text}") for question in found.questions)
+    yield from (inert(f"Ask the user: {question.text}") for question in found.questions)
 
 
 def prompt(built: Prompt) -> View:
     for message in built.messages:
         yield f"[{message['role']}]"
-        yield from (_inert(line).plain for line in str(message["content"]).split("\n"))
-    yield from map(_inert, built.problems)
+        yield from (inert(line).plain for line in str(message["content"]).split("\n"))
+    yield from map(inert, built.problems)
 
 
 def facts(found: list[Fact]) -> View:
@@ -148,7 +154,7 @@ def facts(found: list[Fact]) -> View:
         ["Fact", "Status", "From", "Until", "Sources"],
         (
             [
-                _in_project(fact.text, fact.project),
+                in_project(fact.text, fact.project),
                 "expired" if fact.status == "active" and not fact.is_live(now) else fact.status,
                 f"{fact.valid_from:%Y-%m-%d}",
                 f"{fact.valid_to:%Y-%m-%d}" if fact.valid_to else "",
@@ -203,7 +209,7 @@ def _rejections(rejections: Iterable[Rejection]) -> Table:
     return table(["Dead letter", "Place", "Cause"], rows)
 
 
-def _in_project(text: str, project: str | None) -> str:
+def in_project(text: str, project: str | None) -> str:
     return f"{text} (project {project})" if project else text
 
 
@@ -217,10 +223,10 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     for heading in headings:
         table.add_column(heading, overflow="fold")
     for row in rows:
-        table.add_row(*map(_inert, row))
+        table.add_row(*map(inert, row))
     return table
 
 
-def _inert(text: str) -> Text:
+def inert(text: str) -> Text:
     """Makes users' text and ids safe to print: no Rich markup, and no control codes."""
     return Text(regex.sub(r"[\s\p{Cc}]+", " ", text))
