@@ -51,6 +51,7 @@ USER_PAGES = [
     "Timeline",
     "Graph",
     "Memories",
+    "Lists and totals",
     "Changes",
     "Procedures",
     "Recall",
@@ -108,6 +109,8 @@ def test_users_text_stays_text_and_in_its_place_on_every_page_of_a_narrow_screen
     hostile = f"{HEBREW} {FORMULA} {MARKUP} {'w' * 100}"
     user, names = hostile, dict.fromkeys(["speaker", "session_id", "agent_id"], hostile)
     well.ingest([said("2025-01-01", hostile, user_id=user, event_id=hostile, **names)])
+    tracked = "I need to call the plumber. I spent $5 on coffee."
+    well.ingest([said("2024-12-01", tracked, user_id=user, speaker=hostile)])
     for text in ("שלום!", hostile):
         well.pin(well.add(text, user_id=user).id, user_id=user)
     well.ingest([{"user_id": user, "content": hostile, "occurred_at": "whenever"}])
@@ -517,6 +520,58 @@ def test_recall_is_narrowed_to_a_project_and_by_a_filter(console, well):
     console.shows("Nothing was recalled")
     console.enter("Filter", "at=Render")
     console.shows("Write the filter as")
+
+
+def test_lists_and_totals_are_paged_and_a_misread_row_is_hidden(console, well):
+    talk = {f"2025-03-{day:02}": f"I spent ${day} on coffee." for day in range(1, 28)}
+    talk |= {
+        "2025-03-28": "I spent €8 on lunch.",
+        "2025-04-01": "I need to call the plumber.",
+        "2025-04-02": "I need to renew my passport.",
+        "2025-04-03": "I renewed my passport.",
+        "2025-04-04": "I want to spend at most $50 a month on coffee.",
+        "2025-04-05": "I need to call the plumber.",
+    }
+    well.ingest(said(when, text, user_id="saver") for when, text in talk.items())
+    console.open("Lists and totals", "saver")
+    lists, amounts, goals = (
+        console.page.get_by_role("region", name=name) for name in ("Lists", "Amounts", "Goals")
+    )
+    expect(lists.get_by_role("listitem")).to_have_text([re.compile("call the plumber")])
+    lists.get_by_text("Closed items").click()
+    expect(lists.get_by_role("listitem").last).to_contain_text(re.compile("passport.*done 3 Apr"))
+    expect(goals).to_contain_text("At most $50.00 a month")
+    expect(amounts).to_contain_text(re.compile(r"March 2025.*8.00 EUR.*Spent \$378.00.*28 amounts"))
+
+    amounts.get_by_text("Amounts of March 2025").click()
+    console.click("Next", amounts)
+    console.shows("26–28 of 28")
+    console.click("Hide", amounts)
+    expect(console.prompt).to_contain_text("I spent $3 on coffee.")
+    console.confirm("Delete")
+    expect(amounts).to_contain_text(re.compile(r"Spent \$375.00.*26–27 of 27"))
+
+    console.click("Hide", lists)
+    expect(console.prompt.get_by_role("checkbox", checked=True)).to_have_count(2)
+    console.confirm("Delete")
+    console.shows("No task, purchase or appointment is open.")
+    assert [item.status for item in well.tracked(user_id="saver").items] == ["done"]
+
+    console.follow("Changes")
+    console.page.get_by_label("Kind").select_option("episode")
+    console.settle()
+    console.click("Undo", console.main.get_by_role("listitem").filter(has_text="$3 on").first)
+    console.confirm("Undo")
+    console.shows("Undone.")
+    console.follow("Lists and totals")
+    expect(amounts).to_contain_text("Spent $378.00")
+
+
+def test_recall_shows_the_totals_that_a_model_is_told(console, well):
+    well.ingest(said(f"2025-03-0{n}", f"I spent ${n} on coffee.", user_id="sipper") for n in (4, 5))
+    console.open("Recall", "sipper")
+    console.recall("How much have I spent on coffee?")
+    expect(console.page.get_by_role("region", name="Totals")).to_contain_text("$9.00")
 
 
 def test_recall_shows_what_shared_spaces_add(console, well):

@@ -89,7 +89,7 @@ def test_each_key_reaches_only_its_own_and_is_told_what_it_may_call(store, http)
     store.ingest([said("2025-01-01", "I keep bees.", user_id=u, tenant="shop") for u in "ab"])
     store.ingest([said("2025-01-01", "I keep bees.", user_id="a", tenant="club")])
     of_user = {"user", "has_opted_out", "explain", "memories", "changes", "graph"}
-    of_user |= {"sessions", "conversation"}
+    of_user |= {"sessions", "conversation", "overview", "tagged_passages"}
     of_tenant = of_user | {"users", "user_by_key"}
     of_store = of_tenant | {"runs", "held_by_run", "spending", "changes_of_run"}
     of_reviewer = of_tenant | {"page_of_proposals"}

@@ -60,6 +60,8 @@ CONSOLE_OPERATIONS = (
     # Writers pause for a "read". These scan a whole history, so they are "slow" instead.
     _operation(ConsoleService.memories, "user", "slow"),
     _operation(ConsoleService.changes, "user", "slow"),
+    _operation(ConsoleService.overview, "user", "slow"),
+    _operation(ConsoleService.tagged_passages, "user", "slow"),
     _operation(ConsoleService.graph, "user", "slow"),
     _operation(ConsoleService.sessions, "user", "slow"),
     _operation(ConsoleService.conversation, "user", "slow"),

@@ -11,6 +11,7 @@ from lorewell.core.lifecycle.tombstones import opted_out
 from lorewell.core.memory.entities import graph_of
 from lorewell.infra.store.control.runs import KEPT_RUNS
 from lorewell.infra.store.listings import Listings, Order
+from lorewell.recall.overview import overview_of
 from lorewell.recall.ranking.explanations import reasons_for, typical_of
 from lorewell.recall.search import search
 from lorewell.schemas.api.console import (
@@ -30,6 +31,7 @@ from lorewell.schemas.errors import NotFoundError
 from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
 from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.memory.memories import Kind, Memory, Status
+from lorewell.schemas.memory.overview import Overview
 from lorewell.schemas.memory.storage import DeadLetter
 from lorewell.schemas.recall.search import Query
 from lorewell.schemas.recall.where import Where, conditions_of
@@ -76,6 +78,19 @@ class ConsoleService:
         tenant: str = DEFAULT_TENANT,
     ) -> Page[ChangedMemory]:
         return self._listings.changes(self._scope(user_id, tenant), kind, memory_id, listing)
+
+    def overview(self, user_id: str, tenant: str = DEFAULT_TENANT) -> Overview:
+        return overview_of(self._well.tracked(user_id=user_id, tenant=tenant))
+
+    def tagged_passages(
+        self, user_id: str, event_ids: tuple[str, ...] = (), tenant: str = DEFAULT_TENANT
+    ) -> list[Memory]:
+        """The memories of these events from which amounts and items are read, oldest first."""
+        wanted = set(event_ids)
+        with self._server.services.indexes.open(self._scope(user_id, tenant)) as index:
+            held = [index.memories[row] for row in index.row_of.values()]
+        found = (each for each in held if each.sources[-1] in wanted and _may_be_tagged(each))
+        return sorted(found, key=lambda each: each.last_confirmed)
 
     def graph(self, user_id: str, around: str | None = None, tenant: str = DEFAULT_TENANT) -> Graph:
         return graph_of(self._well.facts(user_id=user_id, tenant=tenant), around, _FACTS_IN_A_GRAPH)
@@ -188,3 +203,10 @@ class ConsoleService:
 
     def _scope(self, user_id: str, tenant: str) -> Scope:
         return self._server.store.spellings.user(user_scope(user_id, tenant))
+
+
+def _may_be_tagged(memory: Memory) -> bool:
+    """A fact that was added by hand has no passage, and stands in for one."""
+    if memory.kind == "fact":
+        return memory.is_by_hand
+    return memory.kind == "episode" and bool(memory.spans)

@@ -2,6 +2,7 @@
 
 const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const MONTH = new Intl.DateTimeFormat(undefined, { month: "long", year: "numeric" });
 const SECONDS_IN = { days: 86_400, h: 3600, min: 60, s: 1 };
 const SHORTEST = ["ms", 0.001];
 
@@ -16,6 +17,7 @@ export const sum = (values) => values.reduce((total, value) => total + value, 0)
 
 export const day = (when) => DAY.format(asWritten(when));
 export const days = (first, last) => DAY.formatRange(asWritten(first), asWritten(last));
+export const month = (when) => MONTH.format(asWritten(when));
 export const moment = (when) => MOMENT.format(new Date(when));
 
 /** In the largest unit of which there are at least two. */

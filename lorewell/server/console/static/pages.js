@@ -15,10 +15,11 @@ import { recallPage } from "./recall.js";
 import { reviewPage } from "./review.js";
 import { schemaPage } from "./schema.js";
 import { timelinePage } from "./timeline.js";
+import { trackedPage } from "./tracked.js";
 import { usersPage } from "./users.js";
 
 const pageOf = (of) => (title, needs, draw, about) => {
-  return { name: title.toLowerCase().replace(" ", "-"), of, title, needs, draw, about };
+  return { name: title.toLowerCase().replaceAll(" ", "-"), of, title, needs, draw, about };
 };
 const [ofStore, ofTenant, ofUser] = ["store", "tenant", "user"].map(pageOf);
 
@@ -34,6 +35,7 @@ export const PAGES = [
   ofUser("Timeline", "memories", timelinePage, "When each fact held."),
   ofUser("Graph", "graph", graphPage, "The people, places and things that current facts link."),
   ofUser("Memories", "memories", memoriesPage, "All that is remembered, the latest first."),
+  ofUser("Lists and totals", "overview", trackedPage, "What has added up, the latest first."),
   ofUser("Changes", "changes", changesPage, "What happened to each memory, and why."),
   ofUser("Procedures", "procedures", proceduresPage, "What their feedback has taught."),
   ofUser("Recall", "explain", recallPage, "Ask as a product would, and see why each result ranks."),

@@ -17,6 +17,7 @@ const INTENTS = {
   overview: "a recap",
   episodes: "what was said",
 };
+const ROLLUPS = { totals: "Totals", list: "Open items", document: "Document" };
 
 export function recallPage(user) {
   let asked = "";
@@ -93,17 +94,19 @@ function answer(user, { recall, reasons }) {
   const learnt = recall.procedures.map(({ kind, text }) =>
     notice("good", h("strong", `${capital(kind)}:`), " ", h("bdi", text)),
   );
-  if (!recall.items.length) {
+  if (!recall.items.length && !recall.rollups.length) {
     return [learnt, empty("Nothing was recalled", "Try other words, or a later date.")];
   }
   const intent = `read as asking for ${INTENTS[recall.intent] ?? recall.intent}`;
   const correcting = action("Send a correction", "ingest", () => correct(user, recall));
   return [
     h("div.spread", meta(count(recall.items.length, "result"), intent), correcting),
-    recall.items.every((item) => item.weak) &&
+    !recall.rollups.length &&
+      recall.items.every((item) => item.weak) &&
       notice("plain", "All of these are weak, so memory probably holds no answer."),
     learnt,
     recall.questions.map((question) => notice("warn", question.text)),
+    recall.rollups.map(rollup),
     h("ol.results", recall.items.map((item, at) => result(user, recall, item, reasons[at], !at))),
     fold("The block for a prompt", h("pre", recall.context), meta(count(recall.tokens, "token"))),
   ];
@@ -118,6 +121,16 @@ function result(user, recall, item, reasons, isFirst) {
     h("div.clamped", memoryLink(user, item), facts, item.later.map(laterTurn)),
     verdicts(user, recall, item),
     explanation(item.explanation.found_by, reasons, isFirst),
+  );
+}
+
+/** An answer that was worked out from many turns, in the words that a model is told. */
+function rollup({ kind, heading, lines, sources }) {
+  return card(
+    ROLLUPS[kind],
+    h("p.muted", heading),
+    h("ul.list", lines.map((line) => h("li", h("p", line.replace(/^- /, ""))))),
+    meta(`from ${count(sources.length, "turn")}`),
   );
 }
 
