@@ -3,6 +3,7 @@
 import glob
 from collections.abc import Mapping
 from datetime import date, datetime
+from decimal import Decimal
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin
@@ -24,6 +25,7 @@ _SQL_TYPES: dict[type, str] = {
     str: "VARCHAR",
     int: "BIGINT",
     float: "DOUBLE",
+    Decimal: "DECIMAL(38, 4)",
     bool: "BOOLEAN",
     date: "DATE",
     datetime: "TIMESTAMPTZ",

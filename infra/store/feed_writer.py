@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 
 from lorewell.infra.store.database import Cursor
 from lorewell.infra.store.shard import Shard
-from lorewell.infra.store.tables import CHANGES, ID_IN
-from lorewell.schemas.events.event import Scope
+from lorewell.infra.store.tables import CHANGES, ID_IN, rows_of_scope
+from lorewell.schemas.events.event import BY_HAND, Scope
 from lorewell.schemas.memory.storage import ChangeSet
 from lorewell.schemas.warehouse.feed import FeedAction
 
@@ -31,6 +31,8 @@ class FeedWriter:
         if change_set.erases and any(removed.values()):
             self.erased()
             touched = self._memory_ids()
+        elif expired := removed.get("events"):
+            touched |= self._labelled_by(expired)
         self._insert("changes", CHANGES.rows(self._key, records.changes, version))
         if unlogged := touched - {change.memory_id for change in records.changes}:
             stored = self._memory_ids()
@@ -54,6 +56,17 @@ class FeedWriter:
             {**row, "tenant": self._tenant, "position": self._shard.next_position()} for row in rows
         ]
         self._session.insert(table, placed)
+
+    def _labelled_by(self, event_ids: Iterable[str]) -> set[str]:
+        """The memories whose metadata may be these events'. A correction inherits it."""
+        rows = self._session.run(
+            "SELECT id FROM (SELECT id, unnest(body->>'$.sources[*]') AS source "
+            f"FROM {rows_of_scope('memories')}) "
+            f"WHERE source IN (SELECT unnest(?::VARCHAR[])) OR starts_with(source, '{BY_HAND}')",
+            self._key,
+            list(event_ids),
+        )
+        return {name for (name,) in rows}
 
     def _memory_ids(self) -> set[str]:
         rows = self._session.run("SELECT id FROM memories WHERE scope = ?", self._key)

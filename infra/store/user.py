@@ -1,6 +1,5 @@
 """`UserStore`: reads and writes one user's rows in a shard. Every query is bound to that user."""
 
-import json
 from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -8,6 +7,7 @@ from functools import partial
 from lorewell.infra.store import tables, tombstone_table
 from lorewell.infra.store.database import Cursor
 from lorewell.infra.store.feed_writer import FeedWriter
+from lorewell.infra.store.labels import LABEL_FIELDS, labels_from
 from lorewell.infra.store.shard import Shard
 from lorewell.infra.store.tables import ID_IN, SAID, Record, Table, rows_of_scope
 from lorewell.schemas.errors import StaleVersionError
@@ -35,8 +35,7 @@ _SLOT_IN = (
     f"WHERE scope = ?) WHERE {ID_IN})"
 )
 _LABELS = (
-    "SELECT id, json_extract_string(body, "
-    "['occurred_at', 'misdated', 'project', 'metadata', 'amends']) "
+    f"SELECT id, {LABEL_FIELDS} "
     f"FROM (SELECT id, version, body FROM {rows_of_scope('events', '$1')} "
     "UNION ALL SELECT id, version, body FROM stubs WHERE scope = $1)"
 )
@@ -323,15 +322,7 @@ class UserStore:
 
     def _labels(self, session: Cursor | Shard, where: str, value: object) -> dict[str, Labels]:
         rows = session.run(f"{_LABELS} WHERE {where}", self._key, value)
-        return {
-            name: Labels(
-                None if misdated else at,
-                project,
-                metadata,
-                (*json.loads(amends),) if amends else (),
-            )
-            for name, (at, misdated, project, metadata, amends) in rows
-        }
+        return {name: labels_from(fields) for name, fields in rows}
 
     def _drop_unused_keys(self, session: Cursor) -> None:
         session.run(

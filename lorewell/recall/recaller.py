@@ -67,13 +67,13 @@ class Recaller:
         count_tokens: Callable[[str], int],
     ) -> None:
         self.rankers = rankers
+        self.rollups = rollups
         self.recall_log = recall_log
         self.count_tokens = count_tokens
         self._store = store
         self._indexes = indexes
         self._encoders = encoders
         self._deep = deep
-        self._rollups = rollups
         self._unsaved: defaultdict[Scope, dict[str, Usage]] = defaultdict(dict)
         self._lock = threading.Lock()
 
@@ -166,7 +166,7 @@ class Recaller:
 
     def tracked(self, scope: Scope, query: Query, now: datetime) -> Tracked:
         with self._indexes.open(scope) as index:
-            return self._rollups.tracked(index, query, now)
+            return self.rollups.tracked(index, query, now)
 
     def offer(self, space: Scope, query: Query, asked_at: datetime) -> list[RecalledItem]:
         """A space's best matches for a prompt. Nothing is logged, as the space has no asker."""
@@ -219,7 +219,7 @@ class Recaller:
             follows = recent[0] if text != asked and len(recent) > 1 else ""
             rolled = RolledUp()
             if needed:
-                rolled = self._rollups.asked_for(asked, follows, index, query, asked_at)
+                rolled = self.rollups.asked_for(asked, follows, index, query, asked_at)
         return _Found(heading, began, searched, matches, learnt, problems, rolled)
 
     def _ranked(

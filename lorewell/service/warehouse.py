@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lorewell.schemas.errors import InvalidInputError
 from lorewell.schemas.warehouse.feed import MAX_PAGE_ITEMS, PAGE_ITEMS, FeedPage
-from lorewell.service.base import Base
+from lorewell.service.base import Base, clock
 from lorewell.tasks.warehouse.feed import changes
 from lorewell.tasks.warehouse.tables import table_lines
 
@@ -28,7 +28,7 @@ class Warehouse(Base):
         if shard is not None:
             check_shard(shard, shards.holdings.shard_map.shards)
         wanted = shards.held() if shard is None else [shards.get(shard)]
-        return table_lines(wanted, self._tenant_or_all(tenant))
+        return table_lines(self._services, wanted, self._tenant_or_all(tenant), clock())
 
     def _tenant_or_all(self, tenant: str | None) -> str | None:
         return None if tenant is None else self._tenant(tenant)

@@ -1,6 +1,7 @@
 """The rows of the exported tables. A field is a column, and its annotation the column's type."""
 
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
 
 from lorewell.schemas.base import Frozen
@@ -39,6 +40,8 @@ class FactRow(TableRow):
     sources: list[str]
     agent_ids: list[str]
     session_ids: list[str]
+    project: str | None
+    metadata: dict[str, Any] = {}  # noqa: RUF012
 
 
 class EventRow(TableRow):
@@ -50,6 +53,7 @@ class EventRow(TableRow):
     content: str
     session_id: str | None
     agent_id: str | None
+    project: str | None = None
     reply_to: str | None
     recall_id: str | None
     attachments: list[dict[str, Any]]
@@ -76,7 +80,37 @@ class FeedbackRow(TableRow):
     content: str
     session_id: str | None
     agent_id: str | None
+    project: str | None = None
     metadata: dict[str, Any]
+
+
+class AmountRow(TableRow):
+    day: date
+    kind: str
+    value: Decimal
+    unit: str
+    topic: str
+    category: str
+    speaker: str | None
+    repeats: int
+    memory_id: str
+    sources: list[str]
+
+
+class ListItemRow(TableRow):
+    kind: str
+    text: str
+    list_name: str
+    status: str
+    added_on: date
+    due_on: date | None
+    closed_on: date | None
+    is_sure: bool
+    doubt: str
+    words: str
+    speaker: str | None
+    project: str | None
+    sources: list[str]
 
 
 class TableLine(Frozen):

@@ -14,6 +14,7 @@ from lorewell.infra.store.shard import Shard
 from lorewell.schemas.errors import LorewellError
 from lorewell.schemas.ports import ChangeSink
 from lorewell.schemas.warehouse.feed import PAGE_ITEMS
+from lorewell.tasks.warehouse.feed import read_feed
 
 log = logging.getLogger("lorewell")
 
@@ -83,7 +84,7 @@ class ChangeSender:
         with self._shards.staying():
             if shard not in self._shards.held():
                 return 0
-            items, mark = feed.read(feed.sent_to(self._sink.name), None, PAGE_ITEMS)
+            items, mark = read_feed(shard, feed.sent_to(self._sink.name), None, PAGE_ITEMS)
             if items:
                 self._sink.send(items)
                 feed.note_sent(self._sink.name, mark)

@@ -138,6 +138,21 @@ def test_copy_follows_a_night_and_loses_the_passages_that_expire(home):
         assert PORTO["content"] not in as_text([*copy.rows.values(), *well.changes().items])
 
 
+def test_memories_have_their_events_metadata_until_it_expires(home):
+    with open_well(home, shards=1, retention_days=30) as well:
+        well.ingest([each | {"metadata": {"ticket": "T-1"}} for each in (PORTO, BEES)])
+        well.ingest([PORTO | {"user_id": "u2", "metadata": {"ticket": "T-2"}}, GHENT])
+        well.correct(about("bees", well).id, "I keep wasps.", user_id="u1")
+        (copy := Copy()).follow(well)
+        assert copy.memories("u1")[about("wasps", well).id].metadata == {"ticket": "T-1"}
+        assert [it.metadata for it in copy.memories("u2").values()] == 2 * [{"ticket": "T-2"}]
+        assert copy.matches(well, "u1", "u2")
+        assert well.nightly(at("2025-09-10")).expired_events == 3
+        copy.follow(well)
+        assert "ticket" not in as_text(copy.rows.values())
+        assert copy.matches(well, "u1", "u2")
+
+
 def test_memory_stays_in_the_feed_when_its_history_goes(well, tmp_path):
     well.ingest([PORTO])
     user = well._services.store.user(Scope(user_id="u1"))

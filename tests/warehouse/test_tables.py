@@ -2,6 +2,7 @@
 
 import json
 from datetime import date, timedelta
+from decimal import Decimal
 
 import duckdb
 import polars as pl
@@ -10,15 +11,16 @@ from typer.testing import CliRunner
 
 from lorewell import AccessError, InvalidInputError, Lorewell, LorewellError, TransientError
 from lorewell.cli import app
+from lorewell.recall.index.cache import IndexCache
 from lorewell.tasks.warehouse import tables
 from lorewell.tasks.warehouse.table_files import write_tables
 
 from support.cluster import EVENTS, USERS, pair  # noqa: F401
 from support.disk import uncompressed  # noqa: F401
 from support.servers import served
-from support.talk import BagEncoder, at, only, said
+from support.talk import BagEncoder, about, at, only, said
 
-NAMES = ["facts", "events", "changes", "feedback"]
+NAMES = ["facts", "events", "changes", "feedback", "amounts", "list_items"]
 ODD = 'A "tab"\t, a line\n, a separator\u2028 and 蜂.'
 TALK = [
     said("2025-01-10T09:00+02:00", "I live in Porto.", metadata={"ticket": "T-1", "n": [1]}),
@@ -28,6 +30,8 @@ TALK = [
     said("2025-09-04", None, kind="outcome", metadata={"success": False}),
     said("2025-03-01", "I play the oboe.", user_id="u2", tenant="shop"),
 ]
+COFFEE = said("2025-04-01", "I spent $5.10 on coffee.")
+PLUMBER = said("2025-04-02", "I need to call the plumber.", project="home")
 
 
 @pytest.fixture
@@ -61,6 +65,7 @@ def test_tables_hold_what_the_store_does_with_their_types(well, out):
     assert len(rows) == len(facts) == 2
     for fact in facts:
         own = {name: list(it) if isinstance(it, tuple) else it for name, it in fact}
+        own["metadata"] = json.dumps(fact.metadata, separators=(",", ":"))
         shared = own.keys() & rows[fact.id].keys()
         assert shared > {"subject", "predicate", "object", "status", "valid_to", "sources"}
         assert {n: rows[fact.id][n] for n in shared} == {n: own[n] for n in shared}
@@ -79,10 +84,54 @@ def test_tables_hold_what_the_store_does_with_their_types(well, out):
     assert ticketed.fetchall() == [(at("2025-01-10T07:00").timestamp(),)]
 
 
+@pytest.mark.both_ways
+def test_amounts_and_list_items_are_those_that_count(well, out):
+    well.ingest([COFFEE, PLUMBER, said("2025-04-03", "I spent $12 on lunch.")])
+    well.add("I spent $7 on parking.", user_id="u2")
+    well.delete(well.tracked(user_id="u1").amounts[-1].memory_id, user_id="u1")
+    well.export_tables(out)
+    amounts = read(out, "amounts").sort("user_id")
+    assert amounts.select("user_id", "kind", "value", "unit", "topic").rows() == [
+        ("u1", "spent", Decimal("5.10"), "$", "coffee"),
+        ("u2", "spent", Decimal(7), "$", "parking"),
+    ]
+    assert amounts.select("day", "sources").row(0) == (date(2025, 4, 1), [COFFEE["event_id"]])
+    assert read(out, "list_items").select("text", "status", "added_on", "project").rows() == [
+        ("call the plumber", "open", date(2025, 4, 2), "home")
+    ]
+
+
+def test_only_users_with_tagged_passages_are_indexed_and_none_is_cached(well, out, monkeypatch):
+    well.ingest([COFFEE, TALK[0] | {"user_id": "u2"}])
+    indexed, uncached = [], IndexCache.uncached
+
+    def noting(cache, scope):
+        indexed.append(scope.user_id)
+        return uncached(cache, scope)
+
+    monkeypatch.setattr(IndexCache, "uncached", noting)
+    monkeypatch.delattr(IndexCache, "open")
+    assert well.export_tables(out).rows["amounts"] == 1
+    assert indexed == ["u1"]
+
+
+def test_facts_and_events_have_their_project_and_metadata(well, out):
+    labelled = {"project": "shop", "metadata": {"ticket": "T-1"}}
+    well.ingest([said("2025-01-10", "We deploy to Heroku.", **labelled), TALK[-1]])
+    well.correct(about("Heroku", well).id, object="Render", user_id="u1")
+    well.export_tables(out)
+    facts = read(out, "facts").sort("user_id").select("project", "metadata").rows()
+    assert [(project, json.loads(metadata)) for project, metadata in facts] == [
+        *(2 * [("shop", {"ticket": "T-1"})]),
+        (None, {}),
+    ]
+    assert read(out, "events").filter(content="We deploy to Heroku.")["project"].item() == "shop"
+
+
 def test_empty_tables_have_the_same_schema(well, out):
     assert well.export_tables(out).rows == dict.fromkeys(NAMES, 0)
     empty = {name: read(out, name).schema for name in NAMES}
-    well.ingest(TALK)
+    well.ingest([*TALK, COFFEE, PLUMBER])
     assert all(well.export_tables(out).rows.values())
     assert {name: read(out, name).schema for name in NAMES} == empty
     types = [empty["facts"][n] for n in ("valid_to", "happens_on", "sources", "pinned", "shard")]
@@ -90,7 +139,7 @@ def test_empty_tables_have_the_same_schema(well, out):
 
 
 def test_next_export_drops_an_erased_user_and_leaves_other_files(well, out):
-    well.ingest(TALK)
+    well.ingest([*TALK, COFFEE, PLUMBER])
     first = well.export_tables(out)
     key = read(out, "facts").filter(user_id="u1")["user_key"][0]
     (out / "facts" / "notes.txt").write_text("mine")
@@ -142,7 +191,7 @@ def test_rows_come_in_small_lines_from_one_moment_and_hold_up_no_purge(home, out
 
 
 def test_key_of_a_tenant_exports_that_tenant_alone(well, out):
-    well.ingest(TALK)
+    well.ingest([*TALK, COFFEE, PLUMBER])
     with served(well) as url:
 
         def client(role, **bounds):
@@ -162,12 +211,13 @@ def test_key_of_a_tenant_exports_that_tenant_alone(well, out):
 
 
 def test_shard_that_moves_during_an_export_is_in_it_once(pair, out):  # noqa: F811
-    pair.well.ingest(EVENTS[8:])
+    pair.well.ingest([*EVENTS[8:], *(COFFEE | {"user_id": user} for user in USERS)])
     lines = pair.well.table_lines()
     first = next(lines)
     pair.move(1, "b")
     report = write_tables([first, *lines], out)
-    assert sorted(read(out, "events")["user_id"]) == sorted(2 * USERS)
+    assert sorted(read(out, "events")["user_id"]) == sorted(3 * USERS)
+    assert sorted(read(out, "amounts")["user_id"]) == sorted(USERS)
     assert pair.well.changes(report.cursor).items == ()
 
 

@@ -14,7 +14,7 @@ OneTenant = Annotated[str | None, typer.Option(help="Only this tenant.")]
 
 @commands.command()
 def export_tables(folder: Path, tenant: OneTenant = None, as_json: AsJson = False) -> None:
-    """Write facts, events, changes and feedback as Parquet, in a folder for each."""
+    """Write facts, events, changes, feedback, amounts and list items as Parquet tables."""
     from lorewell.cli import views
     from lorewell.cli.views import warehouse
 

@@ -47,6 +47,10 @@ class IndexCache:
         with self.open(scope):
             pass
 
+    def uncached(self, scope: Scope) -> UserIndex:
+        """An index for a pass over all users, which must not evict those who are talking."""
+        return self._updated(scope, None)
+
     def forget(self, scope: Scope) -> None:
         with self._lock:
             self._size -= self._slots.pop(scope, _Slot()).size
