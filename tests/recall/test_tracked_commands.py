@@ -7,7 +7,8 @@ from typer.testing import CliRunner
 
 from lorewell import Lorewell
 from lorewell.cli import app, views
-from lorewell.schemas.memory.tracking import Rollup
+from lorewell.cli.views import tracking
+from lorewell.schemas.memory.tracking import Document, Rollup, Tracked
 from lorewell.schemas.recall.search import Recall
 
 from support.talk import said
@@ -22,9 +23,6 @@ TALK = [
     said("2025-04-03", "I need to renew my passport."),
     said("2025-04-04", "I renewed my passport."),
     said("2025-04-05", "I want to spend at most $50 a month on coffee."),
-    said(
-        "2025-04-06", "I'm writing a project proposal. The objective is to shorten waiting times."
-    ),
 ]
 
 
@@ -49,7 +47,15 @@ def test_money_is_added_up_by_month_and_currency(run):
     assert "2025-04: 1 amount; spent $3.00\n" in shown
     assert "9,000 steps" in shown
     assert "at most $50.00 a month" in shown
-    assert "shorten waiting times" in shown
+
+
+def test_document_is_shown_with_its_dates_and_lines():
+    days = {"started_on": "2025-04-01", "revised_on": "2025-04-06"}
+    email = Document(kind="email", title="Boiler", lines=("It leaks.",), sources=(), **days)
+    assert [*map(str, tracking.tracked(Tracked(documents=(email,)), closed=False))] == [
+        "email: Boiler (begun 2025-04-01, last revised 2025-04-06)",
+        "- It leaks.",
+    ]
 
 
 def test_closed_items_are_counted_until_they_are_asked_for(run):
