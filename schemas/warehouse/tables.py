@@ -23,6 +23,9 @@ class FactRow(TableRow):
     subject: str
     predicate: str
     object: str
+    key: str | None
+    """With `value`, of a fact that the product set. None for any other."""
+    value: str | None
     text: str
     category: str
     status: str
@@ -50,10 +53,16 @@ class EventRow(TableRow):
     kind: str
     role: str
     speaker: str | None
+    overheard: bool = False
     content: str
+    key: str | None = None
+    value: str | None = None
+    """Of an event of kind `fact`. Empty if it ends the fact."""
+    category: str | None = None
+    remember: bool = False
     session_id: str | None
     agent_id: str | None
-    project: str | None = None
+    project: str | None
     reply_to: str | None
     recall_id: str | None
     attachments: list[dict[str, Any]]
@@ -80,7 +89,7 @@ class FeedbackRow(TableRow):
     content: str
     session_id: str | None
     agent_id: str | None
-    project: str | None = None
+    project: str | None
     metadata: dict[str, Any]
 
 

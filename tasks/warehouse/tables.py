@@ -55,7 +55,8 @@ def _whole(record: Any) -> Iterator[Fields]:
 
 def _fact(memory: Memory) -> Iterator[Fields]:
     if memory.kind == "fact":
-        yield memory.model_dump()
+        key, value = (memory.predicate, memory.object) if memory.keyed else (None, None)
+        yield memory.model_dump() | {"key": key, "value": value}
 
 
 def _feedback(event: LoggedEvent) -> Iterator[Fields]:

@@ -66,7 +66,7 @@ def test_tables_hold_what_the_store_does_with_their_types(well, out):
     for fact in facts:
         own = {name: list(it) if isinstance(it, tuple) else it for name, it in fact}
         own["metadata"] = json.dumps(fact.metadata, separators=(",", ":"))
-        shared = own.keys() & rows[fact.id].keys()
+        shared = own.keys() & rows[fact.id].keys() - {"key"}
         assert shared > {"subject", "predicate", "object", "status", "valid_to", "sources"}
         assert {n: rows[fact.id][n] for n in shared} == {n: own[n] for n in shared}
 
@@ -126,6 +126,20 @@ def test_facts_and_events_have_their_project_and_metadata(well, out):
         (None, {}),
     ]
     assert read(out, "events").filter(content="We deploy to Heroku.")["project"].item() == "shop"
+
+
+def test_keyed_facts_and_their_events_have_a_key_and_a_value(well, out):
+    well.ingest([TALK[0]])
+    well.set_fact("plan", "Pro", user_id="u1", occurred_at="2025-02-01")
+    well.set_fact("plan", None, user_id="u1", occurred_at="2025-03-01")
+    well.export_tables(out)
+    facts, events = read(out, "facts").sort("valid_from"), read(out, "events").sort("occurred_at")
+    assert facts.select("key", "value", "valid_to").rows() == [
+        (None, None, None),
+        ("plan", "Pro", at("2025-03-01")),
+        ("plan", "", at("2025-03-01")),
+    ]
+    assert events.select("key", "value").rows() == [(None, None), ("plan", "Pro"), ("plan", "")]
 
 
 def test_empty_tables_have_the_same_schema(well, out):
