@@ -70,7 +70,9 @@ class Validator:
             "fingerprint": fingerprint,
             "misdated": (event.occurred_at or self._now) > self._now + _CLOCK_TOLERANCE,
         }
-        return LoggedEvent.model_validate(dict(event) | known)
+        # Passed on, a missing `value` would be read as the null that ends a fact.
+        given = {name: value for name, value in event if value is not None}
+        return LoggedEvent.model_validate(given | known)
 
     def _derive_id(self, event: Event, fingerprint: str, position: int | None) -> str:
         base = digest(event.tenant, event.user_id, event.agent_id, event.session_id, fingerprint)
