@@ -101,6 +101,7 @@ class AmountRow(TableRow):
     topic: str
     category: str
     speaker: str | None
+    project: str | None
     repeats: int
     memory_id: str
     sources: list[str]

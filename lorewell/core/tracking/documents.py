@@ -115,7 +115,9 @@ def _stretches(session: Sequence[Passage]) -> Iterator[_Stretch]:
             yield stretch
             stretch = _Stretch()
         is_tagged = passage.spans(*OPENINGS, *EDITS, "title")
-        if is_tagged or (stretch.passages and not asides and _states(passage, _SUBSTANTIAL_ROOTS)):
+        # A figure that is changed looks just like a corrected expense.
+        goes_on = passage.spans(*EDITS, "fix", above=0) or _states(passage, _SUBSTANTIAL_ROOTS)
+        if is_tagged or (stretch.passages and not asides and goes_on):
             between = [each for each in asides if stretch.passages and _states(each, _FEW_ROOTS)]
             stretch.passages += [*between, passage]
             asides = []

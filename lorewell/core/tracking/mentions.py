@@ -39,7 +39,7 @@ _AIMS = regex.compile(
 _AMENDS = regex.compile(
     r"(?i)sorry|actually|correction|meant|make (?:that|it)|typo|wrong|mistake|oops|wait|\bnot?\b"
     r"|really|turn\w+ out|check|receipt|change|fix|update|should|scratch|says|use that|\*"
-    r"|revis|adjust|call (?:it|the)"
+    r"|revis|revert|adjust|call (?:it|the)"
 )
 _TAKES_BACK = regex.compile(
     r"(?i)ignore|forget|remove|delete|scratch|scrap|count|never|n't|cancel|off"
@@ -97,7 +97,7 @@ class Mentions:
     """By speaker, and by whether it is money."""
 
     def of(self, passage: Passage) -> Iterator[Mention]:
-        if passage.spans("part") and passage.spans(*EDITS, "fix", above=0):
+        if passage.spans("part", above=0) and passage.spans(*EDITS, "fix", above=0):
             return  # The figures are a document's.
         spans = passage.joined(passage.spans(*AMOUNTS, above=0))
         for tagged, topic in zip(spans, _topics(passage, spans), strict=True):
