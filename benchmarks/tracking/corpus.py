@@ -6,6 +6,7 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from tracking.marks import Marked, lines_of, parse
 from lorewell.core.language.lexicon import parts_of_speech
 from lorewell.core.language.text import STOP_WORDS
 from lorewell.core.tracking.matching import locate
-from lorewell.core.tracking.tagger import AMOUNTS, EDITS, ITEMS, OPENINGS
+from lorewell.core.tracking.tagger import AMOUNTS, EDITS, ITEMS, OPENINGS, TASTES
 
 FITTED_USERS = ("memora-financial_analyst", "memora-marketing_manager", "memora-software_engineer")
 """The other two users of Memora, who are those of its quarter, are kept for measuring."""
@@ -24,10 +25,9 @@ FITTED_USERS = ("memora-financial_analyst", "memora-marketing_manager", "memora-
 _HELD_OUT_EVERY = 12
 _SMALL_TALK_SHARE = 0.4
 _OPENING = re.compile(r"(?i)(?:^|(?<=[.!?] ))(?:well, )?speaking of [^,]{1,60}, ")
-_MAY_BE_TRACKED = re.compile(
-    r"(?i)\d|\|(?:plan|did|wants|item|value)|ended|need|have to|must|got|remind"
-)
+_MAY_BE_TRACKED = re.compile(r"(?i)\d|\|(?:plan|did|wants|item|value)|need|have to|must|got|remind")
 _SWAPS = {"done": 2, "drop": 2, "move": 1, "most": 1, "least": 1}
+_SWAPS |= {"like": 2, "dislike": 3, "tired": 2}
 """How many more turns are made from each that has this label."""
 _ON_DOCUMENTS = re.compile(r"(?i)\b(?:an? (?:new )?email|the email|proposal|meeting notes|post)\b")
 _ON_CALENDAR = re.compile(r"(?i)\d|schedul|calendar|appointment|birthday|finished|remember")
@@ -37,7 +37,7 @@ _KINDS = {"todo_list": "todo", "calendar_event": "event"}
 def examples(data: Path, chance: random.Random) -> tuple[list[Marked], list[Marked]]:
     """Those to fit on, and those held out."""
     own = [
-        parse(line)._replace(language=language)
+        parse(line)._replace(language=language, has_tastes=path.stem == "tastes")
         for path in sorted((written.DATA / "spans").glob("*.txt"))
         for _, language, line in lines_of(path)
     ]
@@ -45,9 +45,10 @@ def examples(data: Path, chance: random.Random) -> tuple[list[Marked], list[Mark
     theirs = [turn for it in sessions if it["user_id"] in FITTED_USERS for turn in _of(it, chance)]
     held_out = [each for each in own if zlib.crc32(each.text.encode()) % _HELD_OUT_EVERY == 0]
     fitted = [each for each in own if zlib.crc32(each.text.encode()) % _HELD_OUT_EVERY]
-    theirs += [*_without_marks(chance), *_small_talk(data)]
+    theirs += [*_statements(chance), *_small_talk(data)]
     chatter = [each.text for each in (*fitted, *theirs) if not each.marks and len(each.text) < 120]
-    swapped = list(_swapped(fitted, chance))
+    long_tastes = [it for it in theirs if it.has_tastes and it.marks and len(it.text) > 100]
+    swapped = list(_swapped([*fitted, *long_tastes], chance))
     marked = [each for each in (*fitted, *swapped) if each.marks and len(each.text) < 120]
     mixed = [
         _amid(each, chance.choice(chatter), chance) for each in marked if chance.random() < 0.2
@@ -55,12 +56,39 @@ def examples(data: Path, chance: random.Random) -> tuple[list[Marked], list[Mark
     return [*fitted, *theirs, *swapped, *mixed], held_out
 
 
-def _without_marks(chance: random.Random) -> Iterator[Marked]:
-    """Turns of the fact labeller's that state a lasting fact, with no figure and nothing to do."""
+def _statements(chance: random.Random) -> Iterator[Marked]:
+    """The fact labeller's turns that state a taste or a lasting fact, and nothing to do."""
     for path in sorted((written.DATA / "statements").glob("*.txt")):
-        for line in path.read_text().splitlines():
-            if line.startswith("U ") and not _MAY_BE_TRACKED.search(line) and chance.random() < 0.2:
-                yield Marked(statement_marks.parse(line[2:]).text, [])
+        for before, line in pairwise(["", *path.read_text().splitlines()]):
+            if (
+                line[:2] not in ("U ", "> ")
+                or before.startswith("Q ")
+                or _MAY_BE_TRACKED.search(line)
+            ):
+                continue
+            turn = statement_marks.parse(line[2:])
+            tastes = [it for it in turn.marks if it.relation in ("likes", "favourite")]
+            if tastes and "<" not in line:
+                marks = sorted((it.start, it.end, _stance(it.flags)) for it in tastes)
+                yield Marked(turn.text, marks, has_tastes=True)
+            elif line[0] == "U" and "ended" not in line and chance.random() < 0.2:
+                yield Marked(turn.text, [], has_tastes=True)
+
+
+def _stance(flags: frozenset[str]) -> str:
+    return "tired" if "ended" in flags else "dislike" if "not" in flags else "like"
+
+
+def _tastes(session: dict[str, Any], text: str) -> Marked:
+    details = session["details"]
+    stances = {
+        details["item"]: "tired" if session["operation"] == "delete" else details["preference"]
+    }
+    if "old_item" in details:
+        stances[details["old_item"]] = "tired"
+    found = ((locate(item, text), stance) for item, stance in stances.items())
+    marks = sorted((it.start, it.end, stance) for it, stance in found if it.score > 0.8)
+    return Marked(text, marks, has_tastes=len(marks) == len(stances))
 
 
 def _small_talk(data: Path) -> Iterator[Marked]:
@@ -103,7 +131,7 @@ def _swapped(turns: list[Marked], chance: random.Random) -> Iterator[Marked]:
                 text += turn.text[done:start]
                 marks.append((len(text), len(text) + len(words), label))
                 text, done = text + words, end
-            yield Marked(text + turn.text[done:], marks)
+            yield turn._replace(text=text + turn.text[done:], marks=marks)
 
 
 def _pool(words: str, label: str) -> str:
@@ -121,6 +149,8 @@ def _pool(words: str, label: str) -> str:
         if label in ("buy", *OPENINGS):
             return label
         return "verb" if is_verb else "noun"
+    if label in TASTES:
+        return "name" if words[0].isupper() else "taste"
     if label in AMOUNTS:
         return "money" if re.search(r"[$£€]", words) else "steps" if "step" in words else ""
     return "content" if label in EDITS and len(words) > 20 else ""
@@ -145,9 +175,11 @@ def _of(session: dict[str, Any], chance: random.Random) -> Iterator[Marked]:
         # Its way of changing the subject comes before facts alone, and must not become a cue.
         text = _OPENING.sub("", turn["text"]) if chance.random() < 0.8 else turn["text"]
         text = text[:1].upper() + text[1:]
-        if session["type"] in ("no_memory", "preference") and "category" not in details:
+        if session["type"] == "preference" and not at:
+            yield _tastes(session, text)
+        elif session["type"] in ("no_memory", "preference") and "category" not in details:
             if chance.random() < _SMALL_TALK_SHARE:
-                yield Marked(text, [])
+                yield Marked(text, [], has_tastes=session["type"] == "no_memory")
         elif wanted := list(_wanted(session, text, is_first=not at)):
             found = [(locate(words, text), label) for words, label in wanted]
             marks = sorted((it.start, it.end, label) for it, label in found if it.score > 0.7)

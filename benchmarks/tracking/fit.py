@@ -30,6 +30,7 @@ from lorewell.core.tracking.tagger import (
     OPENS,
     SENTENCE,
     SURE,
+    TASTES,
     Tagger,
     sentences_of,
     tagger_network,
@@ -39,7 +40,9 @@ from lorewell.infra.embeddings.word_labeller import WordLabeller
 from lorewell.schemas.ports import Labeller
 
 TARGET = Path(__file__).parents[2] / "lorewell/core/tracking/data/tagger.onnx"
-EPOCHS, RATE = 8, 2e-3
+EPOCHS, RATE, _SMOOTHING = 8, 2e-3, 0.02
+_NONE_OR_TASTE = len(LABELS)
+"""The target of an unmarked word, in a turn whose tastes were not marked."""
 
 
 class Network(labeller.Network):
@@ -68,6 +71,8 @@ def row_of(turn: Marked, models: Labeller) -> Row:
         weights[inside] = 1.3 * min(3 / len(inside), 1.5) ** 0.5
         sentence = next(each for each in sentences_of(words) if inside[0] in each)
         targets[sentence, 2:] |= [label in group for group in OF_SENTENCES]
+    if not turn.has_tastes:
+        targets[targets[:, 0] == 0, 0] = _NONE_OR_TASTE
     lower_case = lower if len(lower) == len(features) else features
     inner = vectors[:, TOPIC.stop :].astype(np.float16)
     return Row(*map(torch.from_numpy, (inner, features, lower_case, targets, weights)))
@@ -77,13 +82,14 @@ def _loss(network: Network, batch: list[Row]) -> Tensor:
     vectors, features, lower_case, wanted, weights = map(torch.stack, zip(*batch, strict=True))
     features = torch.where(torch.rand(len(batch), 1, 1) < 0.25, lower_case, features)
     odds, _ = network.odds(vectors.float(), features)
-    label = functional.cross_entropy(
-        odds[..., :OPENS].mT, wanted[..., 0], reduction="none", label_smoothing=0.02
-    )
+    logs = odds[..., :OPENS].log_softmax(-1)
+    either = logs[..., [LABELS.index(label) for label in ("", *TASTES)]].logsumexp(-1, True)
+    right = torch.cat([logs, either], -1).gather(-1, wanted[..., :1])[..., 0]
+    label = -(1 - _SMOOTHING) * right - _SMOOTHING * logs.mean(-1)
     bits = functional.binary_cross_entropy_with_logits(
         odds[..., OPENS:], wanted[..., 1:].float(), reduction="none"
     )
-    opens, of_sentence = bits[..., 0] * (wanted[..., 0] > 0), bits[..., 1:].sum(-1)
+    opens, of_sentence = bits[..., 0] * (wanted[..., 0] % _NONE_OR_TASTE > 0), bits[..., 1:].sum(-1)
     return (label * weights + 0.5 * opens + 0.3 * of_sentence).sum()
 
 
@@ -110,6 +116,7 @@ def report(tagger: Tagger, held_out: Sequence[Marked]) -> None:
         spans = [
             (it.start, it.end, it.label) for it in tagger.spans(turn.text) if it.chance >= SURE
         ]
+        spans = [each for each in spans if turn.has_tastes or each[2] not in TASTES]
         for own, others, every, hit in (
             (spans, turn.marks, found, right),
             (turn.marks, spans, marked, met),

@@ -16,6 +16,8 @@ class Marked(NamedTuple):
     marks: list[tuple[int, int, str]]
     """The start, end and label of each."""
     language: str = "en"
+    has_tastes: bool = False
+    """Whether any taste in it is marked. Otherwise an unmarked word may be one."""
 
 
 def parse(line: str) -> Marked:

@@ -86,17 +86,32 @@ class Document(Frozen):
     sources: tuple[str, ...]
 
 
+class Taste(Frozen):
+    """The last that was said of how someone feels about a thing."""
+
+    thing: str
+    stance: Literal["like", "dislike", "tired"]
+    """`tired` if they no longer feel as they did, and gave no new view."""
+    day: date
+    words: str
+    """The sentence that says so."""
+    speaker: str | None
+    sources: tuple[str, ...]
+    """Every event that spoke of it, oldest first."""
+
+
 class Tracked(Frozen):
     amounts: tuple[Amount, ...] = ()
     goals: tuple[Goal, ...] = ()
     items: tuple[ListItem, ...] = ()
     documents: tuple[Document, ...] = ()
+    tastes: tuple[Taste, ...] = ()
 
 
 class Rollup(Frozen):
-    """An answer that was worked out from many turns: totals, a list or a document."""
+    """An answer that was worked out from many turns: totals, a list, a document or tastes."""
 
-    kind: Literal["totals", "list", "document"]
+    kind: Literal["totals", "list", "document", "tastes"]
     heading: str
     lines: tuple[str, ...]
     """As a model reads them, the most needed first."""

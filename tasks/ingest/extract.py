@@ -95,7 +95,9 @@ def extract(
     episodes = services.tagger.tagged(episodes_of(event), turn)
     statements = services.extractor_for(event.scope).extract([turn])[0] if turn else []
     if edits_a_text(episodes):
-        statements = [each for each in statements if each.predicate != FORGET]
+        statements = [
+            it for it in statements if it.predicate != FORGET and it.category != "instruction"
+        ]
     texts = {text_id(each.search_text): each.search_text for each in episodes}
     entries = entries_of(texts, encoder) if encoder and turn else {}
     claims = keyed_claims(event) or claims_of(event, statements, "local", episodes)

@@ -4,15 +4,17 @@ from datetime import date
 
 import regex
 
+from lorewell.core.ingest.episodes import periods_in
 from lorewell.core.language.lexicon import parts_of_speech
 from lorewell.core.language.text import STOP_WORDS, words
 from lorewell.core.tracking.matching import roots
 from lorewell.core.tracking.passages import SPEAKER, Passage
 from lorewell.core.tracking.tagger import ITEMS, SURE
+from lorewell.schemas.memory.memories import Period
 from lorewell.schemas.memory.tracking import ListItem, Span
 
 EVERYTHING = frozenset({"everything", "all", "whole", "entire", "lot", "clear", "both"})
-_VAGUE = roots("one thing last list task item stuff remember make sure") | roots(
+_VAGUE = roots("one thing last list task item stuff remember make sure reminder calendar") | roots(
     " ".join(EVERYTHING)
 )
 _SHOPPING = roots("shopping grocery groceries")
@@ -82,9 +84,16 @@ def due_day(passage: Passage, span: Span) -> date | None:
     named = passage.dates(span)
     if span.label == "move":
         named = [it for it in reversed(passage.episode.dates) if it in named or not named]
+        named = named or _yearly(passage, span)
     elif span.label == "event":
-        named = named or list(passage.episode.dates)
+        named = named or list(passage.episode.dates) or _yearly(passage, span)
     return next((period.last for period in named if period.last >= passage.day), None)
+
+
+def _yearly(passage: Passage, span: Span) -> list[Period]:
+    """A birthday has no one date in its passage, but its next one does."""
+    rest = passage.sentence(span).rpartition(passage.words(span))[2]
+    return list(periods_in(f"It will be {rest}", passage.episode.last_confirmed))
 
 
 def _continues(gap: str, phrase: str) -> bool:

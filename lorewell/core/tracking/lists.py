@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 import regex
 
-from lorewell.core.language.text import words
+from lorewell.core.language.text import STOP_WORDS, words
 from lorewell.core.tracking import items
 from lorewell.core.tracking.matching import Likeness, covered, is_other_act, root, roots, weighted
 from lorewell.core.tracking.passages import Passage
@@ -128,6 +128,8 @@ class Lists:
             among = [each for each in among if len(each.words) > 1]
         # "That bug? Fixed." names it a sentence earlier.
         around = passage.sentence(span) if len(roots(text)) > 1 else passage.text[: span.end]
+        if whose := _owners(text):  # Dad's birthday is not Ana's.
+            among = [each for each in among if _owners(each.item.text) <= whose]
         best, score = self._ended(text, around, among, by_meaning=is_sure)
         if not best:
             return [], 0
@@ -220,6 +222,10 @@ class Lists:
         self._closed.append(_with(each.item, passage, status=status, closed_on=passage.day))
 
 
+def _owners(text: str) -> set[str]:
+    return {word for word in words(text) if word.endswith("'s") and word not in STOP_WORDS}
+
+
 def _sharing(said: Iterable[str], among: list[_Open]) -> list[_Open]:
     """Those with a word in common, the latest first."""
     held = set(map(root, said))
@@ -228,8 +234,9 @@ def _sharing(said: Iterable[str], among: list[_Open]) -> list[_Open]:
 
 def _are_twins(one: _Open, other: _Open) -> bool:
     shorter, longer = sorted((one.roots, other.roots), key=len)
-    is_same_day = one.item.kind != "event" or one.item.due_on == other.item.due_on
-    return is_same_day and len(shorter) > 2 and shorter <= longer
+    if one.item.kind == "event":
+        return one.item.due_on == other.item.due_on and shorter <= longer
+    return len(shorter) > 2 and shorter <= longer
 
 
 def _with(item: ListItem, passage: Passage, **changes: object) -> ListItem:

@@ -26,8 +26,9 @@ GOALS = ("most", "least")
 AMOUNTS = ("spent", "earned", "did", "sofar", "again", "fix", "wrong", *GOALS)
 OPENINGS, EDITS = ("start", "resume"), ("put", "cut", "set")
 QUESTIONS = ("total?", "todo?", "buy?", "event?")
+TASTES = ("like", "dislike", "tired")
 _DETAILS = ("list", "per", "on", "title", "part")
-_FAMILIES = [ITEMS, AMOUNTS, OPENINGS, EDITS, QUESTIONS, *((label,) for label in _DETAILS)]
+_FAMILIES = [ITEMS, AMOUNTS, OPENINGS, EDITS, QUESTIONS, TASTES, *((label,) for label in _DETAILS)]
 
 LABELS = ("", *(label for family in _FAMILIES for label in family))
 """The network's first columns."""
@@ -46,7 +47,11 @@ _UNPLACED = 0.75
 """Lowers the chance of an item whose words were not found, so that its sentence stands for it."""
 # In passages. The middle of a longer turn is a pasted document.
 _READ_AT_EACH_END = 8
-_ON_MEMORY = regex.compile(r"forget|remember|memor|record|stor(?:e|ing)|know")
+_QUOTES = regex.compile(r"[\s:]['\"‘“]")
+_LASTING = regex.compile(
+    r"\b(?:forget|remember|your? (?:memory|know)|always|never|from now|whenever|in future"
+    r"|every time|(?:repl|answer|respon)\w*)\b"
+)
 _MEMBERS = np.array([[label in family for family in _FAMILIES] for label in LABELS], np.float32)
 
 
@@ -88,11 +93,14 @@ class Tagger:
 
 
 def edits_a_text(episodes: Sequence[Episode]) -> bool:
-    """Whether a turn's "remove that" is about a document or a list, and not about memory."""
+    """Whether a turn's orders are about a document or a list, and not about memory or manners."""
     text = " ".join(each.text for each in episodes).lower()
     labels = {it.label for each in episodes for it in each.spans or () if it.chance >= SURE}
-    is_on_list = "drop" in labels and "list" in text
-    return (is_on_list or bool(labels & {"resume", "part"})) and not _ON_MEMORY.search(text)
+    is_on_list = "list" in text and not labels.isdisjoint(ITEMS)
+    is_on_document = "resume" in labels or (
+        labels & {*EDITS} and ("part" in labels or _QUOTES.search(text))
+    )
+    return bool(is_on_list or is_on_document) and not _LASTING.search(text)
 
 
 def sentences_of(words: Words) -> list[range]:

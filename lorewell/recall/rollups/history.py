@@ -12,11 +12,12 @@ from lorewell.core.tracking.lists import Lists
 from lorewell.core.tracking.passages import Passage
 from lorewell.core.tracking.quantities import FIGURE
 from lorewell.core.tracking.tagger import AMOUNTS, EDITS, OPENINGS, Tagger
+from lorewell.core.tracking.tastes import tastes_of
 from lorewell.infra.embeddings.encoders import StampedEncoder, beyond_chance
 from lorewell.recall.index.search_entries import code
 from lorewell.recall.index.user_index import UserIndex
 from lorewell.schemas.memory.memories import Episode, Fact
-from lorewell.schemas.memory.tracking import Span
+from lorewell.schemas.memory.tracking import Span, Taste
 from lorewell.schemas.ports import Mask, Rows, Scores
 
 _SUBJECT = regex.compile(r"^User\b")
@@ -44,6 +45,10 @@ class History:
         sessions = [each.session for each in self._tagged if each.spans(*OPENINGS, *EDITS)]
         layout = self._index.layout
         return Documents(self._passages(np.isin(layout.session, sessions)))
+
+    @cached_property
+    def tastes(self) -> list[Taste]:
+        return tastes_of(self._tagged)
 
     @property
     def untagged(self) -> int:

@@ -16,6 +16,7 @@ from lorewell.recall.index.user_index import UserIndex
 from lorewell.recall.retrieval.filters import Visible
 from lorewell.recall.rollups.history import History
 from lorewell.recall.rollups.lists import asks_for_closed, closed_items, lists_asked_for, open_items
+from lorewell.recall.rollups.tastes import asks_for_a_suggestion, present_tastes, related
 from lorewell.recall.rollups.totals import totals
 from lorewell.schemas.memory.tracking import ListItem, Rollup, Tracked
 from lorewell.schemas.recall.search import Query
@@ -51,9 +52,14 @@ class Rollups:
             return RolledUp()
         moment, whole = query.as_of or now, _edges(f"{follows} {text}".strip())
         question = Passage.of(whole, self._tagger.spans(whole), moment)
-        if not question.spans(*QUESTIONS, *OPENINGS, "title", above=MAY_ASK):
+        wants_ideas = asks_for_a_suggestion(whole)
+        if not (wants_ideas or question.spans(*QUESTIONS, *OPENINGS, "title", above=MAY_ASK)):
             return RolledUp()
         history = self._history(index, query, now)
+        if wants_ideas and (tastes := related(whole, history.tastes, history.likeness)):
+            earlier = {event for each in tastes for event in each.sources[:-1]}
+            earlier -= {each.sources[-1] for each in history.tastes if each.stance != "tired"}
+            return RolledUp((present_tastes(tastes),), outdated=history.with_replies(earlier))
         found, closed = _lists(question, history, moment.date())
         if question.spans("total?", above=MAY_ASK):
             calendar = Calendar(moment, self._week_start)
@@ -75,6 +81,7 @@ class Rollups:
             goals=tuple(history.ledger.goals),
             items=tuple(history.lists.on((query.as_of or now).astimezone(index.zone).date())),
             documents=tuple(draft.document for draft in history.documents.drafts),
+            tastes=tuple(history.tastes),
         )
 
     def _history(self, index: UserIndex, query: Query, now: datetime) -> History:
