@@ -47,6 +47,8 @@ class IngestReport(Tally):
     """From `ingest` alone: each event's id, in order, for `write_status`. None if it is invalid."""
     live_ids: dict[str, str] = Field(default_factory=dict, exclude_if=operator.not_)
     """From `ingest_rows` alone: the ids that the store gave to live turns, by their places."""
+    put_off: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
+    """From `ingest_rows` alone: the places of the rows that may not wait, and were not stored."""
 
     def abridged(self) -> Self:
         return self.model_copy(update={"rejections": self.rejections[:_REJECTIONS_SHOWN]})

@@ -65,6 +65,10 @@ class Store:
         """Held from a step's read to its write, so that writers queue instead of colliding."""
         return self._user_locks.holding(scope.key)
 
+    def is_busy(self, scope: Scope) -> bool:
+        """Whether a write to this user would now have to wait for another."""
+        return self._user_locks.is_taken(scope.key)
+
     def holds(self, scope: Scope) -> bool:
         return self.holds_key(scope.key)
 

@@ -13,6 +13,9 @@ class UserLocks:
         self._locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
         self._finding = threading.Lock()
 
+    def is_taken(self, key: str) -> bool:
+        return key in self._locks
+
     @contextmanager
     def holding(self, key: str) -> Iterator[None]:
         """Re-entrant."""

@@ -21,7 +21,7 @@ class WriteQueue:
     """Heavy writes have places of their own, and one user's calls stand in line for one place.
 
     A call for several users stands in no line, or they would all wait for the slowest. It leaves
-    its place whenever it has to wait for a user's lock.
+    its place whenever it has to wait for a user's lock. Rows that may not wait skip the line.
     """
 
     def __init__(self, at_once: int) -> None:
@@ -34,7 +34,8 @@ class WriteQueue:
         load = weights(_as_written(fields, rights) for fields in _rows_in(arguments))
         lane, places = self._heavy if max(load.values(), default=0) > HEAVY_CHARS else self._light
         in_place = places.working()(work)
-        if len(load) == 1 and (writer := next(iter(load))):
+        may_wait = all(row.may_wait for row in arguments.get("rows", ()))
+        if may_wait and len(load) == 1 and (writer := next(iter(load))):
             async with self._turn_of(writer):
                 return await lane.run(in_place)
         return await lane.run(in_place)

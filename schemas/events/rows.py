@@ -28,6 +28,8 @@ class Row:
     """When it first arrived, if that was before this ingest. It stands in for a missing time."""
     live: bool = False
     """Whether it is being said now. If not, it is part of a history that may be read again."""
+    may_wait: bool = True
+    """If not, and another write has its user's lock, it is left for the caller to send again."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

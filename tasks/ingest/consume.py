@@ -154,7 +154,6 @@ class _Consumer:
         date_order: DateOrder | None,
     ) -> None:
         self._settings = settings
-        self._sink = sink
         self._offsets = offsets
         self._stop = stop
         self._watch = watch
@@ -181,7 +180,7 @@ class _Consumer:
             earlier = self._heavy.collect(self._count)
             self._heavy.start()
             if rows:
-                self._count(self._sink(rows))
+                self._count(self._heavy.store_now(rows))
             elif not earlier:
                 return
             self._commit([*earlier, *batch])

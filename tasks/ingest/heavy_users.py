@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lorewell.core.ingest.weight import HEAVY_CHARS, Writer, weights, writer_of
 from lorewell.infra.kafka.messages import Message
@@ -27,7 +27,10 @@ class _Line:
 
 
 class HeavyUsers:
-    """A user is heavy from a batch that holds much of theirs until all of theirs is stored."""
+    """Heavy are those with much in one batch, and those whom another write keeps busy.
+
+    They stay so until all of theirs is stored.
+    """
 
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
@@ -42,18 +45,27 @@ class HeavyUsers:
     def is_full(self) -> bool:
         return sum(len(message.value or b"") for message in self.unstored) > MAX_HELD_BYTES
 
-    def take_from(self, batch: dict[Message, Row]) -> list[Row]:
-        """Keeps the heavy users' messages, and returns the other rows. A repeat is kept once."""
+    def take_from(self, batch: dict[Message, Row]) -> dict[Message, Row]:
+        """Keeps the heavy users' messages, and returns the others. A repeat is kept once."""
         for writer, weight in weights(row.data for row in batch.values()).items():
             if weight > HEAVY_CHARS:
                 self._lines.setdefault(writer, _Line())
-        others = []
+        others = {}
         for message, row in batch.items():
             if line := self._lines.get(writer_of(row.data)):
                 line.unstored[message] = row
             else:
-                others.append(row)
+                others[message] = row
         return others
+
+    def store_now(self, others: dict[Message, Row]) -> IngestReport:
+        """Stores them on this thread, and keeps those whose users turn out to be busy."""
+        report = self._sink([replace(row, may_wait=False) for row in others.values()])
+        for message, row in others.items():
+            if row.place in report.put_off:
+                self._lines.setdefault(writer_of(row.data), _Line()).unstored[message] = row
+        self.start()
+        return report.model_copy(update={"put_off": ()})
 
     def start(self) -> None:
         """Sends what waits in each line that has no call under way."""

@@ -34,6 +34,12 @@ def park(store: Store, dead_letters: Sequence[DeadLetter]) -> list[DeadLetter]:
     return [each for each in dead_letters if each.id in parked]
 
 
+def places_of_busy_users(store: Store, dead_letters: Iterable[DeadLetter]) -> tuple[str, ...]:
+    """The places of the dead letters for which `park` would have to wait."""
+    busy = (own for scope, own in by_user(dead_letters).items() if scope and store.is_busy(scope))
+    return tuple(each.place for own in busy for each in own)
+
+
 def by_user(dead_letters: Iterable[DeadLetter]) -> dict[Scope | None, list[DeadLetter]]:
     """Groups dead letters by the user whom each seems to belong to."""
     grouped: defaultdict[Scope | None, list[DeadLetter]] = defaultdict(list)

@@ -23,7 +23,7 @@ from lorewell.tasks.ingest.extract import Conversation, Extracted, extract
 from lorewell.tasks.ingest.follow_up import follow_up
 from lorewell.tasks.ingest.live_turns import with_live_ids
 from lorewell.tasks.ingest.owners import by_owner
-from lorewell.tasks.ingest.rejections import park
+from lorewell.tasks.ingest.rejections import park, places_of_busy_users
 from lorewell.tasks.ingest.secret_answers import with_answers_masked
 from lorewell.tasks.ingest.withhold import storable_letters, withheld_from
 from lorewell.tasks.services import Runner, Services, directly
@@ -73,8 +73,11 @@ def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) 
     by_user = by_owner(services.store.spellings, valid)
     for scope in by_user:
         services.store.user(scope)  # Before anything is written: it may be on another server.
-    report = IngestReport()
+    report, may_wait = IngestReport(), any(row.may_wait for row, _ in batch)
     for scope, arrivals in by_user.items():
+        if not may_wait and services.store.is_busy(scope):
+            report += IngestReport(put_off=tuple(row.place for row, _ in arrivals))
+            continue
         began = time.perf_counter()
         with services.store.user_lock(scope):
             named = with_live_ids(services.store.user(scope), arrivals)
@@ -98,6 +101,10 @@ def _ingest_batch(services: Services, batch: Sequence[Admitted], now: datetime) 
             live_ids={row.place: event.event_id for row, event in named if needs_live_id(row)},
         )
         dead_letters += barred + refused
+    if not may_wait:
+        put_off = places_of_busy_users(services.store, dead_letters)
+        dead_letters = [each for each in dead_letters if each.place not in put_off]
+        report += IngestReport(put_off=put_off)
     parked = park(services.store, storable_letters(services, dead_letters))
     rejections = tuple(map(Rejection.of, parked))
     erased = len(dead_letters) - len(rejections)

@@ -9,7 +9,8 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
@@ -19,12 +20,14 @@ from kafka import KafkaAdminClient, KafkaProducer
 from lorewell import Lorewell, TransientError
 from lorewell.infra.kafka.messages import Message, row_of
 from lorewell.publisher import Publisher
+from lorewell.schemas.events.event import Scope
 from lorewell.schemas.events.offsets import PartitionView
 from lorewell.schemas.reports import IngestReport
 from lorewell.tasks.ingest.consume import drain, lag
 from lorewell.tasks.ingest.run import ingest
 
 from support.broker import produce, running, settings_for, variables, wait_until
+from support.servers import over_http
 
 pytest_plugins = ["support.broker"]
 
@@ -309,6 +312,33 @@ def test_heavy_user_holds_up_nobody_and_no_commit_passes_their_messages(kafka, w
         wait_until(lambda: lag(kafka) == 0)
     assert sink.texts[4:] == [HUGE, "further"]
     assert shown[-1].report.accepted == 6
+
+
+@pytest.mark.parametrize("reached", [nullcontext, over_http])
+def test_user_whose_lock_is_held_elsewhere_holds_up_nobody(kafka, well, reached):
+    def stored(user):
+        return [event.content for event in store.user(Scope(user_id=user)).events()]
+
+    store = well._services.store
+    with (
+        reached(well) as client,
+        ThreadPoolExecutor(1) as other,
+        running(kafka, client.ingest_rows, offsets=client.advance_offsets) as shown,
+    ):
+        with store.user_lock(Scope(user_id="busy")), store.user_lock(Scope(user_id="wrong")):
+            # On a server, this write stands first in the user's line.
+            other.submit(client.ingest, [said("by HTTP", "busy")])
+            produce(kafka, [said("first", "busy")])
+            wait_until(lambda: shown and shown[-1].lag == 1)
+            produce(kafka, [said("bad", "wrong", role="nobody"), said("beside")])
+            wait_until(lambda: stored("u1") == ["beside"])
+            produce(kafka, [said("second", "busy"), said("after")])
+            wait_until(lambda: stored("u1") == ["beside", "after"])
+            assert lag(kafka) == 5
+        wait_until(lambda: lag(kafka) == 0)
+    assert [text for text in stored("busy") if text != "by HTTP"] == ["first", "second"]
+    report = shown[-1].report
+    assert (report.accepted, report.rejected, report.duplicates, report.put_off) == (4, 1, 0, ())
 
 
 def test_consumer_reads_no_further_while_it_holds_too_much(kafka, monkeypatch):

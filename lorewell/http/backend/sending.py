@@ -62,8 +62,9 @@ def _prepared(cluster: Cluster, rows: Iterable[Row], note: Note | None) -> Itera
         # A file's name need not be valid Unicode.
         sent = {"source": clean(row.source), "place": row.place, "data": data, "problem": problem}
         sent |= {"position": row.position or position, "received_at": row.received_at}
+        sent |= {"live": row.live, "may_wait": row.may_wait}
         # A live call stays in one request, where it is compared with the latest as a whole.
-        yield _Outgoing(outcome.scope, sent | {"live": row.live}, 0 if row.live else len(str(data)))
+        yield _Outgoing(outcome.scope, sent, 0 if row.live else len(str(data)))
 
 
 def _permitted(rights: Rights, row: Row) -> Row:
