@@ -10,7 +10,8 @@ from lorewell.infra.store.tables import ID_IN, SCOPE_IN
 from lorewell.schemas.memory.storage import Labels
 
 LABEL_FIELDS = (
-    "json_extract_string(body, ['occurred_at', 'misdated', 'project', 'metadata', 'amends'])"
+    "json_extract_string(body, "
+    "['occurred_at', 'misdated', 'project', 'metadata', 'amends', 'metadata_keys'])"
 )
 # By way of rowids, so that no other event's body is decoded.
 _OF_MANY = " UNION ALL ".join(
@@ -21,8 +22,14 @@ _OF_MANY = " UNION ALL ".join(
 
 
 def labels_from(fields: Sequence[Any]) -> Labels:
-    at, misdated, project, metadata, amends = fields
-    return Labels(None if misdated else at, project, metadata, tuple(json.loads(amends or "[]")))
+    at, misdated, project, metadata, amends, keys = fields
+    return Labels(
+        None if misdated else at,
+        project,
+        metadata,
+        tuple(json.loads(amends or "[]")),
+        tuple(json.loads(keys)) if keys else None,
+    )
 
 
 def labels_by_user(shard: Shard, events: Iterable[tuple[str, str]]) -> dict[str, dict[str, Labels]]:

@@ -1,5 +1,6 @@
 """Tombstones, stubs, receipts and reports of erasure, retention, backups and backfills."""
 
+import operator
 from datetime import datetime
 from typing import Literal, Self
 
@@ -71,6 +72,11 @@ class Stub(Frozen):
     event_id: str
     session_id: str | None = None
     occurred_at: AwareDatetime
+    misdated: bool = Field(default=False, exclude_if=operator.not_)
+    project: str | None = None
+    amends: tuple[str, ...] = Field(default=(), exclude_if=operator.not_)
+    metadata_keys: tuple[str, ...] | None = None
+    """Without their values, so that a filter can tell what it never had. None if not known."""
 
 
 class Receipt(Frozen):

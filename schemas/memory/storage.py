@@ -109,6 +109,8 @@ class Labels(NamedTuple):
     metadata: str | None
     """As JSON, which is parsed only if it is needed. None once the event has expired."""
     amends: tuple[str, ...]
+    expired_keys: tuple[str, ...] | None
+    """The keys that the metadata had, if it has expired and they are known."""
 
 
 @dataclass(frozen=True)

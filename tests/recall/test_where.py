@@ -2,7 +2,7 @@
 
 import asyncio
 import tarfile
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
@@ -25,6 +25,10 @@ TICKETS = [
     said(
         "2025-03-10", "I'm allergic to sesame.", metadata={"category": "food", "due": "2025-04-01"}
     ),
+]
+IN_SHOP = [
+    event | {"project": "shop", "content": event["content"].replace("I play", "We play")}
+    for event in TICKETS
 ]
 WORDS = ("Porto", "oboe", "sesame")
 FILTERS = [
@@ -201,8 +205,30 @@ def test_metadata_goes_with_its_event_and_then_meets_no_condition(home, uncompre
             assert "Porto" not in everything(well, "Where do I live?", where=where)
 
 
+def test_fact_that_outlives_its_event_is_still_known_to_have_had_no_such_key(home):
+    events = [
+        said("2025-01-10", "I'm allergic to sesame.", metadata={"channel": "mail"}),
+        said("2025-01-11", "I live in Porto.", metadata=T1 | {"customer": {"tier": "gold"}}),
+        said("2025-01-12", "We use Postgres.", project="shop"),
+    ]
+    with Lorewell(home, shards=1, encoder=BagEncoder(), retention_days=1) as well:
+        well.ingest(events)
+        well.correct(about("Porto", well).id, "I live in Ghent.", user_id="u1")
+        well.nightly(datetime.now(UTC) + timedelta(days=2))
+        assert not well.recall("sesame", user_id="u1", kinds=["episode"]).items
+        for where, expected in [
+            ({"ticket": ["T-2", None]}, ["sesame", "Postgres"]),
+            ({"customer.tier": {"ne": "gold"}}, ["sesame", "Postgres"]),
+            ({"project": "shop"}, ["Postgres"]),
+            (T1, []),
+        ]:
+            facts = well.facts(user_id="u1", where=where, history=True)
+            assert [fact.object for fact in facts] == expected
+        assert "sesame" in told(well, "What can I eat?", where={"ticket": ["T-2", None]})
+
+
 def test_filters_outlast_an_export_and_a_backup(well, tmp_path):
-    well.ingest([event | {"project": "shop"} for event in TICKETS])
+    well.ingest(IN_SHOP)
     well.export(tmp_path / "all.jsonl")
     well.backup(tmp_path / "backup")
     Lorewell.restore(tmp_path / "backup", tmp_path / "restored")
@@ -230,7 +256,7 @@ def test_store_of_an_earlier_format_is_filtered_as_it_is(tmp_path, archive):
 def test_async_client_and_commands_filter_too(home):
     async def filtered():
         async with AsyncLorewell(home, shards=1) as well:
-            await well.ingest(event | {"project": "shop"} for event in TICKETS)
+            await well.ingest(IN_SHOP)
             return await well.facts(user_id="u1", where=T1)
 
     assert texts(asyncio.run(filtered())) == ["User lives in Porto."]

@@ -61,11 +61,7 @@ def without_events(records: Records, event_ids: Collection[str]) -> Records:
 
 def with_events_expired(records: Records, horizon: datetime) -> Records:
     """For retention: removes older events and their claims' quotes. Call `rederived` next."""
-    stubs = {
-        e.event_id: Stub(event_id=e.event_id, session_id=e.session_id, occurred_at=e.occurred_at)
-        for e in records.events
-        if e.occurred_at < horizon
-    }
+    stubs = {e.event_id: _stub_of(e) for e in records.events if e.occurred_at < horizon}
     unquoted = {"quote": "", "episode_id": None}
     claims = (
         claim.model_copy(update=unquoted) if claim.event_id in stubs else claim
@@ -117,6 +113,11 @@ def difference(user_state: UserState, before: Records, after: Records) -> Change
         written[table] = tuple(row for name, row in new.items() if old.get(name) != row)
         removed[table] = tuple(name for name, row in old.items() if new.get(name) != row)
     return ChangeSet(user_state, Records(**written), removed=removed)
+
+
+def _stub_of(event: LoggedEvent) -> Stub:
+    kept = event.model_dump(include=set(Stub.model_fields))
+    return Stub(**kept, metadata_keys=tuple(event.metadata))
 
 
 def _by_id(table: str, rows: Iterable[Any]) -> dict[str, Any]:

@@ -38,7 +38,7 @@ class Filter:
         self._on_time = [each for each in conditions if each.field == OCCURRED_AT]
         self._on_metadata = [e for e in conditions if e.field not in (CATEGORY, OCCURRED_AT)]
         # The events of a ticket mostly have the same metadata, which is then parsed once.
-        self._verdicts: dict[tuple[str | None, str | None], bool] = {}
+        self._verdicts: dict[tuple[object, ...], bool] = {}
 
     def passes_events(self, event_ids: Iterable[str]) -> bool:
         """Whether one of these events meets all the conditions on metadata and time."""
@@ -74,16 +74,29 @@ class Filter:
         return all(said and _is_met(each, [said]) for each in self._on_time)
 
     def _has_metadata(self, labels: Labels) -> bool:
-        """Expired metadata meets no condition, or `ne` would let through what it once kept out."""
-        if not self._on_metadata or labels.metadata is None:
-            return not self._on_metadata
-        if (key := (labels.project, labels.metadata)) not in self._verdicts:
-            metadata = json.loads(labels.metadata)
+        """An expired value meets no condition, or `ne` would let through what it once kept out."""
+        if not self._on_metadata:
+            return True
+        if (key := (labels.project, labels.metadata, labels.expired_keys)) not in self._verdicts:
+            metadata = json.loads(labels.metadata or "{}")
             self._verdicts[key] = all(
-                _is_met(each, _values(each.field, labels.project, metadata))
+                not _has_expired(each.field, labels)
+                and _is_met(each, _values(each.field, labels.project, metadata))
                 for each in self._on_metadata
             )
         return self._verdicts[key]
+
+
+def _has_expired(field: str, labels: Labels) -> bool:
+    if labels.metadata is not None or (field == PROJECT and labels.project):
+        return False
+    path, keys = field.removeprefix(METADATA), labels.expired_keys
+    return keys is None or any(_begins_with(path, key) for key in keys)
+
+
+def _begins_with(path: str, key: str) -> bool:
+    """A key may have dots of its own."""
+    return path == key or path.startswith(f"{key}.")
 
 
 def _values(field: str, project: str | None, metadata: JsonValue) -> list[str]:
@@ -101,9 +114,8 @@ def _under(path: str, value: JsonValue) -> Iterator[JsonValue]:
     elif not path:
         yield value
     elif isinstance(value, dict):
-        # A key may have dots of its own.
         for key, inner in value.items():
-            if path == key or path.startswith(f"{key}."):
+            if _begins_with(path, key):
                 yield from _under(path[len(key) + 1 :], inner)
 
 
