@@ -100,6 +100,24 @@ def test_update_within_a_project_holds_there_and_one_of_the_person_everywhere(we
         ("i'm ana, allergic to shellfish, we deploy to Heroku", False),
         ("We are based in Berlin.", False),
         ("Our service is called Atlas.", False),
+        ("I love the Beatles.", True),
+        ("I like tea in the morning.", True),
+        ("I'm learning Spanish.", True),
+        ("I drive a Saab.", True),
+        ("I don't smoke.", True),
+        ("I don't eat pork.", True),
+        ("I play the violin.", True),
+        ("I ride a bike.", True),
+        ("I use Celery.", False),
+        ("I have a staging server.", False),
+        ("I drink coffee while the ZEBRA build runs.", False),
+        ("I like the new checkout design.", False),
+        ("I prefer the ZEBRA schema.", False),
+        ("I'm worried about the ZEBRA launch.", False),
+        ("I work on the ZEBRA billing service.", False),
+        ("I'm responsible for ZEBRA billing.", False),
+        ("I'm a maintainer of Shop.", False),
+        ("I'm the maintainer of ZEBRA.", False),
     ],
 )
 def test_only_what_is_said_of_the_person_leaves_its_project(well, text, is_personal):
@@ -108,6 +126,22 @@ def test_only_what_is_said_of_the_person_leaves_its_project(well, text, is_perso
     elsewhere = str(texts(well.facts(user_id="u1", project="blog")))
     assert (text.split()[-1] in elsewhere) == is_personal
     assert "Redis" not in elsewhere
+
+
+@pytest.mark.parametrize(
+    ("first", "project", "later", "is_ended"),
+    [
+        ("I drive a Saab.", "shop", "I sold my Saab.", True),
+        ("I have a Saab.", None, "I sold my Saab.", True),
+        ("I smoke.", "shop", "I quit smoking.", True),
+        ("I use Postgres.", None, "I don't use Postgres any more.", False),
+    ],
+)
+def test_change_of_life_in_one_project_holds_in_all(well, first, project, later, is_ended):
+    well.ingest([said("2025-01-10", first, project=project)])
+    old = only(well.facts(user_id="u1", project="new"))
+    well.ingest([said("2025-06-10", later, project="blog")])
+    assert (old.text not in texts(well.facts(user_id="u1", project="new"))) == is_ended
 
 
 def test_same_words_in_two_projects_are_two_memories(well):
