@@ -183,8 +183,10 @@ class ItemBuilder:
 
     def _later(self, memory: Memory, score: float) -> list[int]:
         """A prompt has a budget to fill. In a recall or a space, a doubtful turn only adds size."""
-        has_room = self._query.verbatim and self._space is None
-        rows = self._later_turns.of(self._sources(memory), score if has_room else 0)
+        sources, is_prompt = self._sources(memory), self._query.verbatim
+        if is_prompt and self._space and memory.kind == "episode":
+            return self._later_turns.with_sequel(sources)
+        rows = self._later_turns.of(sources, score if is_prompt and not self._space else 0)
         if memory.kind == "fact" and memory.keyed and memory.status == "active":
             # One key's value says nothing of another's, however alike they read.
             rows = [row for row in rows if self._index.memories[row].kind == "episode"]

@@ -15,6 +15,7 @@ _ALWAYS = 0.3
 """A link of this chance is always followed: a needless line costs less than a missed update."""
 _WORTH_A_BYTE = 3e-5
 """A less likely link is followed if its chance times the match's score is this much a byte."""
+_BRIEF_BYTES = 40
 
 
 class LaterTurns:
@@ -33,6 +34,23 @@ class LaterTurns:
             if len(chosen) < MAX_LATER and row not in (*rows, *sure, *chosen):
                 chosen += [row, *self._by_time(self._following([row]))[-1:]]
         return self._by_time(set(chosen))
+
+    def with_sequel(self, rows: Sequence[int]) -> list[int]:
+        """For a space's note: its sure later turns, and the very next note if that is brief.
+
+        "Resolved." shares no word with its outage, and the links were learnt from people's lives.
+        """
+        column, chronology = self._layout.column, self._layout.chronology
+        last = self._by_time(rows)[-1]
+        after = column["present"] & column["is_episode"] & (chronology > chronology[last])
+        following = (after & (column["project"] == column["project"][last])).nonzero()[0]
+        sequel = [
+            row
+            for row in following[chronology[following].argsort()[:1]].tolist()
+            if self._visible[row] and not column["after_gap"][row]
+            if column["bytes"][row] <= _BRIEF_BYTES
+        ]
+        return self._by_time({*self.of(rows, 0), *sequel})
 
     def _following(self, start: Sequence[int]) -> Iterator[int]:
         """The rows that sure links lead to from these, the nearest and surest first."""
