@@ -4,10 +4,8 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import datetime
-from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from lorewell.core.flywheel.measures import trend
 from lorewell.core.ingest.dead_letters import in_scope
@@ -16,10 +14,8 @@ from lorewell.http.backend.cluster import Cluster, first_answer
 from lorewell.http.backend.connection import lines_of
 from lorewell.http.backend.flywheel_nodes import flywheel_nodes
 from lorewell.http.backend.sending import send
-from lorewell.http.key_rights import tenant_under, user_under
-from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS, Operation
-from lorewell.http.signatures import Arguments
-from lorewell.schemas.errors import NotFoundError, WrongOwnerError, checked
+from lorewell.http.operations import OPERATIONS, PEER_OPERATIONS
+from lorewell.schemas.errors import WrongOwnerError
 from lorewell.schemas.events.event import DEFAULT_TENANT, Scope
 from lorewell.schemas.events.offsets import ALL_TENANTS, Advance, PartitionView
 from lorewell.schemas.events.rows import Row
@@ -58,7 +54,7 @@ class HttpBackend(Backend):
             result = written_out(*args, **kwargs)
         else:
             operation = OPERATIONS[method.__name__]
-            result = self._send(operation, operation.signature.bind(*args, **kwargs))
+            result = self.cluster.send(operation, operation.signature.bind(*args, **kwargs))
         return result
 
     def close(self) -> None:
@@ -83,7 +79,7 @@ class HttpBackend(Backend):
         letter = next((e for e in letters if (e.id, e.stage) == (letter_id, "ingest")), None)
         if letter is None or fixed is None:
             arguments = {"letter_id": letter_id, "fixed": fixed}
-            replayed: IngestReport = self._ask_until_found(OPERATIONS["replay"], arguments)
+            replayed: IngestReport = self.cluster.send(OPERATIONS["replay"], arguments)
             return replayed
         row = in_scope(letter, fixed)
         return replay_row(letter, row, self.take_in, lambda it: self.call(LocalBackend.discard, it))
@@ -102,14 +98,14 @@ class HttpBackend(Backend):
 
     def measures(self, days: int = TREND_DAYS) -> list[Measures]:
         if len(self.cluster.all()) == 1:
-            alone: list[Measures] = self._send(OPERATIONS["measures"], {"days": days})
+            alone: list[Measures] = self.cluster.send(OPERATIONS["measures"], {"days": days})
             return alone
         return trend((node.counters() for node in flywheel_nodes(self.cluster)), days)
 
     def backup(self, folder: FilePath) -> Backup:
         """The folder is on each server's machine. Several servers each make one inside it."""
         if len(servers := self.cluster.all()) == 1:
-            alone: Backup = self._send(OPERATIONS["backup"], {"folder": os.fspath(folder)})
+            alone: Backup = self.cluster.send(OPERATIONS["backup"], {"folder": os.fspath(folder)})
             return alone
         parts = []
         for server, shards in servers.items():
@@ -133,7 +129,7 @@ class HttpBackend(Backend):
             stack.close()
             if user_id is None:
                 return [lines_from(server) for server in self.cluster.all()]
-            servers = self.cluster.candidates(self._scope_of(arguments))
+            servers = self.cluster.candidates(self.cluster.scope_of(arguments))
             return [first_answer(servers, lines_from, WrongOwnerError)]
 
         with ExitStack() as stack:
@@ -174,22 +170,3 @@ class HttpBackend(Backend):
                 self.put_schema(each.types, version=each.version, tenant=each.tenant)
 
         return transfer.import_through(Path(path), take, park, opt_out, adopt)
-
-    def _send(self, operation: Operation, arguments: Arguments) -> Any:
-        if operation.route == "by_id":
-            return self._ask_until_found(operation, arguments)
-        if operation.spans_shards(arguments):
-            return total(self.cluster.ask_each(operation, arguments))
-        scope = None if operation.route == "any" else self._scope_of(arguments)
-        return self.cluster.ask_server_of(scope, operation, arguments)
-
-    def _ask_until_found(self, operation: Operation, arguments: Arguments) -> Any:
-        ask = partial(self.cluster.ask, operation=operation, arguments=arguments)
-        return self.cluster.rerouting(lambda: first_answer(self.cluster.all(), ask, NotFoundError))
-
-    def _scope_of(self, arguments: Arguments) -> Scope:
-        tenant = tenant_under(self.cluster.rights, arguments.get("tenant"))
-        user = checked(
-            Scope, tenant=tenant, user_id=user_under(self.cluster.rights, arguments.get("user_id"))
-        )
-        return user.or_space(arguments.get("space"))

@@ -12,12 +12,20 @@ from pydantic import ValidationError
 
 from lorewell.http.backend.connection import Connection, address
 from lorewell.http.faults import EXPECTED_SHARDS
+from lorewell.http.key_rights import tenant_under, user_under
 from lorewell.http.operations import Operation
 from lorewell.http.signatures import Arguments, encode
 from lorewell.schemas.api.access import Rights
 from lorewell.schemas.api.sharding import Directory, ShardMap
-from lorewell.schemas.errors import LorewellError, TransientError, WrongOwnerError
+from lorewell.schemas.errors import (
+    LorewellError,
+    NotFoundError,
+    TransientError,
+    WrongOwnerError,
+    checked,
+)
 from lorewell.schemas.events.event import Scope
+from lorewell.schemas.totals import total
 
 Result = TypeVar("Result")
 
@@ -107,6 +115,26 @@ class Cluster:
                 continue
             self.refresh()
         return attempt()
+
+    def send(self, operation: Operation, arguments: Arguments) -> Any:
+        """Asks whichever servers the operation's route names."""
+        if operation.route == "by_id":
+            return self._ask_until_found(operation, arguments)
+        if operation.spans_shards(arguments):
+            return total(self.ask_each(operation, arguments))
+        scope = None if operation.route == "any" else self.scope_of(arguments)
+        return self.ask_server_of(scope, operation, arguments)
+
+    def _ask_until_found(self, operation: Operation, arguments: Arguments) -> Any:
+        ask = partial(self.ask, operation=operation, arguments=arguments)
+        return self.rerouting(lambda: first_answer(self.all(), ask, NotFoundError))
+
+    def scope_of(self, arguments: Arguments) -> Scope:
+        tenant = tenant_under(self.rights, arguments.get("tenant"))
+        user = checked(
+            Scope, tenant=tenant, user_id=user_under(self.rights, arguments.get("user_id"))
+        )
+        return user.or_space(arguments.get("space"))
 
     def ask(self, server: str, operation: Operation, arguments: Arguments) -> Any:
         with self.open(server, operation, arguments) as response, _readable(server):
