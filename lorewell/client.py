@@ -136,6 +136,13 @@ class Lorewell(WorkingMemory):
     delete = _forwarded(LocalBackend.delete)
     undo = _forwarded(LocalBackend.undo)
 
+    # Saved values
+    save_values = _forwarded(LocalBackend.save_values)
+    get_value = _forwarded(LocalBackend.get_value)
+    search_values = _forwarded(LocalBackend.search_values)
+    user_namespaces = _forwarded(LocalBackend.user_namespaces)
+    tenant_namespaces = _forwarded(LocalBackend.tenant_namespaces)
+
     # The flywheel
     flywheel = _forwarded(LocalBackend.flywheel)
     measures = _forwarded(LocalBackend.measures)
@@ -379,6 +386,13 @@ class AsyncLorewell:
     unpin = _awaitable(Lorewell.unpin)
     delete = _awaitable(Lorewell.delete)
     undo = _awaitable(Lorewell.undo)
+
+    # Saved values
+    save_values = _awaitable(Lorewell.save_values)
+    get_value = _awaitable(Lorewell.get_value)
+    search_values = _awaitable(Lorewell.search_values)
+    user_namespaces = _awaitable(Lorewell.user_namespaces)
+    tenant_namespaces = _awaitable(Lorewell.tenant_namespaces)
 
     # The flywheel
     flywheel = _awaitable(Lorewell.flywheel)

@@ -21,6 +21,7 @@ from lorewell.recall.recaller import Recaller
 from lorewell.schemas.events.event import Scope
 from lorewell.schemas.memory.ledger import Claim
 from lorewell.schemas.memory.memories import Memory, text_id
+from lorewell.schemas.memory.saved_values import SavedValue
 from lorewell.schemas.memory.storage import ChangeSet, SearchEntry
 from lorewell.schemas.ports import ErasureLog, Extractor
 from lorewell.tasks.declared import DeclaredTypes
@@ -90,7 +91,7 @@ class Services:
         """Encodes whatever text in it has no search entry, stored or `ready`, then applies it."""
         user_state, records = change_set.user_state, change_set.records
         user = self.store.user(user_state.scope)
-        texts = texts_of(records.claims, records.memories)
+        texts = texts_of(records.claims, records.memories, records.saved_values)
         if unencoded := sorted(texts.keys() - user.keys(list(texts)).keys()):
             encoder = self.encoders.serving(user_state)
             given = {name: ready[name] for name in unencoded if name in ready}
@@ -106,7 +107,10 @@ class Services:
             user.apply(change_set)
 
 
-def texts_of(claims: Iterable[Claim], memories: Iterable[Memory]) -> dict[str, str]:
+def texts_of(
+    claims: Iterable[Claim], memories: Iterable[Memory], saved_values: Iterable[SavedValue] = ()
+) -> dict[str, str]:
     """The texts that need a vector, by their ids."""
     texts = [*(claim.text for claim in claims), *(memory.search_text for memory in memories)]
+    texts += (passage for saved in saved_values for passage in saved.passages)
     return {text_id(text): text for text in texts}

@@ -24,6 +24,8 @@ def _no_outside_settings(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(("LOREWELL_", "PREFECT_"))]:
             patch.delenv(name)
+        for name in [name for name in os.environ if name.startswith(("LANGSMITH_", "LANGCHAIN_"))]:
+            patch.delenv(name)  # They would switch on LangGraph's tracing.
         patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
         yield
 

@@ -94,6 +94,37 @@ class Store:
             user_state.scope for user_state in self._states_where(f"scope IN ({found})", id_prefix)
         ]
 
+    def scopes_starting(self, key_prefix: str) -> list[Scope]:
+        return [each.scope for each in self._states_where("starts_with(scope, ?)", key_prefix)]
+
+    def events_with(
+        self,
+        tenant: str,
+        *,
+        user: Scope | None = None,
+        agent_id: str | None = None,
+        session_id: str | None = None,
+        id_prefix: str = "",
+    ) -> dict[Scope, list[str]]:
+        """The ids of such events, by user. It scans the tenant's whole log, unless given `user`."""
+        # Only its claims still know the agent of an event that has expired.
+        log = (
+            "SELECT scope, id, body FROM events UNION ALL SELECT scope, id, body FROM stubs "
+            "UNION ALL SELECT scope, event_id, body FROM claims"
+        )
+        users = (
+            "SELECT scope, body->'$.scope' AS named FROM accounts "
+            "WHERE (named->>'tenant') = $1 AND (named->>'is_space') IS NULL"
+        )
+        rows = self.shards.everywhere(
+            f"SELECT named, list(DISTINCT id) FROM ({log}) JOIN ({users}) USING (scope) "
+            "WHERE scope = coalesce($2, scope) AND starts_with(id, $3) "
+            "AND ($4 IS NULL OR (body->>'agent_id') = $4) "
+            "AND ($5 IS NULL OR (body->>'session_id') = $5) GROUP BY named ORDER BY named",
+            *(tenant, user and user.key, id_prefix, agent_id, session_id),
+        )
+        return {Scope.model_validate_json(named): ids for named, ids in rows}
+
     def states_with_jobs(self) -> list[UserState]:
         return self._states_where("scope IN (SELECT scope FROM jobs)")
 
@@ -111,6 +142,12 @@ class Store:
             identity,
             width,
         )
+
+    def namespaces(self, tenant: str) -> list[tuple[str, ...]]:
+        """Those of the saved values of all the tenant's users."""
+        users = "SELECT scope FROM accounts WHERE (body->>'$.scope.tenant') = ?"
+        query = f"SELECT DISTINCT namespace FROM saved_values WHERE scope IN ({users})"
+        return sorted({tuple(labels) for (labels,) in self.shards.everywhere(query, tenant)})
 
     def put_dead_letters(self, dead_letters: Sequence[DeadLetter]) -> None:
         """A history's row that is rejected once more keeps the time at which it first arrived."""

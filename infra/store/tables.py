@@ -13,6 +13,7 @@ from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.lifecycle.records import Stub
 from lorewell.schemas.memory.ledger import Change, Claim, Edit, slots_of
 from lorewell.schemas.memory.memories import Memory, Usage, text_id
+from lorewell.schemas.memory.saved_values import SavedValue
 from lorewell.schemas.memory.storage import DeadLetter, Job
 from lorewell.schemas.training.examples import Example
 
@@ -139,6 +140,15 @@ PROCEDURES = Table(
     lambda procedure: {"id": procedure.id, "proposed": procedure.version > procedure.reviewed},
 )
 EXAMPLES = Table("examples", TypeAdapter(Example), lambda example: {"id": example.id})
+SAVED_VALUES = Table(
+    "saved_values",
+    TypeAdapter(SavedValue),
+    lambda saved: {
+        "id": saved.id,
+        "namespace": list(saved.namespace),
+        "text_ids": list(map(text_id, saved.passages)),
+    },
+)
 
 # Each is named as its field of `Records`.
 USER_TABLES = (
@@ -154,4 +164,5 @@ USER_TABLES = (
     RECALLS,
     PROCEDURES,
     EXAMPLES,
+    SAVED_VALUES,
 )

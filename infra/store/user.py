@@ -17,6 +17,7 @@ from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.lifecycle.records import Stub, Tombstone
 from lorewell.schemas.memory.ledger import Change, Claim, Edit, Ledger
 from lorewell.schemas.memory.memories import Kind, Memory, Usage
+from lorewell.schemas.memory.saved_values import SavedValue
 from lorewell.schemas.memory.storage import (
     ChangeSet,
     DeadLetter,
@@ -197,6 +198,17 @@ class UserStore:
     def examples(self) -> list[Example]:
         return self._select(tables.EXAMPLES)
 
+    def saved_values(
+        self, ids: Collection[str] | None = None, *, prefix: Sequence[str] = ()
+    ) -> list[SavedValue]:
+        """`prefix` has the first labels of their namespaces."""
+        where = "namespace[1:?] = ?::VARCHAR[]"
+        return self._select(tables.SAVED_VALUES, ids, where, len(prefix), list(prefix))
+
+    def namespaces(self) -> list[tuple[str, ...]]:
+        query = f"SELECT DISTINCT namespace FROM {rows_of_scope('saved_values')}"
+        return sorted(tuple(labels) for (labels,) in self._shard.run(query, self._key))
+
     def checkpoint(self) -> Checkpoint:
         rows = self._shard.run("SELECT body FROM bookmarks WHERE scope = ?", self._key)
         return Checkpoint.model_validate_json(rows[0][0]) if rows else Checkpoint()
@@ -328,7 +340,8 @@ class UserStore:
         session.run(
             "DELETE FROM search_keys WHERE scope = $1 AND id NOT IN ("
             "SELECT text_id FROM memories WHERE scope = $1 "
-            "UNION ALL SELECT text_id FROM claims WHERE scope = $1)",
+            "UNION ALL SELECT text_id FROM claims WHERE scope = $1 "
+            "UNION ALL SELECT unnest(text_ids) FROM saved_values WHERE scope = $1)",
             self._key,
         )
 

@@ -25,6 +25,7 @@ from lorewell.service.flywheel import Flywheel
 from lorewell.service.lifecycle import Lifecycle
 from lorewell.service.pipeline import Pipeline
 from lorewell.service.queries import Queries
+from lorewell.service.saved_values import SavedValues
 from lorewell.service.schemas import TenantSchemas
 from lorewell.service.warehouse import Warehouse
 from lorewell.tasks.ingest.run import BATCH_ROWS, Note, ingest
@@ -77,7 +78,16 @@ class Backend(ABC):
 
 
 class LocalBackend(
-    Backend, Pipeline, Queries, Edits, Flywheel, Lifecycle, Warehouse, Access, TenantSchemas
+    Backend,
+    Pipeline,
+    Queries,
+    Edits,
+    SavedValues,
+    Flywheel,
+    Lifecycle,
+    Warehouse,
+    Access,
+    TenantSchemas,
 ):
     """Works on a store that this process holds. Each base class adds the methods of one topic."""
 

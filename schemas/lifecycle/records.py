@@ -100,6 +100,7 @@ class Receipt(Frozen):
     dead_letters: int
     recalls: int = 0
     procedures: int = 0
+    saved_values: int = 0
     training_rows: int = 0
     """Taken out of the data sets' files, in all their versions."""
     models: tuple[str, ...] = ()

@@ -12,6 +12,7 @@ from lorewell.schemas.flywheel.procedures import Procedure
 from lorewell.schemas.lifecycle.records import Stub, Tombstone
 from lorewell.schemas.memory.ledger import Change, Claim, Edit
 from lorewell.schemas.memory.memories import Memory, Usage
+from lorewell.schemas.memory.saved_values import SavedValue
 from lorewell.schemas.training.examples import Example
 
 NO_SCOPE = ""
@@ -89,6 +90,7 @@ class Records(Frozen):
     recalls: tuple[LoggedRecall, ...] = ()
     procedures: tuple[Procedure, ...] = ()
     examples: tuple[Example, ...] = ()
+    saved_values: tuple[SavedValue, ...] = ()
 
 
 class SearchEntry(NamedTuple):

@@ -64,6 +64,40 @@ def _keys_left(keys: Sequence[ApiKey], scope: Scope) -> tuple[str, ...]:
     )
 
 
+def erase_events(
+    services: Services, scope: Scope, event_ids: Collection[str], now: datetime
+) -> None:
+    """Erases any number of a user's stored events, and derives the rest again only once."""
+    store, wanted = services.store, set(event_ids)
+    if not wanted:
+        return
+    services.recaller.recall_log.save()
+    with store.user_lock(scope):
+        before = store.user(scope).records()
+        _erase_listed(
+            services, scope, before, [e for e in _log(before) if e.event_id in wanted], now
+        )
+    store.counters.count_erasure()
+    withdraw(services, scope)
+    try_copy_to_kafka(services)
+
+
+def _erase_listed(
+    services: Services,
+    scope: Scope,
+    before: Records,
+    events: Sequence[LoggedEvent | Stub],
+    now: datetime,
+) -> tuple[Records, list[Tombstone]]:
+    """Returns what is left, and the tombstones. The caller holds the user's lock."""
+    if not events:
+        return before, []
+    marks = [tombstone(scope, "event", e.event_id, max(now, e.occurred_at)) for e in events]
+    services.store.record_erasure(marks, ())
+    left = _without(before, {event.event_id for event in events}, ())
+    return _remove(services, scope, before, left, marks, now), marks
+
+
 def _from_remote_user(services: Services, scope: Scope, part: Selection, now: datetime) -> Receipt:
     """This server's part in erasing a user who is stored on another server."""
     extent, name = part.extent, part.session_id or part.event_id or scope.user_id
@@ -86,14 +120,10 @@ def _from_space(
     names = ids_meant(author, part.event_id) if part.event_id else [part.session_id or ""]
     user, prefix = services.store.user(space), id_prefix(author)
     with services.store.user_lock(space):
-        before = after = user.records()
-        vectors, marks = user.key_ids(), []
+        before, vectors = user.records(), user.key_ids()
         theirs = (event for event in _log(before) if event.event_id.startswith(prefix))
-        if events := [e for e in theirs if any(_is_in(e, part.extent, name) for name in names)]:
-            marks = [tombstone(space, "event", e.event_id, max(now, e.occurred_at)) for e in events]
-            services.store.record_erasure(marks, ())
-            left = _without(before, {event.event_id for event in events}, ())
-            after = _remove(services, space, before, left, marks, now)
+        events = [e for e in theirs if any(_is_in(e, part.extent, name) for name in names)]
+        after, marks = _erase_listed(services, space, before, events, now)
         vectors -= user.key_ids()
     return _receipt(author, part, now, before, after, len(vectors), 0, marks)
 
@@ -125,6 +155,8 @@ def _from_user(services: Services, scope: Scope, part: Selection, now: datetime)
         own = [each for each in tombstones if each.owner == scope.key]
         left = _without(before, {event.event_id for event in events}, dead_letters)
         left = _without_recalls(scope, left, TombstoneSet(own))
+        if extent == "user":
+            left = left.model_copy(update={"saved_values": ()})
         after = _remove(services, scope, before, left, own, now)
         vectors -= user.key_ids()
     return _receipt(scope, part, now, before, after, len(vectors), len(unattributed), tombstones)
@@ -159,6 +191,7 @@ def _receipt(
         dead_letters=len(before.dead_letters) - len(after.dead_letters) + unattributed,
         recalls=len(before.recalls) - len(after.recalls),
         procedures=len(before.procedures) - len(after.procedures),
+        saved_values=len(before.saved_values) - len(after.saved_values),
         tombstones=tuple(tombstones),
     )
 
@@ -179,12 +212,19 @@ def erase_again(services: Services, scope: Scope, now: datetime) -> None:
 def uncovered(scope: Scope, records: Records, tombstone_set: TombstoneSet) -> Records:
     events = {event.event_id for event in _log(records) if tombstone_set.cover(scope, event)}
     left = _without(records, events, [*filter(tombstone_set.cover_letter, records.dead_letters)])
-    return _without_recalls(scope, left, tombstone_set)
+    saved_values = tuple(
+        each
+        for each in left.saved_values
+        if not tombstone_set.cover(scope, Stub(event_id=each.id, occurred_at=each.updated_at))
+    )
+    return _without_recalls(
+        scope, left.model_copy(update={"saved_values": saved_values}), tombstone_set
+    )
 
 
 def is_empty(records: Records) -> bool:
-    """Whether no event or stub is left, in which case nothing derived can stay."""
-    return not (records.events or records.stubs)
+    """Whether nothing is left that a product sent."""
+    return not (records.events or records.stubs or records.saved_values)
 
 
 def _remove(
@@ -196,6 +236,9 @@ def _remove(
     now: datetime,
 ) -> Records:
     user = services.store.user(scope)
+    if not _log(left):  # With no event, nothing that was derived can stay.
+        left = Records(dead_letters=left.dead_letters, saved_values=left.saved_values)
+        services.recaller.forget(scope)
     if not is_empty(left):
         user_state = user.user_state()
         return revise(
@@ -203,7 +246,7 @@ def _remove(
         )
     user.wipe(tombstones, spared=left.dead_letters)
     services.recaller.forget(scope)
-    return Records(dead_letters=left.dead_letters)
+    return left
 
 
 def _without(

@@ -31,7 +31,7 @@ from lorewell.tasks.ingest.withhold import storable_letters
 from lorewell.tasks.lifecycle.erase import is_empty, uncovered
 from lorewell.tasks.services import Services
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _OTHER_FORMATS = {".csv", ".tsv", ".xlsx", ".parquet", ".zip", ".gz", ".xz", ".zst"}
 

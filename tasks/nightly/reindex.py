@@ -26,12 +26,12 @@ def reencode(services: Services, scope: Scope) -> None:
     """Encodes all of a user's texts again. The old vectors serve until one commit swaps them."""
     user, encoder = services.store.user(scope), services.encoders.configured()
     ledger = user.ledger()
-    keys = entries_of(texts_of(ledger.claims, ledger.memories), encoder)
+    keys = entries_of(texts_of(ledger.claims, ledger.memories, user.saved_values()), encoder)
     with services.store.user_lock(scope):
         user_state, ledger = user.user_state(), user.ledger()
         if user_state.version == 0:  # Erased meanwhile.
             return
-        texts = texts_of(ledger.claims, ledger.memories)
+        texts = texts_of(ledger.claims, ledger.memories, user.saved_values())
         keys = {name: keys[name] for name in keys.keys() & texts}
         keys |= entries_of({name: texts[name] for name in texts.keys() - keys}, encoder)
         swapped = user_state.model_copy(update={"encoder": encoder.stamp})

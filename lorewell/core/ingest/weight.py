@@ -12,7 +12,7 @@ HEAVY_CHARS = 20_000
 """So much for one user, at once, takes about a second to store."""
 
 _CHARS_OF_A_ROW = 100
-_TEXTS = ("content", "attachments", "text", "value")
+_TEXTS = ("content", "attachments", "text", "value", "writes")
 
 Writer = tuple[str, str]
 """A tenant, and a user or a space, as they were given."""

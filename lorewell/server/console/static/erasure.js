@@ -31,6 +31,7 @@ async function erase(what, selection) {
     count(receipt.facts, "fact"),
     count(receipt.summaries, "summary", "summaries"),
     count(receipt.procedures, "procedure"),
+    count(receipt.saved_values, "saved value"),
     count(receipt.training_rows, "training row"),
   ];
   const trained = receipt.models.map((name) => `The model ${name} was trained on their rows.`);
