@@ -20,7 +20,7 @@ demo: .venv/ready
 	@echo "== What the model is told"
 	@$(DEMO) prompt "Send me the invoice" --user ben
 
-test: .venv/ready .venv-adk/ready
+test: .venv/ready .venv-adk/ready .venv-mem0/ready
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 	.venv-adk/bin/python -m pytest tests/integrations/test_adk.py
 
@@ -48,4 +48,10 @@ lint: .venv/ready
 	@echo "Building the environment in .venv. This takes a few minutes, once."
 	@$(PYTHON) -m venv .venv
 	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@touch $@
+
+# The real mem0, which tests compare ours with. It needs an older protobuf than our pins.
+.venv-mem0/ready: tests/integrations/mem0-requirements.txt
+	@$(PYTHON) -m venv --clear .venv-mem0
+	@.venv-mem0/bin/python -m pip install --quiet --no-compile --disable-pip-version-check -r $<
 	@touch $@

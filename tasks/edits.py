@@ -132,6 +132,13 @@ class Editor:
             memory = self.get(memory_id)
             return self._decide(self._hiding(memory, "deleted by hand", keep_passages))
 
+    def hide(self, claims: Sequence[Claim], passages: Sequence[str], *, reason: str) -> None:
+        """As `delete`, for only these claims of their facts."""
+        targets = [*(claim.id for claim in claims), *passages]
+        slots = [*(slot for claim in claims for slot in claim.slots), *passages]
+        with self._services.store.user_lock(self._scope):
+            self._decide(self._ruling("delete", targets, slots, reason))
+
     def undo(self, change_id: str, *, keep_passages: bool) -> list[Change]:
         check_encodable(change_id=change_id)
         with self._services.store.user_lock(self._scope):

@@ -14,6 +14,7 @@ from lorewell.schemas.events.event import Event, Scope
 from lorewell.schemas.memory.fact_types import FactType
 from lorewell.schemas.recall.context import Message
 from lorewell.service.backend import LocalBackend
+from lorewell.service.notes import NoteService
 from lorewell.tasks.flywheel.run import FlywheelNode
 
 Extent = Literal["nothing", "events", "user", "tenant", "store"]
@@ -112,6 +113,11 @@ OPERATIONS = _table(
     Operation(LocalBackend.unpin, _EDIT, "write"),
     Operation(LocalBackend.delete, _EDIT, "write"),
     Operation(LocalBackend.undo, _EDIT, "write"),
+    Operation(LocalBackend.save_values, _EDIT, "write"),
+    Operation(LocalBackend.get_value, _READ),
+    Operation(LocalBackend.search_values, _READ),
+    Operation(LocalBackend.user_namespaces, _READ),
+    Operation(LocalBackend.tenant_namespaces, _READ, "read", "tenant", "every"),
     Operation(LocalBackend.export_lines, _ADMIN, "slow"),
     Operation(LocalBackend.table_lines, _ADMIN, "slow", "tenant", "every"),
     Operation(LocalBackend.changes, _READ, "read", "tenant", "every"),
@@ -185,6 +191,21 @@ PEER_OPERATIONS = _table(
     _internal(InternalService.drop, "slow"),
     _internal(InternalService.unattributed_letters, "read"),
     _internal(InternalService.forget_letters, "slow"),
+)
+
+# What mem0's API is made of.
+NOTE_OPERATIONS = _table(
+    Operation(NoteService.add_notes, _EDIT, "write", prefix="/notes"),
+    Operation(NoteService.update_note, _EDIT, "write", prefix="/notes"),
+    Operation(NoteService.delete_note, _EDIT, "write", prefix="/notes"),
+    Operation(NoteService.search_notes, _READ, prefix="/notes"),
+    Operation(NoteService.list_notes, _READ, prefix="/notes"),
+    Operation(NoteService.get_note, _READ, prefix="/notes"),
+    Operation(NoteService.note_history, _READ, prefix="/notes"),
+    Operation(NoteService.user_of_note, _READ, "read", "tenant", "by_id", "/notes"),
+    Operation(NoteService.users_with, _READ, "slow", "tenant", "every", "/notes"),
+    Operation(NoteService.erase_notes, _ADMIN, "slow", "user", "every", "/notes"),
+    Operation(NoteService.reset_notes, _ADMIN, "slow", "tenant", "every", "/notes"),
 )
 
 # What a nightly worker reads and writes of one user. Nothing else of `UserStore` has a route.

@@ -15,6 +15,7 @@ from lorewell.schemas.api.sharding import Directory
 from lorewell.schemas.errors import AccessError, InvalidInputError, LorewellError
 from lorewell.server.console.routes import add_console
 from lorewell.server.guard import Guard, refusal
+from lorewell.server.mem0_routes import add_mem0
 from lorewell.server.permission import may
 from lorewell.server.routes import add_operations
 from lorewell.server.state import ServerState
@@ -39,6 +40,7 @@ def build_app(server: ServerState) -> FastAPI:
     app.add_middleware(Guard, server=server)
     add_operations(app, server)
     add_console(app, server)
+    add_mem0(app, server)
 
     @app.get("/v1/directory", operation_id="directory")
     async def directory(request: Request) -> Directory:

@@ -42,9 +42,9 @@ def refusal(error: LorewellError, status: int | None = None) -> Response:
 
 
 def bearer_of(headers: Headers) -> str:
-    """The key that a request carries, or "" if it has none."""
+    """The key that a request carries, or "" if it has none. mem0's clients send X-API-Key."""
     scheme, _, secret = headers.get("authorization", "").partition(" ")
-    return secret.strip() if scheme.lower() == "bearer" else ""
+    return secret.strip() if scheme.lower() == "bearer" else headers.get("x-api-key", "").strip()
 
 
 class Guard:

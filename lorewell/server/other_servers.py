@@ -35,11 +35,11 @@ class OtherServers:
 
     def _ask(self, secret: str, server: str, arguments: Mapping[str, object]) -> SharedMemories:
         path, body = OPERATIONS["shared_memories"].path, encode(arguments)
-        headers = {"Authorization": f"Bearer {self._key_for(secret)}"}
+        headers = {"Authorization": f"Bearer {self.key_for(secret)}"}
         with self._connection.open(server, path, body, headers=headers) as response, validating():
             return SharedMemories.model_validate_json(response.read())
 
-    def _key_for(self, secret: str) -> str:
+    def key_for(self, secret: str) -> str:
         """The folder's key opens this server only, and is sent to no other."""
         if not hmac.compare_digest(hash_of(secret), self._local_key_hash):
             return secret

@@ -38,22 +38,33 @@ def add_operation(app: FastAPI, server: ServerState, operation: Operation, targe
     signature = operation.signature
 
     async def endpoint(request: Request, arguments: Any) -> Response:
-        work = _work(server, operation, request, lambda: arguments, lambda _: target)
-        return await _queued(server, operation, request, given(arguments), work)
+        return await answer(server, operation, target, request, arguments)
 
     endpoint.__annotations__["arguments"] = signature.arguments
     if not any(field.is_required() for field in signature.arguments.model_fields.values()):
         endpoint.__defaults__ = (signature.arguments(),)
     roles = " and ".join(sorted(operation.roles)) or "any"
-    answer = {"content": {_STREAM: {}}} if signature.streams else {"model": signature.returns}
+    success = {"content": {_STREAM: {}}} if signature.streams else {"model": signature.returns}
     app.post(
         operation.path,
         name=operation.name,
         operation_id=operation.name,
         include_in_schema=operation.path.startswith("/v1/"),
         description=f"{signature.doc}\n\nRole: {roles}.".strip(),
-        responses={200: answer, "4XX": {"model": Fault}, "5XX": {"model": Fault}},
+        responses={200: success, "4XX": {"model": Fault}, "5XX": {"model": Fault}},
     )(endpoint)
+
+
+async def answer(
+    server: ServerState,
+    operation: Operation,
+    target: object,
+    request: Request,
+    arguments: BaseModel,
+) -> Response:
+    """Calls the method in its turn, if the request's key may."""
+    work = _work(server, operation, request, lambda: arguments, lambda _: target)
+    return await _queued(server, operation, request, given(arguments), work)
 
 
 def _add_internal(app: FastAPI, server: ServerState, operation: Operation, target: Target) -> None:

@@ -44,6 +44,8 @@ class Query(Frozen):
     project: Project | None = None
     where: SkipValidation[tuple[Condition, ...]] = ()
     """As `conditions_of` has checked them."""
+    among: frozenset[str] | None = None
+    """The ids of the only memories that it may see, for a filter that `where` cannot state."""
     min_score: float = 0
     recent: tuple[Text, ...] = ()
     gate: bool = False

@@ -102,21 +102,21 @@ def _begins_with(path: str, key: str) -> bool:
 def _values(field: str, project: str | None, metadata: JsonValue) -> list[str]:
     if field == PROJECT and project:
         return [project]
-    found = map(text_of, _under(field.removeprefix(METADATA), metadata))
+    found = map(text_of, values_at(field.removeprefix(METADATA), metadata))
     return [text for text in found if text is not None]
 
 
-def _under(path: str, value: JsonValue) -> Iterator[JsonValue]:
+def values_at(path: str, value: JsonValue) -> Iterator[JsonValue]:
     """The values at a dotted path. A list counts as each of its items."""
     if isinstance(value, list):
         for item in value:
-            yield from _under(path, item)
+            yield from values_at(path, item)
     elif not path:
         yield value
     elif isinstance(value, dict):
         for key, inner in value.items():
             if _begins_with(path, key):
-                yield from _under(path[len(key) + 1 :], inner)
+                yield from values_at(path[len(key) + 1 :], inner)
 
 
 def _is_met(condition: Condition, values: Sequence[str]) -> bool:

@@ -33,6 +33,9 @@ def rows_in_scope(index: UserIndex, query: Query) -> Mask:
         if query.where not in index.filtered:
             index.filtered = {query.where: _meeting(query.where, index)}
         rows &= index.filtered[query.where]
+    if query.among is not None:
+        named = [index.row_of[name] for name in query.among & index.row_of.keys()]
+        rows &= np.isin(np.arange(len(rows)), named)
     return rows
 
 

@@ -1,0 +1,1 @@
+"""A user's memories as notes, which is how mem0's API shows them."""

@@ -1,0 +1,1 @@
+"""Reads and changes notes, for mem0's API."""
