@@ -164,7 +164,7 @@ class Queries(Spaces):
         project: str | None = None,
         tenant: str = DEFAULT_TENANT,
     ) -> Tracked:
-        """The user's amounts, goals, list items and documents, as they stand or stood."""
+        """The user's amounts, goals, list items, documents and tastes, as they stand or stood."""
         query = checked(
             Query, text="", as_of=as_of, where=conditions_of(where), project=project_named(project)
         )

@@ -106,3 +106,10 @@ def test_a_shorter_draft_replaces_the_longer(well):
     turns = ["Draft a letter to my landlord about the boiler.", long, "Make it shorter.", short]
     write(well, *(("03-02", turn) for turn in turns))
     assert well.tracked(user_id="ana").documents[0].lines == (short[3:],)
+
+
+def test_an_edit_is_no_standing_instruction_but_a_lasting_wish_is(well):
+    edit = "Yes, please also add 'Regulatory Affairs Team' to the stakeholders."
+    write(well, *GARDEN, ("02-02", edit), ("02-03", "Always answer in French."))
+    [instruction] = ask(well, "Hello, what now?").procedures
+    assert "French" in instruction.text
