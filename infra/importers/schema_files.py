@@ -17,6 +17,7 @@ from lorewell.schemas.memory.fact_types import FactType, checked_types
 Declaration = str | os.PathLike[str] | type[BaseModel] | Iterable[FactType | Mapping[str, object]]
 
 _PARSERS = {".toml": tomllib.loads, ".json": json.loads}
+_COLLECTIONS = (list, set, frozenset, tuple)
 
 
 def read_types(declared: Declaration) -> tuple[FactType, ...]:
@@ -50,11 +51,17 @@ def _of_field(name: str, field: FieldInfo) -> dict[str, object]:
     for kind in kinds:
         if isinstance(kind, type) and issubclass(kind, Enum):
             values += [member.value for member in kind]
+    examples = [
+        example
+        for each in field.examples or ()
+        for example in (each if isinstance(each, _COLLECTIONS) else [each])
+    ]
+    given = {"description": field.description, "examples": examples}
     return {
         "name": name,
-        **{part: it for part in ("description", "examples") if (it := getattr(field, part))},
+        **{part: it for part, it in given.items() if it},
         "values": values,
-        "many": any((get_origin(kind) or kind) in (list, set, frozenset, tuple) for kind in kinds),
+        "many": any((get_origin(kind) or kind) in _COLLECTIONS for kind in kinds),
         **(field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}),
     }
 

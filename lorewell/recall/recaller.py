@@ -14,11 +14,12 @@ from lorewell.core.ingest.scrub import scrub_text
 from lorewell.core.ingest.secret_answers import mask_answer
 from lorewell.core.prompt.memory_blocks import Blocks
 from lorewell.core.prompt.rollups import fitted, sections
-from lorewell.core.prompt.story import block, fill, in_order, size_of
+from lorewell.core.prompt.story import Count, block, fill, in_order, size_of
 from lorewell.infra.embeddings.encoders import Encoders
 from lorewell.infra.store import Store
 from lorewell.infra.tracing import span
 from lorewell.recall.index.cache import IndexCache
+from lorewell.recall.index.user_index import UserIndex
 from lorewell.recall.ranking.rankers import Rankers
 from lorewell.recall.recall_log import Entry, RecallLog
 from lorewell.recall.rendering.items import ItemBuilder
@@ -85,7 +86,7 @@ class Recaller:
         # A turn that needs no memory gets no block, but a prompt still keeps its instructions.
         advice = [] if found.searched.intent == "none" else learnt
         with self._indexes.open(scope) as index:
-            builder = ItemBuilder(index, query, now, self._encoders, count)
+            builder = self._builder(index, query, now, count)
             rollups, outdated = found.rolled.rollups, found.rolled.outdated
             # A document's turns stay, as a caller may want their ids.
             is_list = all(each.kind != "document" for each in rollups)
@@ -130,7 +131,7 @@ class Recaller:
         found, budget = self._find(scope, query, asked_at, now), query.budget or 0
         count = cache(self.count_tokens)
         with self._indexes.open(scope) as index:
-            builder = ItemBuilder(index, query, asked_at, self._encoders, count)
+            builder = self._builder(index, query, asked_at, count)
             instructions, profile = builder.standing(budget / 2)
             needs_none = found.searched.intent == "none" or not query.k
             matches = () if needs_none else builder.with_the_rest(found.matches, found.rolled)
@@ -172,7 +173,7 @@ class Recaller:
         """A space's best matches for a prompt. Nothing is logged, as the space has no asker."""
         found, budget = self._find(space, query, asked_at, asked_at), query.budget or 0
         with self._indexes.open(space) as index:
-            builder = ItemBuilder(index, query, asked_at, self._encoders, self.count_tokens)
+            builder = self._builder(index, query, asked_at, self.count_tokens)
             return builder.items(islice(builder.fitting(found.matches, budget, budget), query.k))
 
     def save_usage(self) -> None:
@@ -189,6 +190,10 @@ class Recaller:
         self.recall_log.forget(scope)
         with self._lock:
             self._unsaved.pop(scope, None)
+
+    def _builder(self, index: UserIndex, query: Query, now: datetime, count: Count) -> ItemBuilder:
+        schema = self._store.schemas.current(index.user_state.scope.tenant)
+        return ItemBuilder(index, query, now, self._encoders, count, schema)
 
     @span("recall.search")
     def _find(self, scope: Scope, query: Query, asked_at: datetime, now: datetime) -> _Found:

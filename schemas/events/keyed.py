@@ -2,9 +2,11 @@
 
 import math
 from datetime import date
+from enum import Enum
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic_core import to_jsonable_python
 
 MAX_KEY_CHARS = 100
 MAX_VALUE_CHARS = 2_000
@@ -19,13 +21,15 @@ def value_text(given: object) -> object:
     match given:
         case None:
             return ENDED
+        case Enum() | date():  # As they are when sent over HTTP.
+            return value_text(to_jsonable_python(given, fallback=str))
         case bool():
             return str(given).lower()
         case float() if not math.isfinite(given):
             return given
         case float() if given.is_integer():  # Data frames turn integers into floats.
             return str(int(given))
-        case str() | int() | float() | date():
+        case str() | int() | float():
             return " ".join(str(given).split())
     return given
 

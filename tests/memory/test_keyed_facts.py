@@ -4,6 +4,7 @@
 
 import asyncio
 import json
+from enum import Enum
 from itertools import permutations
 
 import httpx2
@@ -89,6 +90,29 @@ def test_values_keep_their_form_and_keys_that_read_alike_are_one(well):
         well.set_fact(key, value, user_id="u1")
     held = {"seats": "0", "trial": "false", "rate": "2.5", "version": "v1-2"}
     assert values(well) == held | {"billing_city": "Ghent"}
+
+
+def test_key_that_ends_in_capitals_is_the_same_in_snake_case(well):
+    well.set_fact("customerID", 1, user_id="u1")
+    well.set_fact("customer_id", 2, user_id="u1")
+    assert values(well) == {"customer_id": "2"}
+
+
+@pytest.mark.both_ways
+def test_enum_and_time_are_kept_as_json_has_them(well):
+    names = Enum("Names", {"KEY": "plan", "VALUE": "Pro"}, type=str)
+    well.set_fact(names.KEY, names.VALUE, user_id="u1", metadata={"was": names.VALUE})
+    well.set_fact("level", Enum("Level", ["LOW"]).LOW, user_id="u1")
+    well.set_fact("renewal", at("2026-01-02T03:04"), user_id="u1")
+    assert values(well) == {"plan": "Pro", "level": "1", "renewal": "2026-01-02T03:04:00Z"}
+    assert about("Pro", well).metadata == {"was": "Pro"}
+
+
+@pytest.mark.parametrize("ids", [(9, 10), ("crm-99", "crm-100"), ("019f", "01a0")])
+def test_at_one_instant_the_greater_id_holds(well, ids):
+    well.ingest([keyed("2026-01-01", "Pro", event_id=ids[1])])
+    well.ingest([keyed("2026-01-01", "Basic", event_id=ids[0])])
+    assert values(well) == {"plan": "Pro"}
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])
@@ -271,6 +295,14 @@ def test_contradiction_is_told_with_both_sources_and_dates_amid_other_talk(well)
     assert "product record" not in earlier.context
 
 
+def test_change_to_a_value_that_was_never_set_is_told_beside_the_record(well):
+    turns = ["I'm on the Pro plan and can't export.", "I downgraded to Starter"]
+    well.ingest([LIFE[2], *(said(f"2026-06-0{day}", it) for day, it in enumerate(turns, 1))])
+    assert [line for line in told(well, "Thanks!") if BUT in line] == [
+        f"- [2026-06-02, {BUT} plan: Pro] User: I downgraded to Starter"
+    ]
+
+
 def test_record_stays_where_the_budget_has_no_room_for_what_was_said_against_it(well):
     well.ingest([said("2026-06-01", f"I'm on the Basic plan, {'and so on, ' * 30}ok."), LIFE[2]])
     assert told(well, "Thanks!", memory_budget=120) == [RECORD]
@@ -321,7 +353,20 @@ def test_hidden_turn_is_not_brought_back_by_a_record(well):
         ("I cancelled Pro yesterday.", Bearing.DIFFERS),
         ("I'm not on the Pro plan.", Bearing.DIFFERS),
         ("We moved from Pro to Team.", Bearing.DIFFERS),
+        ("I downgraded to Starter", Bearing.DIFFERS),
+        ("We've just upgraded from Pro to Scale, so why the limit?", Bearing.DIFFERS),
+        ("we downgraded last week", Bearing.DIFFERS),
+        ("I cancelled my subscription.", Bearing.DIFFERS),
+        ("I'm on the Pro Plus plan.", Bearing.DIFFERS),
+        ("I had the Pro plan, but cancelled it.", Bearing.DIFFERS),
+        ("I used to be on the Pro plan.", Bearing.DIFFERS),
         ("I'm on the pro plan.", Bearing.AGREES),
+        ("I upgraded to Pro.", Bearing.AGREES),
+        ("I'm on the Pro Plan and can't export.", Bearing.AGREES),
+        ("Export doesn't work, although I'm on the Pro plan.", Bearing.AGREES),
+        ("I upgraded my laptop.", Bearing.NONE),
+        ("I upgraded to Windows 11.", Bearing.NONE),
+        ("How do I downgrade to Starter?", Bearing.NONE),
         ("I plan to visit Rome.", Bearing.NONE),
         ("My plan is to lose weight.", Bearing.NONE),
         ("Sounds like a plan!", Bearing.NONE),
@@ -332,6 +377,32 @@ def test_hidden_turn_is_not_brought_back_by_a_record(well):
 )
 def test_what_a_passage_says_of_a_key(text, bearing):
     assert Matter("plan", "Pro", frozenset({"Basic"})).bearing(text) == bearing
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "text", "bearing"),
+    [
+        ("seats", "5", "We have 12 seats and 5 admins.", Bearing.DIFFERS),
+        ("seats", "5", "We have twelve seats.", Bearing.DIFFERS),
+        ("seats", "5", "We have five seats.", Bearing.AGREES),
+        ("seats", "5", "We have 5,000 seats.", Bearing.DIFFERS),
+        ("seats", "5000", "We have 5,000 seats.", Bearing.AGREES),
+        ("seat_count", "5", "We have 12 seats.", Bearing.DIFFERS),
+        ("rate", "2.5", "I ran 2.5 km.", Bearing.NONE),
+        ("newsletter", "true", "I unsubscribed from the newsletter.", Bearing.DIFFERS),
+        ("newsletter", "false", "I unsubscribed from the newsletter.", Bearing.AGREES),
+        ("autopay_enabled", "false", "I turned autopay on yesterday.", Bearing.DIFFERS),
+        ("autopay", "false", "I turned autopay off.", Bearing.AGREES),
+        ("autopay", "true", "My autopay is on.", Bearing.AGREES),
+        ("plan", "pro", "I cancelled Pro yesterday.", Bearing.DIFFERS),
+        ("plan_name", "Pro", "My name is Ana.", Bearing.NONE),
+        ("plan_name", "Pro", "I'm on the Basic plan.", Bearing.DIFFERS),
+        ("company_name", "Acme", "Our company name is Initech.", Bearing.DIFFERS),
+        ("first_name", "Anna", "My name is Ana.", Bearing.DIFFERS),
+    ],
+)
+def test_what_a_passage_says_of_other_keys_and_values(key, value, text, bearing):
+    assert Matter(key, value).bearing(text) == bearing
 
 
 @pytest.mark.both_ways

@@ -105,6 +105,15 @@ def test_typed_fact_is_set_beside_the_products_record(well):
     ]
 
 
+def test_listed_value_is_set_beside_the_record_though_it_was_never_set(well):
+    well.set_schema(SUPPORT)
+    well.set_fact("plan", "Pro", user_id="u1", occurred_at="2026-01-01")
+    turns = ["I'm on Basic now.", "Free shipping was promised for my order."]
+    well.ingest(said(f"2026-02-0{day}", turn) for day, turn in enumerate(turns, 1))
+    beside = only(line for line in told(well, "Thanks!") if "but the product record" in line)
+    assert beside.endswith("says plan: Pro] User: I'm on Basic now.")
+
+
 def test_what_another_member_of_a_group_says_is_neither_always_told_nor_set_beside_a_record(well):
     well.set_schema(SUPPORT)
     well.ingest([said("2026-01-01", "We are on the Team plan.", speaker="Bo", overheard=True)])
@@ -145,6 +154,13 @@ def test_pydantic_model_declares_a_type_with_each_field(well):
     assert pets.many
     well.ingest([said("2026-01-01", "I'm on the Basic plan.")])
     assert typed(well) == [("plan", "Basic")]
+
+
+def test_list_field_may_give_lists_as_its_examples():
+    class Customer(BaseModel):
+        pets: list[str] = Field(description="Their pets", examples=[["dog", "cat"], ["newt"]])
+
+    assert only(read_types(Customer)).examples == ("dog", "cat", "newt")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Makes a raw event safe to store: checks limits, masks secrets and drops inline files."""
 
 from collections.abc import Mapping
+from enum import Enum
 
 import regex
 
@@ -75,6 +76,8 @@ class _Scrubber:
         if depth > MAX_NESTING:
             raise InvalidInputError(f"nested deeper than {MAX_NESTING} levels")
         self._spend(1)
+        if isinstance(value, Enum):
+            value = value.value
         if isinstance(value, Mapping):
             return {
                 self._text(str(name)): self.scrub(_hide(str(name), inner), depth + 1)

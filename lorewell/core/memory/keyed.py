@@ -8,7 +8,7 @@ from lorewell.schemas.events.event import LoggedEvent
 from lorewell.schemas.events.keyed import ENDED
 from lorewell.schemas.memory.statement import Statement
 
-_WORD_BREAK = regex.compile(r"[\s_.-]+|(?<=\p{Ll})(?=\p{Lu}\p{Ll})")
+_WORD_BREAK = regex.compile(r"[\s_.-]+|(?<=\p{Ll})(?=\p{Lu}\p{Ll})|(?<=\p{Ll}{2})(?=\p{Lu})")
 
 
 def label(key: str) -> str:

@@ -47,18 +47,19 @@ class Interval:
 def stretches(claims: Iterable[Claim], merged: Mapping[str, str]) -> list[Interval]:
     """`merged` maps each key that has synonyms to one name that they share."""
     timeline = _Timeline(merged)
-    ordered = sorted(_redated([c for c in claims if c.is_asserted]), key=_order)
-    for claim in (each for each in ordered if not each.is_keyed):
+    asserted = _redated([c for c in claims if c.is_asserted])
+    for claim in sorted((each for each in asserted if not each.is_keyed), key=_order):
         timeline.add_claim(claim)
-    return [*timeline.intervals, *_keyed(each for each in ordered if each.is_keyed)]
+    return [*timeline.intervals, *_keyed(each for each in asserted if each.is_keyed)]
 
 
-def _keyed(ordered: Iterable[Claim]) -> list[Interval]:
+def _keyed(claims: Iterable[Claim]) -> list[Interval]:
     """Each value holds until its key's next. No other claim, merge or weighing has a say."""
     intervals: list[Interval] = []
     latest: dict[str, Interval] = {}
     begun = Counter[str]()
-    for claim in ordered:
+    # By length first, so that the id 10 follows 9.
+    for claim in sorted(claims, key=lambda c: (c.said_at, len(c.event_id), c.event_id)):
         last = latest.get(claim.slot)
         if last is None or claim.key not in last.wordings:
             interval = latest[claim.slot] = Interval((claim.key, begun[claim.key]), claim.said_at)

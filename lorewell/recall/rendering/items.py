@@ -21,6 +21,7 @@ from lorewell.recall.rendering.matches import Match
 from lorewell.recall.rendering.records import Records
 from lorewell.recall.retrieval.filters import Visible
 from lorewell.recall.rollups.rollups import RolledUp
+from lorewell.schemas.memory.fact_types import Schema
 from lorewell.schemas.memory.memories import Fact, Memory, Question
 from lorewell.schemas.recall.prompt import StandingFact
 from lorewell.schemas.recall.search import Query, RecalledItem, fingerprint
@@ -36,9 +37,16 @@ class ItemBuilder:
     """Builds the items for one query. Use it only while the user's index is open."""
 
     def __init__(
-        self, index: UserIndex, query: Query, now: datetime, encoders: Encoders, count: Count
+        self,
+        index: UserIndex,
+        query: Query,
+        now: datetime,
+        encoders: Encoders,
+        count: Count,
+        schema: Schema | None,
     ) -> None:
         self._index, self._query, self._encoders, self._count = index, query, encoders, count
+        self._schema = schema
         self._view = Visible(index, query, now)
         self._filter = Filter(query.where, index.labels)
         scope = index.user_state.scope
@@ -199,7 +207,7 @@ class ItemBuilder:
 
     @cached_property
     def _records(self) -> Records:
-        return Records(self._index, self._view, self._unrelated)
+        return Records(self._index, self._view, self._unrelated, self._schema)
 
     @property
     def _unrelated(self) -> float:

@@ -12,6 +12,7 @@ from lorewell.infra.embeddings.encoders import beyond_chance
 from lorewell.recall.index.search_entries import code
 from lorewell.recall.index.user_index import UserIndex
 from lorewell.recall.retrieval.filters import Visible
+from lorewell.schemas.memory.fact_types import Schema
 from lorewell.schemas.memory.memories import Fact, Memory
 
 _MAX_READ = 200
@@ -24,13 +25,15 @@ _NEAREST, _ALIKE = 3, 0.4
 class Records:
     """The keyed facts as they stand at the query's moment. Use it only while the index is open."""
 
-    def __init__(self, index: UserIndex, view: Visible, unrelated: float) -> None:
+    def __init__(
+        self, index: UserIndex, view: Visible, unrelated: float, schema: Schema | None
+    ) -> None:
         self._index, self._layout, self._unrelated = index, index.layout, unrelated
         column = self._layout.column
         self._spoken = view.shown & column["is_episode"] & column["by_user"]
         self._against: dict[str, list[int]] = {}
         self._records: defaultdict[int, list[Fact]] = defaultdict(list)
-        for record, matter in self._latest(view):
+        for record, matter in self._latest(view, schema):
             bearings = self._bearings(record, matter)
             self._against[record.id] = _worth_showing(bearings)
             for row in (row for row, it in bearings.items() if it > Bearing.AGREES):
@@ -52,7 +55,7 @@ class Records:
             return []
         return self._layout.passages_of(row) if memory.kind == "fact" else [row]
 
-    def _latest(self, view: Visible) -> Iterator[tuple[Fact, Matter]]:
+    def _latest(self, view: Visible, schema: Schema | None) -> Iterator[tuple[Fact, Matter]]:
         """For each key, the fact that holds, or else the last that did."""
         by_key: defaultdict[str, list[Fact]] = defaultdict(list)
         for row in self._index.keyed_rows:
@@ -68,17 +71,20 @@ class Records:
             former = frozenset(fact.object for fact in facts)
             # Under `as_of`, a record that holds may have an end that was then still to come.
             shown = record.model_copy(update={"valid_to": None}) if holding else record
-            yield shown, Matter(record.predicate, value, former)
+            declared = schema.named(record.predicate) if schema else None
+            yield (
+                shown,
+                Matter(record.predicate, value, former, declared.values if declared else ()),
+            )
 
     def _bearings(self, record: Fact, matter: Matter) -> dict[int, Bearing]:
         """Of the passages that may speak of it, oldest first."""
         index, layout = self._index, self._layout
         hinted = dict.fromkeys(self._alike(record), Bearing.MAY_DIFFER)
         hinted |= dict.fromkeys(self._stating(record, matter), Bearing.DIFFERS)
-        sought = {*matter.names, *(term for each in matter.values for term in terms(each)[:1])}
         worded = np.zeros_like(self._spoken)
-        if sought:
-            hits = index.keywords.find([*map(code, sought)], layout.column["present"])
+        if matter.cues:
+            hits = index.keywords.find([*map(code, matter.cues)], layout.column["present"])
             worded[hits.row] = True
         worded |= (layout.question >= 0) & worded[layout.question]
         by_time = layout.chronology.__getitem__
