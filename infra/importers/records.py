@@ -65,6 +65,7 @@ class Skip(Enum):
     EMPTY = "empty"
     INSERTED = "inserted by the coding agent"
     SUBAGENT = "between the coding agent and a subagent"
+    FORKED = "copied into a fork; import its parent session too"
     BOOKKEEPING = "coding agent's bookkeeping"
     NOTICE = "notice from the app"
     BOT = "written by a bot"

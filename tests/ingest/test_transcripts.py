@@ -79,6 +79,9 @@ def test_what_was_typed_to_claude_code_is_the_users(transcript, written):
         (line(HULL, origin={"kind": "task-notification"}), "inserted"),
         (line(f"This session is being continued from a previous conversation. {HULL}"), "inserted"),
         (line(blocks("[Request interrupted by user]")), "inserted"),
+        (line(f"Implement the following plan:\n\n# Plan\n{HULL}"), "inserted"),
+        (line("Unknown skill: deploy"), "inserted"),
+        (line([{"type": "tool_result"}, *blocks("Tool loaded.")]), "tool"),
         (line(command("model", "opus")), "inserted"),
         (line(f"<local-command-stdout>{HULL}</local-command-stdout>"), "inserted"),
         (line(f"<bash-stdout>{HULL}</bash-stdout><bash-stderr></bash-stderr>"), "inserted"),
@@ -232,6 +235,44 @@ def test_subagents_rollout_is_left_out_even_after_its_parents_header(transcript)
     headers = (wrapped(header, "session_meta") for header in (spawned, HEADER))
     events, skipped = read(transcript(*headers, wrapped(said("user", HULL))))
     assert (events, skipped["between the coding agent and a subagent"]) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    "opening", ["PLEASE IMPLEMENT THIS PLAN:", "A previous agent produced the plan below to do it."]
+)
+def test_plan_that_codex_hands_on_is_not_the_users(transcript, opening):
+    events, skipped = read(transcript(wrapped(said("user", f"{opening}\n# Plan\n{HULL}"))))
+    assert (events, skipped) == ([], {"inserted by the coding agent": 1})
+
+
+def minted(millisecond):
+    return f"019df362-{millisecond:04x}-7011-903e-4a0878d49fa0"
+
+
+@pytest.mark.parametrize(
+    ("old_turn", "new_turn", "second"),
+    [
+        (minted(1), minted(9), "00.020"),
+        ("f19df362-0001-4011-903e-4a0878d49fa0", minted(5), "00.020"),
+        (None, None, "04.000"),
+    ],
+    ids=["ids that hold a time", "a parent from before those", "only a pause"],
+)
+def test_fork_does_not_say_its_parents_turns_again_at_a_later_time(
+    transcript, old_turn, new_turn, second
+):
+    def exchange(turn_id, text):
+        started = {"type": "task_started", "turn_id": turn_id}
+        return wrapped(started, "event_msg"), wrapped(said("user", text))
+
+    fork = {"id": minted(5), "forked_from_id": "s1"}
+    headers = (wrapped(header, "session_meta") for header in (fork, HEADER))
+    later = {"timestamp": f"2025-11-02T10:00:{second}Z"}
+    own = (it | later for it in (*exchange(new_turn, PORTO), wrapped(said("assistant", "Noted."))))
+    events, skipped = read(transcript(*headers, *exchange(old_turn, HULL), *own))
+    assert each("content", events) == [PORTO, "Noted."]
+    assert set(each("session_id", events)) == {minted(5)}
+    assert skipped["copied into a fork; import its parent session too"] == 3
 
 
 @pytest.mark.parametrize("first", [line(PORTO), HEADER])

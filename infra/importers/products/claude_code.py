@@ -25,7 +25,10 @@ _INSERTED = (
     "This session is being continued from",
     "Base directory for this skill:",
     "Stop hook feedback:",
+    "Implement the following plan:\n",
+    "Unknown skill:",
 )
+_BESIDE_A_RESULT = "Tool loaded."
 _NOTE = re.compile(r"</?user-memory-input>")
 _ARGUMENTS = re.compile(r"(?s)<command-args>(.*)</command-args>")
 _SETTING_WORDS = 2
@@ -149,4 +152,4 @@ def _typed(text: str) -> str:
         # "/fix the login fails on Safari" says something, and "/model opus" does not.
         return arguments[1].strip() if len(arguments[1].split()) > _SETTING_WORDS else ""
     text = typed(_NOTE.sub("", text))
-    return "" if text.startswith(_INSERTED) else text
+    return "" if text.startswith(_INSERTED) or text == _BESIDE_A_RESULT else text

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from pydantic import ValidationError
 
 from lorewell.infra.directories import project_of
+from lorewell.infra.importers.products.codex_forks import Fork
 from lorewell.infra.importers.products.coding_agents import typed
 from lorewell.infra.importers.products.exported import Exported, misfit, turn
 from lorewell.infra.importers.records import Entry, JsonItem, Skip, Skipped
@@ -19,6 +20,8 @@ _INSERTED = (
     "# AGENTS.md instructions",
     "Another language model started to solve this problem",
     "You were originally given instructions from a user",
+    "PLEASE IMPLEMENT THIS PLAN:",
+    "A previous agent produced the plan below",
     "Warning: apply_patch was requested",
     "Warning: The maximum number of unified exec",
 )
@@ -32,6 +35,7 @@ class _Session(Exported):
     timestamp: str | float | None = None
     cwd: str | None = None
     source: object = None
+    forked_from_id: str | None = None
 
     @property
     def is_subagent(self) -> bool:
@@ -95,17 +99,19 @@ class _Rollout:
         self._session = _Session()
         self._directory: str | None = None
         self._is_opening = False
+        self._fork: Fork | None = None
         self._delay = 0
 
     def read(self, place: str, line: object) -> Entry:
         was_opening, self._is_opening = self._is_opening, False
         match line:
+            case _ if self._fork and self._fork.is_copy(line):
+                return Skipped(Skip.FORKED)
             case {"type": "session_meta", "payload": header}:
                 self._is_opening = True
-                # A fork goes on with a copy of its parent's lines, header and all.
+                # A subagent's header may be followed by its parent's.
                 if not was_opening:
-                    self._session = _Session.model_validate(header)
-                    self._directory, self._delay = self._session.cwd, 0
+                    self._open(_Session.model_validate(header))
             case {"type": "turn_context", "payload": {"cwd": str(directory)}}:
                 self._directory = self._directory or directory
             case {"type": "response_item", "payload": item, **beside}:
@@ -117,6 +123,12 @@ class _Rollout:
             case _:
                 return self._item(place, line, None)
         return Skipped(Skip.BOOKKEEPING)
+
+    def _open(self, session: _Session) -> None:
+        # A session's header can be written again later, with no copy after it.
+        if session.id != self._session.id:
+            self._fork = Fork(session.id) if session.forked_from_id else None
+        self._session, self._directory, self._delay = session, session.cwd, 0
 
     def _item(self, place: str, item: object, time: object) -> Entry:
         match item:
