@@ -95,6 +95,7 @@ def test_androids_own_words_are_counted_and_left_out(chat):
         "Bo: <Medien ausgeschlossen>",
         "Bo: IMG-20250314-WA0001.jpg (bestand bijgevoegd)\nMy cat",
         "Bo: This message was deleted",
+        "Ana: live location shared",
         "Bo: POLL:\nWhere?\nOPTION: Hull (1 vote)",
         'Bo "B" Lind: See x.example (very good) <This message was edited>',
         f"Ana: [14/03, 20:01] Bo: {HULL}",
@@ -108,7 +109,7 @@ def test_androids_own_words_are_counted_and_left_out(chat):
         (None, "TODO:\nmilk"),
     ]
     assert skipped == {
-        "notice from the app": 3,
+        "notice from the app": 4,
         "picture, recording or file with no text": 1,
         "deleted": 1,
         "only quotes someone": 1,
@@ -144,6 +145,8 @@ TWO = f"Ana Silva: {PORTO}", f"Bo: {HULL}"
         ("WhatsApp-Chat mit Bo (2).txt", [], "me", [PORTO]),
         ("chat.txt", ["Ana Silva: You deleted this message"], "me", [PORTO]),
         ("chat.txt", ["You: Hi"], "me", ["Hi"]),
+        ("chat.txt", ["Me: Hi"], "me", ["Hi"]),
+        ("WhatsApp Chat with Bo.txt", ["Meta AI: Hi"], "me", [PORTO]),
         ("WhatsApp Chat with Bo.txt", [], "bo", [HULL]),
         ("WhatsApp Chat with Dinner with Bo.txt", [], "me", []),
         ("WhatsApp Chat with Bo.txt", ["Cy: Hi"], "me", []),
@@ -166,6 +169,14 @@ def test_later_export_adds_only_what_is_new_and_keeps_a_minutes_order(well, chat
     events, _ = read(later)
     assert each("occurred_at", events) == sorted(set(each("occurred_at", events)))
     assert len(set(each("session_id", events))) == 2
+
+
+def test_message_is_the_same_under_a_contacts_new_name_but_not_in_another_chat(chat):
+    def last_id(asked_at, sender):
+        text = f"14/03/2025, {asked_at} - Ana: Coming?\n" + android(f"{sender}: Yes")
+        return read(chat(text))[0][-1]["event_id"]
+
+    assert last_id("20:00", "+44 7700 900123") == last_id("20:00", "Bo") != last_id("20:30", "Cy")
 
 
 @pytest.mark.both_ways

@@ -27,6 +27,8 @@ _ANDROID = re.compile(r"([^\[\]]{9,50}?)\s[-–]\s(.*)")
 # A notice can hold a colon too, but only within the quotation marks around a group's name.
 _SENDER = re.compile(r'((?:[^"“„«]|["“„«][^:"“”»]*["“”»]){1,100}?):(?:\s|$)(.*)')
 _OPENS_WITHIN_LINES = 20
+_ASSISTANT = plain_name("Meta AI")
+"""It can be called into a chat of two, which does not make that a group."""
 
 
 @dataclass(slots=True)
@@ -60,7 +62,7 @@ def read_whatsapp(source: str, lines: Iterable[Line], hints: Hints) -> Iterator[
     times = times_of(source, [(it.place, it.stamp) for it in messages], hints.date_order)
     chat = digest(times[0], messages[0].sender, messages[0].body, length=8)
     at_time, repeats = Counter[datetime](), Counter[object]()
-    for message, text, time in zip(messages, texts, times, strict=True):
+    for message, text, time, before in zip(messages, texts, times, [None, *times], strict=False):
         if message.problem or time is None:
             problem = message.problem or "has a date or a time that does not exist"
             yield Record(message.place, message.body, problem=problem)
@@ -68,12 +70,14 @@ def read_whatsapp(source: str, lines: Iterable[Line], hints: Hints) -> Iterator[
             yield Skipped(text)
         else:
             speaker = group.speaker(str(message.sender))
+            # A contact's name can change, so the time before tells this chat's "ok" from another's.
+            origin = (time, bool(speaker), before if speaker else None)
             # Android gives only the minute, in which a person may well say "ok" twice.
-            repeats[time, speaker, text] += 1
+            repeats[origin, text] += 1
             yield turn(
                 "whatsapp",
                 message.place,
-                (time, speaker, repeats[time, speaker, text]),
+                (*origin, repeats[origin, text]),
                 text,
                 delay=at_time[time],
                 speaker=speaker,
@@ -117,7 +121,7 @@ def _exporter(source: str, messages: Sequence[_Message]) -> str | None:
     clues = {each.sender for each in messages if is_own_deletion(each.body)}
     clues |= {sender for sender in senders if is_called_you(sender)}
     other = plain_name(other_party(PurePath(source).stem))
-    rest = {sender for sender in senders if plain_name(sender) != other}
-    if other and len(senders) == 2 and len(rest) == 1:
+    rest = {sender for sender in senders if plain_name(sender) not in (other, _ASSISTANT)}
+    if other and other in map(plain_name, senders) and len(rest) == 1:
         clues |= rest
     return clues.pop() if len(clues) == 1 else None

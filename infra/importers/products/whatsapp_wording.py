@@ -10,7 +10,7 @@ from lorewell.infra.importers.records import Skip
 
 _MARKS = re.compile(r"[\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 _APPS_MARK = "\u200e"
-_YOU = {"you", "du", "vous", "tú", "tu", "você", "jij", "вы", "siz"}
+_YOU = {"me", "you", "du", "vous", "tú", "tu", "você", "jij", "вы", "siz"}
 _TITLE = re.compile(
     r"(?i).*?whatsapp.*?[ _](?:[-–]|with|mit|con|com|avec|met|med|z|с)[ _](.+?)(?: ?\([0-9]+\))?"
 )
@@ -31,7 +31,7 @@ _EDITED = re.compile(
 )
 _NOTICE = re.compile(
     r"(?i)messages (?:and calls|to this \w+) are .{0,20}end-to-end encrypt.*|null"
-    r"|missed (?:group )?(?:voice|video) call|waiting for this message\. .*"
+    r"|missed (?:group )?(?:voice|video) call|waiting for this message\. .*|live location shared"
     r"|(?-i:POLL|EVENT|UMFRAGE|ENCUESTA|SONDAGE ?|SONDAGGIO|ENQUETE|PEILING):\n(?s:.*)"
 )
 _ATTACHED = (
