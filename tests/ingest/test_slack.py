@@ -79,6 +79,48 @@ def test_unknown_user_owns_nothing_sees_nothing_private_and_is_told_the_members(
     assert warning.endswith("Ana Silva (U1), Bo Lind (U2), Cy Young (U3).")
 
 
+def test_user_called_me_is_not_the_member_whose_address_begins_so(workspace):
+    bo = {"id": "U2", "name": "me", "real_name": "Bo", "profile": {"email": "me@bo.example"}}
+    path = workspace(*BOTH, users=[USERS[0], bo], D2=[post(2, "U2", "ZEBRA")])
+    assert each("speaker", read(path, user_id="me")[0]) == ["Ana Silva", "Bo"]
+    assert each("speaker", read(path, user_id="me", member="me")[0]) == [None, "Ana Silva", None]
+
+
+def test_channel_is_known_though_slack_does_not_mark_its_folder_as_utf8(tmp_path):
+    held = {
+        "channels.json": [{"id": "C1", "name": "café"}],
+        "groups.json": [{"id": "G1", "name": "人事", "members": ["U2"]}],
+        "_open/2025-04-02.json": [BOTH[0]],
+        "_close/2025-04-02.json": [post(1, "U2", "ZEBRA <@U1>")],
+    }
+    path = zipped(tmp_path / "slack.zip", held)
+    renamed = path.read_bytes().replace(b"_open/", "café/".encode())
+    path.write_bytes(renamed.replace(b"_close/", "人事/".encode()))
+    for user_id in ("me", "U1"):
+        [event], _ = read(path, user_id=user_id)
+        assert event["session_id"] == "slack-C1-2025-04-02"
+        assert event["metadata"]["channel"] == "café"
+
+
+@pytest.mark.parametrize("user_id", ["me", "ana"])
+def test_folder_that_no_list_names_is_not_taken_for_public(workspace, user_id):
+    path = workspace(BOTH[0], **{"FC:F1:Salaries": [post(1, "U2", "ZEBRA <@U1>")]})
+    assert each("content", read(path, user_id=user_id)[0]) == [PORTO]
+
+
+def test_member_who_changed_their_name_adds_nothing_to_a_later_import(workspace):
+    said = post(0, "U1", "Where, <@U2>?"), BOTH[1]
+    first, _ = read(workspace(*said))
+    later, _ = read(workspace(*said, users=[USERS[0], {"id": "U2", "real_name": "Bo Berg"}]))
+    assert each("event_id", later) == each("event_id", first)
+
+
+def test_prompt_in_a_block_of_code_is_no_quotation(workspace):
+    text = f"See:\n```\n&gt;&gt;&gt; 1 + 1\n&gt; npm test\n```\n&gt; ```{HULL}```\n{PORTO}"
+    [event], _ = read(workspace(post(0, "U1", text)))
+    assert event["content"] == f"See:\n```\n>>> 1 + 1\n> npm test\n```\n{PORTO}"
+
+
 def test_namesakes_are_neither_taken_for_the_user_nor_for_each_other(workspace):
     path = workspace(*BOTH, users=[{"id": it, "real_name": "Ana"} for it in ("U1", "U2")])
     assert each("speaker", read(path)[0]) == ["Ana (U1)", "Ana (U2)"]

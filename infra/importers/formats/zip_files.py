@@ -1,9 +1,10 @@
 """Reads the files in a zip archive, within limits, and without unpacking it to disk."""
 
 import re
+import unicodedata
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PureWindowsPath
 from typing import Self
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
@@ -16,7 +17,7 @@ MAX_UNPACKED_BYTES = 4_000_000_000
 MAX_SWELLING = 200
 ANY_SWELLING_UP_TO_BYTES = 50_000_000
 
-_ENCRYPTED = 0x1
+_ENCRYPTED, _NAMED_IN_UTF8 = 0x1, 0x800
 
 
 @contextmanager
@@ -31,8 +32,12 @@ def open_archive(path: Path) -> Iterator["Archive"]:
 
 
 def path_of(member: ZipInfo) -> PureWindowsPath:
-    """Some Windows tools write backslashes."""
-    return PureWindowsPath(member.filename)
+    """Slack writes unmarked UTF-8, macOS splits accents off, and Windows may use backslashes."""
+    name = member.filename
+    if not member.flag_bits & _NAMED_IN_UTF8:
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    return PureWindowsPath(unicodedata.normalize("NFC", name))
 
 
 class _Allowance:

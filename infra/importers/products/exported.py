@@ -47,11 +47,21 @@ def why_wordless(blocks: Sequence[Block]) -> Skip | None:
 
 
 def turn(
-    product: str, place: str, origin: object, text: str, *, delay: int = 0, **fields: object
+    product: str,
+    place: str,
+    origin: object,
+    text: str,
+    *,
+    written: str | None = None,
+    delay: int = 0,
+    **fields: object,
 ) -> Record:
-    """`origin` is what the product knows the message by. Without one, ingest derives the id."""
+    """`origin` is what the product knows the message by. Without one, ingest derives the id.
+
+    `written` is the text as the export has it, where `text` may differ from one export to the next.
+    """
     # The id covers the text too, because a message that is edited or continued keeps its origin.
-    mark = digest(origin, text.encode(errors="ignore").decode())
+    mark = digest(origin, (written or text).encode(errors="ignore").decode())
     own = {"event_id": origin and f"{product}-{mark}", "content": text, "imported_from": product}
     return Record.of(place, own | fields, delay=delay)
 

@@ -10,6 +10,8 @@ from lorewell.infra.importers.records import Caveat
 from lorewell.schemas.errors import UnknownMemberError
 
 _MAX_LISTED = 20
+# These user ids are nobody's name, though a stranger's address may be me@example.com.
+_PLACEHOLDERS = {"me", "myself", "self", "user", "default", "test"}
 
 
 class Member(NamedTuple):
@@ -32,8 +34,11 @@ class Group:
         self._members = {member.id: member for member in members}
         self._name_counts = Counter(_key(member.name) for member in self._members.values())
         self._wanted = hints.member or self._user_id
-        self._named = self._called(self._wanted)
-        self._matches = self._named or self._with_first_name(self._wanted)
+        self._named: list[Member] = []
+        self._matches: list[Member] = []
+        if hints.member or _key(self._user_id) not in _PLACEHOLDERS:
+            self._named = self._called(self._wanted)
+            self._matches = self._named or self._with_first_name(self._wanted)
         if exporter and not (self._named or hints.member):
             self._matches = list({*self._matches, exporter})
         self.user = self._matches[0] if len(self._matches) == 1 else None

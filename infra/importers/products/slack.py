@@ -99,8 +99,11 @@ class _Workspace:
         self.folders: dict[str, list[ZipInfo]] = {}
         for day in archive.named(_DAY.pattern):
             self.folders.setdefault(path_of(day).parent.name, []).append(day)
-        self._direct, self._private = self._channels(_DIRECT), self._channels(_PRIVATE)
-        self._known = self._channels(_PUBLIC) | self._private | self._direct
+        public, self._direct = self._channels(_PUBLIC), self._channels(_DIRECT)
+        private = self._channels(_PRIVATE) | self._direct
+        self._known = public | private
+        # In an export that has private conversations, a folder that no list names may be one.
+        self._public = public.keys() - private.keys() if private else set(self.folders)
         listed = list(self._listed(_USERS, _User))
         self._bots = {_SLACKBOT, *(user.id for user in listed if user.is_bot)}
         # Guests from other workspaces are not listed, and are known only by their messages.
@@ -129,13 +132,12 @@ class _Workspace:
         self, folder: str, channel: _Channel, messages: Sequence[_Message]
     ) -> set[str]:
         if not (user := self.group.user):
-            is_public = folder not in self._private and folder not in self._direct
-            return {_session(channel, each) for each in messages if is_public}
+            return {_session(channel, each) for each in messages if folder in self._public}
         if folder in self._direct:
             is_theirs = user.id in channel.members or any(it.user == user.id for it in messages)
             return {_session(channel, each) for each in messages if is_theirs}
         # People are also mentioned in private channels that they cannot read.
-        may_read = folder not in self._private or user.id in channel.members
+        may_read = folder in self._public or user.id in channel.members
         mention = re.compile(rf"<@{re.escape(user.id)}[|>]")
         return {
             _session(channel, each)
@@ -160,8 +162,10 @@ class _Workspace:
         return turn(
             "slack",
             place,
-            (message.user, message.ts, speaker),
+            # The id holds no name, since people change theirs between exports.
+            (message.user, message.ts, bool(speaker)),
             text,
+            written=message.text,
             speaker=speaker,
             overheard=bool(speaker) or None,
             session_id=_session(channel, message),

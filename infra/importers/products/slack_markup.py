@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping
 
 _REFERENCE = re.compile(r"<((?:[@#!]|[\w+.-]+:)[^<>|]*)(?:\|([^<>]*))?>")
-_QUOTATION = re.compile(r"(?m)^&gt;&gt;&gt;(?s:.*)|^&gt;.*\n?")
+# In a block of code, ">" is a prompt.
+_CODE_OR_QUOTATION = re.compile(r"(?m)(```(?s:.*?)```)|^&gt;&gt;&gt;(?s:.*)|^&gt;.*\n?")
 
 
 def plain_text(text: str, names: Mapping[str, str]) -> str:
@@ -22,7 +23,7 @@ def plain_text(text: str, names: Mapping[str, str]) -> str:
                 return label or f"@{target[1:]}"
         return label or target.removeprefix("mailto:").removeprefix("tel:")
 
-    return html.unescape(_REFERENCE.sub(shown, _QUOTATION.sub("", text))).strip()
+    return html.unescape(_REFERENCE.sub(shown, _CODE_OR_QUOTATION.sub(r"\1", text))).strip()
 
 
 def links_in(text: str) -> list[str]:
