@@ -174,6 +174,15 @@ def test_connects_date_is_counted_in_days():
     assert read["occurred_at"] == "2026-03-02T00:00:00+00:00"
 
 
+@pytest.mark.parametrize(
+    ("held", "scale", "number"), [("BBI=", "0", "1042"), ("++4=", "2", "-10.42"), (7, "0", "7")]
+)
+def test_connects_decimal_is_a_number_and_not_its_bytes(held, scale, number):
+    kind = {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": scale}}
+    read = event(enveloped(EVENT | {"user_id": held}, {"field": "user_id", **kind}))
+    assert str(read["user_id"]) == number
+
+
 def test_event_with_a_schema_and_a_payload_of_its_own_stays_whole():
     own = {"schema": {}, "payload": {"content": "No"}}
     assert event(json.dumps(EVENT | own).encode()) == EVENT | {"metadata": own}
