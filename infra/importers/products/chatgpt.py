@@ -103,8 +103,9 @@ class ChatGPTExport:
             elif reason := _why_skipped(message):
                 yield Skipped(reason)
             else:
-                fields = _fields(conversation, node_id, message) | {"occurred_at": time}
-                yield turn("chatgpt", where, node_id, _text(message), delay=delay, **fields)
+                fields = _fields(conversation, node_id, message)
+                text = _text(message)
+                yield turn("chatgpt", where, node_id, text, delay=delay, occurred_at=time, **fields)
 
     def instructions(self) -> Iterator[Record]:
         """Dated by first use, or an old instruction would override all that was said since."""
