@@ -7,6 +7,7 @@ It needs torch and onnx.
 
 import argparse
 import random
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -41,6 +42,10 @@ from lorewell.schemas.ports import Labeller
 
 TARGET = Path(__file__).parents[2] / "lorewell/core/tracking/data/tagger.onnx"
 EPOCHS, RATE, _SMOOTHING = 8, 2e-3, 0.02
+_MAY_HAVE_TASTES = re.compile(
+    r"(?i)(?<!'d )(?<!would )\b(?:(?:dis)?like|love|hate|enjoy|prefer"
+    r"|fan\b|favou?rit|into|adore|stand\b|keen)"
+)
 _NONE_OR_TASTE = len(LABELS)
 """The target of an unmarked word, in a turn whose tastes were not marked."""
 
@@ -71,7 +76,7 @@ def row_of(turn: Marked, models: Labeller) -> Row:
         weights[inside] = 1.3 * min(3 / len(inside), 1.5) ** 0.5
         sentence = next(each for each in sentences_of(words) if inside[0] in each)
         targets[sentence, 2:] |= [label in group for group in OF_SENTENCES]
-    if not turn.has_tastes:
+    if not turn.has_tastes and _MAY_HAVE_TASTES.search(turn.text):
         targets[targets[:, 0] == 0, 0] = _NONE_OR_TASTE
     lower_case = lower if len(lower) == len(features) else features
     inner = vectors[:, TOPIC.stop :].astype(np.float16)

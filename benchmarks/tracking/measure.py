@@ -19,6 +19,7 @@ from typing import Any
 import written
 
 from lorewell import Lorewell
+from lorewell.core.tracking.matching import locate
 from lorewell.schemas.recall.prompt import Prompt
 
 _TOTALS = ("total_amount", "total_steps", "category_total", "actual_value", "max_value")
@@ -56,12 +57,15 @@ def _tasks(well: Lorewell, row: dict[str, Any], prompt: Prompt) -> Iterator[tupl
     told = {event for item in listed for event in item.sources}
     for event in row["evidence"]:
         yield "open tasks listed", event in told
-    ended = {_session(event) for task in row["ended"] for event in task["by"]}
-    still = {_session(event) for event in row["evidence"]}
+    still = set(map(_session, row["evidence"]))
     others = [item for item in listed if still.isdisjoint(map(_session, item.sources))]
-    # The data does not say which turn added a finished task, so any other item counts as one.
-    for at in range(max(len(ended), len(others))):
-        yield "other items listed, as a share of the finished", at < len(others)
+    # The data does not say which turn added a finished task, so those are known by their words.
+    names = {task["value"] for task in row["ended"]}
+    stale = [it for it in others if any(locate(name, it.words).score > 0.6 for name in names)]
+    for at in range(len(row["ended"])):
+        yield "finished tasks listed as open", at < len(stale)
+    for item in listed:
+        yield "listed items that the data has as no task", item in others and item not in stale
 
 
 def _session(event_id: str) -> str:

@@ -228,3 +228,8 @@ def test_a_follow_up_asks_the_same_of_another_period(well):
     turns = [("user", ON_COFFEE), ("assistant", "$12.75."), ("user", "And last month?")]
     history = [{"role": role, "content": text} for role, text in turns]
     assert "last month] Spent on coffee: $9.00" in rolled_up(well, history)
+
+
+def test_a_figure_of_another_size_corrects_nothing(well):
+    write(well, *COFFEES, ("03-17", "Actually, make that $175,000."))
+    assert values(well)[-1] == "3"

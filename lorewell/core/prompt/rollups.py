@@ -27,11 +27,10 @@ def fitted(
 
 
 def without_a_line(rollups: Sequence[Rollup]) -> tuple[Rollup, ...]:
-    """The longest loses its last line, and says so. One that has none left goes."""
-    longest = max(rollups, key=lambda each: len(each.lines))
-    update = {"lines": longest.lines[:-1], "left_out": longest.left_out + 1}
-    shorter = (each.model_copy(update=update) if each is longest else each for each in rollups)
-    return tuple(each for each in shorter if each.lines)
+    """The last, which is the least needed, loses a line and says so. With none left, it goes."""
+    *others, last = rollups
+    shorter = last.model_copy(update={"lines": last.lines[:-1], "left_out": last.left_out + 1})
+    return (*others, shorter) if shorter.lines else tuple(others)
 
 
 def _shortfall(rollup: Rollup) -> list[str]:

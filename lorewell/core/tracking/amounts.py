@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice
 
 import regex
 
@@ -16,7 +16,9 @@ from lorewell.schemas.memory.tracking import Amount, Goal
 
 _REFERS_BACK = timedelta(days=60)
 _SAME_OCCASION, _AT_ONCE = timedelta(hours=2), timedelta(minutes=15)
-_HABIT, _USUAL_RANGE = 2, 4
+_HABIT = 2
+_USUAL_RANGE, _SLIP_RANGE = 4, 101
+"""By what factor an amount may differ from the usual ones, and from one that it corrects."""
 _ONE_MORE = regex.compile(
     r"(?i)\b(?:another|second|third|extra|additional|more|again(?![,:])|home|back|return)\b"
 )
@@ -58,11 +60,7 @@ class Ledger:
             return False
         alike = (old for old in self._earlier(new) if _is_alike(old, new))
         same = (old for old in alike if old.amount.category == new.amount.category)
-        sized = (
-            old
-            for old in same
-            if 1 / _USUAL_RANGE < old.amount.value / new.amount.value < _USUAL_RANGE
-        )
+        sized = (old for old in same if _is_near(old, new, _USUAL_RANGE))
         return len(list(islice(sized, _HABIT))) == _HABIT
 
     def _enter(self, mentions: list[Mention]) -> None:
@@ -108,8 +106,10 @@ class Ledger:
             meant = [old for old in earlier if old.amount.day == new.amount.day]
         else:
             meant = [it for it in earlier if new.topic or it.passage.session == new.passage.session]
-        just_said = next((old for old in earlier if _gap(old, new) < _AT_ONCE), None)
-        return next((old for old in meant if _has_topic(old, new)), just_said)
+        just_said = (old for old in earlier[:1] if _gap(old, new) < _AT_ONCE)
+        just_said = (old for old in just_said if old.passage.session == new.passage.session)
+        fitting = chain((old for old in meant if _has_topic(old, new)), just_said)
+        return next((old for old in fitting if _is_near(old, new, _SLIP_RANGE)), None)
 
     def _earlier(self, new: Mention, among: list[Mention] | None = None) -> Iterator[Mention]:
         """The speaker's amounts of other passages that this could refer to, the latest first."""
@@ -131,6 +131,11 @@ def _amend(old: Mention, by: Mention, **changes: object) -> None:
 
 def _gap(old: Mention, new: Mention) -> timedelta:
     return new.passage.episode.last_confirmed - old.passage.episode.last_confirmed
+
+
+def _is_near(one: Mention, other: Mention, factor: int) -> bool:
+    smaller, larger = sorted((one.amount.value, other.amount.value))
+    return larger < factor * smaller
 
 
 def _has_topic(one: Mention, other: Mention) -> bool:

@@ -16,6 +16,7 @@ _SAME_WORDS = 0.55
 _WHOLE_ROOTS, _WHOLE_KEEPS = 20, 0.8
 _REDRAFT_SHARES, _REDRAFT_SIZE = 0.55, 0.25
 _DESCRIBED = regex.compile(r"(?i)\b(?:sentence|paragraph|part|bit|line|section) (?:about|on|where)")
+_REPLACES = regex.compile(r"(?i)\b(?:change|replace|swap|instead|update|revise|revert)")
 _MARK = "\0"
 _LEFTOVERS = regex.compile(
     rf"(?i)(?:,? (?:and|as well as|plus))?(?:,? (?:the|an?|our|to))*[ '\"‘“]*{_MARK}[.]?['\"’”]?"
@@ -59,13 +60,17 @@ class Draft:
 
     def revise(self, passage: Passage) -> None:
         """A turn that cannot be applied stays as a line, which a model can apply."""
-        cuts, puts, sets = (passage.contents(label) for label in ("cut", "put", "set"))
+        # A figure that is changed looks just like a corrected expense.
+        cuts, puts = passage.contents("cut", "wrong"), passage.contents("put")
+        sets = passage.contents("set", "fix")
         # What names the document is never cut from it.
         cuts = [cut for cut in cuts if passage.spans("part") or locate(cut, self.title).score < 0.8]
         part = " ".join(map(passage.words, passage.spans("part", above=0)))
         self.has_content |= bool(cuts or puts or sets)
-        if cuts and _DESCRIBED.search(passage.text):
+        if _DESCRIBED.search(passage.text):
             is_applied = False  # The words say what the cut is about, and not where it ends.
+        elif cuts and not (puts or sets) and _REPLACES.search(passage.text):
+            is_applied = False  # Its new value was missed.
         elif cuts:
             is_applied = self._cut(cuts, [*puts, *sets], part)
         elif puts or sets:

@@ -52,7 +52,7 @@ def is_anothers(passage: Passage, span: Span) -> bool:
     """As in "my wife renewed her passport"."""
     is_theirs = not {"his", "her", "their"}.isdisjoint(words(passage.words(span)))
     sentence = passage.sentence(span)
-    has_subject = not sentence.startswith(passage.words(span))
+    has_subject = not set(parts_of_speech((words(sentence) or [""])[0])) & set("vV")
     return is_theirs and has_subject and SPEAKER.isdisjoint(words(sentence))
 
 

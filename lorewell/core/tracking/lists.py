@@ -128,7 +128,7 @@ class Lists:
             among = [each for each in among if len(each.words) > 1]
         # "That bug? Fixed." names it a sentence earlier.
         around = passage.sentence(span) if len(roots(text)) > 1 else passage.text[: span.end]
-        if whose := _owners(text):  # Dad's birthday is not Ana's.
+        if whose := _owners(passage.sentence(span)):  # Dad's birthday is not Ana's.
             among = [each for each in among if _owners(each.item.text) <= whose]
         best, score = self._ended(text, around, among, by_meaning=is_sure)
         if not best:

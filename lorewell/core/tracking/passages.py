@@ -16,7 +16,7 @@ from lorewell.schemas.memory.tracking import Span
 
 SPEAKER = frozenset({"i", "i've", "i'll", "me", "we", "us"})
 _JOINS = ("", " ", " of ", " of a ", " and a ")
-_QUOTED = regex.compile(r"""(?<!\w)(?:"([^"]+)"|“([^”]+)”|['‘](.+?)['’](?!\w))""")
+_QUOTED = regex.compile(r"""(?<!\w)(?:"([^"]+)"|“([^”]+)”|\*([^*\n]+)\*|['‘](.+?)['’](?!\w))""")
 
 
 @dataclass(frozen=True)
@@ -74,18 +74,18 @@ class Passage:
     def words(self, span: Span | None) -> str:
         return self.text[span.start : span.end] if span else ""
 
-    def contents(self, label: str) -> list[str]:
+    def contents(self, *labels: str) -> list[str]:
         """The words of each such span, or all that stands in the quotes which it touches."""
         ranges = []
-        for span in self.joined(self.spans(label)):
-            touched = [(a, b) for a, b in self._quoted if a < span.end and span.start < b]
+        for span in self.joined(self.spans(*labels)):
+            touched = [(a, b) for a, b in self.quoted if a < span.end and span.start < b]
             starts, ends = zip((span.start, span.end), *touched, strict=True)
             ranges.append((min(starts), max(ends)))
         return [self.text[start:end] for start, end in dict.fromkeys(ranges)]
 
     @property
     def quotations(self) -> list[str]:
-        return [self.text[start:end] for start, end in self._quoted]
+        return [self.text[start:end] for start, end in self.quoted]
 
     def sentence(self, span: Span) -> str:
         start, end = self._sentence_of(span)
@@ -127,7 +127,8 @@ class Passage:
         return start, min((at for at in self._starts if at >= span.end), default=len(self.text))
 
     @cached_property
-    def _quoted(self) -> list[tuple[int, int]]:
+    def quoted(self) -> list[tuple[int, int]]:
+        """Where words stand in quotes or between asterisks."""
         return [found.span(found.lastindex or 0) for found in _QUOTED.finditer(self.text)]
 
     @cached_property

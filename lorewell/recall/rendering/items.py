@@ -23,12 +23,15 @@ from lorewell.recall.retrieval.filters import Visible
 from lorewell.recall.rollups.rollups import RolledUp
 from lorewell.schemas.memory.fact_types import Schema
 from lorewell.schemas.memory.memories import Fact, Memory, Question
+from lorewell.schemas.memory.statement import SURE
 from lorewell.schemas.recall.prompt import StandingFact
 from lorewell.schemas.recall.search import Query, RecalledItem, fingerprint
 
 _MAX_MISFITS = 20
 """After this many lines in a row that were too long, the room is taken to be full."""
 _BEST_FEW, _EVIDENCE_SCORE = 3, 0.1
+_MAX_UNSURE = 3
+"""Instructions never fade, so misread ones would pile up. Older unsure ones are only recalled."""
 _STANDING_SCORE = 0.01
 """The score assumed for an instruction or profile fact. It must not vary with the query."""
 
@@ -131,6 +134,8 @@ class ItemBuilder:
         facts = [fact for fact in self._facts() if fact.status == "active"]
         instructions = [fact for fact in facts if fact.category == "instruction"]
         instructions.sort(key=lambda fact: (not fact.pinned, -fact.first_seen.timestamp(), fact.id))
+        unsure = [fact.id for fact in instructions if fact.confidence < SURE and not fact.pinned]
+        instructions = [fact for fact in instructions if fact.id not in unsure[_MAX_UNSURE:]]
         profile = outlines.core_facts(fact for fact in facts if fact.category != "instruction")
         leading, rest = ([f for f in profile if f.leads is it] for it in (True, False))
         instructions = self._first(instructions, room)

@@ -46,7 +46,11 @@ def lists_asked_for(question: Passage, items: Sequence[ListItem]) -> Iterator[li
     elif kinds == ["todo"]:
         # What someone has to do includes their errands and, on a given day, their appointments.
         still = {item.kind for item in items if item.status == "open"}
-        also = ["buy", "event"] if question.episode.dates else ["buy"]
+        is_ahead = any(
+            period.first >= question.day or period.last > question.day
+            for period in question.episode.dates
+        )
+        also = ["buy", "event"] if is_ahead else ["buy"]
         kinds += [kind for kind in also if kind in still]
     for kind in kinds:
         if chosen := [item for item in items if item.kind == kind]:
