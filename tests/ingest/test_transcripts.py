@@ -144,15 +144,16 @@ def test_broken_line_of_a_transcript_holds_up_no_other(tmp_path):
 @pytest.mark.parametrize(
     ("directory", "project"),
     [
-        ("/srv/shop/", "shop"),
-        ("C:\\code\\shop", "shop"),
-        ("/srv/shop/.claude/worktrees/fix-login", "shop"),
-        ("/home/ana/.codex/worktrees/1f2e/shop", "shop"),
-        ("/", None),
+        ("/srv/shop/", "/srv/shop"),
+        ("C:\\code\\shop", "C:/code/shop"),
+        ("c:/code/shop", "C:/code/shop"),
+        ("/srv/shop/.claude/worktrees/fix-login", "/srv/shop"),
+        ("/deep" * 200, "/deep" * 100),
+        ("/", "/"),
         (None, None),
     ],
 )
-def test_project_is_the_name_of_the_working_directory(directory, project):
+def test_project_is_the_path_of_the_working_directory(directory, project):
     assert project_of(directory) == project
 
 
@@ -160,11 +161,11 @@ def test_session_stays_in_the_project_where_it_began(well, transcript):
     path = transcript(
         line("I'm allergic to celery."),
         line("We deploy to Heroku.", uuid="u2", cwd="/srv/shop/src"),
-        line("We deploy to Netlify.", uuid="u3", cwd="/srv/blog", sessionId="s2"),
+        line("We deploy to Netlify.", uuid="u3", cwd="/opt/shop", sessionId="s2"),
     )
-    assert each("project", read(path)[0]) == ["shop", "shop", "blog"]
+    assert each("project", read(path)[0]) == ["/srv/shop", "/srv/shop", "/opt/shop"]
     well.ingest_file(path, user_id="ana")
-    told = str(well.prompt("Where do we deploy?", user_id="ana", project="blog").messages)
+    told = str(well.prompt("Where do we deploy?", user_id="ana", project="/opt/shop").messages)
     assert [word in told for word in ("Netlify", "celery", "Heroku")] == [True, True, False]
 
 
@@ -212,7 +213,7 @@ def test_codex_rollout_gives_the_same_turns_in_every_layout(tmp_path, name):
     assert each("content", events) == [PORTO, "Noted.", "yes", "yes"]
     assert each("role", events) == ["user", "assistant", "user", "user"]
     assert {(it["session_id"], it["occurred_at"][:19]) for it in events} == {("s1", AT[:19])}
-    assert set(each("project", events)) == {"shop"}
+    assert set(each("project", events)) == {"/srv/shop"}
     del skipped["coding agent's bookkeeping"]
     assert skipped == {
         "system prompt": 1,

@@ -46,7 +46,7 @@ class Conversation:
     def __init__(self, tmp_path, project, command=f"{HOOK} {PATIENT}"):
         self.id, self.command, self.directory = str(uuid4()), command, tmp_path / project
         self.transcript = tmp_path / f"{self.id}.jsonl"
-        self.directory.mkdir(exist_ok=True)
+        self.directory.mkdir(parents=True, exist_ok=True)
 
     def run(self, event, **fields):
         common = {"session_id": self.id, "transcript_path": str(self.transcript)}
@@ -139,18 +139,19 @@ def test_session_is_remembered_in_the_next_with_no_server_running(tmp_path, home
     wait_until_published(home)
 
     told = {}
-    for project in ("shop", "blog"):
+    for project in ("shop", "other/shop"):
         later = Conversation(tmp_path, project, command)
         at_start = later.start()
         assert "sesame" in at_start
         told[project] = at_start + later.ask("How do we deploy the storefront?")
         later.end()
-    assert ("Capistrano" in told["shop"], "Capistrano" in told["blog"]) == (True, False)
+    assert ("Capistrano" in told["shop"], "Capistrano" in told["other/shop"]) == (True, False)
 
     wait_for_the_worker(home)
     with Lorewell(home) as well:
         assert (len(talk(well)), well.dead_letters()) == (3, [])
-        assert {(it["project"], it["session_id"]) for it in logged(well)} == {("shop", first.id)}
+        places = {(it["project"], it["session_id"]) for it in logged(well)}
+        assert places == {(str(first.directory), first.id)}
     assert (first.transcript.read_bytes(), [*first.directory.iterdir()]) == (written, [impostor])
     assert [it.name for it in home.glob("hooks/*/*") if it.stat().st_size] == []
 

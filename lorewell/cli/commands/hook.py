@@ -38,7 +38,7 @@ def hook(
     ] = Path("~/.lorewell"),
     project: Annotated[
         str | None,
-        typer.Option(show_default="the directory's name", help="The project of the sessions."),
+        typer.Option(show_default="the directory's path", help="The project of the sessions."),
     ] = None,
     budget: Annotated[
         int, typer.Option(min=0, max=2_000, help="How many tokens of memory a prompt may get.")
