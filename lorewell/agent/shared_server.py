@@ -42,6 +42,8 @@ class _FailoverClient:
     def _call(self, name: str, /, *args: object, **kwargs: object) -> object:
         """Only this call is made again, and not the tool's whole work, which may be half done."""
         well = self._well
+        # A first try would use an iterator up, and the second would then succeed with nothing.
+        args = tuple(list(each) if isinstance(each, Iterator) else each for each in args)
         try:
             return getattr(well, name)(*args, **kwargs)
         except TransientError:

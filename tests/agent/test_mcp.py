@@ -20,6 +20,7 @@ from lorewell.agent import Toolbox, shared_server
 from lorewell.agent.mcp_server import build_server
 from lorewell.cli import app
 from lorewell.infra.store import server_address
+from lorewell.schemas.events.rows import Row
 
 from support.paths import ROOT
 from support.servers import as_owner, bearer, served
@@ -203,6 +204,16 @@ def test_server_that_goes_in_the_middle_of_a_tool_does_not_double_its_change(mon
             tools.undo(tools.call("add_memory", {"text": "User keeps bees."}))
             [fact] = second.facts(user_id="ana", history=True)
     assert (fact.status, len(fact.sources)) == ("deleted", 1)
+
+
+def test_rows_that_a_server_took_with_it_are_sent_again():
+    with ExitStack() as first:
+        first.enter_context(shared_server.shared_client())
+        with shared_server.shared_client() as second:
+            second.count_tokens("")
+            first.close()
+            rows = [Row("a transcript", "line 1", {"user_id": "ana", "content": "I keep bees."})]
+            assert second.ingest_rows(iter(rows)).accepted == 1
 
 
 def test_store_held_by_a_program_that_does_not_serve_is_an_error(well, monkeypatch):
