@@ -155,6 +155,12 @@ def test_procedure_is_kept_as_its_steps(memory):
     assert memory.get(done["id"])["metadata"] == {"memory_type": "procedural_memory"}
 
 
+def test_role_may_have_capitals_or_openais_older_name(memory):
+    turns = [{"role": role, "content": "Error 4012."} for role in ("User", "AI", "function")]
+    done = memory.add([{"role": "System", "content": "Be brief."}, *turns], **ANA, infer=False)
+    assert sorted(each["role"] for each in done["results"]) == ["assistant", "tool", "user"]
+
+
 def test_secrets_are_masked(memory):
     name = note(memory, "My password is hunter2!x", **ANA, metadata={"api_key": "abc"})
     assert "hunter2" not in memory.get(name)["memory"]

@@ -11,6 +11,7 @@ from lorewell.schemas.errors import checked
 from lorewell.schemas.events.roles import SYNONYMS
 
 PROCEDURAL = "procedural_memory"
+_ROLES = SYNONYMS | {"function": "tool"}
 
 Ids = dict[str, str]
 """Those of `user_id`, `agent_id` and `run_id` that were given."""
@@ -107,11 +108,12 @@ def messages_of(given: object) -> list[Message]:
 def _message(given: Mapping[str, object]) -> Iterator[Message]:
     """As in mem0, system prompts and messages with no text are left out."""
     role, content = given.get("role"), given.get("content")
+    role = role.lower() if isinstance(role, str) else role
     if isinstance(content, list):
         parts = (part for part in content if isinstance(part, dict) and part.get("type") == "text")
         content = " ".join(str(part.get("text") or "") for part in parts)
     if role not in (None, "system") and isinstance(content, str) and content.strip():
-        role, name = SYNONYMS.get(str(role), role), given.get("name") or None
+        role, name = _ROLES.get(str(role), role), given.get("name") or None
         content = content.encode(errors="ignore").decode()  # Half an emoji cannot be sent.
         yield checked(Message, role=role, content=content, name=name)
 
