@@ -7,7 +7,7 @@ from lorewell.core.ingest.episodes import episodes_of
 from lorewell.core.ingest.validation import Validator
 from lorewell.recall.notes.filters import moment_in
 from lorewell.recall.notes.ids import Version, new_event_id, version_of
-from lorewell.recall.notes.view import Entry, iso
+from lorewell.recall.notes.view import Entry, Notes, iso
 from lorewell.schemas.api.notes import IDENTITY_FIELDS, Message, Payload
 from lorewell.schemas.errors import InvalidInputError, NotFoundError
 from lorewell.schemas.events.event import Scope
@@ -20,6 +20,8 @@ from lorewell.tasks.notes.read import NoteReader
 from lorewell.tasks.services import Services
 
 _NOT_METADATA = frozenset({*IDENTITY_FIELDS, "data", "hash", "role", "attributed_to"})
+_LOCAL_TIME_DOUBT = timedelta(hours=36)
+"""How long ago, read as UTC, today can seem to have begun in another time zone."""
 
 
 class NoteWriter:
@@ -29,8 +31,9 @@ class NoteWriter:
 
     def add(self, messages: Sequence[Message], payload: Payload, *, verbatim: bool) -> list[str]:
         """Returns the events' ids. A `created_at` in the payload says when they were said."""
-        if told := moment_in(str(payload.get("created_at"))):
-            payload = payload | {"updated_at": payload["created_at"]}
+        if moment_in(created_at := str(payload.get("created_at"))):
+            payload = payload | {"updated_at": created_at}
+        told = _past_moment(created_at, self._now)
         ids = [new_event_id(verbatim=verbatim) for _ in messages]
         self._log(
             [
@@ -62,27 +65,31 @@ class NoteWriter:
             event = self._event(version.event_id, message, payload, verbatim=True)
             # The same words keep their date, or they would overrule all that was said since.
             is_same = message.content == note.payload["data"]
-            said_at = memory.last_confirmed if is_same else None
-            behind = self._behind(entry)
+            # With no date, it would pass for a replay of an erased update that had the same id.
+            said_at = memory.last_confirmed if is_same else self._now
+            behind = self._behind(entry, reader.notes)
             self._log([event | {"project": memory.project, "occurred_at": said_at}])
             self._editor().hide(*behind, reason="updated by hand")
 
     def delete(self, name: str) -> None:
         with self._services.store.user_lock(self._scope):
-            if entry := NoteReader(self._services, self._scope, self._now).notes.named(name):
-                self._editor().hide(*self._behind(entry), reason="deleted by hand")
+            notes = NoteReader(self._services, self._scope, self._now).notes
+            if entry := notes.named(name):
+                self._editor().hide(*self._behind(entry, notes), reason="deleted by hand")
             elif not self._went_with_a_fact(name):
                 raise NotFoundError("Memory not found for this user.")
 
-    def _behind(self, entry: Entry) -> tuple[list[Claim], list[str]]:
+    def _behind(self, entry: Entry, notes: Notes) -> tuple[list[Claim], list[str]]:
         """The claims and passages of this note, and none of another's that says the same."""
         memory = entry.memory
+        if memory.kind == "episode" and not entry.version:
+            copies = {each.id: each.sources[0] for each in notes.copies_of(memory)}
+            claims = self._user.claims_of_events([*copies.values()])
+            return [claim for claim in claims if claim.episode_id in copies], [*copies]
         claims = self._user.claims_of_events(memory.sources)
-        if entry.version:
+        if memory.kind == "episode":
             events = self._user.events(memory.sources)
             return claims, [passage.id for event in events for passage in episodes_of(event)]
-        if memory.kind == "episode":
-            return [claim for claim in claims if claim.episode_id == memory.id], [memory.id]
         claims = [c for c in claims if c.id in memory.claim_ids and not version_of(c.event_id)]
         return claims, [claim.episode_id for claim in claims if claim.episode_id]
 
@@ -121,3 +128,11 @@ class NoteWriter:
 
     def _editor(self) -> Editor:
         return Editor(self._services, self._scope, self._now)
+
+
+def _past_moment(text: str, now: datetime) -> datetime | None:
+    """None unless it is surely past. Programs often send their local time, with no offset."""
+    if (moment := moment_in(text)) is None:
+        return None
+    doubt = timedelta() if datetime.fromisoformat(text).tzinfo else _LOCAL_TIME_DOUBT
+    return moment if moment < now - doubt else None

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from mem0_programs import ANA, note, texts
@@ -115,6 +116,28 @@ class TestFacts:
         memory.update(old, metadata={"seen": True})
         assert about("lives", well, "ana").text == GHENT
 
+    @pytest.mark.parametrize("hours", [-8, 9])
+    def test_local_time_with_no_offset_is_taken_for_now(self, memory, hours):
+        local = (datetime.now(UTC) + timedelta(hours=hours)).replace(tzinfo=None).isoformat()
+        memory.delete_all(**ANA)
+        name = added(memory, "I live in Porto.", metadata={"created_at": local})
+        assert memory.get(name)["created_at"] == local
+        memory.add("I live in Ghent.", **ANA)
+        assert texts(memory.get_all(filters=ANA)) == [GHENT]
+
+    def test_history_that_is_added_again_repeats_no_memory(self, memory):
+        text = "Error 4012 appears on the second page."
+        history = [{"role": "user", "content": text}]
+        name = added(memory, history)
+        history.append({"role": "user", "content": "I live in Porto."})
+        assert texts(memory.add(history, **ANA)) == [PORTO]
+        assert texts(memory.get_all(filters=ANA)) == [text, PORTO]
+        added(memory, text, run_id="r1")
+        memory.delete(name)
+        assert everything(memory, "error 4012", run_id="r1") == ([text], [text])
+        memory.delete_all(**ANA, run_id="r1")
+        assert everything(memory, "error 4012") == ([PORTO], [PORTO])
+
     def test_filter_applies_before_the_cut(self, memory):
         crowd = [{"role": "user", "content": f"Dog number {n} barked."} for n in range(40)]
         memory.add(crowd, **ANA, infer=False)
@@ -224,6 +247,12 @@ class TestErasure:
             assert texts(memory.get_all(filters={"agent_id": "a"})) == [PORTO]
             memory.delete_all(agent_id="a")
             assert well.facts(**ANA, history=True) == []
+
+    def test_memory_that_is_added_again_after_its_erasure_can_be_updated(self, memory):
+        for _ in range(2):
+            memory.delete_all(**ANA)
+            memory.update(added(memory, "I live in Porto."), "Lives in Ghent")
+            assert texts(memory.get_all(filters=ANA)) == ["Lives in Ghent"]
 
     def test_date_before_an_erasure_is_refused_aloud(self, memory):
         memory.delete_all(**ANA)

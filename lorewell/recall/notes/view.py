@@ -59,6 +59,7 @@ class Notes:
         self._first_passages: dict[str, Episode] = {}
         self._facts_of: defaultdict[str, list[Fact]] = defaultdict(list)
         self._after_gaps: set[str] = set()
+        self._copies: defaultdict[object, list[Episode]] = defaultdict(list)
         for row in index.row_of.values():
             if (memory := index.memories[row]).kind == "summary":
                 continue
@@ -68,6 +69,8 @@ class Notes:
                     self._facts_of[passage].append(memory)
             else:
                 self._first_passages.setdefault(memory.sources[0], memory)
+                if not version_of(memory.sources[0]):
+                    self._copies[_words_and_place(memory)].append(memory)
                 if memory.role == "assistant" and index.layout.after_gap[row]:
                     self._after_gaps.add(memory.sources[0])
         self.versions: dict[str, list[Version]] = {}
@@ -119,15 +122,26 @@ class Notes:
         entry = self._entry(memory, lambda _: True) if memory else None
         return entry if entry and entry.name == name else None
 
+    def copies_of(self, passage: Episode) -> list[Episode]:
+        """It and its repeats, which are one note. A program may add all its history each turn."""
+        return self._copies.get(_words_and_place(passage), [])
+
     def origin_of(self, name: str) -> str:
         """The id of the fact or passage that a note began as, if it began as one."""
         earlier = next((old for old in self.versions if digest(old) == name), None)
         return self.origin_of(earlier) if earlier else name
 
     def _entries_among(self, memories: list[Fact | Episode], wanted: Test) -> Iterator[Entry]:
-        memories.sort(key=lambda each: (each.first_seen, each.id))
+        memories.sort(key=_order)
         entries = (self._entry(each, wanted) for each in memories if self._is_listed(each))
-        return filter(None, entries)
+        return (entry for entry in entries if entry and not self._is_repeat(entry, wanted))
+
+    def _is_repeat(self, entry: Entry, wanted: Test) -> bool:
+        if entry.memory.kind == "fact" or entry.version:
+            return False
+        copies = self.copies_of(entry.memory)
+        earlier = (each for each in copies if _order(each) < _order(entry.memory))
+        return any(self._is_listed(each) and self._entry(each, wanted) for each in earlier)
 
     def _is_listed(self, memory: Fact | Episode) -> bool:
         if memory.kind == "fact":
@@ -209,6 +223,15 @@ class Notes:
         is_own = memory.role == "user" and not memory.speaker
         text = memory.text if is_own else f"{memory.said_by}: {memory.text}"
         return {"data": text, "attributed_to": memory.role}
+
+
+def _order(memory: Fact | Episode) -> tuple[datetime, str]:
+    return memory.first_seen, memory.id
+
+
+def _words_and_place(passage: Episode) -> object:
+    place = passage.project, passage.agent_ids, passage.session_ids
+    return passage.text, passage.role, passage.speaker, place
 
 
 def _merged(payloads: list[Payload]) -> Payload:
