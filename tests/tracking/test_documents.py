@@ -113,3 +113,10 @@ def test_an_edit_is_no_standing_instruction_but_a_lasting_wish_is(well):
     write(well, *GARDEN, ("02-02", edit), ("02-03", "Always answer in French."))
     [instruction] = ask(well, "Hello, what now?").procedures
     assert "French" in instruction.text
+
+
+def test_a_sentence_that_is_only_described_is_not_swapped_word_for_word(well):
+    edit = "Cut the composting sentence. In its place put: We will keep bees."
+    write(well, *GARDEN, REVISIONS[0], ("02-20", edit))
+    told = rolled_up(well, WRITE_IT)
+    assert (GARDEN[1][1] in told, edit in told) == (True, True)

@@ -61,6 +61,7 @@ def test_currencies_and_units_are_never_added_across(well):
     [
         "My sister spent $40 on dinner.",
         "Tom paid $90 for his lobster.",
+        "deano paid $210 for his hotel",
         "A good espresso machine costs $600.",
         "If I bought coffee every day it would be $150 a month.",
         "I nearly bought a $140 rug.",

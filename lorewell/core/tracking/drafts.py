@@ -12,10 +12,12 @@ from lorewell.core.tracking.passages import Passage
 from lorewell.core.tracking.quantities import FIGURE
 from lorewell.schemas.memory.tracking import Document
 
-_SAME_WORDS = 0.55
+_SAME_WORDS, _EXACT = 0.55, 0.9
 _WHOLE_ROOTS, _WHOLE_KEEPS = 20, 0.8
 _REDRAFT_SHARES, _REDRAFT_SIZE = 0.55, 0.25
-_DESCRIBED = regex.compile(r"(?i)\b(?:sentence|paragraph|part|bit|line|section) (?:about|on|where)")
+_DESCRIBED = regex.compile(
+    r"(?i)\b(?:sentence|paragraph|bit|(?:part|line|section) (?:about|on|where))\b"
+)
 _REPLACES = regex.compile(r"(?i)\b(?:change|replace|swap|instead|update|revise|revert)")
 _MARK = "\0"
 _LEFTOVERS = regex.compile(
@@ -110,12 +112,13 @@ class Draft:
 
     def _replace(self, old: str, new: str) -> bool:
         at, found = self.find(old)
-        if found.score < _SAME_WORDS:
+        # What is put in the wrong place garbles a text. A dictated list is often reworded.
+        if found.score < (_EXACT if new or self.is_by_assistant else _SAME_WORDS):
             return bool(new) and self.find(new)[1].score == 1  # It was asked for twice.
         before, after = self.lines[at][: found.start], self.lines[at][found.end :]
         if new:
             self.lines[at] = before + new + after
-        elif found.score > 0.9 and _is_frame(before + after):
+        elif found.score >= _EXACT and _is_frame(before + after):
             del self.lines[at]
         else:
             self.lines[at] = _LEFTOVERS.sub(" …", before + _MARK + after)

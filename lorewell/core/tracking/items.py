@@ -21,6 +21,10 @@ _SHOPPING = roots("shopping grocery groceries")
 _GAP = regex.compile(r"(?: \w+){0,4} ")
 _NEXT = frozenset({"and", "then", "also", "plus", "or"})
 _REST = regex.compile(r"(?: (?!and\b)[\w-]+){1,5}")
+_GOT = regex.compile(
+    r"(?i)(?:^|[.!] )(?:i )?(?:got|bought|grabbed|picked up) "
+    r"(?:(?!but|except|need|to |no )[^.!?])*$"
+)
 _LEAD = regex.compile(r"\b(?:need|have|got|remember) to (?!.* to )((?:\w+ ){1,7})$")
 
 
@@ -32,6 +36,8 @@ def item_spans(passage: Passage) -> list[Span]:
         gap = passage.text[last.end : span.start] if last and last.end <= span.start else ","
         if span.label == "cut":
             found.append(span.model_copy(update={"label": "drop", "chance": SURE / 2}))
+        elif span.label == "buy" and _GOT.search(passage.text, 0, span.start):
+            found.append(span.model_copy(update={"label": "done"}))
         elif last and last.label == span.label == "todo" and _continues(gap, passage.words(span)):
             update = {"end": span.end, "chance": max(last.chance, span.chance)}
             found[-1] = last.model_copy(update=update)

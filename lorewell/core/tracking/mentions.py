@@ -8,8 +8,8 @@ from typing import Literal, cast
 
 import regex
 
-from lorewell.core.language.lexicon import classes, kinds, lemma
-from lorewell.core.language.text import words
+from lorewell.core.language.lexicon import classes, is_known, kinds, lemma
+from lorewell.core.language.text import STOP_WORDS, words
 from lorewell.core.tracking import vocabulary
 from lorewell.core.tracking.matching import Likeness, roots
 from lorewell.core.tracking.passages import SPEAKER, Passage
@@ -32,6 +32,7 @@ _UNREAL = regex.compile(
     r"|would|if i|quoted|invoiced|owe|saved|(?:didn't|did not|never|won't) (?:spend|pay|buy)"
     r"|(?:will|i'll|we'll) \w+)\b"
 )
+_FOR_THEMSELVES = regex.compile(r"(?i)\b(?:for|on) (?:his|her)\b")
 _DOES = frozenset({"paid", "spent", "bought", "got", "walked", "ran", "did", "took", "worked"})
 _AIMS = regex.compile(
     r"(?i)goal|target|budget|aim|limit|cap\b|max|min|under|least|most|more than|want"
@@ -187,6 +188,9 @@ def _vetted(passage: Passage, span: Span, topic: str) -> Span:
     is_bare = span.label == "spent" and passage.words(span).isdigit() and not passage.spans("on")
     if is_bare or (span.label in (*OWN, "fix") and _is_not_done(passage, span)):
         return span.model_copy(update={"chance": UNLIKELY})
+    measure = quantity(text, span.start, span.end, is_money=False)
+    if span.label == "spent" and measure and measure.unit in ("hour", "minute", "km", "step"):
+        return span.model_copy(update={"label": "did"})
     if span.label == "spent" and _PAID_BACK.match(text, span.end):
         return span.model_copy(update={"label": "earned"})
     if span.label == "wrong" and not passage.spans("fix", above=0) and not _TAKES_BACK.search(text):
@@ -199,8 +203,7 @@ def _vetted(passage: Passage, span: Span, topic: str) -> Span:
     }
     if has_sign.get(span.label, True) or not _is_english(text):
         return span
-    found = quantity(text, span.start, span.end, is_money=False)
-    is_money = span.label == "earned" or (found and vocabulary.is_currency(found.unit))
+    is_money = span.label == "earned" or (measure and vocabulary.is_currency(measure.unit))
     return span.model_copy(update={"label": "spent" if is_money else "did"})
 
 
@@ -231,11 +234,16 @@ def _is_not_done(passage: Passage, span: Span) -> bool:
     said = words(clause)
     if _UNREAL.search(clause):
         return True
-    if span.label == "earned" or not SPEAKER.isdisjoint(words(passage.sentence(span))):
+    if not SPEAKER.isdisjoint(words(passage.sentence(span))):
         return False
     doer = next((said[at - 1] for at, word in enumerate(said) if at and word in _DOES), "")
-    return doer in ("he", "she", "they") or bool(
-        classes(doer) & {"given_name", "relative", "household"}
+    if span.label == "earned" and not _FOR_THEMSELVES.search(passage.sentence(span)):
+        return False  # "The client paid" is the user's income.
+    is_name = doer.isalpha() and len(said) <= 3 and not is_known(doer) and doer not in STOP_WORDS
+    return (
+        is_name
+        or doer in ("he", "she", "they")
+        or bool(classes(doer) & {"given_name", "relative", "household"})
     )
 
 
