@@ -9,8 +9,11 @@ from lorewell.infra.store.shard import Shard
 from lorewell.infra.store.tables import ID_IN, SCOPE_IN
 from lorewell.schemas.memory.storage import Labels
 
+# Parsing takes many times a body's size in RAM, so a long one is first rid of its content.
+_CONTENT = r'"content":"(?:[^"\\]|\\.)*"'
+_SHORT_BODY = f"if(strlen(body) < 10000, body, regexp_replace(body, '{_CONTENT}', '\"content\":0'))"
 LABEL_FIELDS = (
-    "json_extract_string(body, "
+    f"json_extract_string({_SHORT_BODY}, "
     "['occurred_at', 'misdated', 'project', 'metadata', 'amends', 'metadata_keys'])"
 )
 # By way of rowids, so that no other event's body is decoded.

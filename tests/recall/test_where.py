@@ -280,3 +280,11 @@ def test_totals_count_only_what_passes(well):
     for options in ({"where": T1}, {"project": "shop"}):
         assert len(well.tracked(user_id="u1", **options).amounts) == 1
         assert len(only(well.prompt(question, user_id="u1", **options).rollups).sources) == 1
+
+
+def test_a_long_event_keeps_its_labels(well):
+    content = 'The "boiler" leaks. \\ ' + "-" * 10_000 + "\\"
+    metadata = {"ticket": "T-9", "content": "a label"}
+    well.ingest([{"user_id": "long", "content": content, "metadata": metadata}])
+    found = well.recall("boiler", user_id="long", where={"ticket": "T-9"})
+    assert found.items[0].metadata == metadata
