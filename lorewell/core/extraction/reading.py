@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lorewell.core.extraction import labels
 from lorewell.core.extraction.words import Words
-from lorewell.core.language.text import sentences
+from lorewell.core.language.text import sentence_spans
 from lorewell.schemas.ports import Labeller, Mask, Scores, Vectors
 
 MIN_CLAUSE = 0.5
@@ -78,11 +78,7 @@ class Reading:
 
     @cached_property
     def sentence_spans(self) -> list[tuple[int, int]]:
-        spans, at = [], 0
-        for sentence in sentences(self.words.text):
-            at = self.words.text.index(sentence, at) + len(sentence)
-            spans.append((at - len(sentence), at))
-        return spans
+        return sentence_spans(self.words.text)
 
     def clauses(self) -> list[Clause]:
         chances = self.scores[:, labels.CLAUSE]

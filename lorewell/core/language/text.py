@@ -2,6 +2,7 @@
 
 import threading
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 
 import regex
@@ -41,6 +42,24 @@ def fold(text: str) -> str:
 
 def sentences(text: str) -> list[str]:
     return [stripped for piece in _SENTENCE_END.split(text) if (stripped := piece.strip())]
+
+
+def sentence_spans(text: str) -> list[tuple[int, int]]:
+    return spans_of(sentences(text), text)
+
+
+def spans_of(pieces: Iterable[str], text: str) -> list[tuple[int, int]]:
+    """Where each piece starts and ends. They must stand in the text in this order."""
+    spans, end = [], 0
+    for piece in pieces:
+        end = text.index(piece, end) + len(piece)
+        spans.append((end - len(piece), end))
+    return spans
+
+
+def edges(text: str, chars: int) -> str:
+    """A long text's two ends, since a request stands before or after what was pasted with it."""
+    return text if len(text) <= 2 * chars else f"{text[:chars]} {text[-chars:]}"
 
 
 @lru_cache(maxsize=65_536)

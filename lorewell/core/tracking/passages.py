@@ -9,7 +9,7 @@ from typing import Self
 import regex
 
 from lorewell.core.ingest.episodes import periods_in
-from lorewell.core.language.text import sentences
+from lorewell.core.language.text import sentence_spans, spans_of
 from lorewell.core.tracking.tagger import SURE
 from lorewell.schemas.memory.memories import Episode, Period
 from lorewell.schemas.memory.tracking import Span
@@ -133,19 +133,12 @@ class Passage:
 
     @cached_property
     def _starts(self) -> list[int]:
-        return self._places(sentences(self.text))
+        return [start for start, _ in sentence_spans(self.text)]
 
     @cached_property
     def _dates(self) -> list[tuple[int, Period]]:
-        places = self._places([period.phrase for period in self.episode.dates])
-        return list(zip(places, self.episode.dates, strict=True))
-
-    def _places(self, pieces: list[str]) -> list[int]:
-        places, done = [], 0
-        for piece in pieces:
-            places.append(self.text.index(piece, done))
-            done = places[-1] + len(piece)
-        return places
+        spans = spans_of((period.phrase for period in self.episode.dates), self.text)
+        return [(at, period) for (at, _), period in zip(spans, self.episode.dates, strict=True)]
 
 
 def _gap(span: Span, start: int, end: int) -> int:

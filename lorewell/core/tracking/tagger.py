@@ -14,7 +14,7 @@ import regex
 from lorewell.core.extraction.prose import own_prose
 from lorewell.core.extraction.reading import inputs_of
 from lorewell.core.extraction.words import Words
-from lorewell.core.language.text import sentences
+from lorewell.core.language.text import sentence_spans
 from lorewell.schemas.memory.memories import Episode
 from lorewell.schemas.memory.statement import Turn
 from lorewell.schemas.memory.tracking import Span
@@ -104,10 +104,7 @@ def edits_a_text(episodes: Sequence[Episode]) -> bool:
 
 
 def sentences_of(words: Words) -> list[range]:
-    starts, done = set(), 0
-    for sentence in sentences(words.text):
-        starts.add(done := words.text.index(sentence, done))
-        done += len(sentence)
+    starts = {start for start, _ in sentence_spans(words.text)}
     cuts = [at for at, (start, _) in enumerate(words.spans) if start in starts or not at]
     return [range(*ends) for ends in pairwise([*cuts, len(words.spans)])]
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lorewell.core.language.dates import DateMention, find_dates
-from lorewell.core.language.text import terms
+from lorewell.core.language.text import edges, terms
 from lorewell.infra.embeddings.encoders import StampedEncoder, beyond_chance
 from lorewell.recall.index.probes import PROBES, Probes, chance
 from lorewell.recall.index.search_entries import entry_from, word_bits
@@ -48,9 +48,7 @@ class ParsedQuery:
 def parse_query(
     text: str, moment: datetime, encoder: StampedEncoder, probes: Probes
 ) -> ParsedQuery:
-    if len(text) > 2 * _EDGE_CHARS:
-        # The request stands before or after whatever was pasted with it.
-        text = f"{text[:_EDGE_CHARS]} {text[-_EDGE_CHARS:]}"
+    text = edges(text, _EDGE_CHARS)
     [encoded] = encoder.encode_words([text])
     stems, bits = word_bits(encoded)
     periods, asked = find_dates(text, moment), asks(text)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lorewell.core.language.text import edges
 from lorewell.core.prompt.block_tags import as_data
 from lorewell.core.prompt.story import noted
 from lorewell.core.tracking.drafts import Draft
@@ -50,7 +51,7 @@ class Rollups:
         """`follows` is the user's question before, if this one leans on it: "And last month?"."""
         if query.kinds is not None or query.history or not query.k or not index.row_of:
             return RolledUp()
-        moment, whole = query.as_of or now, _edges(f"{follows} {text}".strip())
+        moment, whole = query.as_of or now, edges(f"{follows} {text}".strip(), _EDGE_CHARS)
         question = Passage.of(whole, self._tagger.spans(whole), moment)
         wants_ideas = asks_for_a_suggestion(whole)
         if not (wants_ideas or question.spans(*QUESTIONS, *OPENINGS, "title", above=MAY_ASK)):
@@ -63,7 +64,7 @@ class Rollups:
         found, closed = _lists(question, history, moment.date())
         if question.spans("total?", above=MAY_ASK):
             calendar = Calendar(moment, self._week_start)
-            windows = calendar.asked(_edges(text)) or calendar.asked(whole)
+            windows = calendar.asked(edges(text, _EDGE_CHARS)) or calendar.asked(whole)
             found += filter(None, [totals(question, windows, history, calendar)])
         rolled = _with_evidence(found, closed, history)
         is_on_document = question.spans(*OPENINGS, "title", above=MAY_ASK)
@@ -92,11 +93,6 @@ class Rollups:
             encoder = self._encoders.serving(index.user_state)
             kept = index.history = History(index, visible, encoder, self._tagger)
         return kept
-
-
-def _edges(text: str) -> str:
-    """The request stands before or after whatever was pasted with it."""
-    return text if len(text) <= 2 * _EDGE_CHARS else f"{text[:_EDGE_CHARS]} {text[-_EDGE_CHARS:]}"
 
 
 def _lists(question: Passage, history: History, today: date) -> tuple[list[Rollup], list[ListItem]]:
